@@ -1,0 +1,120 @@
+//! The device's interrupts: how many, where, and at what price.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::accounting::Accounting;
+use super::rounds::{Pair, Rounds};
+use super::{divide, estimate, ratio};
+use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, SMALL_MACHINE_CPUS, Window};
+
+/// A CPU with less than this share of the device's interrupts is not said to serve it.
+const SERVING_SHARE: f64 = 0.01;
+/// The device must cause this share of the interrupts that are priced, or the price is of something else.
+const DEVICE_SHARE: f64 = 0.75;
+
+type Counts = fn(&InterruptCounts) -> &BTreeMap<Cpu, u64>;
+const DEVICE: Counts = |counts| &counts.device;
+const ALL: Counts = |counts| &counts.all;
+
+fn per_s(window: &Window, counts: Counts, on: impl Fn(Cpu) -> bool) -> Option<f64> {
+    let interrupts = window.interrupts.as_ref()?;
+    let count: u64 = counts(interrupts).iter().filter(|&(&cpu, _)| on(cpu)).map(|(_, count)| count).sum();
+    divide(count as f64 * 1e9, interrupts.length_ns as f64)
+}
+
+/// The rate that the load added in each round. Without hogs there are no quiet windows, and it is the whole rate.
+fn added_per_s<'a>(rounds: &Rounds<'a>, on: impl Fn(Cpu) -> bool) -> Vec<(f64, &'a Window)> {
+    let rate = |window: &Window| per_s(window, DEVICE, &on);
+    if rounds.has_hogs() {
+        rounds.pairs.iter().filter_map(|pair| Some((pair.rise(rate)?, pair.loaded))).collect()
+    } else {
+        rounds.alone.iter().filter_map(|&window| Some((rate(window)?, window))).collect()
+    }
+}
+
+fn serving_cpus(rounds: &Rounds<'_>) -> Vec<CpuRate> {
+    let counts = rounds.main().into_iter().filter_map(|window| window.interrupts.as_ref());
+    let seen: BTreeSet<Cpu> = counts.flat_map(|counts| counts.device.keys().copied()).collect();
+    let rates = seen.into_iter().filter_map(|cpu| {
+        let rates: Vec<f64> = added_per_s(rounds, |other| other == cpu).into_iter().map(|(rate, _)| rate).collect();
+        Some(CpuRate { cpu, per_s: crate::stats::mean(&rates).filter(|&rate| rate > 0.0)? })
+    });
+    let mut rates: Vec<CpuRate> = rates.collect();
+    let sum: f64 = rates.iter().map(|rate| rate.per_s).sum();
+    rates.retain(|rate| rate.per_s >= SERVING_SHARE * sum);
+    rates.sort_by(|a, b| b.per_s.total_cmp(&a.per_s));
+    rates
+}
+
+/// All measured CPUs of a small machine. Of a large one, those of the workers and the device, with their siblings.
+pub fn involved_cpus(rounds: &Rounds<'_>) -> Vec<Cpu> {
+    let record = rounds.record;
+    if record.cpus.len() <= SMALL_MACHINE_CPUS {
+        return record.cpus.clone();
+    }
+    let serving = serving_cpus(rounds).into_iter().map(|rate| rate.cpu);
+    let mut involved: BTreeSet<Cpu> = rounds.point.io_cpus.iter().copied().chain(serving).collect();
+    for core in &record.machine.smt_cores {
+        if core.iter().any(|cpu| involved.contains(cpu)) {
+            involved.extend(core);
+        }
+    }
+    record.cpus.iter().copied().filter(|cpu| involved.contains(cpu)).collect()
+}
+
+/// What one round added on the CPUs that serve the device. Counts are for each second.
+#[derive(Default)]
+struct Added {
+    device: f64,
+    all: f64,
+    gaps: f64,
+    cores: f64,
+    /// The largest share of any of these CPUs that threads took from its hog.
+    threads: f64,
+}
+
+fn added(pair: &Pair<'_>, serving: &[CpuRate], accounting: Accounting) -> Option<Added> {
+    let mut sum = Added::default();
+    for (quiet, loaded) in pair.cpus().filter(|(cpu, _)| serving.iter().any(|rate| rate.cpu == cpu.cpu)) {
+        sum.device += pair.rise(|window| per_s(window, DEVICE, |cpu| cpu == quiet.cpu))?;
+        sum.all += pair.rise(|window| per_s(window, ALL, |cpu| cpu == quiet.cpu))?;
+        // A hog's background of gaps and stalls shrinks with its running time.
+        let (before, after) = (quiet.hog?, loaded.hog?);
+        let kept = divide(pair.loaded.share(after.running_ns), pair.quiet.share(before.running_ns))?;
+        let kept_stalls = if accounting.irq_time { 1.0 } else { kept };
+        sum.gaps += pair.loaded.per_s(after.gaps) - kept * pair.quiet.per_s(before.gaps);
+        sum.cores +=
+            accounting.interrupts(pair.loaded, loaded) - kept_stalls * accounting.interrupts(pair.quiet, quiet);
+        sum.threads = sum.threads.max(accounting.threads(pair.loaded, loaded));
+    }
+    Some(sum)
+}
+
+/// The time for each interrupt. The irq columns hold every one, but a hog's clock only those that hit it.
+fn price_us(added: &[Added], on_hogs: Option<Estimate>, accounting: Accounting) -> Option<Estimate> {
+    let sum = |part: fn(&Added) -> f64| added.iter().map(part).sum::<f64>();
+    let all_are_timed = accounting.irq_time || sum(|added| added.threads) < 0.1 * added.len() as f64;
+    let timed: fn(&Added) -> f64 = match on_hogs {
+        _ if sum(|added| added.device) < DEVICE_SHARE * sum(|added| added.all) => return None,
+        _ if all_are_timed || on_hogs.is_some_and(|share| share.low > 0.25 && share.value >= 1.0) => {
+            |added| added.device.max(added.all)
+        }
+        Some(share) if share.low > 0.25 => |added| added.gaps,
+        _ => return None,
+    };
+    ratio(added.iter().map(|added| (added.cores * 1e6, timed(added)))).filter(Estimate::is_positive)
+}
+
+pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceInterrupts> {
+    rounds.point.target.as_ref().filter(|target| !target.device.interrupts.is_empty())?;
+    let (rates, cpus) = (added_per_s(rounds, |_| true), serving_cpus(rounds));
+    let added: Vec<Added> = rounds.pairs.iter().filter_map(|pair| added(pair, &cpus, accounting)).collect();
+    let gaps_each = ratio(added.iter().map(|added| (added.gaps, added.device)));
+    Some(DeviceInterrupts {
+        per_s: estimate(rates.iter().map(|&(rate, _)| rate)),
+        per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops)))),
+        us_each: price_us(&added, gaps_each, accounting),
+        cpus,
+        gaps_each,
+    })
+}

@@ -1,0 +1,85 @@
+//! Throughput and latency, and whether the reads were real.
+
+use super::rounds::Rounds;
+use super::{divide, ratio};
+use crate::model::{Audit, Histogram, Io, IoCounts, Latency, Role, Window};
+
+fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
+    windows.iter().map(|window| part(&window.io)).sum()
+}
+
+/// For each nanosecond of the windows.
+fn density(windows: &[&Window], part: fn(&IoCounts) -> u64) -> Option<f64> {
+    divide(sum(windows, part) as f64, windows.iter().map(|window| window.length_ns as f64).sum())
+}
+
+fn per_s(windows: &[&Window], part: fn(&IoCounts) -> u64) -> Option<f64> {
+    density(windows, part).map(|per_ns| per_ns * 1e9)
+}
+
+fn latency(histogram: &Histogram) -> Option<Latency> {
+    let at = |share| histogram.quantile_ns(share).map(|ns| ns as f64 / 1e3);
+    Some(Latency {
+        min: at(0.0)?,
+        mean: divide(histogram.sum_ns as f64 / 1e3, histogram.count() as f64)?,
+        p50: at(0.5)?,
+        p90: at(0.9)?,
+        p99: at(0.99)?,
+        p99_9: at(0.999)?,
+        p99_99: at(0.9999)?,
+        max: at(1.0)?,
+    })
+}
+
+fn audit<'a>(windows: impl IntoIterator<Item = &'a &'a Window>) -> Audit {
+    let with_io = windows.into_iter().filter(|window| matches!(window.role, Role::Loaded | Role::Alone));
+    with_io.fold(Audit::default(), |sum, window| sum.plus(&window.audit))
+}
+
+/// The kernel's count for this process shows holes and caches. The disks' own shows those under a loop device too.
+fn from_device(rounds: &Rounds<'_>, audit: &Audit) -> Option<f64> {
+    let target = rounds.point.target.as_ref()?;
+    if target.in_memory {
+        return Some(0.0);
+    }
+    let share = |bytes: u64| divide(bytes as f64, audit.read_bytes as f64).map(|share| share.min(1.0));
+    let (process, disks) = (audit.process_read_bytes.and_then(share), audit.disks.and_then(|d| share(d.read_bytes)));
+    match (process, disks) {
+        (Some(process), Some(disks)) => Some(process.min(disks)),
+        // A loop device whose backing is unknown may be served from anywhere.
+        (Some(1.0), None) if target.device.layers.iter().any(|layer| layer.kind == "loop") => None,
+        _ => process.or(disks),
+    }
+}
+
+pub fn summarise(rounds: &Rounds<'_>) -> Io {
+    let (main, alone, point) = (rounds.main(), &rounds.alone, rounds.point);
+    let (whole_run, beside_main) = (audit(&rounds.all), audit(&main));
+    let device_ns = beside_main.disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
+    Io {
+        ops: sum(&main, |io| io.ops),
+        bytes: sum(&main, |io| io.bytes),
+        iops: per_s(&main, |io| io.ops),
+        bytes_per_s: per_s(&main, |io| io.bytes),
+        latency_us: latency(if rounds.has_hogs() { &point.loaded_latency } else { &point.alone_latency }),
+        alone_iops: per_s(alone, |io| io.ops),
+        alone_bytes_per_s: per_s(alone, |io| io.bytes),
+        alone_latency_us: latency(&point.alone_latency),
+        process_us_per_io: ratio(main.iter().map(|window| (window.io_cpu_ns as f64 / 1e3, window.io.ops as f64))),
+        depth: density(&main, |io| io.in_flight_ns),
+        device_depth: device_ns.and_then(|ns| divide(ns, beside_main.length_ns as f64)),
+        batch: divide(sum(&main, |io| io.ops) as f64, sum(&main, |io| io.submits) as f64),
+        syncs: sum(&main, |io| io.syncs),
+        written_bytes: whole_run.written_bytes,
+        from_device: from_device(rounds, &whole_run),
+        audit: whole_run,
+    }
+}
+
+/// Whether the load kept the rate that it was given. Each job can be one request short in each window, by its phase.
+pub fn rate_reached(rounds: &Rounds<'_>) -> bool {
+    let (main, Some(workload)) = (rounds.main(), &rounds.point.workload) else { return true };
+    let seconds: f64 = main.iter().map(|window| window.length_ns as f64 / 1e9).sum();
+    let done = sum(&main, |io| io.ops) + main.len() as u64 * u64::from(workload.numjobs);
+    workload.rate_iops.is_none_or(|rate| done as f64 >= 0.95 * rate as f64 * seconds)
+}

@@ -1,0 +1,188 @@
+//! The toll, and where it went.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::accounting::{Accounting, Holders};
+use super::rounds::{Pair, Rounds};
+use super::{divide, estimate, ratio};
+use crate::model::units::MIB;
+use crate::model::{Basis, Cpu, CpuToll, Estimate, Parts, ThreadCost, Toll, Window};
+
+/// A hog with less of its CPU than this has nothing left to lose: the I/O takes from other work, unseen.
+const STARVED_SHARE: f64 = 0.05;
+/// Threads that cost less than this many cores are not named.
+const NAMED_COST: f64 = 0.001;
+const NAMED_THREADS: usize = 5;
+
+/// The CPUs whose hogs were starved in more than a quarter of the quiet windows.
+pub fn starved_cpus(pairs: &[Pair<'_>]) -> Vec<Cpu> {
+    let mut counts = BTreeMap::<Cpu, usize>::new();
+    for quiet in pairs.iter().map(|pair| pair.quiet) {
+        for cpu in quiet.cpus.iter().filter(|cpu| quiet.share(cpu.hog.unwrap_or_default().running_ns) < STARVED_SHARE) {
+            *counts.entry(cpu.cpu).or_default() += 1;
+        }
+    }
+    counts.into_iter().filter(|&(_, count)| count * 4 > pairs.len()).map(|(cpu, _)| cpu).collect()
+}
+
+/// What one hog lost in one round, in cores.
+struct Loss {
+    cpu: Cpu,
+    taken: f64,
+    slowdown: f64,
+    interrupts: f64,
+}
+
+/// One round's toll, in cores.
+pub struct Row<'a> {
+    pub pair: Pair<'a>,
+    taken: f64,
+    slowdown: f64,
+    other_cpus_slowdown: f64,
+    quiet: Holders,
+    loaded: Holders,
+    losses: Vec<Loss>,
+}
+
+impl Row<'_> {
+    pub fn cost(&self, basis: Basis) -> f64 {
+        match basis {
+            Basis::Total => self.taken + self.slowdown,
+            Basis::Taken => self.taken,
+        }
+    }
+
+    fn rise(&self, holder: fn(&Holders) -> Option<f64>) -> Option<f64> {
+        Some(holder(&self.loaded)? - holder(&self.quiet)?)
+    }
+
+    fn unexplained(&self) -> f64 {
+        let known = |held: &Holders| {
+            held.io_threads + held.interrupts + held.other_threads.unwrap_or(0.0) + held.hypervisor.unwrap_or(0.0)
+        };
+        self.taken - (known(&self.loaded) - known(&self.quiet))
+    }
+}
+
+/// Each hog's count for each nanosecond of running, over all quiet windows.
+fn usual_speeds(pairs: &[Pair<'_>]) -> BTreeMap<Cpu, f64> {
+    let mut sums = BTreeMap::<Cpu, (f64, f64)>::new();
+    for cpu in pairs.iter().flat_map(|pair| &pair.quiet.cpus) {
+        let (hog, sum) = (cpu.hog.unwrap_or_default(), sums.entry(cpu.cpu).or_default());
+        *sum = (sum.0 + hog.count as f64, sum.1 + hog.running_ns as f64);
+    }
+    sums.into_iter().filter_map(|(cpu, (count, running_ns))| Some((cpu, divide(count, running_ns)?))).collect()
+}
+
+/// A row for each pair, or none if an involved hog was starved.
+pub fn rows<'a>(pairs: &[Pair<'a>], involved: &[Cpu], accounting: Accounting) -> Vec<Row<'a>> {
+    let starved = starved_cpus(pairs);
+    if starved.iter().any(|cpu| involved.contains(cpu)) {
+        return Vec::new();
+    }
+    let usual_speeds = usual_speeds(pairs);
+    let row = |&pair: &Pair<'a>| {
+        let losses = pair.cpus().filter(|(cpu, _)| !starved.contains(&cpu.cpu)).map(|(quiet_cpu, loaded_cpu)| {
+            let (quiet, loaded) = (quiet_cpu.hog.unwrap_or_default(), loaded_cpu.hog.unwrap_or_default());
+            let (quiet_share, loaded_share) =
+                (pair.quiet.share(quiet.running_ns), pair.loaded.share(loaded.running_ns));
+            // The same round's speed cancels drift, unless the hog ran too little to show one.
+            let own_speed = (quiet_share >= STARVED_SHARE).then(|| quiet.count as f64 / quiet.running_ns as f64);
+            let speed = own_speed.or(usual_speeds.get(&quiet_cpu.cpu).copied());
+            let at_quiet_speed = speed.and_then(|speed| divide(pair.loaded.share(loaded.count), speed));
+            Loss {
+                cpu: quiet_cpu.cpu,
+                taken: quiet_share - loaded_share,
+                slowdown: at_quiet_speed.map_or(0.0, |share| loaded_share - share),
+                interrupts: accounting.interrupts(pair.loaded, loaded_cpu)
+                    - accounting.interrupts(pair.quiet, quiet_cpu),
+            }
+        });
+        let losses: Vec<Loss> = losses.collect();
+        let slowdown =
+            |near: bool| losses.iter().filter(|l| involved.contains(&l.cpu) == near).map(|l| l.slowdown).sum();
+        Row {
+            pair,
+            taken: losses.iter().map(|loss| loss.taken).sum(),
+            slowdown: slowdown(true),
+            other_cpus_slowdown: slowdown(false),
+            quiet: accounting.holders(pair.quiet, &starved),
+            loaded: accounting.holders(pair.loaded, &starved),
+            losses,
+        }
+    };
+    pairs.iter().map(row).collect()
+}
+
+pub fn toll(rounds: &Rounds<'_>, involved: &[Cpu], accounting: Accounting) -> Toll {
+    let rows = rows(&rounds.pairs, involved, accounting);
+    let line = |value: &dyn Fn(&Row<'_>) -> Option<f64>| estimate(rows.iter().map(value).collect::<Option<Vec<_>>>()?);
+    let part = |holder: fn(&Holders) -> Option<f64>| line(&|row| row.rise(holder));
+    let (total, taken) = (line(&|row| Some(row.cost(Basis::Total))), line(&|row| Some(row.taken)));
+    let resolved = |line: Option<Estimate>| line.is_some_and(|line| line.is_positive());
+    let basis = if resolved(taken) && !resolved(total) { Basis::Taken } else { Basis::Total };
+    let micros_per =
+        |amount: fn(&Window) -> f64| ratio(rows.iter().map(|row| (row.cost(basis) * 1e6, amount(row.pair.loaded))));
+    Toll {
+        total,
+        taken,
+        slowdown: line(&|row| Some(row.slowdown)),
+        accounted: part(|held| held.accounted),
+        basis,
+        us_per_io: micros_per(|window| window.per_s(window.io.ops)),
+        us_per_mib: micros_per(|window| window.per_s(window.io.bytes) / MIB as f64),
+        parts: Parts {
+            io_threads: part(|held| Some(held.io_threads)),
+            other_threads: part(|held| held.other_threads),
+            interrupts: part(|held| Some(held.interrupts)),
+            hypervisor: part(|held| held.hypervisor),
+            unexplained: line(&|row| Some(row.unexplained())),
+        },
+        guest: line(&|row| Some(row.cost(basis) - row.rise(|held| held.hypervisor)?)),
+        other_cpus_slowdown: line(&|row| {
+            (involved.len() < rounds.record.cpus.len()).then_some(row.other_cpus_slowdown)
+        }),
+        pacing: pacing(rounds, involved, accounting).filter(|_| taken.is_some()),
+        largest_threads: largest_threads(&rounds.pairs),
+        per_cpu: per_cpu(&rounds.record.cpus, &rows),
+    }
+}
+
+/// The price of one timer, from windows with nothing else, times the timers that the load really waited for.
+fn pacing(rounds: &Rounds<'_>, involved: &[Cpu], accounting: Accounting) -> Option<Estimate> {
+    let timers = |pair: &Pair<'_>| pair.loaded.per_s(pair.loaded.io.timers);
+    let each = ratio(rows(&rounds.pacing, involved, accounting).iter().map(|row| (row.taken, timers(&row.pair))))?;
+    Some(each.times(crate::stats::mean(&rounds.pairs.iter().map(timers).collect::<Vec<_>>())?))
+}
+
+fn largest_threads(pairs: &[Pair<'_>]) -> Vec<ThreadCost> {
+    let tasks = pairs.iter().filter_map(|pair| pair.loaded.tasks.as_ref());
+    let names: BTreeSet<&String> = tasks.flat_map(|tasks| tasks.largest_ns.keys()).collect();
+    let costs = names.into_iter().filter_map(|name| {
+        let share = |window: &Window| {
+            let tasks = window.tasks.as_ref()?;
+            divide(*tasks.largest_ns.get(name).unwrap_or(&0) as f64, tasks.length_ns as f64)
+        };
+        Some(ThreadCost { name: name.clone(), cost: estimate(pairs.iter().filter_map(|pair| pair.rise(share)))? })
+    });
+    let mut costs: Vec<_> =
+        costs.filter(|thread| thread.cost.is_positive() && thread.cost.value >= NAMED_COST).collect();
+    costs.sort_by(|a, b| b.cost.value.total_cmp(&a.cost.value));
+    costs.truncate(NAMED_THREADS);
+    costs
+}
+
+fn per_cpu(cpus: &[Cpu], rows: &[Row<'_>]) -> Vec<CpuToll> {
+    let toll = |&cpu: &Cpu| {
+        let found =
+            rows.iter().filter_map(|row| row.losses.get(row.losses.binary_search_by_key(&cpu, |l| l.cpu).ok()?));
+        let losses: Vec<&Loss> = found.collect();
+        CpuToll {
+            cpu,
+            total: estimate(losses.iter().map(|loss| loss.taken + loss.slowdown)),
+            taken: estimate(losses.iter().map(|loss| loss.taken)),
+            interrupts: estimate(losses.iter().map(|loss| loss.interrupts)),
+        }
+    };
+    cpus.iter().map(toll).collect()
+}

@@ -1,0 +1,129 @@
+//! Doubts about a whole run.
+
+use crate::analysis::ledger::starved_cpus;
+use crate::analysis::rounds::{Pair, Rounds};
+use crate::analysis::{divide, is_precise};
+use crate::model::units::{MILLISECOND_NS, show_cpus};
+use crate::model::{Ending, Instrument, PointReport, Record, WarningCode as Code};
+
+pub struct Run<'a> {
+    pub record: &'a Record,
+    pub instrument: &'a Instrument,
+    pub rounds: &'a [Rounds<'a>],
+    pub points: &'a [PointReport],
+}
+
+type Check = fn(&Run<'_>) -> Option<String>;
+
+pub const CHECKS: [(Code, Check); 10] = [
+    (Code::Incomplete, incomplete),
+    (Code::CpuThrottled, throttled),
+    (Code::MachineBusy, busy),
+    (Code::PrecisionNotReached, imprecise),
+    (Code::ShortWindows, short_windows),
+    (Code::RoundsSetAside, set_aside),
+    (Code::HogsCannotYield, cannot_yield),
+    (Code::CoarseGapThreshold, coarse_threshold),
+    (Code::AccountingMissing, accounting_missing),
+    (Code::IrqTimeNotAccounted, irq_time),
+];
+
+fn incomplete(run: &Run<'_>) -> Option<String> {
+    match &run.record.ending {
+        Ending::Complete => None,
+        Ending::Interrupted => Some("The run was interrupted. This is what it had measured by then.".to_owned()),
+        Ending::Failed(_) => Some("The run ended with an error. This is what it had measured by then.".to_owned()),
+    }
+}
+
+fn throttled(run: &Run<'_>) -> Option<String> {
+    let periods: u64 = run.record.windows.iter().map(|window| window.throttled).sum();
+    (periods > 0).then(|| {
+        format!(
+            "A CPU quota throttled iotoll in {periods} periods, which stops hogs and workers alike, so the figures \
+             are not reliable. Lift the quota, or measure fewer --cpus than it allows."
+        )
+    })
+}
+
+fn busy(run: &Run<'_>) -> Option<String> {
+    let pairs: Vec<Pair<'_>> = run.rounds.iter().flat_map(|rounds| &rounds.pairs).copied().collect();
+    let mut starved: Vec<_> = run.rounds.iter().flat_map(|rounds| starved_cpus(&rounds.pairs)).collect();
+    starved.sort_unstable();
+    starved.dedup();
+    if !starved.is_empty() {
+        return Some(format!(
+            "Other work starved the hogs on CPU {}, so the toll there is unknown. Wait for a quieter time, or \
+             leave them out with --cpus.",
+            show_cpus(&starved)
+        ));
+    }
+    let quiet = pairs.iter().map(|pair| pair.quiet);
+    let shares = quiet.flat_map(|window| window.cpus.iter().filter_map(|cpu| Some(window.share(cpu.hog?.running_ns))));
+    let busy = 1.0 - crate::stats::mean(&shares.collect::<Vec<_>>())?;
+    (busy > 0.1).then(|| {
+        format!(
+            "Other work used {:.0}% of the measured CPUs. That widens the intervals, and what the I/O took from it \
+             is not counted. Try a quieter time, or other --cpus.",
+            busy * 100.0
+        )
+    })
+}
+
+fn imprecise(run: &Run<'_>) -> Option<String> {
+    let precision = run.record.precision.filter(|&precision| !is_precise(run.points, precision))?;
+    Some(format!(
+        "The run ended before ten rounds or more had narrowed the interval to ± {}%. Raise --runtime or --precision.",
+        (precision * 1e6).round() / 1e4
+    ))
+}
+
+fn short_windows(run: &Run<'_>) -> Option<String> {
+    let settle_ms = run.record.timing.settle_ns / MILLISECOND_NS;
+    (run.record.hogs.is_some() && settle_ms < 100).then(|| {
+        format!(
+            "So short a run leaves {settle_ms} ms between windows. Cost that arrives later falls in the wrong one, \
+             and the toll reads low. Raise --runtime."
+        )
+    })
+}
+
+fn set_aside(run: &Run<'_>) -> Option<String> {
+    let count: usize = run.rounds.iter().map(|rounds| rounds.set_aside).sum();
+    (count > 0).then(|| format!("Rounds set aside because iotoll was suspended or a CPU came or went: {count}."))
+}
+
+fn cannot_yield(run: &Run<'_>) -> Option<String> {
+    let reason = run.record.hogs.as_ref()?.cannot_yield.as_ref()?;
+    Some(format!("The hogs may have slowed other people's work: {reason}. `iotoll doctor` has a remedy."))
+}
+
+fn coarse_threshold(run: &Run<'_>) -> Option<String> {
+    let micros = divide(run.instrument.gap_threshold_ns.filter(|&ns| ns > 2000)? as f64, 1e3)?;
+    Some(format!(
+        "This machine's clock is slow to read, so interrupts under {micros:.1} µs count as slowdown. The total is \
+         unaffected. See `iotoll doctor`."
+    ))
+}
+
+fn accounting_missing(run: &Run<'_>) -> Option<String> {
+    let window = run.record.windows.first().filter(|_| run.record.hogs.is_some())?;
+    let missing = [
+        ("/proc/stat", window.cpus.iter().any(|cpu| cpu.times.is_none())),
+        ("/proc/interrupts", window.interrupts.is_none()),
+        ("the kernel's threads", !run.record.machine.kernel_threads_visible),
+    ];
+    let missing: Vec<&str> = missing.into_iter().filter_map(|(name, missing)| missing.then_some(name)).collect();
+    (!missing.is_empty()).then(|| {
+        format!(
+            "iotoll cannot see {} here. The total holds, but some of its parts are unknown. Run it outside the \
+             container, or as root.",
+            missing.join(" or ")
+        )
+    })
+}
+
+fn irq_time(run: &Run<'_>) -> Option<String> {
+    let message = "This kernel does not account hard interrupts, so top and Intr miss them. The hogs do not.";
+    (!run.instrument.irq_time_accounted && run.record.hogs.is_some()).then(|| message.to_owned())
+}

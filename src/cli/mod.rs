@@ -1,0 +1,143 @@
+//! The command line: flags in, exit status out.
+
+mod flags;
+mod manual;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+use self::flags::{CpuFlags, MeasureFlags, OutputFlags, WorkloadFlags};
+use crate::commands::{self, Stopped, helpers};
+use crate::model::units::{self, SECOND_NS};
+use crate::model::{Cpu, Format, HogKind, Outcome, Plan, Stream, UsageError};
+
+/// Measure how much CPU disk I/O really costs
+///
+/// Workers stream I/O while a counting hog on each CPU measures how much time it loses. That includes the interrupts,
+/// kernel threads and hypervisor time that top and a benchmark's %CPU leave out. No root is needed, and existing
+/// files and devices are only ever read.
+#[derive(Parser)]
+#[command(name = "iotoll", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(after_long_help = manual::after_help())]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    measure: Measure,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure the toll of one workload (the default command)
+    Measure(Measure),
+    /// Check the instrument on this machine against loads of known cost
+    ///
+    /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
+    /// process; and a storm of timer interrupts. No disk is used. Exits 3 if a result is wrong, and 4 if the machine
+    /// is too noisy to tell.
+    Selftest(Selftest),
+    /// Show what this machine lets iotoll see, and the hardware under a target
+    Doctor(Doctor),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages to a directory
+    #[command(hide = true)]
+    Manual { directory: PathBuf },
+}
+
+#[derive(Args)]
+struct Measure {
+    /// A file or block device to read, or a directory for a scratch file
+    ///
+    /// A scratch file has no name, holds incompressible data, and is gone however iotoll ends. Without a target it
+    /// goes in the first of ., $TMPDIR, /var/tmp, $HOME and /tmp that is on a disk, is writable and has room.
+    #[arg(value_hint = ValueHint::AnyPath)]
+    target: Option<PathBuf>,
+    #[command(flatten)]
+    workload: WorkloadFlags,
+    #[command(flatten)]
+    measure: MeasureFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    /// Also show the toll on each CPU
+    #[arg(long, help_heading = "Output")]
+    per_cpu: bool,
+}
+
+#[derive(Args)]
+struct Selftest {
+    /// The length of the whole test
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = flags::parse_runtime)]
+    runtime: u64,
+    #[command(flatten)]
+    cpus: CpuFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+#[derive(Args)]
+struct Doctor {
+    /// A file, block device or directory [default: where a scratch file would go]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    target: Option<PathBuf>,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+}
+
+fn run(command: Command) -> Result<Outcome> {
+    match command {
+        Command::Measure(Measure { target, workload, measure, output, per_cpu }) => {
+            let plan = measure.plan(15 * SECOND_NS)?;
+            let workload = workload.workload(plan.hog)?;
+            let output = crate::model::Output { per_cpu, ..output.output() };
+            commands::measure::run(Stream { name: workload.name(), target, workload }, plan, output)
+        }
+        Command::Selftest(Selftest { runtime, cpus, output }) => {
+            let plan = Plan { cpus: cpus.list(), hog: HogKind::Count, runtime_ns: runtime, precision: None };
+            commands::selftest::run(plan, output.output())
+        }
+        Command::Doctor(Doctor { target, json }) => {
+            commands::doctor::run(target.as_deref(), if json { Format::Json } else { Format::Text })
+        }
+        Command::Completions { shell } => manual::print_completions(shell).map(|()| Outcome::Done),
+        Command::Manual { directory } => manual::write_pages(&directory).map(|()| Outcome::Done),
+    }
+}
+
+/// The helpers' arguments are iotoll's own, so they are kept out of the help and the completions.
+fn run_helper() -> Option<Result<()>> {
+    let mut words = std::env::args_os().skip(1).map(|word| word.into_string().ok());
+    let (name, argument) = (words.next()??, words.next()??);
+    match name.as_str() {
+        helpers::HOGS => units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus)),
+        helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
+        _ => None,
+    }
+}
+
+pub fn main() -> ExitCode {
+    let result = run_helper().map(|ended| ended.map(|()| Outcome::Done)).unwrap_or_else(|| {
+        let cli = Cli::parse();
+        run(cli.command.unwrap_or(Command::Measure(cli.measure)))
+    });
+    ExitCode::from(match result {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::LimitNotMet) => 3,
+        Ok(Outcome::TooNoisy) => 4,
+        Ok(Outcome::Interrupted) => 130,
+        Err(error) => {
+            let (status, message) = match &error {
+                _ if error.is::<Stopped>() => (130, "interrupted before anything was measured".to_owned()),
+                _ => (if error.is::<UsageError>() { 2 } else { 1 }, format!("{error:#}")),
+            };
+            // With standard error closed there is nobody left to tell.
+            let _ = writeln!(std::io::stderr(), "iotoll: {}", commands::clean(&message));
+            status
+        }
+    })
+}

@@ -1,0 +1,56 @@
+//! The user's side: signals in, results and progress out.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::load::Stop;
+use crate::render;
+use crate::sys::signal;
+
+/// A stop that Ctrl-C, SIGTERM or a hang-up requests.
+pub fn stop_on_signals() -> Result<Stop> {
+    let (stop, under_nohup) = (Stop::default(), signal::is_ignored(libc::SIGHUP));
+    let handle = stop.clone();
+    ctrlc::set_handler(move || handle.request()).context("cannot handle signals")?;
+    if under_nohup {
+        signal::ignore(libc::SIGHUP);
+    }
+    // A write beyond `ulimit -f` then fails with an error that can be reported.
+    signal::ignore(libc::SIGXFSZ);
+    Ok(stop)
+}
+
+/// Writes to standard output, with colour only where it belongs. A reader that has gone away is no error.
+pub fn print(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    match contents(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+        _ => Ok(()),
+    }
+}
+
+/// Tells the user what is going on, on standard error.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(render::paragraph(text).as_bytes());
+}
+
+/// Live lines on standard error, if that is a terminal. They are gone when this is dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        Self(ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
+    }
+
+    pub fn is_shown(&self) -> bool {
+        !self.0.is_hidden()
+    }
+
+    pub fn show(&self, text: String) {
+        let in_colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        self.0.set_message(if in_colour { text } else { anstream::adapter::strip_str(&text).to_string() });
+    }
+}

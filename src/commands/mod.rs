@@ -1,0 +1,19 @@
+//! One file for each command. This is the only place that joins the stages.
+
+mod console;
+pub mod doctor;
+pub mod measure;
+pub mod selftest;
+mod session;
+mod streams;
+mod targets;
+
+pub use self::console::print;
+pub use crate::load::Stopped;
+pub use crate::render::clean;
+
+/// The processes that iotoll starts as its own helpers.
+pub mod helpers {
+    pub use crate::load::hog::{SUBCOMMAND as HOGS, serve as hogs};
+    pub use crate::load::known::{NEIGHBOUR_SUBCOMMAND as NEIGHBOUR, serve_neighbour as neighbour};
+}

@@ -1,0 +1,100 @@
+//! Turns workloads into points that are ready to run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::session::Session;
+use super::{console, targets};
+use crate::load::{Crew, Target, stream};
+use crate::measure::Subject;
+use crate::model::units::{show_bytes, show_size};
+use crate::model::{Point, Stream, TargetFacts, TargetKind, UsageError, Workload};
+
+/// A point on its way to being ready, or the reason why it cannot run.
+struct Draft<'a> {
+    stream: &'a Stream,
+    workload: Workload,
+    point: Point,
+    crew: Result<Crew>,
+}
+
+/// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
+pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, Subject)>> {
+    let mut targets = BTreeMap::<Option<&Path>, (Target, TargetFacts)>::new();
+    let mut drafts = Vec::new();
+    for stream in streams {
+        let path = stream.target.as_deref();
+        let threads = stream.workload.numjobs as usize + usize::from(stream.workload.sqpoll);
+        let io_cpus = session.io_cpus(stream.workload.io_cpus.as_deref(), threads)?;
+        if !targets.contains_key(&path) {
+            let sharing = streams.iter().filter(|other| other.target == stream.target);
+            let target = targets::open(&session.host, path, &sharing.map(|s| &s.workload).collect::<Vec<_>>())?;
+            let facts = targets::describe(&session.host, &target);
+            targets.insert(path, (target, facts));
+        }
+        let (target, facts) = &targets[&path];
+        let size = Some(target.region_bytes(&stream.workload));
+        let mut workload = Workload { target: facts.path.clone(), size, ..stream.workload.clone() };
+        let mut point = Point { name: stream.name.clone(), target: Some(facts.clone()), io_cpus, ..Point::default() };
+        let checked = stream::choose_engine(&mut workload).and_then(|engine| {
+            point.engine = Some(engine);
+            target.check(&workload, targets::alignment(&session.host, target))
+        });
+        drafts.push(Draft { stream, workload, point, crew: checked.map(|()| Crew::default()) });
+    }
+    drafts = any_can_run(drafts)?;
+    check_memory(
+        session,
+        drafts.iter().filter(|draft| draft.crew.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum(),
+    )?;
+    for (path, (target, facts)) in targets.iter().filter(|(_, (target, _))| target.kind() == TargetKind::Scratch) {
+        let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target.as_deref() == *path);
+        // Written through the cache only if that is where it will be read from.
+        if let Some(buffered) = users.map(|draft| draft.workload.buffered).min() {
+            console::note(&format!("Writing a scratch file of {} in {}", show_size(facts.size), facts.path));
+            target.fill(buffered, &session.stop)?;
+        }
+    }
+    session.start_hogs()?;
+    for draft in drafts.iter_mut().filter(|draft| draft.crew.is_ok()) {
+        let (target, _) = &targets[&draft.stream.target.as_deref()];
+        let hired = stream::hire(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
+        draft.crew = hired.map(|(crew, features)| {
+            draft.point.engine.get_or_insert_default().features = features;
+            crew
+        });
+        session.stop.check()?;
+    }
+    Ok(any_can_run(drafts)?.into_iter().map(Draft::finish).collect())
+}
+
+impl Draft<'_> {
+    fn finish(self) -> (Point, Subject) {
+        let skipped = self.crew.as_ref().err().map(|error| format!("{error:#}"));
+        let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
+        let point = Point { workload: Some(self.workload), skipped, ..self.point };
+        (point, Subject { crew: self.crew.unwrap_or_default(), device })
+    }
+}
+
+fn any_can_run(mut drafts: Vec<Draft<'_>>) -> Result<Vec<Draft<'_>>> {
+    if drafts.iter().all(|draft| draft.crew.is_err()) {
+        drafts.drain(..).try_for_each(|draft| draft.crew.map(drop))?;
+    }
+    Ok(drafts)
+}
+
+/// Buffers are pinned for direct I/O. Too many would push other people's data out of memory.
+fn check_memory(session: &Session, buffer_bytes: u64) -> Result<()> {
+    match session.host.available_memory_bytes() {
+        Some(available) if buffer_bytes > available / 4 => bail!(UsageError(format!(
+            "the I/O buffers would take {}, more than a quarter of the {} of memory available; \
+             lower --bs, --iodepth or --numjobs",
+            show_bytes(buffer_bytes as f64),
+            show_bytes(available as f64)
+        ))),
+        _ => Ok(()),
+    }
+}

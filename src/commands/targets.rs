@@ -1,0 +1,72 @@
+//! Opens targets, and finds out what they are.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+
+use crate::host::Host;
+use crate::load::Target;
+use crate::model::units::MIB;
+use crate::model::{TargetFacts, TargetKind, Workload};
+
+const SCRATCH_BYTES: u64 = 256 * MIB;
+
+/// Opens a target for `workloads`. A directory, or none, gives a scratch file that is still to be filled.
+pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result<Target> {
+    let sizes = workloads.iter().map(|workload| workload.size.unwrap_or(SCRATCH_BYTES.max(workload.buffer_bytes())));
+    let size = sizes.max().unwrap_or(SCRATCH_BYTES);
+    match path {
+        None => anywhere(host, size),
+        Some(path) if !path.is_dir() => Target::existing(path),
+        Some(path) if host.is_in_memory(path) && workloads.iter().any(|workload| !workload.buffered) => bail!(
+            "{} is in memory ({}), not on a disk; name a directory on a disk, or use --buffered to measure memory",
+            path.display(),
+            host.filesystem_of(path).unwrap_or_default()
+        ),
+        Some(path) => Target::scratch(path, size),
+    }
+}
+
+/// A scratch file in the first of the usual places that is on a disk, writable and has room.
+fn anywhere(host: &Host, size: u64) -> Result<Target> {
+    let from_environment = |name| std::env::var_os(name).map(PathBuf::from);
+    let places = [
+        Some(".".into()),
+        from_environment("TMPDIR"),
+        Some("/var/tmp".into()),
+        from_environment("HOME"),
+        Some("/tmp".into()),
+    ];
+    let mut places: Vec<PathBuf> =
+        places.into_iter().flatten().filter(|path| path.is_dir() && !host.is_in_memory(path)).collect();
+    // A local disk goes before a network mount or an overlay.
+    places.sort_by_cached_key(|path| host.device_stack(path).disks.is_empty());
+    let mut first_error = None;
+    for place in places {
+        match Target::scratch(&place, size) {
+            Ok(target) => return Ok(target),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    Err(first_error.unwrap_or_else(|| anyhow!("found no directory on a disk for a scratch file; name one")))
+}
+
+pub fn describe(host: &Host, target: &Target) -> TargetFacts {
+    let (path, kind) = (target.path(), target.kind());
+    let device = if kind == TargetKind::Zero { Default::default() } else { host.device_stack(path) };
+    let on_memory_disk = device.disks.is_empty() && device.layers.iter().any(|layer| layer.kind == "memory");
+    TargetFacts {
+        path: path.to_string_lossy().into_owned(),
+        kind,
+        size: target.size(),
+        filesystem: matches!(kind, TargetKind::File | TargetKind::Scratch).then(|| host.filesystem_of(path)).flatten(),
+        in_memory: kind == TargetKind::Zero || on_memory_disk || host.is_in_memory(path),
+        has_holes: target.has_holes(),
+        device,
+    }
+}
+
+/// What direct I/O must be a multiple of, where that is known.
+pub fn alignment(host: &Host, target: &Target) -> Option<u64> {
+    target.direct_alignment().or_else(|| host.logical_block_bytes(target.device_number()?))
+}

@@ -1,0 +1,250 @@
+//! From a file to its block devices, their drivers and their interrupt lines.
+
+use std::fs::Metadata;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::interrupts::InterruptRow;
+use super::mounts::unescape;
+use super::{Host, list, read_text};
+use crate::model::units::parse_cpus;
+use crate::model::{DeviceStack, InterruptLine, Layer};
+
+/// A guard against cycles. Real stacks are far lower.
+const MAX_DEPTH: usize = 16;
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn add_once(list: &mut Vec<String>, item: String) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+/// The devices that a directory of links points to.
+fn links_in(directory: &Path) -> Vec<PathBuf> {
+    list(directory).iter().filter_map(|name| directory.join(name).canonicalize().ok()).collect()
+}
+
+fn layer_kind(block: &Path) -> String {
+    let name = file_name(block);
+    if block.join("partition").exists() {
+        "partition".to_owned()
+    } else if let Some(uuid) = read_text(&block.join("dm/uuid")) {
+        uuid.split_once('-').map_or("dm".to_owned(), |(owner, _)| format!("dm-{}", owner.to_ascii_lowercase()))
+    } else if let Some(level) = read_text(&block.join("md/level")) {
+        level
+    } else if name.starts_with("loop") {
+        "loop".to_owned()
+    } else if ["ram", "zram", "nullb", "pmem"].iter().any(|prefix| name.starts_with(prefix)) {
+        "memory".to_owned()
+    } else {
+        "disk".to_owned()
+    }
+}
+
+impl Host {
+    /// What lies under the file, directory or block device at `path`.
+    pub fn device_stack(&self, path: &Path) -> DeviceStack {
+        self.stack_under(&self.blocks_of(path, 0))
+    }
+
+    fn stack_under(&self, blocks: &[PathBuf]) -> DeviceStack {
+        let rows = self.interrupts().unwrap_or_default().rows;
+        let mut stack = DeviceStack::default();
+        for block in blocks {
+            self.descend(block, 0, &rows, &mut stack);
+        }
+        stack
+    }
+
+    fn block_by_number(&self, number: u64) -> Option<PathBuf> {
+        let (major, minor) = (rustix::fs::major(number), rustix::fs::minor(number));
+        self.path(format!("/sys/dev/block/{major}:{minor}")).canonicalize().ok()
+    }
+
+    /// The sysfs directories of the block devices directly under `path`.
+    fn blocks_of(&self, path: &Path, depth: usize) -> Vec<PathBuf> {
+        let number = |found: Metadata| if found.file_type().is_block_device() { found.rdev() } else { found.dev() };
+        if let Some(block) = path.metadata().ok().and_then(|found| self.block_by_number(number(found))) {
+            return vec![block];
+        }
+        // btrfs and overlayfs give their files a device number that names no device.
+        let Some(mount) = path.canonicalize().ok().and_then(|path| self.mount_of(&path)) else { return Vec::new() };
+        match (mount.fs_type.as_str(), mount.super_options.get("upperdir")) {
+            // New files go to the upper layer. An existing one may be in any.
+            ("overlay", Some(Some(upper))) if path.is_dir() && depth < MAX_DEPTH => {
+                self.blocks_of(&unescape(upper), depth + 1)
+            }
+            _ => {
+                let source = mount.mount_source.and_then(|source| unescape(&source).metadata().ok());
+                let source = source.filter(|found| found.file_type().is_block_device());
+                let block = source.and_then(|found| self.block_by_number(found.rdev()));
+                block.map_or(Vec::new(), |block| self.btrfs_members(&block).unwrap_or_else(|| vec![block]))
+            }
+        }
+    }
+
+    fn btrfs_members(&self, block: &Path) -> Option<Vec<PathBuf>> {
+        let all = self.path("/sys/fs/btrfs");
+        let mut members = list(&all).into_iter().map(|uuid| links_in(&all.join(uuid).join("devices")));
+        members.find(|members| members.iter().any(|member| member == block))
+    }
+
+    fn descend(&self, block: &Path, depth: usize, rows: &[InterruptRow], stack: &mut DeviceStack) {
+        let (name, mut kind) = (file_name(block), layer_kind(block));
+        if depth > MAX_DEPTH || stack.layers.iter().any(|layer| layer.name == name) {
+            return;
+        }
+        let backing_file = read_text(&block.join("loop/backing_file")).map(PathBuf::from);
+        let below = match (kind.as_str(), &backing_file) {
+            ("partition", _) => block.parent().map(Path::to_owned).into_iter().collect(),
+            (_, Some(file)) => self.blocks_of(file, depth),
+            _ => links_in(&block.join("slaves")),
+        };
+        if below.is_empty() && backing_file.is_some_and(|file| self.is_in_memory(&file)) {
+            kind = "memory".to_owned();
+        }
+        if below.is_empty() && kind == "disk" {
+            add_once(&mut stack.disks, name.clone());
+            for device in self.controllers_of(block) {
+                self.find_lines(&device, rows, stack);
+            }
+        }
+        stack.layers.push(Layer { name, kind, depth });
+        for block in below {
+            self.descend(&block, depth + 1, rows, stack);
+        }
+    }
+
+    /// Whether the file or directory at `path` lives in a file system that has no disk.
+    pub fn is_in_memory(&self, path: &Path) -> bool {
+        let is_memory = |name: String| ["tmpfs", "ramfs", "devtmpfs", "hugetlbfs", "rootfs"].contains(&name.as_str());
+        path.metadata().is_ok_and(|found| !found.file_type().is_block_device())
+            && self.filesystem_of(path).is_some_and(is_memory)
+    }
+
+    /// A disk's own device; or, with NVMe multipathing, each controller of its subsystem.
+    fn controllers_of(&self, block: &Path) -> Vec<PathBuf> {
+        let Ok(device) = block.join("device").canonicalize() else { return Vec::new() };
+        if !file_name(&device).starts_with("nvme-subsys") {
+            return vec![device];
+        }
+        let is_controller =
+            |path: &PathBuf| file_name(path).strip_prefix("nvme").is_some_and(|n| n.parse::<u32>().is_ok());
+        links_in(&device).into_iter().filter(is_controller).collect()
+    }
+
+    /// Climbs from `device` to the first ancestor that has interrupts, noting drivers on the way.
+    fn find_lines(&self, device: &Path, rows: &[InterruptRow], stack: &mut DeviceStack) {
+        let top = self.path("/sys/devices");
+        for node in device.ancestors().take_while(|node| *node != top) {
+            let Ok(driver) = node.join("driver").read_link().map(|link| file_name(&link)) else { continue };
+            let mut labels = list(&node.join("msi_irqs"));
+            if labels.is_empty() {
+                labels.extend(read_text(&node.join("irq")).filter(|label| label != "0"));
+            }
+            // virtio over MMIO and legacy IDE have no number in sysfs, but their rows bear their name.
+            let own_name = file_name(node);
+            let by_name = |row: &&InterruptRow| row.name.split(", ").any(|name| name == own_name || name == driver);
+            let mut found: Vec<_> = rows.iter().filter(|row| labels.contains(&row.label)).collect();
+            if found.is_empty() {
+                found.extend(rows.iter().filter(by_name));
+            }
+            // Above a PCI function there are only bridges, whose interrupts are not the disk's.
+            let is_controller = !found.is_empty() || node.join("irq").exists();
+            for row in found {
+                if stack.interrupts.iter().all(|line| line.label != row.label) {
+                    stack.interrupts.push(self.interrupt_line(row));
+                }
+            }
+            add_once(&mut stack.drivers, driver);
+            if is_controller {
+                return;
+            }
+        }
+    }
+
+    fn interrupt_line(&self, row: &InterruptRow) -> InterruptLine {
+        let cpus = |file: &str| parse_cpus(&self.read(format!("/proc/irq/{}/{file}", row.label))?).ok();
+        let affinity = cpus("effective_affinity_list").or_else(|| cpus("smp_affinity_list")).unwrap_or_default();
+        InterruptLine { label: row.label.clone(), name: row.name.clone(), affinity }
+    }
+
+    /// The smallest unit that the device with this number can address.
+    pub fn logical_block_bytes(&self, number: u64) -> Option<u64> {
+        let block = self.block_by_number(number)?;
+        let disk = if block.join("partition").exists() { block.parent()? } else { &block };
+        read_text(&disk.join("queue/logical_block_size"))?.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::fixture::host;
+
+    const INTERRUPTS: (&str, &str) = (
+        "/proc/interrupts",
+        "CPU0\n14: 1 IO-APIC 14-edge ata_piix\n20: 1 PCI-MSI 0-edge PCIe PME\n35: 1 PCI-MSI 0-edge virtio1-config\n\
+         36: 1 PCI-MSI 1-edge virtio1-req.0\n40: 1 PCI-MSI 0-edge nvme0q1\n41: 1 PCI-MSI 0-edge nvme3q1\n",
+    );
+
+    fn describe(files: &[(&str, &str)], top: &str) -> (String, Vec<String>, Vec<String>, Vec<String>) {
+        let (_root, host) = host(files);
+        let stack = host.stack_under(&[host.path(top)]);
+        let layers: Vec<_> = stack.layers.iter().map(|l| format!("{}:{}:{}", l.depth, l.name, l.kind)).collect();
+        let lines = stack.interrupts.iter().map(|line| format!("{} {:?}", line.name, line.affinity)).collect();
+        (layers.join(" "), stack.disks, stack.drivers, lines)
+    }
+
+    #[test]
+    fn dm_crypt_on_a_partition_of_a_virtio_disk() {
+        let files = [
+            INTERRUPTS,
+            ("/proc/irq/36/effective_affinity_list", "1\n"),
+            ("/sys/devices/virtual/dm-0/dm/uuid", "CRYPT-LUKS2-abc"),
+            ("/sys/devices/virtual/dm-0/slaves/vda2", "->/sys/devices/pci/virtio1/block/vda/vda2"),
+            ("/sys/devices/pci/virtio1/block/vda/vda2/partition", "2"),
+            ("/sys/devices/pci/virtio1/block/vda/device", "->/sys/devices/pci/virtio1"),
+            ("/sys/devices/pci/virtio1/driver", "->/sys/bus/virtio_blk"),
+            ("/sys/devices/pci/driver", "->/sys/bus/virtio-pci"),
+            ("/sys/devices/pci/msi_irqs/35", "msix"),
+            ("/sys/devices/pci/msi_irqs/36", "msix"),
+        ];
+        let (layers, disks, drivers, lines) = describe(&files, "/sys/devices/virtual/dm-0");
+        assert_eq!(layers, "0:dm-0:dm-crypt 1:vda2:partition 2:vda:disk");
+        assert_eq!(disks, ["vda"]);
+        assert_eq!(drivers, ["virtio_blk", "virtio-pci"]);
+        assert_eq!(lines, ["virtio1-config []", "virtio1-req.0 [1]"]);
+    }
+
+    #[test]
+    fn a_namespace_need_not_have_its_controllers_number() {
+        let files = [
+            INTERRUPTS,
+            ("/sys/devices/virtual/nvme-subsys0/nvme0n1/device", "->/sys/devices/virtual/nvme-subsys0"),
+            ("/sys/devices/virtual/nvme-subsys0/nvme3", "->/sys/devices/pci/nvme/nvme3"),
+            ("/sys/devices/pci/driver", "->/sys/bus/nvme"),
+            ("/sys/devices/pci/msi_irqs/41", "msix"),
+        ];
+        assert_eq!(describe(&files, "/sys/devices/virtual/nvme-subsys0/nvme0n1").3, ["nvme3q1 []"]);
+    }
+
+    #[test]
+    fn legacy_ide_is_found_by_name_and_a_bridge_is_never_taken_for_a_controller() {
+        for (driver, lines) in [("->/sys/bus/ata_piix", vec!["ata_piix []"]), ("->/sys/bus/other", vec![])] {
+            let files = [
+                INTERRUPTS,
+                ("/sys/devices/bridge/pci/ata1/0:0/sda/device", "->/sys/devices/bridge/pci/ata1/0:0"),
+                ("/sys/devices/bridge/pci/driver", driver),
+                ("/sys/devices/bridge/pci/irq", "0"),
+                ("/sys/devices/bridge/driver", "->/sys/bus/pcieport"),
+                ("/sys/devices/bridge/msi_irqs/20", "msi"),
+            ];
+            assert_eq!(describe(&files, "/sys/devices/bridge/pci/ata1/0:0/sda").3, lines);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The kernel's counts of disk traffic.
+
+use procfs::process::Io;
+use procfs::{DiskStat, FromRead};
+
+use super::Host;
+use crate::model::DiskCounts;
+
+/// diskstats counts in these whatever the disk's own sector size.
+const SECTOR_BYTES: u64 = 512;
+
+impl Host {
+    pub fn disk_stats(&self) -> Option<Vec<DiskStat>> {
+        let text = self.read("/proc/diskstats")?;
+        Some(text.lines().filter_map(|line| DiskStat::from_line(line).ok()).collect::<Vec<_>>())
+            .filter(|d| !d.is_empty())
+    }
+
+    /// The sum over `disks`, none of which may lie on another. `None` unless all are listed.
+    pub fn disk_counts(&self, disks: &[String]) -> Option<DiskCounts> {
+        let stats = self.disk_stats().filter(|_| !disks.is_empty())?;
+        disks.iter().try_fold(DiskCounts::default(), |sum, name| {
+            let disk = stats.iter().find(|disk| &disk.name == name)?;
+            Some(sum.plus(&DiskCounts {
+                ops: disk.reads + disk.writes,
+                read_bytes: disk.sectors_read * SECTOR_BYTES,
+                written_bytes: disk.sectors_written * SECTOR_BYTES,
+                in_flight_ms: disk.time_reading + disk.time_writing,
+            }))
+        })
+    }
+
+    /// The bytes that the kernel has fetched from storage for this process.
+    pub fn process_read_bytes(&self) -> Option<u64> {
+        Io::from_read(self.read("/proc/self/io")?.as_bytes()).ok().map(|io| io.read_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_named_disks_are_added_up() {
+        let text = "8 0 sda 1 0 8 2 3 0 16 4 0 0 0\n8 1 sda1 1 0 8 2 3 0 16 4 0 0 0 0 0 0 0\n8 2 sda2 1 2 3 4\n\
+                    8 16 sdb 10 0 8589934592 1 0 0 0 0 0 0 0 0 0 0 0 0 0\n";
+        let (_root, host) = crate::host::fixture::host(&[("/proc/diskstats", text)]);
+        let counts = DiskCounts { ops: 14, read_bytes: (1 << 42) + 4096, written_bytes: 8192, in_flight_ms: 7 };
+        assert_eq!(host.disk_counts(&["sda".into(), "sdb".into()]), Some(counts));
+        assert_eq!(host.disk_counts(&["sda".into(), "gone".into()]), None);
+        assert_eq!(host.disk_counts(&[]), None);
+    }
+}

@@ -1,0 +1,135 @@
+//! /proc/interrupts.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Host;
+use crate::model::Cpu;
+
+/// Rows that count errors for the whole machine, or on s390 add up other rows.
+const NOT_SOURCES: [&str; 6] = ["ERR", "Err", "MIS", "EXT", "I/O", "AIO"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InterruptTable {
+    /// The CPU of each column.
+    pub cpus: Vec<Cpu>,
+    pub rows: Vec<InterruptRow>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InterruptRow {
+    pub label: String,
+    pub name: String,
+    /// One for each column. The kernel's cells are 32 bits wide, and wrap.
+    pub counts: Vec<u32>,
+}
+
+/// What follows the counts, less the chip and trigger that numbered rows begin with.
+fn source_name(label: &str, description: &str) -> String {
+    let words: Vec<&str> = description.split_ascii_whitespace().collect();
+    if label.parse::<u32>().is_err() {
+        return words.join(" ");
+    }
+    let is_trigger = |word: &&str| {
+        let kind = word.rsplit('-').next().unwrap_or_default();
+        ["edge", "level", "fasteoi", "event", "virq", "ipi"].iter().any(|trigger| kind.eq_ignore_ascii_case(trigger))
+    };
+    let start = words.iter().take(4).rposition(is_trigger).map_or(1, |at| at + 1);
+    words.get(start..).filter(|name| !name.is_empty()).unwrap_or(&words).join(" ")
+}
+
+fn parse_row(line: &str, columns: usize) -> Option<InterruptRow> {
+    // A large count can touch its label.
+    let (label, mut rest) = line.split_once(':')?;
+    let label = label.trim();
+    let mut counts = Vec::with_capacity(columns);
+    // The header gives the number of counts, since a chip's name can start with a digit.
+    for _ in 0..columns {
+        let cell = rest.trim_ascii_start();
+        let (word, after) = cell.split_at(cell.bytes().position(|b| b.is_ascii_whitespace()).unwrap_or(cell.len()));
+        counts.push(word.parse::<u64>().ok()? as u32);
+        rest = after;
+    }
+    (!NOT_SOURCES.contains(&label)).then(|| InterruptRow {
+        label: label.into(),
+        name: source_name(label, rest),
+        counts,
+    })
+}
+
+impl InterruptTable {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+        let header = lines.next()?.split_ascii_whitespace();
+        let cpus: Vec<Cpu> = header.map(|word| word.strip_prefix("CPU")?.parse().ok()).collect::<Option<_>>()?;
+        let rows = lines.filter_map(|line| parse_row(line, cpus.len())).collect();
+        Some(Self { cpus, rows })
+    }
+
+    /// How far each cell moved. A row or a column that is new has nothing to be compared with, and is left out.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let old_columns: HashMap<Cpu, usize> = earlier.cpus.iter().enumerate().map(|(at, &cpu)| (cpu, at)).collect();
+        let columns: Vec<(usize, usize)> =
+            self.cpus.iter().enumerate().filter_map(|(at, cpu)| Some((at, *old_columns.get(cpu)?))).collect();
+        // The name is part of the key: ppc has two rows labelled LOC, and a number can pass to another device.
+        let old_rows: HashMap<_, _> = earlier.rows.iter().map(|row| ((&row.label, &row.name), &row.counts)).collect();
+        let rows = self.rows.iter().filter_map(|row| {
+            let old = old_rows.get(&(&row.label, &row.name))?;
+            // A step of half the range or more is a counter that was reset, not one that wrapped.
+            let step = |&(now, then): &(usize, usize)| (row.counts[now].wrapping_sub(old[then]) as i32).max(0) as u32;
+            let counts = columns.iter().map(step).collect();
+            Some(InterruptRow { label: row.label.clone(), name: row.name.clone(), counts })
+        });
+        Self { cpus: columns.iter().map(|&(at, _)| self.cpus[at]).collect(), rows: rows.collect() }
+    }
+
+    /// The sums of the chosen rows, for each CPU that took any.
+    pub fn by_cpu(&self, chosen: impl Fn(&InterruptRow) -> bool) -> BTreeMap<Cpu, u64> {
+        let mut sums = vec![0; self.cpus.len()];
+        for row in self.rows.iter().filter(|row| chosen(row)) {
+            sums.iter_mut().zip(&row.counts).for_each(|(sum, &count)| *sum += u64::from(count));
+        }
+        self.cpus.iter().copied().zip(sums).filter(|&(_, sum)| sum > 0).collect()
+    }
+}
+
+impl Host {
+    pub fn interrupts(&self) -> Option<InterruptTable> {
+        InterruptTable::parse(&self.read("/proc/interrupts")?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_of_every_architecture() {
+        let table = InterruptTable::parse(
+            "     CPU0  CPU2\n  5:  1  2  PCI-MSIX-0000:00:02.0  1-edge  virtio1-req.0\n\
+             \t 6:  3  4  1f00.gpio  9 Level  card detect\n 7: 0 1 IO-APIC-fasteoi ata_piix, eth0\n\
+             IPI0:4000000000 5  Rescheduling interrupts\nERR: 7\nFIQ: usb_fiq\nI/O: 9 9\n",
+        )
+        .unwrap();
+        let rows: Vec<_> = table.rows.iter().map(|row| (&*row.label, &*row.name, &*row.counts)).collect();
+        assert_eq!(table.cpus, [0, 2]);
+        assert_eq!(
+            rows,
+            [
+                ("5", "virtio1-req.0", &[1, 2][..]),
+                ("6", "card detect", &[3, 4]),
+                ("7", "ata_piix, eth0", &[0, 1]),
+                ("IPI0", "Rescheduling interrupts", &[4_000_000_000, 5]),
+            ]
+        );
+        assert_eq!(InterruptTable::parse(""), None);
+    }
+
+    #[test]
+    fn differences_survive_wraps_resets_new_rows_and_lost_cpus() {
+        let before = "CPU0 CPU1 CPU2\nLOC: 4294967290 7 10 a\nLOC: 1 1 1 b\n9: 500 0 500 c 1-edge d\n";
+        let after = "CPU0 CPU2\nLOC: 4 15 a\nLOC: 2 1 b\n9: 3 500 c 1-edge d\n10: 99 99 c 2-edge new\n";
+        let moved = InterruptTable::parse(after).unwrap().since(&InterruptTable::parse(before).unwrap());
+        assert_eq!(moved.by_cpu(|_| true), [(0, 11), (2, 5)].into());
+        assert_eq!(moved.by_cpu(|row| row.name == "b"), [(0, 1)].into());
+    }
+}

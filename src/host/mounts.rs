@@ -1,0 +1,55 @@
+//! Which mount a path is on.
+
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use procfs::process::MountInfo;
+
+use super::Host;
+
+/// Undoes the octal escapes with which the kernel writes spaces and the like.
+pub(super) fn unescape(text: &str) -> PathBuf {
+    let mut pieces = text.split('\\');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        let byte = piece.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        bytes.push(byte.unwrap_or(b'\\'));
+        bytes.extend(&piece.as_bytes()[if byte.is_some() { 3 } else { 0 }..]);
+    }
+    std::ffi::OsString::from_vec(bytes).into()
+}
+
+impl Host {
+    pub(super) fn mounts(&self) -> Vec<MountInfo> {
+        let text = self.read("/proc/self/mountinfo").unwrap_or_default();
+        let mut mounts: Vec<_> = text.lines().filter_map(|line| MountInfo::from_line(line).ok()).collect();
+        for mount in &mut mounts {
+            mount.mount_point = unescape(&mount.mount_point.to_string_lossy());
+        }
+        mounts
+    }
+
+    /// The mount that holds a canonical path. Of several on one point, the last hides the others.
+    pub(super) fn mount_of(&self, path: &Path) -> Option<MountInfo> {
+        let above = self.mounts().into_iter().filter(|mount| path.starts_with(&mount.mount_point));
+        above.max_by_key(|mount| mount.mount_point.as_os_str().len())
+    }
+
+    pub fn filesystem_of(&self, path: &Path) -> Option<String> {
+        Some(self.mount_of(&path.canonicalize().ok()?)?.fs_type)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_deepest_and_latest_mount_wins() {
+        let text = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:5 / /my\\040disk rw - tmpfs none rw\n\
+                    3 2 8:2 / /my\\040disk rw - xfs /dev/sda2 rw\n";
+        let (_root, host) = crate::host::fixture::host(&[("/proc/self/mountinfo", text)]);
+        assert_eq!(host.mount_of(Path::new("/my disk/a")).unwrap().fs_type, "xfs");
+        assert_eq!(host.mount_of(Path::new("/my diskette")).unwrap().fs_type, "ext4");
+    }
+}

@@ -1,0 +1,24 @@
+//! Measures how much CPU disk I/O really costs.
+//!
+//! The interface is the `iotoll` command and its JSON. This library only gives the binary its entry point.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("iotoll measures the Linux kernel and builds only for Linux");
+
+mod analysis;
+mod cli;
+mod commands;
+mod host;
+mod load;
+mod measure;
+mod model;
+mod render;
+mod stats;
+mod store;
+#[allow(unsafe_code)]
+mod sys;
+
+/// Runs the command line of the current process, and returns its exit status.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,60 @@
+//! The boundary between the worker's loop and the kernel's ways to do I/O.
+
+mod psync;
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+pub use psync::Psync;
+
+use crate::model::EngineKind;
+pub use crate::sys::aio::Aio;
+use crate::sys::memory::Buffers;
+pub use crate::sys::uring::{Options, Uring};
+use crate::sys::{Completion, Request};
+
+pub trait Engine {
+    fn queue(&mut self, request: Request) -> io::Result<()>;
+
+    /// Submits what is queued, waits for a completion or the timeout, and adds all that is complete to `done`.
+    fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()>;
+}
+
+impl Engine for Aio {
+    #[inline]
+    fn queue(&mut self, request: Request) -> io::Result<()> {
+        Aio::queue(self, request);
+        Ok(())
+    }
+
+    #[inline]
+    fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
+        Aio::complete(self, timeout_ns, done)
+    }
+}
+
+impl Engine for Uring {
+    #[inline]
+    fn queue(&mut self, request: Request) -> io::Result<()> {
+        Uring::queue(self, request)
+    }
+
+    #[inline]
+    fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
+        Uring::complete(self, timeout_ns, done)
+    }
+}
+
+/// Whether the kernel lets this process use an engine, and with which optional features. It does no I/O.
+pub fn probe(kind: EngineKind) -> io::Result<Vec<&'static str>> {
+    let (file, buffers) = (Arc::new(File::open("/dev/null")?), Buffers::new(1, 1)?);
+    match kind {
+        EngineKind::Auto | EngineKind::Psync => Ok(Vec::new()),
+        EngineKind::Libaio => Aio::new(file, buffers).map(|_| Vec::new()),
+        EngineKind::IoUring => {
+            let options = Options { sqpoll: false, iopoll: false, cpus: &[] };
+            Uring::new(file, buffers, &options).map(|ring| ring.features().to_vec())
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! What runs while iotoll measures: the loads, and the hogs beside them.
+
+mod crew;
+mod engine;
+pub mod hog;
+pub mod known;
+mod pattern;
+mod scratch;
+mod stop;
+pub mod stream;
+mod tally;
+mod target;
+mod worker;
+
+pub use crew::Crew;
+pub use engine::probe as probe_engine;
+pub use stop::{Stop, Stopped};
+pub use tally::Tally;
+pub use target::Target;
+
+/// A command that runs this very binary, even if its file has been replaced since, with a hidden subcommand.
+fn helper_command(subcommand: &str) -> std::process::Command {
+    let mut command = std::process::Command::new("/proc/self/exe");
+    std::os::unix::process::CommandExt::arg0(&mut command, "iotoll").arg(subcommand);
+    command
+}

@@ -1,0 +1,70 @@
+//! Scratch files. They have no name, so nothing is left behind however iotoll ends.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+use rustix::process::Resource;
+
+use super::Stop;
+use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
+use crate::sys::memory::Buffers;
+
+/// The file's length is a multiple of this, which suits any disk's direct I/O.
+const GRAIN_BYTES: u64 = 64 * KIB;
+const CHUNK_BYTES: u64 = MIB;
+/// A bound on dirty data, and so on the time that a stop can be kept waiting.
+const SYNC_BYTES: u64 = 16 * MIB;
+
+pub fn create(directory: &Path, size: u64) -> Result<File> {
+    let (place, size) = (directory.display(), size.next_multiple_of(GRAIN_BYTES));
+    let file = tempfile::tempfile_in(directory).map_err(|error| {
+        anyhow!("cannot make a scratch file in {place}: {}; name a directory that you can write to", error.kind())
+    })?;
+    if let Some(limit) = rustix::process::getrlimit(Resource::Fsize).current.filter(|&limit| limit < size) {
+        bail!(
+            "files are limited to {} (ulimit -f), and the scratch file needs {}; lower --size",
+            show_size(limit),
+            show_size(size)
+        );
+    }
+    if let Some(space) = rustix::fs::fstatvfs(&file).ok().filter(|space| space.f_blocks > 0) {
+        let free = space.f_bavail.saturating_mul(space.f_frsize);
+        // Other people's writes must not start failing because of a measurement.
+        let reserve = (space.f_blocks.saturating_mul(space.f_frsize) / 20).min(GIB);
+        if free < size + reserve {
+            bail!(
+                "not enough space in {place}: {} is free, and the scratch file needs {} with {} to spare; \
+                 lower --size, or name another directory",
+                show_bytes(free as f64),
+                show_size(size),
+                show_bytes(reserve as f64)
+            );
+        }
+    }
+    Ok(file)
+}
+
+/// Writes random bytes throughout, so that no layer can compress, share or skip a block.
+pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()> {
+    let failed = |error| {
+        anyhow!(
+            "cannot write the scratch file in {}: {error}; lower --size, or name another directory",
+            directory.display()
+        )
+    };
+    let size = size.next_multiple_of(GRAIN_BYTES);
+    let (mut buffers, mut rng) = (Buffers::new(1, CHUNK_BYTES as usize)?, fastrand::Rng::new());
+    for offset in (0..size).step_by(CHUNK_BYTES as usize) {
+        stop.check()?;
+        let chunk = &mut buffers.slot_mut(0)[..CHUNK_BYTES.min(size - offset) as usize];
+        rng.fill(chunk);
+        file.write_all_at(chunk, offset).map_err(failed)?;
+        let end = offset + chunk.len() as u64;
+        if end == size || end.is_multiple_of(SYNC_BYTES) {
+            file.sync_data().map_err(failed)?;
+        }
+    }
+    Ok(())
+}

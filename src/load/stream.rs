@@ -1,0 +1,153 @@
+//! Builds the workers of a workload.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::crew::Job;
+use super::engine::{Aio, Engine, Options, Psync, Uring, probe};
+use super::pattern::Pattern;
+use super::worker::Worker;
+use super::{Crew, Stop, Target};
+use crate::model::{Cpu, EngineFacts, EngineKind, UsageError, Workload};
+use crate::sys::memory::Buffers;
+
+fn unavailable(kind: EngineKind, error: &std::io::Error) -> anyhow::Error {
+    let (cause, other) = match (kind, error.raw_os_error()) {
+        (EngineKind::IoUring, Some(libc::EPERM | libc::EACCES)) => {
+            (" (containers and the kernel.io_uring_disabled sysctl refuse it)", "libaio")
+        }
+        (EngineKind::IoUring, _) => ("", "libaio"),
+        (_, Some(libc::EAGAIN)) => (" (the fs.aio-max-nr sysctl limits it)", "io_uring"),
+        _ => ("", "io_uring"),
+    };
+    anyhow!("{kind} is not available: {error}{cause}; try --ioengine {other}, psync or auto")
+}
+
+/// Settles which engine a workload uses. Only `auto` may get another than it wanted.
+pub fn choose_engine(workload: &mut Workload) -> Result<EngineFacts> {
+    choose_among(workload, |kind| probe(kind).map(drop))
+}
+
+fn choose_among(workload: &mut Workload, probe: impl Fn(EngineKind) -> std::io::Result<()>) -> Result<EngineFacts> {
+    let polls = workload.sqpoll || workload.iopoll;
+    let refuse = |message: &str| Err(UsageError(message.to_owned()).into());
+    let mut facts = EngineFacts::default();
+    match workload.ioengine {
+        _ if workload.iopoll && workload.buffered => return refuse("--iopoll needs direct I/O; leave out --buffered"),
+        EngineKind::Psync | EngineKind::Libaio if polls => {
+            return refuse("--sqpoll and --iopoll need --ioengine io_uring");
+        }
+        EngineKind::Psync if workload.iodepth > 1 => {
+            return refuse("psync has one request in flight; use --numjobs, or --ioengine io_uring, for more");
+        }
+        EngineKind::Auto if polls => workload.ioengine = EngineKind::IoUring,
+        EngineKind::Auto if workload.iodepth == 1 => workload.ioengine = EngineKind::Psync,
+        EngineKind::Auto => {
+            workload.ioengine = EngineKind::IoUring;
+            if let Err(error) = probe(EngineKind::IoUring) {
+                facts.fallback_from = Some((EngineKind::IoUring, error.to_string()));
+                // Linux AIO blocks unless the I/O is direct.
+                let aio_works = !workload.buffered && probe(EngineKind::Libaio).is_ok();
+                (workload.ioengine, workload.iodepth) =
+                    if aio_works { (EngineKind::Libaio, workload.iodepth) } else { (EngineKind::Psync, 1) };
+            }
+            return Ok(facts);
+        }
+        _ => {}
+    }
+    probe(workload.ioengine).map_err(|error| unavailable(workload.ioengine, &error))?;
+    Ok(facts)
+}
+
+/// Everything that one job is built from.
+struct Recipe {
+    workload: Workload,
+    file: Arc<File>,
+    cpus: Vec<Cpu>,
+    pattern: Pattern,
+    seed: u64,
+}
+
+impl Recipe {
+    fn build(self) -> Result<(Job, Vec<&'static str>)> {
+        let Workload { ioengine, iodepth, bs, sqpoll, iopoll, .. } = self.workload;
+        let mut buffers = Buffers::new(iodepth as usize, bs as usize)
+            .context("cannot allocate I/O buffers; lower --bs, --iodepth or --numjobs")?;
+        if self.workload.rw.writes() {
+            let mut rng = fastrand::Rng::with_seed(self.seed);
+            (0..buffers.slots()).for_each(|slot| rng.fill(buffers.slot_mut(slot)));
+        }
+        let file = Arc::clone(&self.file);
+        match ioengine {
+            EngineKind::Auto | EngineKind::Psync => self.job(Psync::new(file, buffers), Vec::new()),
+            EngineKind::Libaio => self.job(Aio::new(file, buffers).map_err(|e| unavailable(ioengine, &e))?, Vec::new()),
+            EngineKind::IoUring => {
+                let options = Options { sqpoll, iopoll, cpus: &self.cpus };
+                let ring = Uring::new(file, buffers, &options).map_err(|error| unavailable(ioengine, &error))?;
+                let features = ring.features().to_vec();
+                self.job(ring, features)
+            }
+        }
+    }
+
+    fn job<T>(self, engine: impl Engine + 'static, built: T) -> Result<(Job, T)> {
+        let mut worker = Worker::new(engine, self.file, self.workload, self.pattern, self.seed);
+        worker.try_out()?;
+        Ok((Box::new(move |gate, dry| worker.run(gate, dry)), built))
+    }
+}
+
+/// Starts a workload's threads on `cpus`, idle. Also returns the optional kernel features that all of them got.
+pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], seed: u64, stop: &Stop) -> Result<(Crew, Vec<String>)> {
+    let (mut crew, mut rng) = (Crew::default(), fastrand::Rng::with_seed(seed));
+    let mut common: Option<Vec<&str>> = None;
+    // One file for all jobs, since a process may have as few as 1024 descriptors.
+    let file = Arc::new(target.open_for(workload)?);
+    for job in 0..workload.numjobs {
+        let recipe = Recipe {
+            workload: workload.clone(),
+            file: Arc::clone(&file),
+            cpus: cpus.to_vec(),
+            pattern: Pattern::new(workload, target.region_bytes(workload), job, rng.u64(..)),
+            seed: rng.u64(..),
+        };
+        let features = crew.hire(cpus.to_vec(), stop, || recipe.build())?;
+        common.get_or_insert_with(|| features.clone()).retain(|feature| features.contains(feature));
+    }
+    Ok((crew, common.into_iter().flatten().map(str::to_owned).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use EngineKind::*;
+
+    fn choose(asked: Workload, refused: &[EngineKind]) -> Result<(EngineKind, u32, bool)> {
+        let mut workload = asked;
+        let denied = || std::io::Error::from_raw_os_error(libc::EPERM);
+        let facts = choose_among(&mut workload, |kind| if refused.contains(&kind) { Err(denied()) } else { Ok(()) })?;
+        Ok((workload.ioengine, workload.iodepth, facts.fallback_from.is_some()))
+    }
+
+    #[test]
+    fn auto_falls_back_and_says_so() {
+        let deep = || Workload { iodepth: 8, ..Workload::default() };
+        assert_eq!(choose(Workload::default(), &[IoUring]).unwrap(), (Psync, 1, false));
+        assert_eq!(choose(deep(), &[]).unwrap(), (IoUring, 8, false));
+        assert_eq!(choose(deep(), &[IoUring]).unwrap(), (Libaio, 8, true));
+        assert_eq!(choose(deep(), &[IoUring, Libaio]).unwrap(), (Psync, 1, true));
+        assert_eq!(choose(Workload { buffered: true, ..deep() }, &[IoUring]).unwrap(), (Psync, 1, true));
+    }
+
+    #[test]
+    fn a_named_engine_is_never_replaced() {
+        for asked in
+            [Workload { ioengine: IoUring, ..Workload::default() }, Workload { sqpoll: true, ..Workload::default() }]
+        {
+            let message = choose(asked, &[IoUring]).unwrap_err().to_string();
+            assert!(message.starts_with("io_uring is not available: Operation not permitted"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What the workers read. Only a scratch file can be opened for writing.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Seek, SeekFrom};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
+use rustix::io::Errno;
+
+use super::{Stop, scratch};
+use crate::model::units::show_size;
+use crate::model::{TargetKind, UsageError, Workload};
+
+pub struct Target {
+    /// For a scratch file, its directory.
+    path: PathBuf,
+    kind: TargetKind,
+    file: File,
+    size: u64,
+}
+
+fn cannot_open(path: &Path, error: io::Error) -> anyhow::Error {
+    let remedy = match error.kind() {
+        io::ErrorKind::PermissionDenied => "ask for read access, or name a directory that you can write to",
+        _ => "name a file, a block device or a directory",
+    };
+    anyhow!("cannot open {}: {error}; {remedy}", path.display())
+}
+
+/// Opening a FIFO blocks and opening a tape can rewind it, so the kind is settled first.
+fn kind_of(path: &Path, found: &Metadata) -> Result<TargetKind> {
+    let other = match found.file_type() {
+        kind if kind.is_file() => return Ok(TargetKind::File),
+        kind if kind.is_block_device() => return Ok(TargetKind::BlockDevice),
+        kind if kind.is_char_device() && found.rdev() == rustix::fs::makedev(1, 5) => return Ok(TargetKind::Zero),
+        kind if kind.is_char_device() => "a terminal or another character device",
+        kind if kind.is_fifo() => "a FIFO",
+        kind if kind.is_dir() => "a directory",
+        _ => "a socket",
+    };
+    bail!("{} is {other}, which has no disk blocks to read; name a file, a block device or a directory", path.display())
+}
+
+impl Target {
+    /// Opens a file or block device, read-only.
+    pub fn existing(path: &Path) -> Result<Self> {
+        let failed = |error| cannot_open(path, error);
+        kind_of(path, &path.metadata().map_err(failed)?)?;
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let mut file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(|errno| failed(errno.into()))?);
+        let found = file.metadata().map_err(failed)?;
+        let kind = kind_of(path, &found)?;
+        let size = match kind {
+            TargetKind::Zero => 1 << 40,
+            TargetKind::BlockDevice => file.seek(SeekFrom::End(0)).map_err(failed)?,
+            TargetKind::File | TargetKind::Scratch => found.len(),
+        };
+        Ok(Self { path: path.to_owned(), kind, file, size })
+    }
+
+    /// Makes a nameless file, which holds nothing until [`Self::fill`].
+    pub fn scratch(directory: &Path, size: u64) -> Result<Self> {
+        let path = directory.canonicalize().map_err(|error| cannot_open(directory, error))?;
+        Ok(Self { file: scratch::create(&path, size)?, path, kind: TargetKind::Scratch, size })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn kind(&self) -> TargetKind {
+        self.kind
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The number of the device that the target is, or is on.
+    pub fn device_number(&self) -> Option<u64> {
+        let found = self.file.metadata().ok()?;
+        Some(if self.kind == TargetKind::BlockDevice { found.rdev() } else { found.dev() })
+    }
+
+    /// Whether some of the file has never been written, so that the CPU makes up zeros for it.
+    pub fn has_holes(&self) -> bool {
+        let first_hole = rustix::fs::seek(&self.file, rustix::fs::SeekFrom::Hole(0));
+        self.kind == TargetKind::File && first_hole.is_ok_and(|offset| offset < self.size)
+    }
+
+    /// What direct I/O must be a multiple of, where the kernel says. Zero means that there is no direct I/O.
+    pub fn direct_alignment(&self) -> Option<u64> {
+        let found = rustix::fs::statx(&self.file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).ok()?;
+        (found.stx_mask & StatxFlags::DIOALIGN.bits() != 0).then_some(found.stx_dio_offset_align.into())
+    }
+
+    pub fn region_bytes(&self, workload: &Workload) -> u64 {
+        workload.size.unwrap_or(self.size)
+    }
+
+    /// Whether a workload fits this target. `alignment` is as for [`Self::direct_alignment`].
+    pub fn check(&self, workload: &Workload, alignment: Option<u64>) -> Result<()> {
+        let (path, bs, size) = (self.path.display(), show_size(workload.bs), show_size(self.size));
+        self.open_for(workload)?;
+        if self.size == 0 {
+            bail!("{path} is empty; name a file with data in it, a block device or a directory");
+        } else if self.size < workload.bs {
+            bail!("{path} is too small: it holds {size}, less than one block of {bs}; lower --bs");
+        } else if self.size < self.region_bytes(workload) {
+            bail!("{path} is too small: it holds {size}, less than --size; lower --size or leave it out");
+        }
+        match alignment.filter(|_| !workload.buffered) {
+            Some(0) => Err(self.no_direct_io()),
+            Some(unit) if !workload.bs.is_multiple_of(unit) => bail!(UsageError(format!(
+                "a block size of {bs} is not aligned: direct I/O on {path} needs a multiple of {unit} bytes; \
+                 change --bs, or use --buffered"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn no_direct_io(&self) -> anyhow::Error {
+        anyhow!("{} does not support direct I/O; use --buffered, or another target", self.path.display())
+    }
+
+    /// Writes a scratch file's data. Other targets are left alone.
+    pub fn fill(&self, buffered: bool, stop: &Stop) -> Result<()> {
+        if self.kind != TargetKind::Scratch {
+            return Ok(());
+        }
+        scratch::fill(&self.reopen(true, buffered)?, &self.path, self.size, stop)
+    }
+
+    pub fn open_for(&self, workload: &Workload) -> Result<File> {
+        self.reopen(workload.rw.writes(), workload.buffered)
+    }
+
+    /// The one place where a target gets a descriptor for I/O, and so the one guard of other people's data.
+    fn reopen(&self, write: bool, buffered: bool) -> Result<File> {
+        if write && self.kind != TargetKind::Scratch {
+            bail!(UsageError(format!(
+                "refusing to write to {}: iotoll writes only to scratch files of its own; name a directory instead",
+                self.path.display()
+            )));
+        }
+        let access = if write { OFlags::RDWR } else { OFlags::RDONLY };
+        let flags = access | OFlags::CLOEXEC | if buffered { OFlags::empty() } else { OFlags::DIRECT };
+        // By descriptor, since a scratch file has no name and another's may have changed hands.
+        let open = |flags| rustix::fs::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()), flags, Mode::empty());
+        // Only a file's owner may leave its access time alone.
+        match open(flags | OFlags::NOATIME).or_else(|_| open(flags)) {
+            Ok(file) => Ok(file.into()),
+            Err(Errno::INVAL) if !buffered => Err(self.no_direct_io()),
+            Err(Errno::NOENT) => bail!("cannot open {} again through /proc; mount /proc", self.path.display()),
+            Err(errno) => Err(cannot_open(&self.path, errno.into())),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The worker's loop. Whatever it wastes is reported as the disk's cost, so it reads the clock once a batch, shares
+//! nothing that it writes, and never allocates.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use fastrand::Rng;
+
+use super::Tally;
+use super::crew::Gate;
+use super::engine::Engine;
+use super::pattern::{Pace, Pattern};
+use super::tally::LatencyRecorder;
+use crate::model::Workload;
+use crate::sys::clock::now_ns;
+use crate::sys::{Completion, Request};
+
+#[derive(Clone, Copy, Default)]
+struct InFlight {
+    /// Latency counts from here, so that it includes the time that a paced request was overdue.
+    due_ns: u64,
+    submitted_ns: u64,
+    offset: u64,
+    write: bool,
+}
+
+pub struct Worker<E> {
+    engine: E,
+    file: Arc<File>,
+    workload: Workload,
+    pattern: Pattern,
+    rng: Rng,
+    slots: Vec<InFlight>,
+    free: Vec<usize>,
+    done: Vec<Completion>,
+    latency: LatencyRecorder,
+    tally: Tally,
+    unsynced_writes: u64,
+}
+
+impl<E: Engine> Worker<E> {
+    pub fn new(engine: E, file: Arc<File>, workload: Workload, pattern: Pattern, seed: u64) -> Self {
+        let depth = workload.iodepth as usize;
+        Self {
+            engine,
+            file,
+            workload,
+            pattern,
+            rng: Rng::with_seed(seed),
+            slots: vec![InFlight::default(); depth],
+            free: (0..depth).rev().collect(),
+            done: Vec::with_capacity(depth),
+            latency: LatencyRecorder::default(),
+            tally: Tally::default(),
+            unsynced_writes: 0,
+        }
+    }
+
+    /// Reads the first block, to find out before measuring whether this engine can use this target.
+    pub fn try_out(&mut self) -> Result<()> {
+        self.engine.queue(Request { slot: 0, offset: 0, write: false })?;
+        while self.done.is_empty() {
+            self.engine.complete(None, &mut self.done).with_context(|| self.refused())?;
+        }
+        match self.done.remove(0).1 {
+            result if result == self.workload.bs as i64 => Ok(()),
+            result => Err(self.failure(InFlight::default(), result)),
+        }
+    }
+
+    pub fn run(&mut self, gate: &Gate, dry: bool) -> Result<Tally> {
+        let per_s = self.workload.rate_iops.map(|rate| rate as f64 / f64::from(self.workload.numjobs));
+        match per_s.map(|per_s| Pace::new(per_s, now_ns(), &mut self.rng)) {
+            Some(pace) if dry => self.keep_pace(gate, pace),
+            pace => self.stream(gate, pace)?,
+        }
+        if self.workload.defers_work() {
+            self.sync()?;
+        }
+        Ok(Tally { latency: self.latency.take(), ..std::mem::take(&mut self.tally) })
+    }
+
+    fn keep_pace(&mut self, gate: &Gate, mut pace: Pace) {
+        let mut now = now_ns();
+        while gate.is_running() {
+            now = self.sleep(gate, pace.due_ns(), now);
+            pace.advance();
+        }
+    }
+
+    fn sleep(&mut self, gate: &Gate, until_ns: u64, now: u64) -> u64 {
+        let woken = gate.sleep_until(until_ns, now);
+        self.tally.io.timers += u64::from(until_ns > now && gate.is_counting());
+        woken
+    }
+
+    fn stream(&mut self, gate: &Gate, mut pace: Option<Pace>) -> Result<()> {
+        let sync_every = self.workload.fdatasync.unwrap_or(u64::MAX);
+        let mut now = now_ns();
+        loop {
+            let running = gate.is_running();
+            let mut queued = false;
+            let mut next_due_ns = None;
+            while let Some(&slot) = self.free.last().filter(|_| running && self.unsynced_writes < sync_every) {
+                let due_ns = pace.as_ref().map_or(now, Pace::due_ns);
+                if due_ns > now {
+                    next_due_ns = Some(due_ns);
+                    break;
+                }
+                pace.iter_mut().for_each(Pace::advance);
+                let (offset, write) = self.pattern.next();
+                self.free.pop();
+                self.slots[slot] = InFlight { due_ns, submitted_ns: now, offset, write };
+                self.unsynced_writes += u64::from(write);
+                self.engine.queue(Request { slot, offset, write })?;
+                queued = true;
+            }
+            if self.free.len() < self.slots.len() {
+                let timeout_ns = next_due_ns.map(|due_ns| due_ns - now);
+                self.engine.complete(timeout_ns, &mut self.done).with_context(|| self.refused())?;
+                now = now_ns();
+                self.reap(now, gate.is_counting(), queued)?;
+            } else if let Some(due_ns) = next_due_ns {
+                now = self.sleep(gate, due_ns, now);
+            } else if running {
+                // The writes that the sync covers have all completed.
+                self.sync()?;
+                self.tally.io.syncs += u64::from(gate.is_counting());
+                now = now_ns();
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline]
+    fn reap(&mut self, now: u64, counting: bool, submitted: bool) -> Result<()> {
+        let (bytes, count) = (self.workload.bs, self.done.len() as u64);
+        let (mut written_bytes, mut in_flight_ns) = (0, 0);
+        // Requests of one batch share their latency, and are recorded together.
+        let (mut run_due_ns, mut run_length) = (0, 0);
+        for &(slot, result) in &self.done {
+            let request = self.slots[slot];
+            if result != bytes as i64 {
+                return Err(self.failure(request, result));
+            }
+            self.free.push(slot);
+            written_bytes += if request.write { bytes } else { 0 };
+            in_flight_ns += now - request.submitted_ns;
+            if counting && run_length > 0 && request.due_ns != run_due_ns {
+                self.latency.record(now - run_due_ns, std::mem::take(&mut run_length));
+            }
+            (run_due_ns, run_length) = (request.due_ns, run_length + 1);
+        }
+        self.done.clear();
+        let Tally { io, audit, .. } = &mut self.tally;
+        audit.ops += count;
+        audit.read_bytes += count * bytes - written_bytes;
+        audit.written_bytes += written_bytes;
+        if counting {
+            io.ops += count;
+            io.bytes += count * bytes;
+            io.written_bytes += written_bytes;
+            io.in_flight_ns += in_flight_ns;
+            io.submits += u64::from(submitted);
+            // A wait that brought nothing ended by its timer.
+            io.timers += u64::from(count == 0);
+            if run_length > 0 {
+                self.latency.record(now - run_due_ns, run_length);
+            }
+        }
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.unsynced_writes = 0;
+        self.file.sync_data().map_err(|error| self.explain("flush", &error))
+    }
+
+    fn refused(&self) -> String {
+        format!("{} refused a request for {}; try another --ioengine", self.workload.ioengine, self.workload.target)
+    }
+
+    #[cold]
+    fn failure(&self, request: InFlight, result: i64) -> anyhow::Error {
+        let (target, offset) = (&self.workload.target, request.offset);
+        match (result, request.write) {
+            (..0, write) => {
+                let action = format!("{} at byte {offset} of", if write { "write" } else { "read" });
+                self.explain(&action, &io::Error::from_raw_os_error(-result as i32))
+            }
+            (_, true) => self.explain("write all of a block to", &io::Error::from_raw_os_error(libc::ENOSPC)),
+            (_, false) => anyhow!(
+                "a read at byte {offset} of {target} gave {result} of {} bytes: it was truncated or failed while \
+                 being read; measure a target that nothing else changes, or a directory",
+                self.workload.bs
+            ),
+        }
+    }
+
+    fn explain(&self, action: &str, error: &io::Error) -> anyhow::Error {
+        let remedy = match error.raw_os_error() {
+            Some(libc::EOPNOTSUPP) if self.workload.iopoll => "--iopoll needs a device with poll queues, such as NVMe",
+            Some(libc::EINVAL) if !self.workload.buffered => "try a --bs that is a multiple of 4k, or --buffered",
+            Some(libc::ENOSPC | libc::EDQUOT) => "free some space, or lower --size",
+            _ => "check the device and the kernel's log (dmesg)",
+        };
+        anyhow!("cannot {action} {}: {error}; {remedy}", self.workload.target)
+    }
+}

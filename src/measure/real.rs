@@ -1,0 +1,201 @@
+//! The machine that iotoll is running on.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Machine;
+use super::snapshot::{CpuSnapshot, Snapshot};
+use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker};
+use crate::load::hog::{Hogs, Reading};
+use crate::load::{Crew, Stop, Tally};
+use crate::model::units::MILLISECOND_NS;
+use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts};
+use crate::sys::clock::{self, CpuClock, now_ns};
+use crate::sys::signal;
+
+/// The longest sleep, and so the longest that hogs are given leave to run.
+const NAP_NS: u64 = 300 * MILLISECOND_NS;
+
+/// A point's load, and the hardware that it uses.
+pub struct Subject {
+    pub crew: Crew,
+    pub device: DeviceStack,
+}
+
+/// The kernel's I/O counters at the start of a load.
+#[derive(Default)]
+struct Started {
+    at_ns: u64,
+    process_read_bytes: Option<u64>,
+    disks: Option<DiskCounts>,
+}
+
+pub struct RealMachine {
+    host: Host,
+    group: CpuGroup,
+    cpus: Vec<Cpu>,
+    /// By point. A skipped one has an empty crew.
+    subjects: Vec<Subject>,
+    hogs: Option<Hogs>,
+    hogs_running: bool,
+    lapses: u64,
+    stop: Stop,
+    /// The thread that analyses and draws.
+    main_thread: CpuClock,
+    tasks: TaskWalker,
+    opening_interrupts: Option<(u64, InterruptTable)>,
+    started: Started,
+}
+
+impl RealMachine {
+    /// Call this on the main thread, then use the machine on one other.
+    pub fn new(host: Host, cpus: Vec<Cpu>, subjects: Vec<Subject>, hogs: Option<Hogs>, stop: Stop) -> Self {
+        signal::watch_resumes();
+        let own_pids = std::iter::once(std::process::id() as i32).chain(hogs.as_ref().map(Hogs::pid)).collect();
+        let is_subset = host.stat().is_some_and(|stat| stat.cpus.keys().any(|cpu| !cpus.contains(cpu)));
+        Self {
+            group: host.cpu_group(),
+            tasks: TaskWalker::new(host.clone(), own_pids, is_subset.then(|| cpus.clone())),
+            host,
+            cpus,
+            subjects,
+            hogs,
+            hogs_running: false,
+            lapses: 0,
+            stop,
+            main_thread: CpuClock::of_this_thread(),
+            opening_interrupts: None,
+            started: Started::default(),
+        }
+    }
+
+    fn renew(hogs: &mut Option<Hogs>, running: bool, lapses: &mut u64, until_ns: u64) {
+        if let Some(hogs) = hogs.as_mut().filter(|_| running) {
+            *lapses += u64::from(hogs.run_until(until_ns));
+        }
+    }
+
+    fn renew_hogs(&mut self, until_ns: u64) {
+        Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, until_ns);
+    }
+
+    /// The hogs' counters and the time, read again if this thread lost the CPU between them.
+    fn read_hogs(&self) -> (u64, Vec<Reading>) {
+        let limit_ns = 50_000 + 500 * self.cpus.len() as u64;
+        let mut tries = 0;
+        loop {
+            let (before_ns, readings, after_ns) = (now_ns(), self.hogs.as_ref().map(Hogs::read), now_ns());
+            tries += 1;
+            if after_ns - before_ns < limit_ns || tries == 5 {
+                return (before_ns.midpoint(after_ns), readings.unwrap_or_default());
+            }
+        }
+    }
+
+    /// The edge itself: the counters that must agree to the microsecond.
+    fn edge(&mut self, point: usize, opening: bool) -> (Snapshot, Vec<Reading>) {
+        let crew = &self.subjects[point].crew;
+        let (at_ns, readings) = self.read_hogs();
+        crew.count(opening);
+        crew.flush_clocks();
+        let own_cpu_ns = self.main_thread.read_ns().unwrap_or(0) + clock::thread_cpu_ns();
+        // The whole process less this and the main thread, so that io_uring's helper threads are included.
+        let io_cpu_ns = clock::process_cpu_ns().saturating_sub(own_cpu_ns);
+        self.renew_hogs(at_ns);
+        let suspensions = self.lapses + signal::resumes();
+        (Snapshot { at_ns, io_cpu_ns, own_cpu_ns, suspensions, ..Snapshot::default() }, readings)
+    }
+
+    fn complete(&self, (mut snapshot, readings): (Snapshot, Vec<Reading>), stat: Option<Stat>) -> Snapshot {
+        for (index, &cpu) in self.cpus.iter().enumerate() {
+            let times = stat.as_ref().and_then(|stat| stat.cpus.get(&cpu).copied());
+            let hog = readings.get(index).copied();
+            // A container's /proc/stat may renumber the CPUs, so a hog that is at home outweighs a missing line.
+            if times.is_some() || stat.is_none() || hog.is_some_and(|hog| hog.is_home() && self.hogs_running) {
+                snapshot.cpus.insert(cpu, CpuSnapshot { hog, times });
+            }
+        }
+        snapshot.throttled = self.group.throttled();
+        snapshot
+    }
+
+    fn read_interrupts(&self) -> Option<(u64, InterruptTable)> {
+        let at_ns = now_ns();
+        Some((at_ns, self.host.interrupts()?))
+    }
+
+    fn interrupts_since_opening(&mut self, point: usize) -> Option<InterruptCounts> {
+        let ((then_ns, then), (now_ns, now)) = (self.opening_interrupts.take()?, self.read_interrupts()?);
+        let (moved, lines) = (now.since(&then), &self.subjects[point].device.interrupts);
+        let device = moved.by_cpu(|row| lines.iter().any(|line| line.label == row.label));
+        Some(InterruptCounts { length_ns: now_ns - then_ns, all: moved.by_cpu(|_| true), device })
+    }
+
+    fn read_io_counters(&self, point: usize) -> Started {
+        let disks = self.host.disk_counts(&self.subjects[point].device.disks);
+        Started { at_ns: now_ns(), process_read_bytes: self.host.process_read_bytes(), disks }
+    }
+}
+
+impl Machine for RealMachine {
+    fn now_ns(&self) -> u64 {
+        now_ns()
+    }
+
+    fn run_hogs(&mut self, run: bool) {
+        self.hogs_running = run;
+        self.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
+    }
+
+    fn start(&mut self, point: usize, dry: bool) {
+        self.started = self.read_io_counters(point);
+        self.subjects[point].crew.start(dry);
+    }
+
+    fn finish(&mut self, point: usize) -> Result<Tally> {
+        let renew = || Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, now_ns() + NAP_NS);
+        let mut tally = self.subjects[point].crew.finish(&self.stop, renew)?;
+        let (then, now) = (&self.started, self.read_io_counters(point));
+        tally.audit = Audit {
+            length_ns: now.at_ns - then.at_ns,
+            process_read_bytes: now.process_read_bytes.zip(then.process_read_bytes).map(|(now, then)| now - then),
+            disks: now.disks.zip(then.disks).and_then(|(now, then)| now.since(&then)),
+            ..tally.audit
+        };
+        Ok(tally)
+    }
+
+    fn wait(&mut self, ns: u64) -> Result<()> {
+        let end_ns = now_ns() + ns;
+        loop {
+            let now = now_ns();
+            let nap_ns = end_ns.saturating_sub(now).min(NAP_NS);
+            self.renew_hogs(now + nap_ns);
+            self.stop.sleep(Duration::from_nanos(nap_ns))?;
+            if now + nap_ns >= end_ns {
+                return Ok(());
+            }
+        }
+    }
+
+    // The slower a counter is to read, the further from the window it is read.
+    fn open_window(&mut self, point: usize) -> Snapshot {
+        if self.hogs_running {
+            self.tasks.mark();
+        }
+        self.opening_interrupts = self.read_interrupts();
+        let stat = self.host.stat();
+        let edge = self.edge(point, true);
+        self.complete(edge, stat)
+    }
+
+    fn close_window(&mut self, point: usize) -> Result<Snapshot> {
+        let edge = self.edge(point, false);
+        let mut snapshot = self.complete(edge, self.host.stat());
+        snapshot.interrupts = self.interrupts_since_opening(point);
+        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark()).flatten();
+        self.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,69 @@
+//! The machine's counters at one edge of a window.
+
+use std::collections::BTreeMap;
+
+use super::schedule::Step;
+use crate::load::hog::Reading;
+use crate::model::{Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, Role, TaskTimes, Window};
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub at_ns: u64,
+    /// The measured CPUs that are online.
+    pub cpus: BTreeMap<Cpu, CpuSnapshot>,
+    pub io_cpu_ns: u64,
+    pub own_cpu_ns: u64,
+    pub throttled: u64,
+    pub suspensions: u64,
+    /// These two are too large to keep whole. At a closing edge they hold what moved since the opening one.
+    pub tasks: Option<TaskTimes>,
+    pub interrupts: Option<InterruptCounts>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuSnapshot {
+    pub hog: Option<Reading>,
+    pub times: Option<CpuTimes>,
+}
+
+fn hog_since(now: &HogCounts, then: &HogCounts) -> HogCounts {
+    HogCounts {
+        count: now.count - then.count,
+        running_ns: now.running_ns - then.running_ns,
+        stalled_ns: now.stalled_ns - then.stalled_ns,
+        gaps: now.gaps - then.gaps,
+    }
+}
+
+impl Snapshot {
+    /// The window from `open` to this edge, less what only the load knows.
+    pub fn since(&self, open: &Self, step: &Step, round: u32, run_start_ns: u64) -> Window {
+        let mut cpus_changed = !self.cpus.keys().eq(open.cpus.keys());
+        let mut cpus = Vec::with_capacity(self.cpus.len());
+        for (&cpu, now) in &self.cpus {
+            let Some(then) = open.cpus.get(&cpu) else { continue };
+            let hogs = now.hog.zip(then.hog).filter(|_| step.role != Role::Alone);
+            cpus_changed |= hogs.is_some_and(|(now, then)| now.moves != then.moves);
+            if hogs.is_none_or(|(now, _)| now.is_home()) {
+                let hog = hogs.map(|(now, then)| hog_since(&now.counts, &then.counts));
+                cpus.push(CpuWindow { cpu, hog, times: now.times.zip(then.times).map(|(now, then)| now.since(&then)) });
+            }
+        }
+        Window {
+            point: step.point,
+            round,
+            role: step.role,
+            start_ns: open.at_ns - run_start_ns,
+            length_ns: (self.at_ns - open.at_ns).max(1),
+            disturbance: cpus_changed.then_some(Disturbance::CpusChanged),
+            cpus,
+            io: Default::default(),
+            audit: Default::default(),
+            io_cpu_ns: self.io_cpu_ns.saturating_sub(open.io_cpu_ns),
+            own_cpu_ns: 0,
+            tasks: self.tasks.clone(),
+            interrupts: self.interrupts.clone(),
+            throttled: self.throttled.saturating_sub(open.throttled),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Facts about the measured machine. They travel with every result.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cpu;
+
+/// Above this many CPUs, the noise of every hog's count would drown the answer.
+pub const SMALL_MACHINE_CPUS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MachineFacts {
+    pub hostname: Option<String>,
+    pub os: Option<String>,
+    pub kernel: Option<String>,
+    pub arch: String,
+    pub cpu_model: Option<String>,
+    pub online_cpus: usize,
+    pub memory_bytes: u64,
+    pub virtual_machine: bool,
+    /// Whether the steal column has ever moved.
+    pub steal_reported: bool,
+    /// Whether the irq column has kept pace with interrupts since boot.
+    pub irq_time_accounted: bool,
+    /// False in a PID namespace, or where /proc hides other users' processes.
+    pub kernel_threads_visible: bool,
+    /// In cores.
+    pub cpu_quota: Option<f64>,
+    /// The CPUs of each core that has more than one.
+    pub smt_cores: Vec<Vec<Cpu>>,
+}
+
+/// No machine handles an interrupt this fast, so an irq column that shows less is not being kept.
+pub const MIN_INTERRUPT_NS: u64 = 100;

@@ -1,0 +1,36 @@
+//! Plain data, shared by every stage.
+
+pub mod doctor;
+mod histogram;
+mod machine;
+mod plan;
+mod record;
+mod report;
+mod target;
+pub mod units;
+mod warning;
+
+pub use histogram::Histogram;
+pub use machine::*;
+pub use plan::*;
+pub use record::*;
+pub use report::*;
+pub use target::*;
+pub use warning::*;
+
+/// A CPU, by the kernel's number. The numbers may have gaps.
+pub type Cpu = usize;
+
+/// A request that cannot be right as typed, as opposed to one that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+/// How a command ended, short of an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    LimitNotMet,
+    TooNoisy,
+    Interrupted,
+}

@@ -1,0 +1,189 @@
+//! What the user asked for.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Cpu;
+use super::units::show_size;
+
+/// An enum whose variants have one spelling in flags, JSON and text.
+macro_rules! named {
+    ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name { $(#[serde(rename = $text)] $variant),+ }
+
+        impl Named for $name {
+            const ALL: &[Self] = &[$(Self::$variant),+];
+            fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text),+ }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}
+
+pub trait Named: Copy + 'static {
+    const ALL: &[Self];
+    fn name(self) -> &'static str;
+
+    fn from_name(text: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|value| value.name() == text)
+    }
+}
+
+named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandRw = "randrw" });
+named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
+named!(HogKind { Count = "count", None = "none" });
+named!(Kind { Measure = "measure", Selftest = "selftest" });
+
+impl Rw {
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::RandRead)
+    }
+
+    pub fn is_random(self) -> bool {
+        !matches!(self, Self::Read | Self::Write)
+    }
+}
+
+/// A stream of requests. In a record, `target`, `ioengine` and `size` say what was really used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    pub target: String,
+    pub rw: Rw,
+    pub bs: u64,
+    pub iodepth: u32,
+    pub ioengine: EngineKind,
+    pub numjobs: u32,
+    /// Over all jobs.
+    pub rate_iops: Option<u64>,
+    pub size: Option<u64>,
+    pub buffered: bool,
+    pub hog: HogKind,
+    pub io_cpus: Option<Vec<Cpu>>,
+    /// The percentage of requests that are reads.
+    pub rwmixread: u8,
+    pub fdatasync: Option<u64>,
+    pub sqpoll: bool,
+    pub iopoll: bool,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self {
+            target: String::new(),
+            rw: Rw::Read,
+            bs: super::units::MIB,
+            iodepth: 1,
+            ioengine: EngineKind::Auto,
+            numjobs: 1,
+            rate_iops: None,
+            size: None,
+            buffered: false,
+            hog: HogKind::Count,
+            io_cpus: None,
+            rwmixread: 100,
+            fdatasync: None,
+            sqpoll: false,
+            iopoll: false,
+        }
+    }
+}
+
+impl Workload {
+    /// The bytes of all requests that can be in flight at once.
+    pub fn buffer_bytes(&self) -> u64 {
+        self.bs * u64::from(self.iodepth) * u64::from(self.numjobs)
+    }
+
+    /// Whether requests leave work for the kernel to do later.
+    pub fn defers_work(&self) -> bool {
+        self.rw.writes() && self.buffered
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} {}", self.rw, show_size(self.bs))
+    }
+}
+
+/// A load whose cost is known beforehand. Shares are of one CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "load", rename_all = "snake_case")]
+pub enum KnownLoad {
+    None,
+    Burn {
+        share: f64,
+    },
+    /// Burns only between timer ticks.
+    DodgeTick {
+        share: f64,
+    },
+    /// Burns in another process, as a kernel worker or a FUSE daemon would.
+    Neighbour {
+        share: f64,
+    },
+    TimerStorm {
+        per_s: u32,
+    },
+}
+
+impl KnownLoad {
+    pub fn name(self) -> String {
+        match self {
+            Self::None => "no load".to_owned(),
+            Self::Burn { share } => format!("burn {:.0}%", share * 100.0),
+            Self::DodgeTick { share } => format!("dodge tick {:.0}%", share * 100.0),
+            Self::Neighbour { share } => format!("neighbour {:.0}%", share * 100.0),
+            Self::TimerStorm { .. } => "timer storm".to_owned(),
+        }
+    }
+
+    /// In cores. The price of an interrupt is the machine's own, so a storm has none.
+    pub fn cost(self) -> Option<f64> {
+        match self {
+            Self::None => Some(0.0),
+            Self::Burn { share } | Self::DodgeTick { share } | Self::Neighbour { share } => Some(share),
+            Self::TimerStorm { .. } => None,
+        }
+    }
+}
+
+/// A workload and where to run it. Without a target, iotoll finds a place for a scratch file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stream {
+    pub name: String,
+    pub target: Option<PathBuf>,
+    pub workload: Workload,
+}
+
+/// How to measure, whatever the load.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// `None` is every CPU that this process may use.
+    pub cpus: Option<Vec<Cpu>>,
+    pub hog: HogKind,
+    pub runtime_ns: u64,
+    /// Finish once the toll's interval reaches no further than this from its value, in cores.
+    pub precision: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub format: Format,
+    pub save: Option<PathBuf>,
+    pub per_cpu: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}

@@ -1,0 +1,330 @@
+//! The raw result of a measurement: counts, from which all the rest is computed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cpu, EngineKind, Histogram, Kind, KnownLoad, MachineFacts, TargetFacts, Workload};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub kind: Kind,
+    pub iotoll_version: String,
+    pub command_line: Vec<String>,
+    /// RFC 3339, in UTC.
+    pub started: String,
+    pub machine: MachineFacts,
+    /// The measured CPUs.
+    pub cpus: Vec<Cpu>,
+    pub hogs: Option<HogFacts>,
+    pub timing: Timing,
+    /// The half-width that `--precision` asked for, in cores.
+    pub precision: Option<f64>,
+    pub points: Vec<Point>,
+    pub windows: Vec<Window>,
+    pub ending: Ending,
+}
+
+impl Record {
+    /// Adds a window, and its latencies to those of its point.
+    pub fn push(&mut self, window: Window, latency: &Histogram) {
+        let point = &mut self.points[window.point];
+        match window.role {
+            _ if window.disturbance.is_some() => {}
+            Role::Loaded => point.loaded_latency.merge(latency),
+            Role::Alone => point.alone_latency.merge(latency),
+            Role::Quiet | Role::Pacing => {}
+        }
+        self.windows.push(window);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Complete,
+    Interrupted,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timing {
+    pub seed: u64,
+    pub settle_ns: u64,
+    pub window_ns: u64,
+    pub runtime_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HogFacts {
+    pub calibration: Vec<Calibration>,
+    /// Why the hogs compete with other people's work, if they do.
+    pub cannot_yield: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Calibration {
+    pub cpu: Cpu,
+    pub unit_ns: u64,
+    pub gap_threshold_ns: u64,
+}
+
+/// One load under measurement.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub name: String,
+    pub workload: Option<Workload>,
+    pub target: Option<TargetFacts>,
+    pub engine: Option<EngineFacts>,
+    pub known: Option<KnownLoad>,
+    /// Where the load's threads may run.
+    pub io_cpus: Vec<Cpu>,
+    /// Why the point could not run.
+    pub skipped: Option<String>,
+    pub loaded_latency: Histogram,
+    pub alone_latency: Histogram,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EngineFacts {
+    /// The optional kernel features in use.
+    pub features: Vec<String>,
+    /// The engine that `auto` wanted, and why it could not have it.
+    pub fallback_from: Option<(EngineKind, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Hogs without the load.
+    Quiet,
+    /// Hogs beside the load.
+    Loaded,
+    /// The load without hogs.
+    Alone,
+    /// Hogs beside workers that keep their pace but issue no requests.
+    Pacing,
+}
+
+/// Evidence that a window did not measure what it was meant to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Disturbance {
+    CpusChanged,
+    Suspended,
+}
+
+/// How far each counter moved in one window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub point: usize,
+    pub round: u32,
+    pub role: Role,
+    pub start_ns: u64,
+    pub length_ns: u64,
+    pub disturbance: Option<Disturbance>,
+    /// The measured CPUs that were online, in order.
+    pub cpus: Vec<CpuWindow>,
+    pub io: IoCounts,
+    pub audit: Audit,
+    /// The CPU clocks of the load's threads.
+    pub io_cpu_ns: u64,
+    /// The CPU clocks of iotoll's other threads. Unlike the rest, this counts from the end of the last window.
+    pub own_cpu_ns: u64,
+    pub tasks: Option<TaskTimes>,
+    pub interrupts: Option<InterruptCounts>,
+    /// Quota periods in which the kernel throttled iotoll's cgroup.
+    pub throttled: u64,
+}
+
+impl Window {
+    /// `amount` for each nanosecond of the window. Of a time, that is cores.
+    pub fn share(&self, amount: u64) -> f64 {
+        amount as f64 / self.length_ns as f64
+    }
+
+    pub fn per_s(&self, amount: u64) -> f64 {
+        self.share(amount) * 1e9
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuWindow {
+    pub cpu: Cpu,
+    pub hog: Option<HogCounts>,
+    pub times: Option<CpuTimes>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HogCounts {
+    /// Units of work done.
+    pub count: u64,
+    /// The time outside gaps.
+    pub running_ns: u64,
+    /// The hog's CPU clock less its running time: it held the CPU, but did not run.
+    pub stalled_ns: i64,
+    pub gaps: u64,
+}
+
+/// A line of /proc/stat. Guest time is inside `user_ns` and `nice_ns`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuTimes {
+    pub user_ns: u64,
+    pub nice_ns: u64,
+    pub system_ns: u64,
+    pub idle_ns: u64,
+    pub iowait_ns: u64,
+    pub irq_ns: u64,
+    pub softirq_ns: u64,
+    pub steal_ns: u64,
+}
+
+impl CpuTimes {
+    pub fn from_columns(columns: [u64; 8]) -> Self {
+        let [user_ns, nice_ns, system_ns, idle_ns, iowait_ns, irq_ns, softirq_ns, steal_ns] = columns;
+        Self { user_ns, nice_ns, system_ns, idle_ns, iowait_ns, irq_ns, softirq_ns, steal_ns }
+    }
+
+    fn columns(&self) -> [u64; 8] {
+        let Self { user_ns, nice_ns, system_ns, idle_ns, iowait_ns, irq_ns, softirq_ns, steal_ns } = *self;
+        [user_ns, nice_ns, system_ns, idle_ns, iowait_ns, irq_ns, softirq_ns, steal_ns]
+    }
+
+    fn combine(&self, other: &Self, join: fn(u64, u64) -> u64) -> Self {
+        let (left, right) = (self.columns(), other.columns());
+        Self::from_columns(std::array::from_fn(|i| join(left[i], right[i])))
+    }
+
+    /// A column that fell counts as one that stood still.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut moved = self.combine(earlier, u64::saturating_sub);
+        // The kernel moves time between these two after the fact. Only their sum is sound.
+        let waiting_ns = self.waiting_ns().saturating_sub(earlier.waiting_ns());
+        moved.iowait_ns = moved.iowait_ns.min(waiting_ns);
+        moved.idle_ns = waiting_ns - moved.iowait_ns;
+        moved
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    pub fn total_ns(&self) -> u64 {
+        self.columns().into_iter().fold(0, u64::saturating_add)
+    }
+
+    pub fn waiting_ns(&self) -> u64 {
+        self.idle_ns.saturating_add(self.iowait_ns)
+    }
+
+    pub fn intr_ns(&self) -> u64 {
+        self.irq_ns.saturating_add(self.softirq_ns)
+    }
+}
+
+/// What the workers did inside a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IoCounts {
+    pub ops: u64,
+    pub bytes: u64,
+    pub written_bytes: u64,
+    pub syncs: u64,
+    /// Batches handed to the engine.
+    pub submits: u64,
+    /// Waits that set a timer, to keep the rate.
+    pub timers: u64,
+    /// The sum of the requests' times from submission to completion.
+    pub in_flight_ns: u64,
+    pub p99_ns: Option<u64>,
+}
+
+/// The workers' counts beside the kernel's, from the load's start to its stop. Nothing is in flight at either end, so
+/// they can be compared exactly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audit {
+    pub length_ns: u64,
+    pub ops: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// What the kernel fetched from storage for this process.
+    pub process_read_bytes: Option<u64>,
+    /// The traffic of the disks under the target, whoever caused it.
+    pub disks: Option<DiskCounts>,
+}
+
+impl Audit {
+    pub fn plus(&self, other: &Self) -> Self {
+        fn both<T: Copy>(left: Option<T>, right: Option<T>, add: fn(T, T) -> T) -> Option<T> {
+            left.zip(right).map(|(left, right)| add(left, right)).or(left).or(right)
+        }
+        Self {
+            length_ns: self.length_ns + other.length_ns,
+            ops: self.ops + other.ops,
+            read_bytes: self.read_bytes + other.read_bytes,
+            written_bytes: self.written_bytes + other.written_bytes,
+            process_read_bytes: both(self.process_read_bytes, other.process_read_bytes, |a, b| a + b),
+            disks: both(self.disks, other.disks, |a, b| a.plus(&b)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiskCounts {
+    pub ops: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// The sum of the requests' times in the queue and the device.
+    pub in_flight_ms: u64,
+}
+
+impl DiskCounts {
+    /// `None` if a counter fell, as it does when the disk is replaced or, on a 32-bit kernel, when it wraps.
+    pub fn since(&self, earlier: &Self) -> Option<Self> {
+        Some(Self {
+            ops: self.ops.checked_sub(earlier.ops)?,
+            read_bytes: self.read_bytes.checked_sub(earlier.read_bytes)?,
+            written_bytes: self.written_bytes.checked_sub(earlier.written_bytes)?,
+            in_flight_ms: self.in_flight_ms.checked_sub(earlier.in_flight_ms)?,
+        })
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            ops: self.ops + other.ops,
+            read_bytes: self.read_bytes + other.read_bytes,
+            written_bytes: self.written_bytes + other.written_bytes,
+            in_flight_ms: self.in_flight_ms + other.in_flight_ms,
+        }
+    }
+}
+
+/// The run time of other processes. Walking them is slow, so it is done just outside the window.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskTimes {
+    pub length_ns: u64,
+    pub total_ns: u64,
+    pub ksoftirqd_ns: u64,
+    /// The largest, by name.
+    pub largest_ns: BTreeMap<String, u64>,
+}
+
+/// Interrupts, read just outside the window. CPUs that took none are left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InterruptCounts {
+    pub length_ns: u64,
+    pub all: BTreeMap<Cpu, u64>,
+    /// On the lines of the point's device.
+    pub device: BTreeMap<Cpu, u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_that_fall_give_no_spike() {
+        let before = CpuTimes::from_columns([10, 0, 10, 100, 50, 0, 0, 9]);
+        let after = CpuTimes::from_columns([12, 0, 11, 130, 30, 0, 0, 4]);
+        assert_eq!(after.since(&before), CpuTimes::from_columns([2, 0, 1, 10, 0, 0, 0, 0]));
+    }
+}

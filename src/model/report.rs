@@ -1,0 +1,258 @@
+//! What a record means. Costs are in cores unless a name gives a unit, and unknown is `None`.
+
+use serde::Serialize;
+
+use super::{Audit, Cpu, CpuTimes, Ending, EngineFacts, Kind, MachineFacts, TargetFacts, Warning, Workload};
+
+pub const FORMAT: &str = "iotoll";
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    pub format: &'static str,
+    pub version: u32,
+    pub kind: Kind,
+    pub ending: Ending,
+    pub points: Vec<PointReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selftest: Option<Selftest>,
+    pub warnings: Vec<Warning>,
+    pub instrument: Instrument,
+    pub machine: MachineFacts,
+}
+
+/// A mean with its 95 % interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Estimate {
+    /// `None` unless both are finite, so that no NaN reaches a report.
+    pub fn new(value: f64, margin: f64) -> Option<Self> {
+        (value.is_finite() && margin.is_finite()).then_some(Self { value, low: value - margin, high: value + margin })
+    }
+
+    /// Half the width of the interval.
+    pub fn margin(&self) -> f64 {
+        (self.high - self.low) / 2.0
+    }
+
+    /// Whether the whole interval lies above zero.
+    pub fn is_positive(&self) -> bool {
+        self.low > 0.0
+    }
+
+    /// `factor` must be positive.
+    pub fn times(&self, factor: f64) -> Self {
+        Self { value: self.value * factor, low: self.low * factor, high: self.high * factor }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Instrument {
+    pub cpus: Vec<Cpu>,
+    /// The largest of the hogs' thresholds. A shorter interruption counts as slowdown.
+    pub gap_threshold_ns: Option<u64>,
+    /// What sampling, analysis and progress cost.
+    pub own_cost: Option<f64>,
+    pub irq_time_accounted: bool,
+    pub clocks_include_steal: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PointReport {
+    pub name: String,
+    pub skipped: Option<String>,
+    pub workload: Option<Workload>,
+    pub target: Option<TargetFacts>,
+    pub engine: Option<EngineFacts>,
+    pub rounds: usize,
+    pub rounds_set_aside: usize,
+    pub io: Io,
+    /// `None` without hogs.
+    pub toll: Option<Toll>,
+    /// The CPUs that `slowdown` and the bars cover.
+    pub involved_cpus: Vec<Cpu>,
+    /// What systat would show for the load without hogs.
+    pub systat: Option<CpuSplit>,
+    pub interrupts: Option<DeviceInterrupts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Io {
+    pub ops: u64,
+    pub bytes: u64,
+    pub iops: Option<f64>,
+    pub bytes_per_s: Option<f64>,
+    pub latency_us: Option<Latency>,
+    pub alone_iops: Option<f64>,
+    pub alone_bytes_per_s: Option<f64>,
+    pub alone_latency_us: Option<Latency>,
+    /// The workers' own CPU clocks: all that a plain benchmark sees.
+    pub process_us_per_io: Option<Estimate>,
+    /// Requests in flight, on average.
+    pub depth: Option<f64>,
+    pub device_depth: Option<f64>,
+    /// Requests in a submission, on average.
+    pub batch: Option<f64>,
+    pub syncs: u64,
+    /// Over the whole run, settling included.
+    pub written_bytes: u64,
+    /// The share of the bytes read that the kernel fetched from a disk.
+    pub from_device: Option<f64>,
+    /// The workers' counts beside the kernel's, over the whole run.
+    pub audit: Audit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Latency {
+    pub min: f64,
+    pub mean: f64,
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub p99_9: f64,
+    pub p99_99: f64,
+    pub max: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    #[default]
+    Total,
+    Taken,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Toll {
+    pub total: Option<Estimate>,
+    pub taken: Option<Estimate>,
+    pub slowdown: Option<Estimate>,
+    pub accounted: Option<Estimate>,
+    /// The line behind the headline, `us_per_io` and `us_per_mib`.
+    pub basis: Basis,
+    pub us_per_io: Option<Estimate>,
+    pub us_per_mib: Option<Estimate>,
+    pub parts: Parts,
+    /// The basis less `hypervisor`.
+    pub guest: Option<Estimate>,
+    /// On a large machine, the slowdown of the CPUs that are not involved. It is outside `total`.
+    pub other_cpus_slowdown: Option<Estimate>,
+    /// The part of `taken` that the timers of `--rate-iops` cost.
+    pub pacing: Option<Estimate>,
+    pub largest_threads: Vec<ThreadCost>,
+    pub per_cpu: Vec<CpuToll>,
+}
+
+impl Toll {
+    pub fn headline(&self) -> Option<Estimate> {
+        match self.basis {
+            Basis::Total => self.total,
+            Basis::Taken => self.taken,
+        }
+    }
+}
+
+/// The parts of `taken`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Parts {
+    pub io_threads: Option<Estimate>,
+    pub other_threads: Option<Estimate>,
+    pub interrupts: Option<Estimate>,
+    pub hypervisor: Option<Estimate>,
+    pub unexplained: Option<Estimate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ThreadCost {
+    pub name: String,
+    pub cost: Estimate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CpuToll {
+    pub cpu: Cpu,
+    pub total: Option<Estimate>,
+    pub taken: Option<Estimate>,
+    pub interrupts: Option<Estimate>,
+}
+
+/// In percent. `idle` includes `iowait`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct CpuSplit {
+    pub sys: f64,
+    pub intr: f64,
+    pub user: f64,
+    pub nice: f64,
+    pub steal: f64,
+    pub idle: f64,
+    pub iowait: f64,
+}
+
+impl CpuSplit {
+    /// `None` when no column moved.
+    pub fn of(times: &CpuTimes) -> Option<Self> {
+        let total_ns = times.total_ns();
+        let percent = |ns: u64| 100.0 * ns as f64 / total_ns as f64;
+        (total_ns > 0).then(|| Self {
+            sys: percent(times.system_ns),
+            intr: percent(times.intr_ns()),
+            user: percent(times.user_ns),
+            nice: percent(times.nice_ns),
+            steal: percent(times.steal_ns),
+            idle: percent(times.waiting_ns()),
+            iowait: percent(times.iowait_ns),
+        })
+    }
+}
+
+/// The interrupts that the load added on its device's lines.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DeviceInterrupts {
+    pub per_s: Option<Estimate>,
+    pub per_io: Option<Estimate>,
+    pub us_each: Option<Estimate>,
+    /// Busiest first.
+    pub cpus: Vec<CpuRate>,
+    /// The hogs' added gaps for each interrupt on a measured CPU. Below 1, the rest hit other threads.
+    pub gaps_each: Option<Estimate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct CpuRate {
+    pub cpu: Cpu,
+    pub per_s: f64,
+}
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Skipped,
+    Pass,
+    TooNoisy,
+    Fail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Selftest {
+    pub verdict: Verdict,
+    /// One for each point.
+    pub cases: Vec<SelftestCase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SelftestCase {
+    pub name: String,
+    pub known: Option<f64>,
+    /// The part of the ledger where the cost belongs, and what that part shows.
+    pub line: &'static str,
+    pub in_line: Option<Estimate>,
+    pub verdict: Verdict,
+    /// Why it did not pass.
+    pub reasons: Vec<String>,
+}

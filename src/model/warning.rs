@@ -1,0 +1,37 @@
+//! Reasons to doubt a result.
+
+use serde::Serialize;
+
+/// Ordered from the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WarningCode {
+    ReadsNotFromDevice,
+    Incomplete,
+    CpuThrottled,
+    MachineBusy,
+    ReadsUnverified,
+    InterruptsOnUnmeasuredCpu,
+    RateNotReached,
+    DepthNotReached,
+    FallbackEngine,
+    PrecisionNotReached,
+    ShortWindows,
+    RoundsSetAside,
+    HogsCannotYield,
+    StealOnlyUnderLoad,
+    HogsChangedIo,
+    InterruptsInsideIoThreads,
+    CoarseGapThreshold,
+    AccountingMissing,
+    IrqTimeNotAccounted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Warning {
+    pub code: WarningCode,
+    /// What was seen, why it matters, and what to try.
+    pub message: String,
+    /// The index of the point that it concerns, unless it concerns the whole run.
+    pub point: Option<usize>,
+}

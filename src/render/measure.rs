@@ -1,0 +1,120 @@
+//! The result of one workload, from the verdict down to the details.
+
+use super::page::{PLAIN, Page, STRONG, count, paint, with_margin};
+use super::{ledger, target};
+use crate::model::units::{show_bytes, show_micros, show_number, show_size};
+use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Workload};
+
+pub fn describe(workload: &Workload) -> String {
+    let pattern = match workload.rw {
+        Rw::Read => "sequential reads".to_owned(),
+        Rw::RandRead => "random reads".to_owned(),
+        Rw::Write => "sequential writes".to_owned(),
+        Rw::RandWrite => "random writes".to_owned(),
+        Rw::RandRw => format!("random reads ({}%) and writes", workload.rwmixread),
+    };
+    let caching = if workload.buffered { "buffered" } else { "direct" };
+    let parts = [
+        Some(format!("{} {caching} {pattern}", show_size(workload.bs))),
+        Some(format!("{} at depth {}", workload.ioengine, workload.iodepth)),
+        workload.sqpoll.then(|| "sqpoll".to_owned()),
+        workload.iopoll.then(|| "iopoll".to_owned()),
+        (workload.numjobs > 1).then(|| count(workload.numjobs as usize, "job")),
+        workload.rate_iops.map(|rate| format!("{rate} IOPS")),
+        workload.fdatasync.map(|writes| format!("fdatasync every {writes}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
+    point.workload.iter().for_each(|workload| page.wrapped(PLAIN, &describe(workload)));
+    point.target.iter().for_each(|facts| page.wrapped(PLAIN, &format!("on {}", target::describe(facts))));
+    page.gap();
+    point.toll.iter().for_each(|toll| ledger::write_headline(page, report, point, toll));
+    page.gap();
+    ledger::write_bars(page, report, point);
+    page.gap();
+    if let Some(toll) = point.toll.as_ref().filter(|toll| toll.total.is_some()) {
+        ledger::write_ledger(page, report, point, toll);
+        page.gap();
+        if per_cpu {
+            ledger::write_per_cpu(page, toll);
+            page.gap();
+        }
+        write_unit_costs(page, toll);
+    }
+    write_workers(page, point);
+    page.gap();
+    write_speeds(page, &point.io, point.toll.is_some());
+    page.gap();
+    point.target.iter().for_each(|facts| target::write_device(page, &facts.device, 4));
+    point.interrupts.iter().for_each(|interrupts| write_interrupts(page, interrupts));
+    write_instrument(page, report);
+}
+
+fn write_unit_costs(page: &mut Page, toll: &Toll) {
+    let show = |micros: Estimate| match micros.is_positive() {
+        true => format!("{} µs", with_margin(micros)),
+        false => format!("below {}", show_micros(micros.high.max(0.0))),
+    };
+    let basis = if toll.basis == crate::model::Basis::Taken { "taken" } else { "total" };
+    if let Some((per_io, per_mib)) = toll.us_per_io.zip(toll.us_per_mib) {
+        page.field("CPU", &format!("{} per I/O, {} per MiB (from {basis})", show(per_io), show(per_mib)));
+    }
+}
+
+fn write_workers(page: &mut Page, point: &PointReport) {
+    let (io, Some(workload)) = (&point.io, &point.workload) else { return };
+    let queued = workload.iodepth > 1 || workload.numjobs > 1;
+    let facts = [
+        io.process_us_per_io.map(|micros| format!("{} µs per I/O on their own clocks", with_margin(micros))),
+        io.depth.filter(|_| queued).map(|depth| format!("depth {}", show_number(depth))),
+        io.batch.filter(|_| workload.iodepth > 1).map(|batch| format!("batches of {}", show_number(batch))),
+        workload.rw.writes().then(|| format!("{} written in all", show_bytes(io.written_bytes as f64))),
+    ];
+    let facts: Vec<String> = facts.into_iter().flatten().collect();
+    if !facts.is_empty() {
+        page.field("Workers", &facts.join(", "));
+    }
+}
+
+fn write_speeds(page: &mut Page, io: &Io, has_hogs: bool) {
+    let rows = [
+        ("with hogs", io.iops.filter(|_| has_hogs), io.bytes_per_s, io.latency_us),
+        ("without hogs", io.alone_iops, io.alone_bytes_per_s, io.alone_latency_us),
+    ];
+    if rows.iter().all(|(_, iops, ..)| iops.is_none()) {
+        return;
+    }
+    let [mean, p50, p99, p99_99] = ["mean", "p50", "p99", "p99.99"];
+    let heading = format!("{:<14}{:>12}{:>10}{mean:>11}{p50:>11}{p99:>11}{p99_99:>11}", "", "throughput", "IOPS");
+    page.line(paint(STRONG, &heading));
+    for (name, iops, bytes_per_s, latency) in rows {
+        let Some((iops, bytes_per_s)) = iops.zip(bytes_per_s) else { continue };
+        let cell = |part: fn(Latency) -> f64| format!("{:>11}", latency.map(part).map_or("-".to_owned(), show_micros));
+        let cells = [cell(|l| l.mean), cell(|l| l.p50), cell(|l| l.p99), cell(|l| l.p99_99)].concat();
+        page.line(format!("{name:<14}{:>10}/s{:>10}{cells}", show_bytes(bytes_per_s), show_number(iops)));
+    }
+}
+
+fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
+    let Some(per_s) = interrupts.per_s else { return };
+    if !per_s.is_positive() {
+        return page.field("Interrupts", "no measurable rise");
+    }
+    let per_io = interrupts.per_io.map_or(String::new(), |each| format!(", {} per I/O", show_number(each.value)));
+    let mut cpus: Vec<_> = interrupts.cpus.iter().map(|rate| rate.cpu).collect();
+    cpus.sort_unstable();
+    let each = interrupts.us_each.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
+    let cpus = crate::model::units::show_cpus(&cpus);
+    page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}; {each}", show_number(per_s.value)));
+}
+
+pub fn write_instrument(page: &mut Page, report: &Report) {
+    let instrument = &report.instrument;
+    if let Some((threshold_ns, own_cost)) = instrument.gap_threshold_ns.zip(instrument.own_cost) {
+        let hogs = count(instrument.cpus.len(), "hog");
+        let own = own_cost * 100.0;
+        page.field("Instrument", &format!("{hogs}, gaps from {threshold_ns} ns; sampling cost {own:.2}% of one CPU"));
+    }
+}

@@ -1,0 +1,5 @@
+//! Saved results.
+
+mod destination;
+
+pub use destination::Destination;

@@ -1,0 +1,24 @@
+//! All of the crate's `unsafe`, behind small owning types.
+
+pub mod aio;
+pub mod clock;
+pub mod memory;
+pub mod sched;
+pub mod signal;
+pub mod uring;
+
+/// One transfer between a file and a slot of [`memory::Buffers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub slot: usize,
+    pub offset: u64,
+    pub write: bool,
+}
+
+/// A request's slot, and its byte count or negated errno.
+pub type Completion = (usize, i64);
+
+/// Turns a C return value of -1 into its errno.
+fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {
+    if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}
