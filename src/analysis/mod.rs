@@ -7,7 +7,7 @@ mod ledger;
 mod rounds;
 mod selftest;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod warnings;
 
 use self::accounting::Accounting;

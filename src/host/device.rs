@@ -148,7 +148,7 @@ impl Host {
             }
             // virtio over MMIO and legacy IDE have no number in sysfs, but their rows bear their name.
             let own_name = file_name(node);
-            let by_name = |row: &&InterruptRow| row.name.split(", ").any(|name| name == own_name || name == driver);
+            let by_name = |row: &&InterruptRow| row.name().split(", ").any(|name| name == own_name || name == driver);
             let mut found: Vec<_> = rows.iter().filter(|row| labels.contains(&row.label)).collect();
             if found.is_empty() {
                 found.extend(rows.iter().filter(by_name));
@@ -170,7 +170,7 @@ impl Host {
     fn interrupt_line(&self, row: &InterruptRow) -> InterruptLine {
         let cpus = |file: &str| parse_cpus(&self.read(format!("/proc/irq/{}/{file}", row.label))?).ok();
         let affinity = cpus("effective_affinity_list").or_else(|| cpus("smp_affinity_list")).unwrap_or_default();
-        InterruptLine { label: row.label.clone(), name: row.name.clone(), affinity }
+        InterruptLine { label: row.label.clone(), name: row.name(), affinity }
     }
 
     /// The smallest unit that the device with this number can address.
@@ -183,7 +183,6 @@ impl Host {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::host::fixture::host;
 
     const INTERRUPTS: (&str, &str) = (

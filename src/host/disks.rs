@@ -11,7 +11,7 @@ const SECTOR_BYTES: u64 = 512;
 
 impl Host {
     pub fn disk_stats(&self) -> Option<Vec<DiskStat>> {
-        let text = self.read("/proc/diskstats")?;
+        let text = self.read_often("/proc/diskstats")?;
         Some(text.lines().filter_map(|line| DiskStat::from_line(line).ok()).collect::<Vec<_>>())
             .filter(|d| !d.is_empty())
     }
@@ -32,7 +32,7 @@ impl Host {
 
     /// The bytes that the kernel has fetched from storage for this process.
     pub fn process_read_bytes(&self) -> Option<u64> {
-        Io::from_read(self.read("/proc/self/io")?.as_bytes()).ok().map(|io| io.read_bytes)
+        Io::from_read(self.read_often("/proc/self/io")?.as_bytes()).ok().map(|io| io.read_bytes)
     }
 }
 

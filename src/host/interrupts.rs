@@ -1,6 +1,6 @@
 //! /proc/interrupts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::Host;
 use crate::model::Cpu;
@@ -18,23 +18,28 @@ pub struct InterruptTable {
 #[derive(Clone, Debug, PartialEq)]
 pub struct InterruptRow {
     pub label: String,
-    pub name: String,
+    /// What follows the counts.
+    pub description: String,
     /// One for each column. The kernel's cells are 32 bits wide, and wrap.
     pub counts: Vec<u32>,
 }
 
-/// What follows the counts, less the chip and trigger that numbered rows begin with.
-fn source_name(label: &str, description: &str) -> String {
-    let words: Vec<&str> = description.split_ascii_whitespace().collect();
-    if label.parse::<u32>().is_err() {
-        return words.join(" ");
+impl InterruptRow {
+    /// The description, less the chip and trigger that numbered rows begin with.
+    pub fn name(&self) -> String {
+        let words: Vec<&str> = self.description.split_ascii_whitespace().collect();
+        if self.label.parse::<u32>().is_err() {
+            return words.join(" ");
+        }
+        let is_trigger = |word: &&str| {
+            let kind = word.rsplit('-').next().unwrap_or_default();
+            ["edge", "level", "fasteoi", "event", "virq", "ipi"]
+                .iter()
+                .any(|trigger| kind.eq_ignore_ascii_case(trigger))
+        };
+        let start = words.iter().take(4).rposition(is_trigger).map_or(1, |at| at + 1);
+        words.get(start..).filter(|name| !name.is_empty()).unwrap_or(&words).join(" ")
     }
-    let is_trigger = |word: &&str| {
-        let kind = word.rsplit('-').next().unwrap_or_default();
-        ["edge", "level", "fasteoi", "event", "virq", "ipi"].iter().any(|trigger| kind.eq_ignore_ascii_case(trigger))
-    };
-    let start = words.iter().take(4).rposition(is_trigger).map_or(1, |at| at + 1);
-    words.get(start..).filter(|name| !name.is_empty()).unwrap_or(&words).join(" ")
 }
 
 fn parse_row(line: &str, columns: usize) -> Option<InterruptRow> {
@@ -51,7 +56,7 @@ fn parse_row(line: &str, columns: usize) -> Option<InterruptRow> {
     }
     (!NOT_SOURCES.contains(&label)).then(|| InterruptRow {
         label: label.into(),
-        name: source_name(label, rest),
+        description: rest.trim().into(),
         counts,
     })
 }
@@ -66,20 +71,31 @@ impl InterruptTable {
     }
 
     /// How far each cell moved. A row or a column that is new has nothing to be compared with, and is left out.
-    pub fn since(&self, earlier: &Self) -> Self {
-        let old_columns: HashMap<Cpu, usize> = earlier.cpus.iter().enumerate().map(|(at, &cpu)| (cpu, at)).collect();
-        let columns: Vec<(usize, usize)> =
-            self.cpus.iter().enumerate().filter_map(|(at, cpu)| Some((at, *old_columns.get(cpu)?))).collect();
-        // The name is part of the key: ppc has two rows labelled LOC, and a number can pass to another device.
-        let old_rows: HashMap<_, _> = earlier.rows.iter().map(|row| ((&row.label, &row.name), &row.counts)).collect();
-        let rows = self.rows.iter().filter_map(|row| {
-            let old = old_rows.get(&(&row.label, &row.name))?;
-            // A step of half the range or more is a counter that was reset, not one that wrapped.
-            let step = |&(now, then): &(usize, usize)| (row.counts[now].wrapping_sub(old[then]) as i32).max(0) as u32;
-            let counts = columns.iter().map(step).collect();
-            Some(InterruptRow { label: row.label.clone(), name: row.name.clone(), counts })
+    pub fn since(mut self, earlier: &Self) -> Self {
+        let columns: Vec<(usize, usize)> = self
+            .cpus
+            .iter()
+            .enumerate()
+            .filter_map(|(at, cpu)| Some((at, earlier.cpus.binary_search(cpu).ok()?)))
+            .collect();
+        self.cpus = columns.iter().map(|&(at, _)| self.cpus[at]).collect();
+        // Rows keep their order, so the search goes on from the last match.
+        let mut unmatched = &earlier.rows[..];
+        self.rows.retain_mut(|row| {
+            // The label is not enough: ppc has two rows labelled LOC, and a number can pass to another device.
+            let is_same = |old: &InterruptRow| {
+                old.label == row.label && (old.description == row.description || old.name() == row.name())
+            };
+            let Some(found) = unmatched.iter().position(is_same) else { return false };
+            for (to, &(now, then)) in columns.iter().enumerate() {
+                // A step of half the range or more is a counter that was reset, not one that wrapped.
+                row.counts[to] = (row.counts[now].wrapping_sub(unmatched[found].counts[then]) as i32).max(0) as u32;
+            }
+            row.counts.truncate(columns.len());
+            unmatched = &unmatched[found + 1..];
+            true
         });
-        Self { cpus: columns.iter().map(|&(at, _)| self.cpus[at]).collect(), rows: rows.collect() }
+        self
     }
 
     /// The sums of the chosen rows, for each CPU that took any.
@@ -94,7 +110,7 @@ impl InterruptTable {
 
 impl Host {
     pub fn interrupts(&self) -> Option<InterruptTable> {
-        InterruptTable::parse(&self.read("/proc/interrupts")?)
+        InterruptTable::parse(&self.read_often("/proc/interrupts")?)
     }
 }
 
@@ -110,15 +126,16 @@ mod tests {
              IPI0:4000000000 5  Rescheduling interrupts\nERR: 7\nFIQ: usb_fiq\nI/O: 9 9\n",
         )
         .unwrap();
-        let rows: Vec<_> = table.rows.iter().map(|row| (&*row.label, &*row.name, &*row.counts)).collect();
+        let rows: Vec<_> =
+            table.rows.iter().map(|row| format!("{} {:?} {}", row.label, row.counts, row.name())).collect();
         assert_eq!(table.cpus, [0, 2]);
         assert_eq!(
             rows,
             [
-                ("5", "virtio1-req.0", &[1, 2][..]),
-                ("6", "card detect", &[3, 4]),
-                ("7", "ata_piix, eth0", &[0, 1]),
-                ("IPI0", "Rescheduling interrupts", &[4_000_000_000, 5]),
+                "5 [1, 2] virtio1-req.0",
+                "6 [3, 4] card detect",
+                "7 [0, 1] ata_piix, eth0",
+                "IPI0 [4000000000, 5] Rescheduling interrupts",
             ]
         );
         assert_eq!(InterruptTable::parse(""), None);
@@ -130,6 +147,6 @@ mod tests {
         let after = "CPU0 CPU2\nLOC: 4 15 a\nLOC: 2 1 b\n9: 3 500 c 1-edge d\n10: 99 99 c 2-edge new\n";
         let moved = InterruptTable::parse(after).unwrap().since(&InterruptTable::parse(before).unwrap());
         assert_eq!(moved.by_cpu(|_| true), [(0, 11), (2, 5)].into());
-        assert_eq!(moved.by_cpu(|row| row.name == "b"), [(0, 1)].into());
+        assert_eq!(moved.by_cpu(|row| row.name() == "b"), [(0, 1)].into());
     }
 }

@@ -9,9 +9,10 @@ mod mounts;
 mod stat;
 mod tasks;
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 pub use cgroup::CpuGroup;
 pub use interrupts::InterruptTable;
@@ -21,11 +22,17 @@ pub use tasks::TaskWalker;
 #[derive(Clone, Debug)]
 pub struct Host {
     root: PathBuf,
+    /// Files that are read for every sample. Opening one costs about as much as reading it.
+    kept_open: Arc<Mutex<BTreeMap<&'static str, File>>>,
 }
 
 impl Host {
     pub fn real() -> Self {
-        Self { root: PathBuf::from("/") }
+        Self::under("/".into())
+    }
+
+    pub fn under(root: PathBuf) -> Self {
+        Self { root, kept_open: Arc::default() }
     }
 
     fn path(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -36,14 +43,32 @@ impl Host {
     fn read(&self, path: impl AsRef<Path>) -> Option<String> {
         read_text(&self.path(path))
     }
+
+    fn read_often(&self, path: &'static str) -> Option<String> {
+        let mut files = self.kept_open.lock().ok()?;
+        match files.entry(path) {
+            Entry::Occupied(entry) => read_from_start(entry.get()),
+            Entry::Vacant(entry) => read_from_start(entry.insert(File::open(self.path(path)).ok()?)),
+        }
+    }
 }
 
-/// A whole file, without its last newline. Names in /proc need not be UTF-8.
 fn read_text(path: &Path) -> Option<String> {
-    // These files claim to be empty. Without room to start with, each would take many small reads.
-    let mut bytes = Vec::with_capacity(8192);
-    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    read_from_start(&File::open(path).ok()?)
+}
+
+/// A whole file, without its last newline. Files in /proc claim to be empty, and need not be UTF-8.
+fn read_from_start(file: &File) -> Option<String> {
+    let mut bytes = Vec::new();
+    loop {
+        bytes.reserve(4096);
+        let offset = bytes.len() as u64;
+        if rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), offset).ok()? == 0 {
+            break;
+        }
+    }
+    bytes.truncate(bytes.trim_ascii_end().len());
+    Some(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
 /// The names in a directory, sorted.
@@ -61,7 +86,7 @@ mod fixture {
     /// A host made of `files`. A text that starts with `->` makes a link to that path under the root.
     pub fn host(files: &[(&str, &str)]) -> (tempfile::TempDir, Host) {
         let root = tempfile::tempdir().unwrap();
-        let host = Host { root: root.path().canonicalize().unwrap() };
+        let host = Host::under(root.path().canonicalize().unwrap());
         for (path, text) in files {
             let path = host.path(path);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();

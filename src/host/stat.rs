@@ -41,7 +41,7 @@ impl Stat {
 impl Host {
     /// `None` also where a sandbox shows only zeros.
     pub fn stat(&self) -> Option<Stat> {
-        let stat = Stat::parse(&self.read("/proc/stat")?, 1_000_000_000 / procfs::ticks_per_second());
+        let stat = Stat::parse(&self.read_often("/proc/stat")?, 1_000_000_000 / procfs::ticks_per_second());
         (stat.all.total_ns() > 0).then_some(stat)
     }
 }

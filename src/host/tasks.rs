@@ -11,6 +11,7 @@ use crate::sys::clock::{self, CpuClock};
 
 /// How many names a window keeps.
 const NAMES_KEPT: usize = 12;
+const RENAME_NS: u64 = 200_000;
 
 pub struct TaskWalker {
     host: Host,
@@ -50,7 +51,7 @@ impl TaskWalker {
 
     /// Listing /proc is the dearest part of a sample, so it is left out while no process has been born.
     fn refresh_pids(&mut self) {
-        let load = self.host.read("/proc/loadavg").and_then(|text| LoadAverage::from_read(text.as_bytes()).ok());
+        let load = self.host.read_often("/proc/loadavg").and_then(|text| LoadAverage::from_read(text.as_bytes()).ok());
         let latest_pid = load.map(|load| load.latest_pid).filter(|&pid| pid != 0);
         if latest_pid.is_none() || latest_pid != self.latest_pid {
             let entries = std::fs::read_dir(self.host.path("/proc")).into_iter().flatten().flatten();
@@ -81,7 +82,7 @@ impl TaskWalker {
             // A clock that fell belongs to a new process with an old number.
             let then_ns = self.marked_clocks.get(&pid).copied().filter(|&then_ns| then_ns <= now_ns).unwrap_or(0);
             if now_ns > then_ns && self.ran_on_measured_cpu(pid) {
-                *by_name.entry(self.name(pid)).or_default() += now_ns - then_ns;
+                *by_name.entry(self.name(pid, now_ns - then_ns)).or_default() += now_ns - then_ns;
             }
         }
         let total_ns = by_name.values().sum();
@@ -100,15 +101,14 @@ impl TaskWalker {
         stat.and_then(|stat| stat.processor).is_some_and(|cpu| cpus.contains(&(cpu as Cpu)))
     }
 
-    fn name(&mut self, pid: i32) -> String {
-        if let Some(name) = self.names.get(&pid) {
+    fn name(&mut self, pid: i32, ran_ns: u64) -> String {
+        // A kworker's name changes with its work, so it is read again whenever it has done some.
+        let is_current = |name: &&String| !name.starts_with("kworker") || ran_ns < RENAME_NS;
+        if let Some(name) = self.names.get(&pid).filter(is_current) {
             return name.clone();
         }
         let name = group_name(&self.host.read(format!("/proc/{pid}/comm")).unwrap_or_else(|| "unknown".to_owned()));
-        // A kworker's changes with its work.
-        if !name.starts_with("kworker") {
-            self.names.insert(pid, name.clone());
-        }
+        self.names.insert(pid, name.clone());
         name
     }
 }

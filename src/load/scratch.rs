@@ -20,7 +20,7 @@ const SYNC_BYTES: u64 = 16 * MIB;
 pub fn create(directory: &Path, size: u64) -> Result<File> {
     let (place, size) = (directory.display(), size.next_multiple_of(GRAIN_BYTES));
     let file = tempfile::tempfile_in(directory).map_err(|error| {
-        anyhow!("cannot make a scratch file in {place}: {}; name a directory that you can write to", error.kind())
+        anyhow!("cannot make a scratch file in {place}: {}; name a directory that you can write to", error)
     })?;
     if let Some(limit) = rustix::process::getrlimit(Resource::Fsize).current.filter(|&limit| limit < size) {
         bail!(

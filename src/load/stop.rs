@@ -34,7 +34,11 @@ impl Stop {
     }
 
     pub fn sleep(&self, time: Duration) -> Result<(), Stopped> {
-        if self.receiver.recv_timeout(time) == Err(RecvTimeoutError::Timeout) { Ok(()) } else { Err(Stopped) }
+        // Unlike `recv_timeout`, this does not spin before it sleeps.
+        select! {
+            recv(self.receiver) -> _ => Err(Stopped),
+            default(time) => Ok(()),
+        }
     }
 
     /// Waits for a message. Once a stop is requested it is no longer waited for, since a hung disk may never let it come.

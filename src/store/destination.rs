@@ -50,7 +50,7 @@ impl Destination {
         anyhow!(
             "cannot save to {}: {}; choose a place that exists, is writable and has room",
             self.path.display(),
-            error.kind()
+            error
         )
     }
 

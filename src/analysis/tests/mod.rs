@@ -1,0 +1,34 @@
+//! The loop and the analysis together, on the simulated machine.
+
+mod coverage;
+mod ledger;
+mod selftest;
+mod warnings;
+
+use super::analyse;
+use crate::measure::sim::{Cost, World};
+use crate::model::{Estimate, Toll};
+
+/// A load with something in every line of the ledger.
+pub fn mixed() -> Cost {
+    Cost {
+        io_threads: 0.1,
+        kworker: 0.04,
+        ksoftirqd: 0.02,
+        interrupts: 0.12,
+        steal: 0.2,
+        slowdown: 0.05,
+        iops: 20_000.0,
+        ..Cost::default()
+    }
+}
+
+fn toll(world: &World, seed: u64) -> Toll {
+    analyse(&world.record(seed)).points.remove(0).toll.unwrap()
+}
+
+#[track_caller]
+fn assert_near(found: Option<Estimate>, truth: f64, tolerance: f64) {
+    let found = found.expect("an estimate");
+    assert!((found.value - truth).abs() <= tolerance, "{found:?} should be {truth}");
+}

@@ -1,0 +1,80 @@
+//! Each warning shows when its cause is there, and only then.
+
+use super::*;
+use crate::measure::sim::stream;
+use crate::model::WarningCode::{self, *};
+use crate::model::{EngineFacts, EngineKind, Record, Role, Workload};
+
+fn sound() -> World {
+    World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
+}
+
+fn with_workload(workload: Workload) -> World {
+    World { points: vec![(stream(workload), mixed())], ..sound() }
+}
+
+#[track_caller]
+fn expect(world: World, change: impl FnOnce(&mut Record), codes: &[WarningCode]) {
+    let mut record = world.record(0);
+    change(&mut record);
+    assert_eq!(analyse(&record).warnings.iter().map(|warning| warning.code).collect::<Vec<_>>(), codes);
+}
+
+#[test]
+fn a_sound_run_has_none() {
+    expect(sound(), |_| {}, &[]);
+    expect(with_workload(Workload { rate_iops: Some(20_000), ..Workload::default() }), |_| {}, &[]);
+}
+
+#[test]
+fn doubts_about_the_machine() {
+    expect(World { irq_accounting: false, ..sound() }, |_| {}, &[IrqTimeNotAccounted]);
+    expect(World { foreign: vec![0.3, 0.3], ..sound() }, |_| {}, &[MachineBusy]);
+    expect(World { foreign: vec![0.0, 1.0], ..sound() }, |_| {}, &[MachineBusy]);
+    expect(World { blind: true, ..sound() }, |_| {}, &[ReadsUnverified, AccountingMissing]);
+    expect(sound(), |record| record.windows[3].throttled = 1, &[CpuThrottled]);
+    expect(sound(), |record| record.hogs.as_mut().unwrap().cannot_yield = Some("x".into()), &[HogsCannotYield]);
+    expect(
+        sound(),
+        |record| record.hogs.as_mut().unwrap().calibration[1].gap_threshold_ns = 9000,
+        &[CoarseGapThreshold],
+    );
+}
+
+#[test]
+fn doubts_about_the_run() {
+    expect(World { stop_at_s: Some(5.0), ..sound() }, |_| {}, &[Incomplete]);
+    expect(World { runtime_s: 2, ..sound() }, |_| {}, &[ShortWindows]);
+    expect(sound(), |record| record.precision = Some(1e-6), &[PrecisionNotReached]);
+}
+
+#[test]
+fn a_disturbed_round_is_set_aside_and_counted() {
+    for world in [World { suspend_at_s: Some(2.0), ..sound() }, World { cpus: 3, offline: Some((2, 2.0)), ..sound() }] {
+        expect(world.clone(), |_| {}, &[RoundsSetAside]);
+        let point = analyse(&world.record(0)).points.remove(0);
+        assert_eq!((point.rounds, point.rounds_set_aside), (13, 1));
+    }
+}
+
+#[test]
+fn doubts_about_the_load() {
+    expect(World { from_device: 0.9, ..sound() }, |_| {}, &[ReadsNotFromDevice]);
+    expect(sound(), |record| record.points[0].target.as_mut().unwrap().in_memory = true, &[ReadsNotFromDevice]);
+    expect(with_workload(Workload { rate_iops: Some(30_000), ..Workload::default() }), |_| {}, &[RateNotReached]);
+    expect(sound(), |record| record.points[0].workload.as_mut().unwrap().iodepth = 8, &[DepthNotReached]);
+    let fallen = EngineFacts { fallback_from: Some((EngineKind::IoUring, "x".into())), ..EngineFacts::default() };
+    expect(sound(), |record| record.points[0].engine = Some(fallen), &[FallbackEngine]);
+    expect(sound(), |record| record.cpus = vec![0], &[InterruptsOnUnmeasuredCpu]);
+    let on_worker = World::with(Cost { interrupts_on_worker: 0.6, ..mixed() });
+    expect(on_worker, |_| {}, &[InterruptsInsideIoThreads, IrqTimeNotAccounted]);
+}
+
+#[test]
+fn doubts_about_the_hogs() {
+    let alone = |change: fn(&mut crate::model::Window)| {
+        move |record: &mut Record| record.windows.iter_mut().filter(|w| w.role == Role::Alone).for_each(change)
+    };
+    expect(sound(), alone(|window| window.cpus[0].times.as_mut().unwrap().steal_ns = 0), &[StealOnlyUnderLoad]);
+    expect(sound(), alone(|window| window.io.ops *= 2), &[HogsChangedIo]);
+}
