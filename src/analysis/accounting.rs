@@ -1,11 +1,13 @@
 //! What the kernel's CPU clocks include, and from that, who had the CPUs in a window.
 
-use crate::model::{Cpu, CpuWindow, MIN_INTERRUPT_NS, Record, Role, Window};
+use crate::model::{Cpu, CpuTimes, CpuWindow, MIN_INTERRUPT_NS, Record, Role, Window};
 
 /// Two steps of /proc/stat. Less than this could be rounding.
 const VISIBLE_NS: u64 = 20_000_000;
 /// Below this share of a CPU, steal is too small to tell where it is counted, or to matter.
 const MIN_STEAL: f64 = 0.005;
+/// More than this is no longer the tick, but interrupts for other people's work.
+const MAX_BACKGROUND: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Accounting {
@@ -13,6 +15,9 @@ pub struct Accounting {
     pub irq_time: bool,
     /// Without paravirtual time accounting, a thread's clock runs on while the host has its CPU.
     pub clocks_include_steal: bool,
+    /// The stalls that come with each unit of running, load or no load: the timer ticks of guest and host. Every
+    /// thread's clock has them, so a core's worth of running is that much less than a core's worth of time.
+    pub background: f64,
     /// Some hypervisors do not tell.
     steal_known: bool,
     kernel_threads_visible: bool,
@@ -59,6 +64,7 @@ impl Accounting {
         let mut accounting = Self {
             irq_time: irq_time_accounted(record),
             clocks_include_steal: false,
+            background: 0.0,
             steal_known: !machine.virtual_machine || machine.steal_reported,
             kernel_threads_visible: machine.kernel_threads_visible,
         };
@@ -73,7 +79,19 @@ impl Accounting {
         }
         accounting.steal_known |= stolen > 0.0;
         accounting.clocks_include_steal = stolen > MIN_STEAL * windows && unclocked < stolen / 2.0;
+        accounting.background = accounting.usual_background(record);
         accounting
+    }
+
+    fn usual_background(&self, record: &Record) -> f64 {
+        let quiet = record.windows.iter().filter(|window| window.role == Role::Quiet);
+        let shares = quiet.flat_map(|window| {
+            window
+                .cpus
+                .iter()
+                .filter_map(|cpu| super::divide(self.stalled(window, cpu), window.share(cpu.hog?.running_ns)))
+        });
+        crate::stats::median(shares.collect()).unwrap_or(0.0).clamp(0.0, MAX_BACKGROUND)
     }
 
     /// Without interrupt accounting the softirq column is a sample of time that the threads' clocks already hold.
@@ -91,10 +109,15 @@ impl Accounting {
         if self.clocks_include_steal { steal(window, cpu) } else { 0.0 }
     }
 
-    /// The share of one CPU that went to interrupts and other stalls.
-    pub fn interrupts(&self, window: &Window, cpu: &CpuWindow) -> f64 {
+    fn stalled(&self, window: &Window, cpu: &CpuWindow) -> f64 {
         let stalled = cpu.hog.map_or(0.0, |hog| hog.stalled_ns as f64 / window.length_ns as f64);
-        stalled + self.irq_columns(window, cpu) - self.hidden_steal(window, cpu) * hog_clock(window, cpu)
+        stalled - self.hidden_steal(window, cpu) * hog_clock(window, cpu)
+    }
+
+    /// The share of one CPU that went to interrupts and other stalls, beyond the background.
+    pub fn interrupts(&self, window: &Window, cpu: &CpuWindow) -> f64 {
+        let background = self.background * window.share(cpu.hog.map_or(0, |hog| hog.running_ns));
+        self.stalled(window, cpu) - background + self.irq_columns(window, cpu)
     }
 
     /// The share of one CPU that threads other than its hog had.
@@ -105,9 +128,11 @@ impl Accounting {
 
     pub fn holders(&self, window: &Window, left_out: &[Cpu]) -> Holders {
         let cpus = || window.cpus.iter().filter(|cpu| !left_out.contains(&cpu.cpu));
-        let columns = |part: fn(crate::model::CpuTimes) -> u64| -> Option<f64> {
-            cpus().map(|cpu| cpu.times.map(|times| window.share(part(times)))).sum()
-        };
+        let summed = || cpus().try_fold(CpuTimes::default(), |sum, cpu| Some(sum.plus(&cpu.times?)));
+        let times = window.all_times.filter(|_| left_out.is_empty()).or_else(summed);
+        let columns = |part: fn(CpuTimes) -> u64| times.map(|times| window.share(part(times)));
+        let on_hogs: f64 = cpus().map(|cpu| self.interrupts(window, cpu) - self.irq_columns(window, cpu)).sum();
+        let in_columns = columns(|times| times.intr_ns()).filter(|_| self.irq_time).unwrap_or(0.0);
         let (io, others) = (window.share(window.io_cpu_ns), task_share(window, |tasks| tasks.total_ns));
         // Hidden steal is shared out in proportion to the clocks that it is in.
         let stolen: f64 = cpus().map(|cpu| self.hidden_steal(window, cpu) * (1.0 - hog_clock(window, cpu))).sum();
@@ -115,7 +140,7 @@ impl Accounting {
         Holders {
             io_threads: io * real,
             other_threads: others.filter(|_| self.kernel_threads_visible).map(|others| others * real),
-            interrupts: cpus().map(|cpu| self.interrupts(window, cpu)).sum::<f64>() - self.counted_twice(window),
+            interrupts: on_hogs + in_columns - self.counted_twice(window),
             hypervisor: columns(|times| times.steal_ns).filter(|_| self.steal_known),
             accounted: columns(|times| times.user_ns + times.system_ns + times.intr_ns()),
         }

@@ -78,13 +78,11 @@ fn added(pair: &Pair<'_>, serving: &[CpuRate], accounting: Accounting) -> Option
     for (quiet, loaded) in pair.cpus().filter(|(cpu, _)| serving.iter().any(|rate| rate.cpu == cpu.cpu)) {
         sum.device += pair.rise(|window| per_s(window, DEVICE, |cpu| cpu == quiet.cpu))?;
         sum.all += pair.rise(|window| per_s(window, ALL, |cpu| cpu == quiet.cpu))?;
-        // A hog's background of gaps and stalls shrinks with its running time.
+        // A hog's background of gaps shrinks with its running time.
         let (before, after) = (quiet.hog?, loaded.hog?);
         let kept = divide(pair.loaded.share(after.running_ns), pair.quiet.share(before.running_ns))?;
-        let kept_stalls = if accounting.irq_time { 1.0 } else { kept };
         sum.gaps += pair.loaded.per_s(after.gaps) - kept * pair.quiet.per_s(before.gaps);
-        sum.cores +=
-            accounting.interrupts(pair.loaded, loaded) - kept_stalls * accounting.interrupts(pair.quiet, quiet);
+        sum.cores += accounting.interrupts(pair.loaded, loaded) - accounting.interrupts(pair.quiet, quiet);
         sum.threads = sum.threads.max(accounting.threads(pair.loaded, loaded));
     }
     Some(sum)

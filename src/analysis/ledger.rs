@@ -80,7 +80,7 @@ pub fn rows<'a>(pairs: &[Pair<'a>], involved: &[Cpu], accounting: Accounting) ->
     if starved.iter().any(|cpu| involved.contains(cpu)) {
         return Vec::new();
     }
-    let usual_speeds = usual_speeds(pairs);
+    let (usual_speeds, cores) = (usual_speeds(pairs), 1.0 + accounting.background);
     let row = |&pair: &Pair<'a>| {
         let losses = pair.cpus().filter(|(cpu, _)| !starved.contains(&cpu.cpu)).map(|(quiet_cpu, loaded_cpu)| {
             let (quiet, loaded) = (quiet_cpu.hog.unwrap_or_default(), loaded_cpu.hog.unwrap_or_default());
@@ -92,8 +92,8 @@ pub fn rows<'a>(pairs: &[Pair<'a>], involved: &[Cpu], accounting: Accounting) ->
             let at_quiet_speed = speed.and_then(|speed| divide(pair.loaded.share(loaded.count), speed));
             Loss {
                 cpu: quiet_cpu.cpu,
-                taken: quiet_share - loaded_share,
-                slowdown: at_quiet_speed.map_or(0.0, |share| loaded_share - share),
+                taken: (quiet_share - loaded_share) * cores,
+                slowdown: at_quiet_speed.map_or(0.0, |share| (loaded_share - share) * cores),
                 interrupts: accounting.interrupts(pair.loaded, loaded_cpu)
                     - accounting.interrupts(pair.quiet, quiet_cpu),
             }

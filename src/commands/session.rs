@@ -168,7 +168,10 @@ fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record) -
         let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
         let progress = Progress::new();
         let mut report = analysis::analyse(record);
-        for sample in samples {
+        // Unlike a plain `recv`, a selection does not spin before it sleeps.
+        let mut waiting = crossbeam_channel::Select::new();
+        waiting.recv(&samples);
+        while let Ok(sample) = waiting.select().recv(&samples) {
             if stop_early.check().is_err() {
                 continue;
             }

@@ -1,6 +1,6 @@
 //! The run time of other processes, kernel threads among them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use procfs::process::Stat;
 use procfs::{FromRead, LoadAverage};
@@ -19,11 +19,18 @@ pub struct TaskWalker {
     excluded: Vec<i32>,
     /// The measured CPUs, when they are not all of the machine's.
     only_on: Option<Vec<Cpu>>,
-    names: HashMap<i32, String>,
-    marked_at_ns: u64,
-    marked_clocks: BTreeMap<i32, u64>,
-    pids: Vec<i32>,
+    tasks: BTreeMap<i32, Task>,
     latest_pid: Option<u32>,
+    marked_at_ns: u64,
+}
+
+#[derive(Default)]
+struct Task {
+    name: String,
+    cpu_ns: u64,
+    read_at_ns: Option<u64>,
+    /// Since it was first seen.
+    has_run: bool,
 }
 
 /// A kworker's name says which pool thread it is, which means nothing, and which queue it served last, which does.
@@ -37,16 +44,7 @@ fn group_name(name: &str) -> String {
 
 impl TaskWalker {
     pub fn new(host: Host, excluded: Vec<i32>, only_on: Option<Vec<Cpu>>) -> Self {
-        Self {
-            host,
-            excluded,
-            only_on,
-            names: HashMap::new(),
-            marked_at_ns: 0,
-            marked_clocks: BTreeMap::new(),
-            pids: Vec::new(),
-            latest_pid: None,
-        }
+        Self { host, excluded, only_on, tasks: BTreeMap::new(), latest_pid: None, marked_at_ns: 0 }
     }
 
     /// Listing /proc is the dearest part of a sample, so it is left out while no process has been born.
@@ -56,33 +54,51 @@ impl TaskWalker {
         if latest_pid.is_none() || latest_pid != self.latest_pid {
             let entries = std::fs::read_dir(self.host.path("/proc")).into_iter().flatten().flatten();
             let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-            self.pids = pids.filter(|pid| !self.excluded.contains(pid)).collect();
+            for pid in pids.filter(|pid| !self.excluded.contains(pid)) {
+                self.tasks.entry(pid).or_default();
+            }
             self.latest_pid = latest_pid;
         }
     }
 
-    /// One system call for each process, and no file: far cheaper than its /proc entries, and to the nanosecond.
-    fn clocks(&mut self) -> (u64, BTreeMap<i32, u64>) {
+    /// Reads the clocks of the chosen processes. That is one system call each and no file: far cheaper than /proc,
+    /// and to the nanosecond. Returns the time, and each process that ran with the time and span of its running.
+    fn read_clocks(&mut self, chosen: impl Fn(&Task) -> bool) -> (u64, Vec<(i32, u64, u64)>) {
         self.refresh_pids();
-        let start_ns = clock::now_ns();
-        let clocks = self.pids.iter().filter_map(|&pid| Some((pid, CpuClock::of_process(pid).read_ns()?))).collect();
-        (start_ns.midpoint(clock::now_ns()), clocks)
+        let (start_ns, mut ran) = (clock::now_ns(), Vec::new());
+        self.tasks.retain(|&pid, task| {
+            if !chosen(task) {
+                return true;
+            }
+            let Some(cpu_ns) = CpuClock::of_process(pid).read_ns() else { return false };
+            if cpu_ns < task.cpu_ns {
+                // A new process with an old number.
+                *task = Task::default();
+            }
+            if cpu_ns > task.cpu_ns {
+                ran.push((pid, cpu_ns - task.cpu_ns, task.read_at_ns.map_or(0, |then_ns| start_ns - then_ns)));
+                task.has_run = task.read_at_ns.is_some();
+            }
+            (task.cpu_ns, task.read_at_ns) = (cpu_ns, Some(start_ns));
+            true
+        });
+        (start_ns, ran)
     }
 
+    /// Most kernel threads never run. Until one does, it is read only when windows close.
     pub fn mark(&mut self) {
-        (self.marked_at_ns, self.marked_clocks) = self.clocks();
+        self.marked_at_ns = self.read_clocks(|task| task.has_run || task.read_at_ns.is_none()).0;
     }
 
     /// What ran since the mark. A process that has ended by now is missed.
     pub fn since_mark(&mut self) -> Option<TaskTimes> {
-        let (at_ns, clocks) = self.clocks();
-        self.names.retain(|pid, _| clocks.contains_key(pid));
+        let (at_ns, ran) = self.read_clocks(|_| true);
+        let length_ns = at_ns - self.marked_at_ns;
         let mut by_name = BTreeMap::<String, u64>::new();
-        for (&pid, &now_ns) in &clocks {
-            // A clock that fell belongs to a new process with an old number.
-            let then_ns = self.marked_clocks.get(&pid).copied().filter(|&then_ns| then_ns <= now_ns).unwrap_or(0);
-            if now_ns > then_ns && self.ran_on_measured_cpu(pid) {
-                *by_name.entry(self.name(pid, now_ns - then_ns)).or_default() += now_ns - then_ns;
+        for (pid, ran_ns, span_ns) in ran {
+            if self.ran_on_measured_cpu(pid) {
+                let inside_ns = (ran_ns as f64 * length_ns as f64 / span_ns.max(length_ns) as f64) as u64;
+                *by_name.entry(self.name(pid, ran_ns)).or_default() += inside_ns;
             }
         }
         let total_ns = by_name.values().sum();
@@ -90,8 +106,7 @@ impl TaskWalker {
         let mut largest: Vec<_> = by_name.into_iter().collect();
         largest.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         let largest_ns = largest.into_iter().take(NAMES_KEPT).collect();
-        let length_ns = at_ns - self.marked_at_ns;
-        (!clocks.is_empty()).then_some(TaskTimes { length_ns, total_ns, ksoftirqd_ns, largest_ns })
+        (!self.tasks.is_empty()).then_some(TaskTimes { length_ns, total_ns, ksoftirqd_ns, largest_ns })
     }
 
     /// The kernel only tells where a process ran last, which is exact for the threads that it binds to a CPU.
@@ -102,14 +117,12 @@ impl TaskWalker {
     }
 
     fn name(&mut self, pid: i32, ran_ns: u64) -> String {
+        let name = &mut self.tasks.entry(pid).or_default().name;
         // A kworker's name changes with its work, so it is read again whenever it has done some.
-        let is_current = |name: &&String| !name.starts_with("kworker") || ran_ns < RENAME_NS;
-        if let Some(name) = self.names.get(&pid).filter(is_current) {
-            return name.clone();
+        if name.is_empty() || (name.starts_with("kworker") && ran_ns >= RENAME_NS) {
+            *name = group_name(&self.host.read(format!("/proc/{pid}/comm")).unwrap_or_else(|| "unknown".to_owned()));
         }
-        let name = group_name(&self.host.read(format!("/proc/{pid}/comm")).unwrap_or_else(|| "unknown".to_owned()));
-        self.names.insert(pid, name.clone());
-        name
+        name.clone()
     }
 }
 

@@ -34,6 +34,14 @@ impl Gate {
         self.counting.load(Relaxed)
     }
 
+    pub fn set_running(&self, running: bool) {
+        self.running.store(running, Relaxed);
+    }
+
+    pub fn set_counting(&self, counting: bool) {
+        self.counting.store(counting, Relaxed);
+    }
+
     /// Sleeps until `deadline_ns`, or until the load is stopped. Returns the time then.
     pub fn sleep_until(&self, deadline_ns: u64, mut now_ns: u64) -> u64 {
         while now_ns < deadline_ns && self.is_running() {
@@ -91,7 +99,7 @@ impl Crew {
     }
 
     pub fn start(&self, dry: bool) {
-        self.gate.running.store(true, Relaxed);
+        self.gate.set_running(true);
         for member in &self.members {
             // A thread that is gone shows when its tally is collected.
             let _ = member.orders.send(dry);
@@ -99,7 +107,7 @@ impl Crew {
     }
 
     pub fn count(&self, counting: bool) {
-        self.gate.counting.store(counting, Relaxed);
+        self.gate.set_counting(counting);
     }
 
     /// Brings the process's CPU clock up to date for workers that are running on other CPUs.
@@ -110,7 +118,7 @@ impl Crew {
     }
 
     fn close_gate(&self) {
-        self.gate.running.store(false, Relaxed);
+        self.gate.set_running(false);
         self.members.iter().for_each(|member| member.thread.unpark());
     }
 

@@ -34,11 +34,8 @@ impl Stop {
     }
 
     pub fn sleep(&self, time: Duration) -> Result<(), Stopped> {
-        // Unlike `recv_timeout`, this does not spin before it sleeps.
-        select! {
-            recv(self.receiver) -> _ => Err(Stopped),
-            default(time) => Ok(()),
-        }
+        // Unlike `recv_timeout`, a selection does not spin before it sleeps.
+        self.receive(&crossbeam_channel::never::<()>(), time).map(drop)
     }
 
     /// Waits for a message. Once a stop is requested it is no longer waited for, since a hung disk may never let it come.

@@ -210,3 +210,67 @@ impl<E: Engine> Worker<E> {
         anyhow!("cannot {action} {}: {error}; {remedy}", self.workload.target)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Rw;
+
+    /// Completes each request at once, with the next of its results. It closes the gate when they run out.
+    struct Scripted {
+        gate: Arc<Gate>,
+        results: Vec<i64>,
+        queued: Vec<usize>,
+    }
+
+    impl Engine for Scripted {
+        fn queue(&mut self, request: Request) -> io::Result<()> {
+            self.queued.push(request.slot);
+            Ok(())
+        }
+
+        fn complete(&mut self, _: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
+            done.extend(self.queued.drain(..).map(|slot| (slot, self.results.remove(0))));
+            self.gate.set_running(!self.results.is_empty());
+            Ok(())
+        }
+    }
+
+    fn run(workload: Workload, results: &[i64]) -> Result<Tally> {
+        let (gate, workload) = (Arc::new(Gate::default()), Workload { bs: 10, target: "disk".into(), ..workload });
+        gate.set_running(true);
+        gate.set_counting(true);
+        let engine = Scripted { gate: Arc::clone(&gate), results: results.to_vec(), queued: Vec::new() };
+        let (file, pattern) = (Arc::new(tempfile::tempfile()?), Pattern::new(&workload, 100, 0, 0));
+        Worker::new(engine, file, workload, pattern, 0).run(&gate, false)
+    }
+
+    #[test]
+    fn requests_go_in_batches_and_a_sync_follows_its_writes() {
+        let io = run(Workload { iodepth: 4, ..Workload::default() }, &[10; 12]).unwrap().io;
+        assert_eq!((io.ops, io.bytes, io.submits, io.syncs), (12, 120, 3, 0));
+        let io = run(Workload { iodepth: 4, rw: Rw::Write, fdatasync: Some(3), ..Workload::default() }, &[10; 12])
+            .unwrap()
+            .io;
+        assert_eq!((io.written_bytes, io.submits, io.syncs), (120, 4, 3));
+    }
+
+    #[test]
+    fn latency_counts_the_time_overdue() {
+        // No engine keeps up with one request a nanosecond, so each is later than the one before.
+        let tally = run(Workload { rate_iops: Some(1_000_000_000), ..Workload::default() }, &[10; 100]).unwrap();
+        assert!(tally.latency.sum_ns > tally.io.in_flight_ns);
+        let tally = run(Workload::default(), &[10; 100]).unwrap();
+        assert_eq!(tally.latency.sum_ns, tally.io.in_flight_ns);
+    }
+
+    #[test]
+    fn a_failure_names_its_place_and_cause() {
+        let failure = |rw, result: i32| {
+            run(Workload { rw, ..Workload::default() }, &[10, result.into()]).unwrap_err().to_string()
+        };
+        assert!(failure(Rw::Read, -libc::EIO).starts_with("cannot read at byte 10 of disk: Input/output error"));
+        assert!(failure(Rw::Read, 4).starts_with("a read at byte 10 of disk gave 4 of 10 bytes"));
+        assert!(failure(Rw::Write, -libc::ENOSPC).ends_with("free some space, or lower --size"));
+    }
+}

@@ -116,6 +116,7 @@ impl RealMachine {
                 snapshot.cpus.insert(cpu, CpuSnapshot { hog, times });
             }
         }
+        snapshot.all_times = stat.filter(|stat| stat.cpus.keys().eq(snapshot.cpus.keys())).map(|stat| stat.all);
         snapshot.throttled = self.group.throttled();
         snapshot
     }

@@ -6,8 +6,9 @@ use crate::model::units::MILLISECOND_NS;
 use crate::model::{HogKind, Point, Role, Timing};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
-const SETTLE_NS: u64 = 150 * MILLISECOND_NS;
-const WINDOW_NS: u64 = 300 * MILLISECOND_NS;
+const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
+/// Short, because a CPU's speed wanders; and whole periods of a CPU quota, whose steal comes every 100 ms.
+const WINDOW_NS: u64 = 200 * MILLISECOND_NS;
 /// Without hogs there is no baseline to protect, and settling only has to fill the queue.
 const PLAIN_SETTLE_NS: u64 = 20 * MILLISECOND_NS;
 /// Settling varies by this part of itself, so that no window is in step with the tick or a periodic job.
@@ -109,6 +110,8 @@ impl Schedule {
         for needs in order {
             let mut roles = needs.roles(round);
             rng.shuffle(&mut roles);
+            // Nothing comes between the two that are compared: the further apart, the more the CPU's speed differs.
+            roles.sort_by_key(|&role| !matches!(role, Role::Quiet | Role::Loaded));
             steps.extend(roles.into_iter().map(|role| Step {
                 point: needs.point,
                 role,

@@ -13,6 +13,9 @@ use crate::load::{Stopped, Tally};
 use crate::model::units::{MIB, MILLISECOND_NS, SECOND_NS};
 use crate::model::*;
 
+/// The share of every thread's clock that the host's own timer takes.
+const HOST_TICKS: f64 = 0.02;
+
 /// What a load costs, in cores, and what it gets done.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
@@ -230,7 +233,8 @@ impl Sim<'_> {
             let scatter = world.noise / 6.0;
             let foreign = world.foreign.get(cpu).unwrap_or(&0.0) + scatter * (4.0 + self.normal()).max(0.0);
             let stolen = worker * steal + world.host_steal * (1.0 + 0.2 * self.normal()).max(0.0);
-            let (all_irq, irq_on_worker) = (0.002 + device * irq, device * irq_on_worker);
+            let (all_irq, irq_on_worker) =
+                (0.002 * f64::from(world.irq_accounting) + device * irq, device * irq_on_worker);
             let threads = [
                 ("worker", worker * io),
                 ("kworker/kblockd", worker * kworker),
@@ -252,13 +256,13 @@ impl Sim<'_> {
             // Every other core is half as fast.
             let speed = (0.01 / (1 + cpu % 2) as f64)
                 * (1.0 + world.drift * self.state.now_ns as f64 / 1e9)
-                * (1.0 + world.noise * self.normal());
+                * (1.0 + world.noise * self.normal()).max(0.01);
             let hog = f64::from(self.state.hogs_running);
             let counters = &mut self.state.cpus[cpu];
             let on_hog = unaccounted * (all_irq - irq_on_worker);
-            counters.count += hog * (free - worker * slowdown).max(0.0) * time * speed;
-            counters.running += hog * free * time;
-            counters.stalled += hog * ((free + on_hog) * inflation - free) * time;
+            counters.count += hog * (free - worker * slowdown).max(0.0) * (1.0 - HOST_TICKS) * time * speed;
+            counters.running += hog * free * (1.0 - HOST_TICKS) * time;
+            counters.stalled += hog * ((free + on_hog) * inflation - free * (1.0 - HOST_TICKS)) * time;
             let device_count = device * iops * time / 1e9;
             let share_on_hog = if irq > 0.0 { 1.0 - irq_on_worker / irq } else { 1.0 };
             counters.gaps += hog * (250.0 * free * time / 1e9 + device_count * share_on_hog);
@@ -275,6 +279,9 @@ impl Sim<'_> {
 
     fn snapshot(&self) -> Snapshot {
         const STEP_NS: u64 = 10 * MILLISECOND_NS;
+        let in_ticks = |columns: [f64; 8]| {
+            (!self.world.blind).then(|| CpuTimes::from_columns(columns.map(|ns| ns as u64 / STEP_NS * STEP_NS)))
+        };
         let online = self.state.cpus.iter().enumerate().filter(|&(cpu, _)| self.is_online(cpu));
         let cpus = online.map(|(cpu, counters)| {
             let counts = HogCounts {
@@ -283,12 +290,12 @@ impl Sim<'_> {
                 stalled_ns: counters.stalled as i64,
                 gaps: counters.gaps as u64,
             };
-            let times = CpuTimes::from_columns(counters.columns.map(|ns| ns as u64 / STEP_NS * STEP_NS));
-            (cpu, CpuSnapshot { hog: Some(Reading { counts, moves: 0 }), times: (!self.world.blind).then_some(times) })
+            (cpu, CpuSnapshot { hog: Some(Reading { counts, moves: 0 }), times: in_ticks(counters.columns) })
         });
         Snapshot {
             at_ns: self.state.now_ns,
             cpus: cpus.collect(),
+            all_times: in_ticks(std::array::from_fn(|at| self.state.cpus.iter().map(|cpu| cpu.columns[at]).sum())),
             io_cpu_ns: self.state.io_cpu as u64,
             own_cpu_ns: self.state.now_ns / 1000,
             suspensions: self.has_passed(self.world.suspend_at_s).into(),

@@ -11,6 +11,7 @@ pub struct Snapshot {
     pub at_ns: u64,
     /// The measured CPUs that are online.
     pub cpus: BTreeMap<Cpu, CpuSnapshot>,
+    pub all_times: Option<CpuTimes>,
     pub io_cpu_ns: u64,
     pub own_cpu_ns: u64,
     pub throttled: u64,
@@ -56,6 +57,7 @@ impl Snapshot {
             start_ns: open.at_ns - run_start_ns,
             length_ns: (self.at_ns - open.at_ns).max(1),
             disturbance: cpus_changed.then_some(Disturbance::CpusChanged),
+            all_times: self.all_times.zip(open.all_times).map(|(now, then)| now.since(&then)),
             cpus,
             io: Default::default(),
             audit: Default::default(),

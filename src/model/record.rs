@@ -125,6 +125,8 @@ pub struct Window {
     pub disturbance: Option<Disturbance>,
     /// The measured CPUs that were online, in order.
     pub cpus: Vec<CpuWindow>,
+    /// The kernel's own sum, when all CPUs are measured. It is rounded once, rather than once for each CPU.
+    pub all_times: Option<CpuTimes>,
     pub io: IoCounts,
     pub audit: Audit,
     /// The CPU clocks of the load's threads.

@@ -9,6 +9,8 @@ mod page;
 pub mod progress;
 mod selftest;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use self::page::Page;
 pub use self::page::{clean, paragraph};

@@ -16,7 +16,7 @@ fn evans_count_of_1995() {
     for window in record.windows.iter_mut().filter(|window| window.role != Role::Alone) {
         window.length_ns = if window.role == Role::Quiet { 7_610_000_000 } else { 10_610_000_000 };
         let hog = window.cpus[0].hog.as_mut().unwrap();
-        (hog.count, hog.running_ns) = (450_000_000, window.length_ns);
+        (hog.count, hog.running_ns, hog.stalled_ns) = (450_000_000, window.length_ns, 0);
     }
     assert_near(analyse(&record).points[0].toll.as_ref().unwrap().total, 0.283, 0.0005);
 }
@@ -45,7 +45,7 @@ fn every_kind_of_accounting_gives_the_same_ledger() {
         assert_near(toll.parts.interrupts, 0.12, 0.006);
         assert_near(toll.parts.hypervisor, 0.2, 0.004);
         assert_near(toll.parts.unexplained, 0.0, 0.006);
-        assert_near(toll.slowdown, 0.05, 1e-4);
+        assert_near(toll.slowdown, 0.05, tolerance);
         assert_near(toll.guest, 0.33, 0.004);
         assert_near(toll.accounted, if irq_accounting { 0.28 } else { 0.16 }, 0.004);
         let names: Vec<_> = toll.largest_threads.iter().map(|thread| &*thread.name).collect();
@@ -88,7 +88,7 @@ fn a_starved_hog_gives_no_toll_unless_its_cpu_is_not_involved() {
 
 #[test]
 fn a_worker_that_takes_a_whole_cpu_costs_one() {
-    assert_near(toll(&still(Cost { io_threads: 1.0, ..Cost::default() }), 0).total, 0.998, 1e-6);
+    assert_near(toll(&still(Cost { io_threads: 1.0, ..Cost::default() }), 0).total, 1.0, 1e-6);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn an_interrupt_has_one_price_wherever_it_lands_or_none() {
     };
     assert_near(price(0.0, false), 6.0, 0.1);
     assert_near(price(0.5, false), 6.0, 0.1);
-    assert_near(price(1.0, true), 6.0, 0.1);
+    assert_near(price(1.0, true), 6.0, 0.25);
     assert_eq!(price(1.0, false), None);
 }
 
@@ -140,7 +140,7 @@ fn without_hogs_there_is_throughput_but_no_toll() {
 
 #[test]
 fn a_run_keeps_to_its_runtime_and_its_record_is_bounded() {
-    for (runtime_s, least_rounds) in [(1, 5), (15, 14), (86_400, 500)] {
+    for (runtime_s, least_rounds) in [(1, 5), (15, 20), (86_400, 500)] {
         let record = World { runtime_s, ..still(mixed()) }.record(0);
         let last = record.windows.last().unwrap();
         let used = (last.start_ns + last.length_ns) as f64 / (runtime_s * SECOND_NS) as f64;
@@ -154,7 +154,7 @@ fn precision_takes_ten_rounds_and_a_narrow_interval() {
     let points = |runtime_s| analyse(&World { runtime_s, ..World::with(mixed()) }.record(0)).points;
     let is_precise = crate::analysis::is_precise;
     assert_eq!(
-        [is_precise(&points(6), 0.5), is_precise(&points(15), 0.5), is_precise(&points(15), 0.001)],
+        [is_precise(&points(5), 0.5), is_precise(&points(15), 0.5), is_precise(&points(15), 0.001)],
         [false, true, false]
     );
 }

@@ -53,7 +53,7 @@ fn a_disturbed_round_is_set_aside_and_counted() {
     for world in [World { suspend_at_s: Some(2.0), ..sound() }, World { cpus: 3, offline: Some((2, 2.0)), ..sound() }] {
         expect(world.clone(), |_| {}, &[RoundsSetAside]);
         let point = analyse(&world.record(0)).points.remove(0);
-        assert_eq!((point.rounds, point.rounds_set_aside), (13, 1));
+        assert_eq!((point.rounds, point.rounds_set_aside), (20, 1));
     }
 }
 

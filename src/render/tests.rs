@@ -1,0 +1,55 @@
+//! Whole pages, from the simulated machine.
+
+use crate::analysis::analyse;
+use crate::analysis::tests::mixed;
+use crate::measure::sim::{Cost, World};
+use crate::model::Record;
+
+/// A page as a pipe gets it.
+pub fn plain(page: &str) -> String {
+    let page = anstream::adapter::strip_str(page).to_string();
+    assert!(page.lines().all(|line| line.chars().count() <= 80), "{page}");
+    page
+}
+
+pub fn page(record: &Record) -> String {
+    plain(&super::text(&analyse(record), record.cpus.len() == 2))
+}
+
+#[test]
+fn a_result() {
+    insta::assert_snapshot!(page(&World::with(mixed()).record(0)));
+}
+
+#[test]
+fn a_large_machine() {
+    insta::assert_snapshot!(page(&World { cpus: 128, irq_accounting: true, ..World::with(mixed()) }.record(0)));
+}
+
+#[test]
+fn progress() {
+    let record = World { stop_at_s: Some(6.0), ..World::with(mixed()) }.record(0);
+    insta::assert_snapshot!(plain(&super::progress::text(&record, &analyse(&record), 6_000_000_000)));
+}
+
+#[test]
+fn no_number_is_claimed_that_was_not_resolved() {
+    let headline =
+        |world: World| page(&world.record(0)).lines().find(|l| l.starts_with("True")).unwrap()[18..].to_owned();
+    assert!(headline(World::with(Cost { iops: 1.0, ..Cost::default() })).starts_with("no measurable overhead (below "));
+    assert_eq!(headline(World { foreign: vec![1.0], ..World::with(mixed()) }), "unknown: other work starved the hogs");
+    assert_eq!(
+        headline(World { stop_at_s: Some(0.1), ..World::with(mixed()) }),
+        "unknown: it takes two complete rounds"
+    );
+}
+
+#[test]
+fn the_saved_record_gives_the_same_report_again() {
+    let record = World::with(mixed()).record(0);
+    let mut saved = Vec::new();
+    super::json::write_result(&mut saved, &analyse(&record), &record).unwrap();
+    let document: serde_json::Value = serde_json::from_slice(&saved).unwrap();
+    let reread: Record = serde_json::from_value(document["record"].clone()).unwrap();
+    assert_eq!(analyse(&reread), analyse(&record));
+}
