@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import mean, median, stdev
 
-from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, output, percent, verdict
+from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, output, peak_mib, percent, verdict
 
 
 def toll(*arguments: object) -> Json:
@@ -93,14 +93,10 @@ def independent(data: Path) -> None:
             theirs.append(sum(1 - after / before for before, after in zip(quiet, loaded, strict=True)) * 100)
             time.sleep(0.2)
     limit = max(3, 0.15 * mean(theirs))
-    figures = f"total {mean(ours):.1f} (sd {stdev(ours):.1f}), counters lost {mean(theirs):.1f} (sd {stdev(theirs):.1f})"
+    figures = (
+        f"total {mean(ours):.1f} (sd {stdev(ours):.1f}), counters lost {mean(theirs):.1f} (sd {stdev(theirs):.1f})"
+    )
     verdict("independent check", figures, f"within {limit:.1f}", abs(mean(ours) - mean(theirs)) <= limit)
-
-
-def peak_mib(pid: int) -> float:
-    """Of a process and its children."""
-    own = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-    return own + sum(peak_mib(int(child)) for child in output("pgrep", "-P", pid, ok=(0, 1)).split())
 
 
 def own_cost(data: Path) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -44,6 +45,12 @@ def background(*command: object, new_session: bool = False) -> Iterator["subproc
     finally:
         process.terminate()
         process.communicate()
+
+
+def peak_mib(pid: int) -> float:
+    """Of a process and its children."""
+    own = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    return own + sum(peak_mib(int(child)) for child in output("pgrep", "-P", pid, ok=(0, 1)).split())
 
 
 def percent(estimate: Json | None) -> str:

@@ -85,13 +85,12 @@ impl Accounting {
 
     fn usual_background(&self, record: &Record) -> f64 {
         let quiet = record.windows.iter().filter(|window| window.role == Role::Quiet);
-        let shares = quiet.flat_map(|window| {
-            window
-                .cpus
-                .iter()
-                .filter_map(|cpu| super::divide(self.stalled(window, cpu), window.share(cpu.hog?.running_ns)))
-        });
-        crate::stats::median(shares.collect()).unwrap_or(0.0).clamp(0.0, MAX_BACKGROUND)
+        let (mut stalled, mut running) = (0.0, 0.0);
+        for (window, cpu) in quiet.flat_map(|window| window.cpus.iter().map(move |cpu| (window, cpu))) {
+            stalled += self.stalled(window, cpu);
+            running += window.share(cpu.hog.unwrap_or_default().running_ns);
+        }
+        super::divide(stalled, running).unwrap_or(0.0).clamp(0.0, MAX_BACKGROUND)
     }
 
     /// Without interrupt accounting the softirq column is a sample of time that the threads' clocks already hold.

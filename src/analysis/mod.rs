@@ -2,10 +2,14 @@
 
 mod accounting;
 mod controller;
+mod cost_model;
 mod io;
+mod latency;
 mod ledger;
 mod rounds;
 mod selftest;
+mod series;
+mod sweep;
 #[cfg(test)]
 pub mod tests;
 mod warnings;
@@ -31,6 +35,8 @@ pub fn analyse(record: &Record) -> Report {
         kind: record.kind,
         ending: record.ending.clone(),
         selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points)),
+        sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting)),
+        latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
         warnings: warnings::find(record, &instrument, &rounds, &points),
         points,
         instrument,

@@ -56,7 +56,6 @@ pub fn parse_rate(text: &str) -> Result<u64, String> {
     parse_count(text, 1_000_000_000).map(u64::from)
 }
 
-/// The flags that a sweep takes lists for.
 #[derive(Args)]
 #[command(next_help_heading = "Workload")]
 pub struct WorkloadFlags {
@@ -97,6 +96,9 @@ pub fn checked(workload: Workload) -> Result<Workload> {
         let (size, bs) = (show_size(size), show_size(workload.bs));
         bail!(UsageError(format!("a --size of {size} is less than one block of {bs}; raise --size or lower --bs")));
     }
+    if workload.fdatasync.is_some() && !workload.rw.writes() {
+        bail!(UsageError("--fdatasync needs writes; add --rw write, randwrite or randrw".to_owned()));
+    }
     Ok(workload)
 }
 
@@ -136,15 +138,10 @@ pub struct AccessFlags {
 impl AccessFlags {
     pub fn workload(&self, hog: HogKind) -> Result<Workload> {
         let &Self { rw, rwmixread, rate_iops, size, buffered, fdatasync, sqpoll, iopoll } = self;
-        let rwmixread = match (rw, rwmixread) {
-            (Rw::RandRw, percent) => percent.unwrap_or(50),
-            (_, Some(_)) => bail!(UsageError("--rwmixread needs --rw randrw".to_owned())),
-            (_, None) if rw.writes() => 0,
-            (_, None) => 100,
-        };
-        if fdatasync.is_some() && !rw.writes() {
-            bail!(UsageError("--fdatasync needs writes; add --rw write, randwrite or randrw".to_owned()));
+        if rwmixread.is_some() && rw != Rw::RandMix {
+            bail!(UsageError("--rwmixread needs --rw randrw".to_owned()));
         }
+        let rwmixread = rwmixread.unwrap_or(Workload::default().rwmixread);
         Ok(Workload { rw, rwmixread, rate_iops, size, buffered, fdatasync, sqpoll, iopoll, hog, ..Workload::default() })
     }
 }
@@ -165,7 +162,7 @@ impl CpuFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Measurement")]
 pub struct MeasureFlags {
-    /// The length of the whole measurement [default: 15s]
+    /// The length of the whole measurement [default: 15s; for a sweep, 7s a point]
     #[arg(long, value_name = "TIME", value_parser = parse_runtime)]
     runtime: Option<u64>,
     /// Go on until the toll is known to within this percentage of one CPU
@@ -176,7 +173,7 @@ pub struct MeasureFlags {
     precision: Option<f64>,
     /// What runs beside the I/O; none gives a plain benchmark, without a toll
     #[arg(long, value_name = "KIND", default_value = "count", value_parser = named::<HogKind>())]
-    hog: HogKind,
+    pub hog: HogKind,
     #[command(flatten)]
     cpus: CpuFlags,
 }
@@ -188,7 +185,7 @@ impl MeasureFlags {
             bail!(UsageError("--precision is that of the toll, which needs hogs; leave out --hog none".to_owned()));
         }
         let runtime_ns = runtime.or(precision.map(|_| PRECISION_RUNTIME_NS)).unwrap_or(default_runtime_ns);
-        Ok(Plan { cpus: cpus.list(), hog, runtime_ns, precision })
+        Ok(Plan { cpus: cpus.list(), precision, ..Plan::new(hog, runtime_ns) })
     }
 }
 

@@ -1,19 +1,20 @@
 //! The command line: flags in, exit status out.
 
 mod flags;
+mod grid;
 mod manual;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, Parser, Subcommand, ValueHint};
 
-use self::flags::{CpuFlags, MeasureFlags, OutputFlags, WorkloadFlags};
+use self::flags::{AccessFlags, CpuFlags, MeasureFlags, OutputFlags, WorkloadFlags};
 use crate::commands::{self, Stopped, helpers};
 use crate::model::units::{self, SECOND_NS};
-use crate::model::{Cpu, Format, HogKind, Outcome, Plan, Stream, UsageError};
+use crate::model::{Cpu, EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, UsageError, Workload};
 
 /// Measure how much CPU disk I/O really costs
 ///
@@ -34,6 +35,16 @@ struct Cli {
 enum Command {
     /// Measure the toll of one workload (the default command)
     Measure(Measure),
+    /// Compare block sizes, depths, engines or targets in one interleaved run
+    ///
+    /// Marks the knee and the cheapest point, finds where one target overtakes another, and fits the model CPU = a x
+    /// requests + b x bytes. A point that cannot run is skipped, with its reason.
+    Sweep(Sweep),
+    /// Split the time of a read into command overhead and transfer speed
+    ///
+    /// Reads the same block again and again at several sizes, without hogs. Several targets give the cost of each
+    /// layer: a disk, a partition, a loop device, a file, the page cache, and /dev/zero for the bare system call.
+    Latency(Latency),
     /// Check the instrument on this machine against loads of known cost
     ///
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
@@ -69,6 +80,51 @@ struct Measure {
 }
 
 #[derive(Args)]
+struct Sweep {
+    #[command(flatten)]
+    subjects: grid::Subjects,
+    #[command(flatten)]
+    lists: grid::Lists,
+    #[command(flatten)]
+    access: AccessFlags,
+    #[command(flatten)]
+    measure: MeasureFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    /// Print one row of CSV for each point, instead of text
+    #[arg(long, conflicts_with = "json", help_heading = "Output")]
+    csv: bool,
+    /// Also project each point's cost to this rate, such as 2GB/s
+    #[arg(long, value_name = "RATE", value_parser = grid::parse_byte_rate, help_heading = "Output")]
+    project: Option<u64>,
+}
+
+#[derive(Args)]
+struct Latency {
+    #[command(flatten)]
+    subjects: grid::Subjects,
+    /// The sizes to fit over; 4k and 8k are always among them
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', default_value = "16k,32k,64k")]
+    #[arg(value_parser = flags::parse_block_size, help_heading = "Workload")]
+    bs: Vec<u64>,
+    /// How requests reach the kernel
+    #[arg(long, value_name = "ENGINE", default_value = "auto", help_heading = "Workload")]
+    #[arg(value_parser = flags::named::<EngineKind>())]
+    ioengine: EngineKind,
+    /// Go through the page cache, instead of using direct I/O
+    #[arg(long, help_heading = "Workload")]
+    buffered: bool,
+    /// Run the worker on these CPUs
+    #[arg(long, value_name = "LIST", value_parser = flags::parse_cpu_list, help_heading = "Workload")]
+    io_cpus: Option<flags::CpuList>,
+    /// The length of the whole measurement [default: 1s for each size on each target]
+    #[arg(long, value_name = "TIME", value_parser = flags::parse_runtime, help_heading = "Measurement")]
+    runtime: Option<u64>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+#[derive(Args)]
 struct Selftest {
     /// The length of the whole test
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = flags::parse_runtime)]
@@ -95,10 +151,27 @@ fn run(command: Command) -> Result<Outcome> {
             let plan = measure.plan(15 * SECOND_NS)?;
             let workload = workload.workload(plan.hog)?;
             let output = crate::model::Output { per_cpu, ..output.output() };
-            commands::measure::run(Stream { name: workload.name(), target, workload }, plan, output)
+            commands::measure::run(Kind::Measure, &[Stream { target, workload }], plan, output)
+        }
+        Command::Sweep(Sweep { subjects, lists, access, measure, output, csv, project }) => {
+            let streams = grid::sweep(&subjects, &lists, access.workload(measure.hog)?)?;
+            if project.is_some() && measure.hog == HogKind::None {
+                bail!(UsageError("--project scales the toll, which needs hogs; leave out --hog none".to_owned()));
+            }
+            let plan = measure.plan((7 * streams.len() as u64).max(15) * SECOND_NS)?;
+            let mut output = output.output();
+            output.format = if csv { Format::Csv } else { output.format };
+            commands::measure::run(Kind::Sweep, &streams, Plan { project_bytes_per_s: project, ..plan }, output)
+        }
+        Command::Latency(Latency { subjects, bs, ioengine, buffered, io_cpus, runtime, output }) => {
+            let (hog, io_cpus) = (HogKind::None, io_cpus.map(|list| list.0));
+            let streams =
+                grid::latency(&subjects, &bs, Workload { ioengine, buffered, io_cpus, hog, ..Workload::default() })?;
+            let plan = Plan::new(hog, runtime.unwrap_or(streams.len() as u64 * SECOND_NS));
+            commands::measure::run(Kind::Latency, &streams, plan, output.output())
         }
         Command::Selftest(Selftest { runtime, cpus, output }) => {
-            let plan = Plan { cpus: cpus.list(), hog: HogKind::Count, runtime_ns: runtime, precision: None };
+            let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
             commands::selftest::run(plan, output.output())
         }
         Command::Doctor(Doctor { target, json }) => {

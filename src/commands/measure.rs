@@ -1,4 +1,4 @@
-//! `iotoll measure`: the toll of one workload.
+//! `iotoll measure`, `sweep` and `latency`: streams of requests, measured in one interleaved run.
 
 use anyhow::Result;
 
@@ -6,8 +6,8 @@ use super::session::Session;
 use super::streams;
 use crate::model::{Kind, Outcome, Output, Plan, Stream};
 
-pub fn run(stream: Stream, plan: Plan, output: Output) -> Result<Outcome> {
-    let mut session = Session::new(plan, output, stream.target.as_deref())?;
-    let points = streams::prepare(&mut session, &[stream])?;
-    session.run(Kind::Measure, points)
+pub fn run(kind: Kind, streams: &[Stream], plan: Plan, output: Output) -> Result<Outcome> {
+    let mut session = Session::new(plan, output, streams.iter().filter_map(|stream| stream.target.as_deref()))?;
+    let points = streams::prepare(&mut session, streams)?;
+    session.run(kind, points)
 }

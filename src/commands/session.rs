@@ -92,7 +92,7 @@ impl Session {
     pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
-        let schedule = Schedule::new(&points, self.cpus.len(), self.plan.runtime_ns, fastrand::u64(..1 << 53));
+        let schedule = Schedule::new(kind, &points, self.cpus.len(), self.plan.runtime_ns, fastrand::u64(..1 << 53));
         let mut record = Record {
             kind,
             iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -103,6 +103,7 @@ impl Session {
             hogs: hog_facts,
             timing: schedule.timing,
             precision: self.plan.precision,
+            project_bytes_per_s: self.plan.project_bytes_per_s,
             points,
             windows: Vec::new(),
             ending: Ending::Complete,
@@ -135,6 +136,7 @@ impl Session {
         let printed = console::print(|out| match self.output.format {
             Format::Text => out.write_all(render::text(report, self.output.per_cpu).as_bytes()),
             Format::Json => json(out),
+            Format::Csv => render::csv::write(out, report),
         });
         saved.and(printed)
     }

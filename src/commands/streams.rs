@@ -1,6 +1,6 @@
 //! Turns workloads into points that are ready to run.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -10,7 +10,7 @@ use super::{console, targets};
 use crate::load::{Crew, Target, stream};
 use crate::measure::Subject;
 use crate::model::units::{show_bytes, show_size};
-use crate::model::{Point, Stream, TargetFacts, TargetKind, UsageError, Workload};
+use crate::model::{Point, Stream, TargetFacts, TargetKind, UsageError, Workload, distinctions};
 
 /// A point on its way to being ready, or the reason why it cannot run.
 struct Draft<'a> {
@@ -28,16 +28,16 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
         let path = stream.target.as_deref();
         let threads = stream.workload.numjobs as usize + usize::from(stream.workload.sqpoll);
         let io_cpus = session.io_cpus(stream.workload.io_cpus.as_deref(), threads)?;
-        if !targets.contains_key(&path) {
+        if let Entry::Vacant(entry) = targets.entry(path) {
             let sharing = streams.iter().filter(|other| other.target == stream.target);
             let target = targets::open(&session.host, path, &sharing.map(|s| &s.workload).collect::<Vec<_>>())?;
             let facts = targets::describe(&session.host, &target);
-            targets.insert(path, (target, facts));
+            entry.insert((target, facts));
         }
         let (target, facts) = &targets[&path];
         let size = Some(target.region_bytes(&stream.workload));
         let mut workload = Workload { target: facts.path.clone(), size, ..stream.workload.clone() };
-        let mut point = Point { name: stream.name.clone(), target: Some(facts.clone()), io_cpus, ..Point::default() };
+        let mut point = Point { target: Some(facts.clone()), io_cpus, ..Point::default() };
         let checked = stream::choose_engine(&mut workload).and_then(|engine| {
             point.engine = Some(engine);
             target.check(&workload, targets::alignment(&session.host, target))
@@ -67,14 +67,16 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
         });
         session.stop.check()?;
     }
-    Ok(any_can_run(drafts)?.into_iter().map(Draft::finish).collect())
+    let names = distinctions(&drafts.iter().map(|draft| &draft.workload).collect::<Vec<_>>());
+    Ok(any_can_run(drafts)?.into_iter().zip(names).map(|(draft, name)| draft.finish(name)).collect())
 }
 
 impl Draft<'_> {
-    fn finish(self) -> (Point, Subject) {
+    fn finish(self, name: String) -> (Point, Subject) {
+        let name = if name.is_empty() { self.workload.name() } else { name };
         let skipped = self.crew.as_ref().err().map(|error| format!("{error:#}"));
         let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
-        let point = Point { workload: Some(self.workload), skipped, ..self.point };
+        let point = Point { name, workload: Some(self.workload), skipped, ..self.point };
         (point, Subject { crew: self.crew.unwrap_or_default(), device })
     }
 }

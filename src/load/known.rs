@@ -16,10 +16,12 @@ use crate::sys::sched;
 
 pub const NEIGHBOUR_SUBCOMMAND: &str = "__neighbour";
 
+type Run = Box<dyn FnMut(&Gate) -> Result<()>>;
+
 pub fn hire(load: KnownLoad, cpus: &[Cpu], stop: &Stop) -> Result<Crew> {
     let mut crew = Crew::default();
     crew.hire(cpus.to_vec(), stop, move || {
-        let mut run: Box<dyn FnMut(&Gate) -> Result<()>> = match load {
+        let mut run: Run = match load {
             KnownLoad::None => Box::new(rest),
             KnownLoad::Burn { share } => Box::new(move |gate| burn(gate, share)),
             KnownLoad::DodgeTick { share } => Box::new(move |gate| dodge_tick(gate, share)),

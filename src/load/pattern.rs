@@ -23,7 +23,7 @@ impl Pattern {
             read_percent: match workload.rw {
                 Rw::Read | Rw::RandRead => 100,
                 Rw::Write | Rw::RandWrite => 0,
-                Rw::RandRw => workload.rwmixread,
+                Rw::RandMix => workload.rwmixread,
             },
             block_bytes: workload.bs,
             blocks,
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_mix_has_its_share_of_reads_and_stays_in_its_region() {
-        let workload = Workload { bs: 10, rw: Rw::RandRw, rwmixread: 70, ..Workload::default() };
+        let workload = Workload { bs: 10, rw: Rw::RandMix, rwmixread: 70, ..Workload::default() };
         let mut pattern = Pattern::new(&workload, 45, 0, 1);
         let requests: Vec<_> = (0..100_000).map(|_| pattern.next()).collect();
         assert_eq!((requests.iter().filter(|(_, write)| *write).count() + 500) / 1000, 30);

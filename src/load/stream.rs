@@ -33,7 +33,7 @@ pub fn choose_engine(workload: &mut Workload) -> Result<EngineFacts> {
 fn choose_among(workload: &mut Workload, probe: impl Fn(EngineKind) -> std::io::Result<()>) -> Result<EngineFacts> {
     let polls = workload.sqpoll || workload.iopoll;
     let refuse = |message: &str| Err(UsageError(message.to_owned()).into());
-    let mut facts = EngineFacts::default();
+    let mut facts = EngineFacts { automatic: workload.ioengine == EngineKind::Auto, ..EngineFacts::default() };
     match workload.ioengine {
         _ if workload.iopoll && workload.buffered => return refuse("--iopoll needs direct I/O; leave out --buffered"),
         EngineKind::Psync | EngineKind::Libaio if polls => {

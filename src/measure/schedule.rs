@@ -3,12 +3,14 @@
 use fastrand::Rng;
 
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{HogKind, Point, Role, Timing};
+use crate::model::{HogKind, Kind, Point, Role, Timing};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
 /// Short, because a CPU's speed wanders; and whole periods of a CPU quota, whose steal comes every 100 ms.
 const WINDOW_NS: u64 = 200 * MILLISECOND_NS;
+/// Differences of a few µs between sizes need them closely interleaved.
+const LATENCY_WINDOW_NS: u64 = 60 * MILLISECOND_NS;
 /// Without hogs there is no baseline to protect, and settling only has to fill the queue.
 const PLAIN_SETTLE_NS: u64 = 20 * MILLISECOND_NS;
 /// Settling varies by this part of itself, so that no window is in step with the tick or a periodic job.
@@ -68,18 +70,19 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(points: &[Point], cpus: usize, runtime_ns: u64, seed: u64) -> Self {
+    pub fn new(kind: Kind, points: &[Point], cpus: usize, runtime_ns: u64, seed: u64) -> Self {
         let runnable = points.iter().enumerate().filter(|(_, point)| point.skipped.is_none());
         let needs: Vec<Needs> = runnable.map(|(index, point)| Needs::of(index, point)).collect();
         let settle_ns = if needs.iter().any(|needs| needs.hogs) { SETTLE_NS } else { PLAIN_SETTLE_NS };
-        let mut schedule = Self { timing: Timing { seed, settle_ns, window_ns: WINDOW_NS, runtime_ns }, needs };
+        let window_ns = if kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
+        let mut schedule = Self { timing: Timing { seed, settle_ns, window_ns, runtime_ns }, needs };
         let fewest = (0..MIN_ROUNDS).map(|round| schedule.windows_in(round)).sum::<u64>().max(1);
         let most = MAX_WINDOWS.min(MAX_CPU_WINDOWS / cpus as u64).max(fewest);
         let step_ns = schedule.step_ns();
         let timing = &mut schedule.timing;
         if runtime_ns / fewest < step_ns {
             let shrink = |ns: u64| ns * (runtime_ns / fewest) / step_ns;
-            (timing.settle_ns, timing.window_ns) = (shrink(settle_ns), shrink(WINDOW_NS).max(1));
+            (timing.settle_ns, timing.window_ns) = (shrink(settle_ns), shrink(window_ns).max(1));
         } else {
             timing.window_ns += (runtime_ns / most).saturating_sub(step_ns);
         }

@@ -79,7 +79,8 @@ pub fn stream(workload: Workload) -> Point {
         drivers: vec!["virtio_blk".into(), "virtio-pci".into()],
         interrupts: vec![InterruptLine { label: "36".into(), name: "virtio1-req.0".into(), affinity: vec![1] }],
     };
-    let (path, size) = ("/data".to_owned(), 256 * MIB);
+    let (path, size) =
+        (if workload.target.is_empty() { "/data".to_owned() } else { workload.target.clone() }, 256 * MIB);
     let ioengine = if workload.ioengine == EngineKind::Auto { EngineKind::Psync } else { workload.ioengine };
     Point {
         name: workload.name(),
@@ -123,7 +124,7 @@ impl World {
     /// Runs the real measurement loop on this world.
     pub fn record(&self, seed: u64) -> Record {
         let points: Vec<Point> = self.points.iter().map(|(point, _)| point.clone()).collect();
-        let schedule = Schedule::new(&points, self.cpus, self.runtime_s * SECOND_NS, seed);
+        let schedule = Schedule::new(Kind::Measure, &points, self.cpus, self.runtime_s * SECOND_NS, seed);
         let calibration = (0..self.cpus).map(|cpu| Calibration { cpu, unit_ns: 100, gap_threshold_ns: 500 }).collect();
         let has_hogs = points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
         let mut record = Record {
@@ -143,6 +144,7 @@ impl World {
             hogs: has_hogs.then_some(HogFacts { calibration, cannot_yield: None }),
             timing: schedule.timing,
             precision: None,
+            project_bytes_per_s: None,
             points,
             windows: Vec::new(),
             ending: Ending::Complete,

@@ -3,18 +3,22 @@
 pub mod doctor;
 mod histogram;
 mod machine;
+mod naming;
 mod plan;
 mod record;
 mod report;
+mod study;
 mod target;
 pub mod units;
 mod warning;
 
 pub use histogram::Histogram;
 pub use machine::*;
+pub use naming::distinctions;
 pub use plan::*;
 pub use record::*;
 pub use report::*;
+pub use study::*;
 pub use target::*;
 pub use warning::*;
 

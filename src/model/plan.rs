@@ -38,10 +38,10 @@ pub trait Named: Copy + 'static {
     }
 }
 
-named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandRw = "randrw" });
+named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandMix = "randrw" });
 named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
 named!(HogKind { Count = "count", None = "none" });
-named!(Kind { Measure = "measure", Selftest = "selftest" });
+named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency" });
 
 impl Rw {
     pub fn writes(self) -> bool {
@@ -68,7 +68,7 @@ pub struct Workload {
     pub buffered: bool,
     pub hog: HogKind,
     pub io_cpus: Option<Vec<Cpu>>,
-    /// The percentage of requests that are reads.
+    /// The percentage of reads, for `randrw`.
     pub rwmixread: u8,
     pub fdatasync: Option<u64>,
     pub sqpoll: bool,
@@ -89,7 +89,7 @@ impl Default for Workload {
             buffered: false,
             hog: HogKind::Count,
             io_cpus: None,
-            rwmixread: 100,
+            rwmixread: 50,
             fdatasync: None,
             sqpoll: false,
             iopoll: false,
@@ -156,9 +156,8 @@ impl KnownLoad {
 }
 
 /// A workload and where to run it. Without a target, iotoll finds a place for a scratch file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stream {
-    pub name: String,
     pub target: Option<PathBuf>,
     pub workload: Workload,
 }
@@ -172,6 +171,13 @@ pub struct Plan {
     pub runtime_ns: u64,
     /// Finish once the toll's interval reaches no further than this from its value, in cores.
     pub precision: Option<f64>,
+    pub project_bytes_per_s: Option<u64>,
+}
+
+impl Plan {
+    pub fn new(hog: HogKind, runtime_ns: u64) -> Self {
+        Self { cpus: None, hog, runtime_ns, precision: None, project_bytes_per_s: None }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -186,4 +192,5 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Csv,
 }

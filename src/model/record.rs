@@ -20,6 +20,7 @@ pub struct Record {
     pub timing: Timing,
     /// The half-width that `--precision` asked for, in cores.
     pub precision: Option<f64>,
+    pub project_bytes_per_s: Option<u64>,
     pub points: Vec<Point>,
     pub windows: Vec<Window>,
     pub ending: Ending,
@@ -87,6 +88,8 @@ pub struct Point {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EngineFacts {
+    /// Whether `auto` chose it.
+    pub automatic: bool,
     /// The optional kernel features in use.
     pub features: Vec<String>,
     /// The engine that `auto` wanted, and why it could not have it.

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Audit, Cpu, CpuTimes, Ending, EngineFacts, Kind, MachineFacts, TargetFacts, Warning, Workload};
+use super::{
+    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, Kind, MachineFacts, Sweep, TargetFacts, Warning,
+    Workload,
+};
 
 pub const FORMAT: &str = "iotoll";
 pub const FORMAT_VERSION: u32 = 1;
@@ -16,6 +19,10 @@ pub struct Report {
     pub points: Vec<PointReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selftest: Option<Selftest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency: Option<Vec<CommandLatency>>,
     pub warnings: Vec<Warning>,
     pub instrument: Instrument,
     pub machine: MachineFacts,
@@ -125,6 +132,12 @@ pub enum Basis {
     #[default]
     Total,
     Taken,
+}
+
+impl std::fmt::Display for Basis {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(if *self == Self::Taken { "taken" } else { "total" })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

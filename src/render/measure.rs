@@ -5,25 +5,33 @@ use super::{ledger, target};
 use crate::model::units::{show_bytes, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Workload};
 
-pub fn describe(workload: &Workload) -> String {
+/// A workload in words: its size, its caching and its pattern first.
+pub fn aspects(workload: &Workload) -> Vec<String> {
     let pattern = match workload.rw {
         Rw::Read => "sequential reads".to_owned(),
         Rw::RandRead => "random reads".to_owned(),
         Rw::Write => "sequential writes".to_owned(),
         Rw::RandWrite => "random writes".to_owned(),
-        Rw::RandRw => format!("random reads ({}%) and writes", workload.rwmixread),
+        Rw::RandMix => format!("random reads ({}%) and writes", workload.rwmixread),
     };
-    let caching = if workload.buffered { "buffered" } else { "direct" };
     let parts = [
-        Some(format!("{} {caching} {pattern}", show_size(workload.bs))),
-        Some(format!("{} at depth {}", workload.ioengine, workload.iodepth)),
+        Some(show_size(workload.bs)),
+        Some(if workload.buffered { "buffered" } else { "direct" }.to_owned()),
+        Some(pattern),
+        Some(workload.ioengine.to_string()),
+        Some(format!("depth {}", workload.iodepth)),
         workload.sqpoll.then(|| "sqpoll".to_owned()),
         workload.iopoll.then(|| "iopoll".to_owned()),
         (workload.numjobs > 1).then(|| count(workload.numjobs as usize, "job")),
         workload.rate_iops.map(|rate| format!("{rate} IOPS")),
         workload.fdatasync.map(|writes| format!("fdatasync every {writes}")),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    parts.into_iter().flatten().collect()
+}
+
+fn describe(workload: &Workload) -> String {
+    let aspects = aspects(workload);
+    format!("{}, {}", aspects[..3].join(" "), aspects[3..].join(", "))
 }
 
 pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
@@ -57,7 +65,7 @@ fn write_unit_costs(page: &mut Page, toll: &Toll) {
         true => format!("{} µs", with_margin(micros)),
         false => format!("below {}", show_micros(micros.high.max(0.0))),
     };
-    let basis = if toll.basis == crate::model::Basis::Taken { "taken" } else { "total" };
+    let basis = toll.basis;
     if let Some((per_io, per_mib)) = toll.us_per_io.zip(toll.us_per_mib) {
         page.field("CPU", &format!("{} per I/O, {} per MiB (from {basis})", show(per_io), show(per_mib)));
     }

@@ -1,13 +1,16 @@
 //! From a report to what users see. Text carries ANSI styles, which the output stream drops where they do not belong.
 
 mod bar;
+pub mod csv;
 pub mod doctor;
 pub mod json;
+mod latency;
 mod ledger;
 mod measure;
 mod page;
 pub mod progress;
 mod selftest;
+mod sweep;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -20,6 +23,8 @@ pub fn text(report: &Report, per_cpu: bool) -> String {
     let mut page = Page::default();
     match report.kind {
         Kind::Measure => report.points.iter().for_each(|point| measure::write(&mut page, report, point, per_cpu)),
+        Kind::Sweep => sweep::write(&mut page, report),
+        Kind::Latency => latency::write(&mut page, report),
         Kind::Selftest => selftest::write(&mut page, report),
     }
     write_warnings(&mut page, report);

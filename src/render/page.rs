@@ -87,6 +87,15 @@ impl Page {
         }
     }
 
+    /// A table's row. A name too long for its column gets a line of its own.
+    pub fn row(&mut self, name: &str, width: usize, cells: &str) {
+        let fits = textwrap::core::display_width(name) < width;
+        if !fits {
+            self.wrapped(PLAIN, name);
+        }
+        self.line(format!("{:width$}{cells}", if fits { clean(name) } else { String::new() }));
+    }
+
     /// A labelled fact. All labels share one column.
     pub fn field(&mut self, label: &str, text: &str) {
         self.hanging(PLAIN, &format!("{label:<14}"), text);

@@ -53,3 +53,17 @@ fn the_saved_record_gives_the_same_report_again() {
     let reread: Record = serde_json::from_value(document["record"].clone()).unwrap();
     assert_eq!(analyse(&reread), analyse(&record));
 }
+
+#[test]
+fn a_sweep() {
+    use crate::analysis::tests::sweep::{record, sizes};
+    let points = [sizes("/a", (100.0, 3000.0), (20.0, 400.0)), sizes("/b", (162.5, 1000.0), (120.0, 200.0))].concat();
+    let record = Record { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
+    insta::assert_snapshot!(page(&record));
+}
+
+#[test]
+fn latency() {
+    let targets: [(&str, &[f64]); 2] = [("/dev/sda", &[1223.0, 1689.0]), ("/dev/sdb", &[13_943.0, 13_940.0])];
+    insta::assert_snapshot!(page(&crate::analysis::tests::latency::record(&targets, 1.0)));
+}

@@ -1,5 +1,8 @@
 //! Mathematics on slices. An estimate is a value and the half-width of its 95 % interval.
 
+mod line;
+
+pub use line::{Line, Sample, jackknife_margin};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The two-sided 95 % point of Student's t.
@@ -15,12 +18,6 @@ pub fn t_95(freedom: usize) -> f64 {
 
 pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
-}
-
-/// The upper of the middle two, of an even number.
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }
 
 /// The sample variance. It takes two values.

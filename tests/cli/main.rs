@@ -5,3 +5,4 @@ mod lifecycle;
 mod manual;
 mod measure;
 mod support;
+mod sweep;

@@ -1,8 +1,10 @@
 //! The loop and the analysis together, on the simulated machine.
 
 mod coverage;
+pub mod latency;
 mod ledger;
 mod selftest;
+pub mod sweep;
 mod warnings;
 
 use super::analyse;

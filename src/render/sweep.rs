@@ -1,0 +1,176 @@
+//! A sweep: its points as a table and as bars, and what they say together.
+
+use super::page::{PLAIN, Page, STRONG, count, paint, with_margin};
+use super::{bar, measure, target};
+use crate::model::units::{MIB, show_bytes, show_micros, show_number};
+use crate::model::{Axis, Basis, CostModel, Estimate, Merit, PointReport, Projection, Report, Sweep};
+
+const NAME_WIDTH: usize = 14;
+const BAR_CELLS: usize = 24;
+
+fn cell(value: Option<f64>, width: usize) -> String {
+    format!("{:>width$}", value.map_or("-".to_owned(), show_number))
+}
+
+/// A cost whose interval reaches zero is shown as its upper bound.
+fn cost_cell(cost: Option<Estimate>, width: usize) -> String {
+    match cost {
+        Some(cost) if !cost.is_positive() => format!("{:>width$}", format!("<{}", show_number(cost.high.max(0.0)))),
+        _ => cell(cost.map(|cost| cost.value), width),
+    }
+}
+
+pub fn write(page: &mut Page, report: &Report) {
+    let Some(sweep) = &report.sweep else { return };
+    let ran: Vec<(usize, &PointReport)> =
+        report.points.iter().enumerate().filter(|(_, p)| p.skipped.is_none()).collect();
+    write_setting(page, report);
+    page.gap();
+    write_table(page, &ran);
+    write_skipped(page, report);
+    page.gap();
+    write_bars(page, &ran, sweep);
+    page.gap();
+    write_findings(page, report, sweep);
+    sweep.models.iter().for_each(|model| write_model(page, model, sweep.basis));
+    page.gap();
+    sweep.projection.iter().for_each(|projection| write_projection(page, report, projection));
+}
+
+/// What all points have in common.
+fn write_setting(page: &mut Page, report: &Report) {
+    let ran = || report.points.iter().filter(|point| point.skipped.is_none());
+    let described: Vec<Vec<String>> = ran().filter_map(|point| point.workload.as_ref()).map(measure::aspects).collect();
+    let mut shared = described.first().cloned().unwrap_or_default();
+    shared.retain(|aspect| described.iter().all(|aspects| aspects.contains(aspect)));
+    shared.push(count(ran().map(|point| point.rounds).min().unwrap_or(0), "round"));
+    page.wrapped(PLAIN, &format!("Sweep: {}", shared.join(", ")));
+    let mut targets: Vec<String> = ran().filter_map(|point| point.target.as_ref()).map(target::describe).collect();
+    targets.sort();
+    targets.dedup();
+    targets.iter().for_each(|target| page.wrapped(PLAIN, &format!("on {target}")));
+}
+
+pub fn write_skipped(page: &mut Page, report: &Report) {
+    for point in &report.points {
+        point.skipped.iter().for_each(|reason| page.field("Skipped", &format!("{}: {reason}", point.name)));
+    }
+}
+
+fn write_table(page: &mut Page, points: &[(usize, &PointReport)]) {
+    let has_hogs = points.iter().any(|(_, point)| point.toll.is_some());
+    let costs = if has_hogs { "  toll, % CPU  µs/IO  µs/MiB" } else { "        p50  worker µs/IO   " };
+    page.line(paint(STRONG, &format!("{:NAME_WIDTH$}  MiB/s     IOPS       p99{costs}  intr/IO", "")));
+    for (_, point) in points {
+        let io = &point.io;
+        let latency =
+            |part: fn(crate::model::Latency) -> f64| io.latency_us.map(part).map_or("-".to_owned(), show_micros);
+        let costs = match &point.toll {
+            Some(toll) => {
+                let cores = toll
+                    .headline()
+                    .map(|cores| format!("{:.1} ± {:<4.1}", cores.value * 100.0, cores.margin() * 100.0));
+                let mark = if toll.basis == Basis::Taken { 't' } else { ' ' };
+                format!(
+                    "{:>13}{mark}{}{}",
+                    cores.unwrap_or("-".to_owned()),
+                    cost_cell(toll.us_per_io, 6),
+                    cost_cell(toll.us_per_mib, 8)
+                )
+            }
+            None => format!("{:>11}{}   ", latency(|l| l.p50), cost_cell(io.process_us_per_io, 14)),
+        };
+        let (speed, iops) = (cell(io.bytes_per_s.map(|rate| rate / MIB as f64), 7), cell(io.iops, 9));
+        let interrupts =
+            cell(point.interrupts.as_ref().and_then(|interrupts| interrupts.per_io).map(|each| each.value), 9);
+        page.row(&point.name, NAME_WIDTH, &format!("{speed}{iops}{:>10}{costs}{interrupts}", latency(|l| l.p99)));
+    }
+    if points.iter().any(|(_, point)| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken)) {
+        page.wrapped(PLAIN, "t: only the time taken from the hogs was resolved, and the costs are from that.");
+    }
+}
+
+fn write_bars(page: &mut Page, points: &[(usize, &PointReport)], sweep: &Sweep) {
+    let speed: fn(&PointReport) -> Option<f64> = |point| point.io.bytes_per_s;
+    let cost: fn(&PointReport) -> Option<f64> =
+        |point| Some(point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)?.value);
+    let draw = |symbol: char, value: fn(&PointReport) -> Option<f64>, point: &PointReport| {
+        let largest = points.iter().filter_map(|(_, point)| value(point)).fold(0.0, f64::max);
+        let cells = value(point).map_or(0, |value| (value / largest * BAR_CELLS as f64).ceil() as usize);
+        format!(
+            "{}{}",
+            paint(bar::style_of(symbol), &symbol.to_string().repeat(cells)),
+            " ".repeat(BAR_CELLS + 2 - cells)
+        )
+    };
+    let costs = if points.iter().any(|(_, point)| cost(point).is_some()) { "CPU per MiB" } else { "" };
+    page.line(paint(STRONG, format!("{:NAME_WIDTH$}{:26}{costs}", "", "throughput").trim_end()));
+    for &(index, point) in points {
+        let marks =
+            [("knee", sweep.knees.iter().any(|knee| knee.point == index)), ("cheapest", sweep.cheapest == Some(index))];
+        let marks: Vec<&str> = marks.into_iter().filter_map(|(mark, applies)| applies.then_some(mark)).collect();
+        page.row(
+            &point.name,
+            NAME_WIDTH,
+            &format!("{}{}{}", draw('>', speed, point), draw('=', cost, point), marks.join(" ")),
+        );
+    }
+}
+
+fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
+    let name = |point: usize| report.points[point].name.as_str();
+    for knee in &sweep.knees {
+        let more = match knee.axis {
+            Axis::Bs => "larger blocks buy",
+            Axis::Iodepth => "more depth buys",
+            Axis::Numjobs => "more jobs buy",
+        };
+        page.field("Knee", &format!("{}: {more} under 10% more throughput", name(knee.point)));
+    }
+    match (sweep.cheapest, &sweep.contenders[..]) {
+        (Some(point), _) => page.field("Cheapest", &format!("{}, in CPU per MiB", name(point))),
+        (None, []) if report.points.iter().all(|point| point.toll.is_none()) => {}
+        (None, []) => page.field("Cheapest", "none: no point both reached its rate and has a known toll"),
+        (None, tied) => {
+            let tied: Vec<&str> = tied.iter().map(|&point| name(point)).collect();
+            page.field("Cheapest", &format!("not resolved among {}; raise --runtime", tied.join(", ")));
+        }
+    }
+    for crossover in &sweep.crossovers {
+        let merit = if crossover.merit == Merit::Cpu { "CPU per MiB" } else { "throughput" };
+        let [at, low, high] = [crossover.bs.value, crossover.bs.low, crossover.bs.high].map(show_bytes);
+        let (above, below) = (&crossover.above, &crossover.below);
+        page.field(
+            "Crossover",
+            &format!("{above} overtakes {below} in {merit} at about {at} (between {low} and {high})"),
+        );
+    }
+    let mut targets = report.points.iter().filter_map(|point| Some(&point.target.as_ref()?.path));
+    if sweep.crossovers.is_empty() && targets.next().is_some_and(|first| targets.any(|other| other != first)) {
+        page.field("Crossover", "none: no target was seen to overtake another");
+    }
+}
+
+fn write_model(page: &mut Page, model: &CostModel, basis: Basis) {
+    let about = if model.name.is_empty() { String::new() } else { format!("{}: ", model.name) };
+    let error = model.held_out_error.unwrap_or_default() * 100.0;
+    let fit = match model.fits {
+        Some(true) => format!("It predicts each size from the others to within {error:.0}%."),
+        Some(false) => format!("It fits badly: a size predicted from the others is off by up to {error:.0}%."),
+        None => "With two sizes, its fit cannot be judged.".to_owned(),
+    };
+    let (request, mib) = (with_margin(model.us_per_request), with_margin(model.us_per_mib));
+    page.field("Cost model", &format!("{about}{request} µs a request + {mib} µs a MiB (from {basis}). {fit}"));
+}
+
+fn write_projection(page: &mut Page, report: &Report, projection: &Projection) {
+    page.line(paint(
+        STRONG,
+        &format!("Projection to {}/s, not a measurement", show_bytes(projection.bytes_per_s as f64)),
+    ));
+    for projected in &projection.points {
+        let caution = if projected.extrapolated { "  beyond twice or half the measured rate" } else { "" };
+        let cores = format!("{:>16} cores{caution}", with_margin(projected.cores));
+        page.row(&report.points[projected.point].name, NAME_WIDTH, &cores);
+    }
+}
