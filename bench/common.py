@@ -30,7 +30,8 @@ def output(*command: object, ok: tuple[int, ...] = (0,)) -> str:
 
 
 def iotoll(*arguments: object, ok: tuple[int, ...] = (0,)) -> Json:
-    report: Json = json.loads(output(IOTOLL, *arguments, "--json", ok=ok))
+    at = arguments.index("--") if "--" in arguments else len(arguments)
+    report: Json = json.loads(output(IOTOLL, *arguments[:at], "--json", *arguments[at:], ok=ok))
     return report
 
 

@@ -1,13 +1,35 @@
 //! A plain counting program, which shares no code with iotoll's hogs.
 //!
 //! `count SECONDS [SHARE]` counts for that long, during that share of every 10 ms. It prints its count per second.
+//! `count SECONDS timers` only causes timer interrupts, about 16,000 a second.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+
+/// Nobody waits for these timers, so each is an interrupt and nothing more.
+fn set_timers(length: Duration) {
+    let create = |_| rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::empty()).expect("a timer");
+    let (timers, start): (Vec<_>, _) = ((0..200).map(create).collect(), Instant::now());
+    while start.elapsed() < length {
+        for (step, timer) in (20..).zip(&timers) {
+            let once = Itimerspec {
+                it_interval: Timespec::default(),
+                it_value: Timespec { tv_sec: 0, tv_nsec: step * 50_000 },
+            };
+            rustix::time::timerfd_settime(timer, TimerfdTimerFlags::empty(), &once).expect("a set timer");
+        }
+        std::thread::sleep(Duration::from_millis(12));
+    }
+}
+
 fn main() {
-    let mut numbers = std::env::args().skip(1).map(|word| word.parse::<f64>().expect("a number"));
+    let mut numbers = std::env::args().skip(1).map_while(|word| word.parse::<f64>().ok());
     let length = Duration::from_secs_f64(numbers.next().expect("usage: count SECONDS [SHARE]"));
+    if std::env::args().any(|word| word == "timers") {
+        return set_timers(length);
+    }
     let share = numbers.next().unwrap_or(1.0);
     let cycle = Duration::from_millis(10);
     let (start, mut count, mut state) = (Instant::now(), 0u64, 1u64);

@@ -81,8 +81,12 @@ def counts(data: Path) -> None:
 def latency(data: Path) -> None:
     over = []
     for _ in range(PAIRS):
-        own_us = iotoll("latency", data, "--bs", "4k", "--runtime", 2)["latency"][0]["classic"]["t4096_us"]
-        fields = output("ioping", "-B", "-q", "-D", "-i", 0, "-w", 1, "-s", "4k", "-S", "4k", data).split()
+        own_us = iotoll("latency", data, "--bs", "4k", "--io-cpus", CPUS[0], "--runtime", 2)["latency"][0]["classic"][
+            "t4096_us"
+        ]
+        fields = output(
+            "taskset", "-c", CPUS[0], "ioping", "-B", "-q", "-D", "-i", 0, "-w", 1, "-s", "4k", "-S", "4k", data
+        ).split()
         over.append(own_us / (float(fields[5]) / 1e3))
     verdict("latency of 4096 bytes", f"{spread(over)} times ioping's", "equal within noise", equal_within_noise(over))
 

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accounting::Accounting;
 use super::rounds::{Pair, Rounds};
 use super::{divide, estimate, ratio};
-use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, SMALL_MACHINE_CPUS, Window};
+use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, Kind, SMALL_MACHINE_CPUS, Window};
 
 /// A CPU with less than this share of the device's interrupts is not said to serve it.
 const SERVING_SHARE: f64 = 0.01;
+const USED_SHARE: f64 = 0.02;
 /// The device must cause this share of the interrupts that are priced, or the price is of something else.
 const DEVICE_SHARE: f64 = 0.75;
 
@@ -53,7 +54,14 @@ pub fn involved_cpus(rounds: &Rounds<'_>) -> Vec<Cpu> {
         return record.cpus.clone();
     }
     let serving = serving_cpus(rounds).into_iter().map(|rate| rate.cpu);
-    let mut involved: BTreeSet<Cpu> = rounds.point.io_cpus.iter().copied().chain(serving).collect();
+    // A command is not pinned, so its CPUs are those that it was seen to use.
+    let is_used = |&cpu: &Cpu| {
+        let running = |w: &Window| Some(w.share(w.cpus.iter().find(|other| other.cpu == cpu)?.hog?.running_ns));
+        rounds.pairs.iter().filter_map(|pair| pair.rise(running)).sum::<f64>() < -USED_SHARE * rounds.pairs.len() as f64
+    };
+    let workers = rounds.point.io_cpus.iter().copied().filter(|cpu| record.kind != Kind::Run || is_used(cpu));
+    let mut involved: BTreeSet<Cpu> = workers.chain(serving).collect();
+    involved.extend(record.cpus.first().filter(|_| involved.is_empty()));
     for core in &record.machine.smt_cores {
         if core.iter().any(|cpu| involved.contains(cpu)) {
             involved.extend(core);
@@ -106,11 +114,14 @@ fn price_us(added: &[Added], on_hogs: Option<Estimate>, accounting: Accounting) 
 pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceInterrupts> {
     rounds.point.target.as_ref().filter(|target| !target.device.interrupts.is_empty())?;
     let (rates, cpus) = (added_per_s(rounds, |_| true), serving_cpus(rounds));
+    let one_run = || rounds.evidence().mean(|pair| pair.rise(|window| per_s(window, DEVICE, |_| true)));
     let added: Vec<Added> = rounds.pairs.iter().filter_map(|pair| added(pair, &cpus, accounting)).collect();
     let gaps_each = ratio(added.iter().map(|added| (added.gaps, added.device)));
     Some(DeviceInterrupts {
-        per_s: estimate(rates.iter().map(|&(rate, _)| rate)),
-        per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops)))),
+        per_s: estimate(rates.iter().map(|&(rate, _)| rate)).or_else(one_run),
+        // A command's requests include those of its writeback, whose interrupts come later.
+        per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops))))
+            .filter(|_| rounds.point.workload.is_some()),
         us_each: price_us(&added, gaps_each, accounting),
         cpus,
         gaps_each,

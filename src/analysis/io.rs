@@ -2,7 +2,7 @@
 
 use super::rounds::Rounds;
 use super::{divide, ratio};
-use crate::model::{Audit, Histogram, Io, IoCounts, Latency, Role, Window};
+use crate::model::{Audit, Histogram, Io, IoCounts, Latency, Role, TargetKind, Window};
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -38,7 +38,7 @@ fn audit<'a>(windows: impl IntoIterator<Item = &'a &'a Window>) -> Audit {
 
 /// The kernel's count for this process shows holes and caches. The disks' own shows those under a loop device too.
 fn from_device(rounds: &Rounds<'_>, audit: &Audit) -> Option<f64> {
-    let target = rounds.point.target.as_ref()?;
+    let target = rounds.point.target.as_ref().filter(|target| target.kind != TargetKind::AllDisks)?;
     if target.in_memory {
         return Some(0.0);
     }
@@ -66,10 +66,15 @@ pub fn summarise(rounds: &Rounds<'_>) -> Io {
         alone_bytes_per_s: per_s(alone, |io| io.bytes),
         alone_latency_us: latency(&point.alone_latency),
         process_us_per_io: ratio(main.iter().map(|window| (window.io_cpu_ns as f64 / 1e3, window.io.ops as f64))),
-        depth: density(&main, |io| io.in_flight_ns),
+        process_cores: divide(
+            main.iter().map(|w| w.io_cpu_ns as f64).sum(),
+            main.iter().map(|w| w.length_ns as f64).sum(),
+        ),
+        depth: density(&main, |io| io.in_flight_ns).filter(|&depth| depth > 0.0),
         device_depth: device_ns.and_then(|ns| divide(ns, beside_main.length_ns as f64)),
         batch: divide(sum(&main, |io| io.ops) as f64, sum(&main, |io| io.submits) as f64),
         syncs: sum(&main, |io| io.syncs),
+        read_bytes: whole_run.read_bytes,
         written_bytes: whole_run.written_bytes,
         from_device: from_device(rounds, &whole_run),
         audit: whole_run,

@@ -3,6 +3,9 @@
 mod accounting;
 mod controller;
 mod cost_model;
+mod evidence;
+mod executions;
+mod fs;
 mod io;
 mod latency;
 mod ledger;
@@ -13,6 +16,7 @@ mod sweep;
 #[cfg(test)]
 pub mod tests;
 mod warnings;
+mod work;
 
 use self::accounting::Accounting;
 use self::rounds::Rounds;
@@ -26,7 +30,8 @@ const MIN_ROUNDS_FOR_PRECISION: usize = 10;
 
 pub fn analyse(record: &Record) -> Report {
     let accounting = Accounting::detect(record);
-    let rounds: Vec<Rounds<'_>> = (0..record.points.len()).map(|point| Rounds::of(record, point)).collect();
+    let executions: Vec<_> = (0..record.points.len()).map(|point| executions::of(record, point)).collect();
+    let rounds: Vec<_> = executions.iter().enumerate().map(|(point, runs)| Rounds::of(record, point, runs)).collect();
     let points: Vec<PointReport> = rounds.iter().map(|rounds| analyse_point(rounds, accounting)).collect();
     let instrument = instrument(record, accounting);
     Report {
@@ -37,6 +42,7 @@ pub fn analyse(record: &Record) -> Report {
         selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points)),
         sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting)),
         latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
+        fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
         warnings: warnings::find(record, &instrument, &rounds, &points),
         points,
         instrument,
@@ -57,7 +63,12 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting) -> PointReport {
     let involved_cpus = controller::involved_cpus(rounds);
     let alone_cpus = rounds.alone.iter().flat_map(|window| &window.cpus);
     let times = alone_cpus.filter(|cpu| involved_cpus.contains(&cpu.cpu)).filter_map(|cpu| cpu.times);
+    let io = io::summarise(rounds);
+    let mut toll = rounds.record.hogs.as_ref().map(|_| ledger::toll(rounds, &involved_cpus, accounting));
     PointReport {
+        runs: work::runs(rounds, &io, toll.as_mut(), &involved_cpus, accounting),
+        victim: work::victim(rounds),
+        phase: point.phase.clone(),
         name: point.name.clone(),
         skipped: point.skipped.clone(),
         workload: point.workload.clone(),
@@ -65,8 +76,8 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting) -> PointReport {
         engine: point.engine.clone(),
         rounds: rounds.main().len(),
         rounds_set_aside: rounds.set_aside,
-        io: io::summarise(rounds),
-        toll: rounds.has_hogs().then(|| ledger::toll(rounds, &involved_cpus, accounting)),
+        io,
+        toll,
         systat: CpuSplit::of(&times.fold(CpuTimes::default(), |sum, times| sum.plus(&times))),
         interrupts: controller::interrupts(rounds, accounting),
         involved_cpus,
@@ -81,6 +92,7 @@ fn instrument(record: &Record, accounting: Accounting) -> Instrument {
     let own_ns: u64 = record.windows.iter().skip(1).map(|window| window.own_cpu_ns).sum();
     let calibration = record.hogs.iter().flat_map(|hogs| &hogs.calibration);
     Instrument {
+        program: record.program,
         cpus: record.cpus.clone(),
         gap_threshold_ns: calibration.map(|hog| hog.gap_threshold_ns).max(),
         own_cost: (span_ns > 0).then(|| own_ns as f64 / span_ns as f64),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{CpuWindow, HogKind, Point, Record, Role, Window};
+use super::evidence::Evidence;
+use super::executions::Execution;
+use crate::model::{CpuWindow, Point, Program, Record, Role, Window};
 
 /// A window with a load, and the quiet one of its round. Both have the same CPUs.
 #[derive(Clone, Copy)]
@@ -23,8 +25,7 @@ impl<'a> Pair<'a> {
     }
 
     fn is_sound(&self) -> bool {
-        let same_cpus = self.quiet.cpus.len() == self.loaded.cpus.len() && self.cpus().all(|(a, b)| a.cpu == b.cpu);
-        same_cpus && !self.quiet.cpus.is_empty() && self.quiet.disturbance.or(self.loaded.disturbance).is_none()
+        self.quiet.has_cpus_of(self.loaded) && self.quiet.disturbance.or(self.loaded.disturbance).is_none()
     }
 }
 
@@ -33,6 +34,8 @@ pub struct Rounds<'a> {
     pub point: &'a Point,
     /// Every window of the point, disturbed or not.
     pub all: Vec<&'a Window>,
+    pub executions: &'a [Execution<'a>],
+    /// Of a load that ran undisturbed, each is a whole run.
     pub pairs: Vec<Pair<'a>>,
     pub pacing: Vec<Pair<'a>>,
     pub alone: Vec<&'a Window>,
@@ -40,24 +43,46 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn of(record: &'a Record, index: usize) -> Self {
+    pub fn of(record: &'a Record, index: usize, executions: &'a [Execution<'a>]) -> Self {
         let all: Vec<&Window> = record.windows.iter().filter(|window| window.point == index).collect();
-        let with_role = |role: Role| all.iter().copied().filter(move |window| window.role == role);
-        let quiet: BTreeMap<u32, &Window> = with_role(Role::Quiet).map(|window| (window.round, window)).collect();
-        let pair_up = |role: Role| -> (Vec<_>, Vec<_>) {
-            let pairs = with_role(role).filter_map(|loaded| Some(Pair { quiet: quiet.get(&loaded.round)?, loaded }));
-            pairs.partition(Pair::is_sound)
-        };
-        let (pairs, unsound) = pair_up(Role::Loaded);
-        let (alone, disturbed): (Vec<_>, Vec<_>) = with_role(Role::Alone).partition(|w| w.disturbance.is_none());
-        let pacing = pair_up(Role::Pacing).0;
-        let mut rounds = Self { record, point: &record.points[index], all, pairs, pacing, alone, set_aside: 0 };
-        rounds.set_aside = if rounds.has_hogs() { unsound.len() } else { disturbed.len() };
+        let (pairs, pacing, alone) = Default::default();
+        let mut rounds =
+            Self { record, point: &record.points[index], all, executions, pairs, pacing, alone, set_aside: 0 };
+        if matches!(record.program, Program::Once { .. }) {
+            rounds.pairs = rounds.evidence().main.into_iter().map(|(pair, _)| pair).collect();
+            rounds.alone =
+                executions.iter().filter_map(|run| run.during.as_ref()).filter(|w| w.role == Role::Alone).collect();
+            rounds.set_aside = executions.iter().map(|run| run.set_aside).sum();
+        } else {
+            rounds.pair_up();
+        }
         rounds
     }
 
+    fn pair_up(&mut self) {
+        // A window in which a paused command ended is only partly loaded.
+        let with_role = |role: Role| self.all.iter().copied().filter(move |w| w.role == role && !w.load_ended);
+        let quiet: BTreeMap<u32, &Window> = with_role(Role::Quiet).map(|window| (window.round, window)).collect();
+        let against_quiet = |role: Role| -> (Vec<_>, Vec<_>) {
+            let pairs = with_role(role).filter_map(|loaded| Some(Pair { quiet: quiet.get(&loaded.round)?, loaded }));
+            pairs.partition(Pair::is_sound)
+        };
+        let ((pairs, unsound), (pacing, _)) = (against_quiet(Role::Loaded), against_quiet(Role::Pacing));
+        let (alone, disturbed): (Vec<_>, Vec<_>) = with_role(Role::Alone).partition(|w| w.disturbance.is_none());
+        self.set_aside = if self.has_hogs() { unsound.len() } else { disturbed.len() };
+        (self.pairs, self.pacing, self.alone) = (pairs, pacing, alone);
+    }
+
+    pub fn evidence(&self) -> Evidence<Pair<'a>> {
+        match self.record.program {
+            Program::Once { .. } => Evidence::of_executions(self.executions, |run| run.during.as_ref()),
+            _ => Evidence::of_rounds(&self.pairs),
+        }
+    }
+
+    /// Or a victim in their place.
     pub fn has_hogs(&self) -> bool {
-        self.point.workload.as_ref().is_none_or(|workload| workload.hog != HogKind::None)
+        self.record.hogs.is_some() || self.record.victim.is_some()
     }
 
     /// The windows that throughput and latency are reported from.

@@ -21,7 +21,11 @@ pub fn parse_cpu_list(text: &str) -> Result<CpuList, String> {
 }
 
 pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(T::ALL.iter().map(|value| value.name()))
+    one_of(T::ALL)
+}
+
+fn one_of<T: Named + Send + Sync>(values: &'static [T]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.iter().map(|value| value.name()))
         .try_map(|text| T::from_name(&text).ok_or("unknown"))
 }
 
@@ -171,21 +175,49 @@ pub struct MeasureFlags {
     /// is then the limit, 10m by default. A run that reaches the limit first exits 4.
     #[arg(long, value_name = "PERCENT", value_parser = units::parse_percent)]
     precision: Option<f64>,
-    /// What runs beside the I/O; none gives a plain benchmark, without a toll
-    #[arg(long, value_name = "KIND", default_value = "count", value_parser = named::<HogKind>())]
-    pub hog: HogKind,
     #[command(flatten)]
-    cpus: CpuFlags,
+    pub hogs: HogFlags,
 }
 
 impl MeasureFlags {
     pub fn plan(self, default_runtime_ns: u64) -> Result<Plan> {
-        let Self { runtime, precision, hog, cpus } = self;
-        if precision.is_some() && hog == HogKind::None {
-            bail!(UsageError("--precision is that of the toll, which needs hogs; leave out --hog none".to_owned()));
-        }
+        let Self { runtime, precision, hogs } = self;
+        precision.map(|_| require_hogs(hogs.hog, "--precision")).transpose()?;
         let runtime_ns = runtime.or(precision.map(|_| PRECISION_RUNTIME_NS)).unwrap_or(default_runtime_ns);
-        Ok(Plan { cpus: cpus.list(), precision, ..Plan::new(hog, runtime_ns) })
+        Ok(Plan { precision, ..hogs.plan(runtime_ns)? })
+    }
+}
+
+pub fn require_hogs(hog: HogKind, flag: &str) -> Result<()> {
+    if hog == HogKind::None {
+        bail!(UsageError(format!("{flag} is about the toll, which needs hogs; leave out --hog none")));
+    }
+    Ok(())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Measurement")]
+pub struct HogFlags {
+    /// What runs beside the I/O
+    ///
+    /// count lives in registers. cache walks a working set, so that slowdown shows damage to caches and the memory
+    /// bus. none gives a plain benchmark, without a toll.
+    #[arg(long, value_name = "KIND", default_value = "count")]
+    #[arg(value_parser = one_of(&[HogKind::Count, HogKind::Cache, HogKind::None]))]
+    pub hog: HogKind,
+    /// The working set of each cache hog [default: half of its share of the largest cache]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    hog_size: Option<u64>,
+    #[command(flatten)]
+    cpus: CpuFlags,
+}
+
+impl HogFlags {
+    pub fn plan(self, runtime_ns: u64) -> Result<Plan> {
+        if self.hog_size.is_some() && self.hog != HogKind::Cache {
+            bail!(UsageError("--hog-size needs --hog cache".to_owned()));
+        }
+        Ok(Plan { cpus: self.cpus.list(), hog_bytes: self.hog_size, ..Plan::new(self.hog, runtime_ns) })
     }
 }
 

@@ -36,6 +36,7 @@ const SECTIONS: [(&str, &[(&str, &str)]); 4] = [
             ("3", "A self-test or a limit was not met."),
             ("4", "Too noisy to decide."),
             ("130", "Interrupted, after printing what had been measured."),
+            ("125-127", "The own failures of run, which otherwise exits as its command did."),
         ],
     ),
     (

@@ -1,20 +1,22 @@
 //! The command line: flags in, exit status out.
 
 mod flags;
+mod fs;
 mod grid;
 mod manual;
+mod run;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueHint};
 
 use self::flags::{AccessFlags, CpuFlags, MeasureFlags, OutputFlags, WorkloadFlags};
 use crate::commands::{self, Stopped, helpers};
 use crate::model::units::{self, SECOND_NS};
-use crate::model::{Cpu, EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, UsageError, Workload};
+use crate::model::{CannotRun, Cpu, EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, UsageError, Workload};
 
 /// Measure how much CPU disk I/O really costs
 ///
@@ -45,6 +47,15 @@ enum Command {
     /// Reads the same block again and again at several sizes, without hogs. Several targets give the cost of each
     /// layer: a disk, a partition, a loop device, a file, the page cache, and /dev/zero for the bare system call.
     Latency(Latency),
+    /// Measure the toll of any command
+    ///
+    /// The command keeps its standard streams, signals and exit status. The report goes to standard error; with
+    /// --json it goes to standard output, and the command's output to standard error. iotoll's own failures exit 125,
+    /// a command that cannot be run 126, and one that is not found 127.
+    Run(run::Run),
+    /// Measure file-system workloads, with the toll of each phase
+    #[command(subcommand)]
+    Fs(fs::Fs),
     /// Check the instrument on this machine against loads of known cost
     ///
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
@@ -72,6 +83,12 @@ struct Measure {
     workload: WorkloadFlags,
     #[command(flatten)]
     measure: MeasureFlags,
+    /// Time this line for the shell with and without the I/O, in place of the hogs
+    ///
+    /// It runs once to warm up, then twice in each of at least five rounds. Its standard output is discarded.
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["hog", "hog_size", "precision", "per_cpu"])]
+    #[arg(value_hint = ValueHint::CommandString, help_heading = "Measurement")]
+    victim: Option<String>,
     #[command(flatten)]
     output: OutputFlags,
     /// Also show the toll on each CPU
@@ -147,17 +164,16 @@ struct Doctor {
 
 fn run(command: Command) -> Result<Outcome> {
     match command {
-        Command::Measure(Measure { target, workload, measure, output, per_cpu }) => {
+        Command::Measure(Measure { target, workload, measure, victim, output, per_cpu }) => {
             let plan = measure.plan(15 * SECOND_NS)?;
+            let plan = Plan { hog: if victim.is_some() { HogKind::Victim } else { plan.hog }, victim, ..plan };
             let workload = workload.workload(plan.hog)?;
             let output = crate::model::Output { per_cpu, ..output.output() };
             commands::measure::run(Kind::Measure, &[Stream { target, workload }], plan, output)
         }
         Command::Sweep(Sweep { subjects, lists, access, measure, output, csv, project }) => {
-            let streams = grid::sweep(&subjects, &lists, access.workload(measure.hog)?)?;
-            if project.is_some() && measure.hog == HogKind::None {
-                bail!(UsageError("--project scales the toll, which needs hogs; leave out --hog none".to_owned()));
-            }
+            let streams = grid::sweep(&subjects, &lists, access.workload(measure.hogs.hog)?)?;
+            project.map(|_| flags::require_hogs(measure.hogs.hog, "--project")).transpose()?;
             let plan = measure.plan((7 * streams.len() as u64).max(15) * SECOND_NS)?;
             let mut output = output.output();
             output.format = if csv { Format::Csv } else { output.format };
@@ -170,6 +186,8 @@ fn run(command: Command) -> Result<Outcome> {
             let plan = Plan::new(hog, runtime.unwrap_or(streams.len() as u64 * SECOND_NS));
             commands::measure::run(Kind::Latency, &streams, plan, output.output())
         }
+        Command::Run(flags) => flags.run(),
+        Command::Fs(flags) => flags.run(),
         Command::Selftest(Selftest { runtime, cpus, output }) => {
             let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
             commands::selftest::run(plan, output.output())
@@ -187,26 +205,41 @@ fn run_helper() -> Option<Result<()>> {
     let mut words = std::env::args_os().skip(1).map(|word| word.into_string().ok());
     let (name, argument) = (words.next()??, words.next()??);
     match name.as_str() {
-        helpers::HOGS => units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus)),
+        helpers::HOGS => {
+            let working_set = words.next().flatten().and_then(|bytes| bytes.parse().ok());
+            units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, working_set))
+        }
         helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
+        helpers::GUARD => Some(helpers::guard()),
         _ => None,
     }
 }
 
 pub fn main() -> ExitCode {
-    let result = run_helper().map(|ended| ended.map(|()| Outcome::Done)).unwrap_or_else(|| {
-        let cli = Cli::parse();
-        run(cli.command.unwrap_or(Command::Measure(cli.measure)))
-    });
+    // The low statuses are a wrapped command's own.
+    let wraps = std::env::args_os().nth(1).is_some_and(|word| word == "run");
+    let (failed, misused) = if wraps { (125, 125) } else { (1, 2) };
+    let result = match run_helper() {
+        Some(ended) => ended.map(|()| Outcome::Done),
+        None => match Cli::try_parse() {
+            Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
+            Err(error) => {
+                let _ = error.print();
+                return ExitCode::from(if error.use_stderr() { misused } else { 0 });
+            }
+        },
+    };
     ExitCode::from(match result {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::LimitNotMet) => 3,
         Ok(Outcome::TooNoisy) => 4,
         Ok(Outcome::Interrupted) => 130,
+        Ok(Outcome::Command(status)) => status,
         Err(error) => {
             let (status, message) = match &error {
                 _ if error.is::<Stopped>() => (130, "interrupted before anything was measured".to_owned()),
-                _ => (if error.is::<UsageError>() { 2 } else { 1 }, format!("{error:#}")),
+                _ if error.is::<UsageError>() => (misused, format!("{error:#}")),
+                _ => (error.downcast_ref::<CannotRun>().map_or(failed, |cause| cause.status), format!("{error:#}")),
             };
             // With standard error closed there is nobody left to tell.
             let _ = writeln!(std::io::stderr(), "iotoll: {}", commands::clean(&message));

@@ -24,7 +24,16 @@ pub fn stop_on_signals() -> Result<Stop> {
 
 /// Writes to standard output, with colour only where it belongs. A reader that has gone away is no error.
 pub fn print(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(anstream::stdout().lock());
+    write_to(anstream::stdout().lock(), contents)
+}
+
+/// For when standard output is a wrapped command's.
+pub fn print_aside(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    write_to(anstream::stderr().lock(), contents)
+}
+
+fn write_to(stream: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(stream);
     match contents(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
         _ => Ok(()),
@@ -40,9 +49,10 @@ pub fn note(text: &str) {
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(wanted: bool) -> Self {
         let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
-        Self(ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
+        let bar = if wanted { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+        Self(bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
     }
 
     pub fn is_shown(&self) -> bool {

@@ -51,7 +51,7 @@ fn either(name: &'static str, ok: bool, found: &str, missing: &str, remedy: &str
 /// Starts real hogs, and ends them before they count.
 fn hog_checks(host: &Host, machine: &MachineFacts, stop: &Stop) -> Result<Vec<Check>> {
     let cpus = sched::allowed_cpus()?;
-    let (_, setup) = Hogs::spawn(&cpus, stop)?;
+    let (_, setup) = Hogs::spawn(&cpus, None, stop)?;
     let threshold_ns = setup.calibration.iter().map(|hog| hog.gap_threshold_ns).max().unwrap_or(0);
     let reason = cannot_yield(host, &setup);
     Ok(vec![

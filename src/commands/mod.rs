@@ -1,8 +1,11 @@
 //! One file for each command. This is the only place that joins the stages.
 
+mod collect;
 mod console;
 pub mod doctor;
+pub mod fs;
 pub mod measure;
+pub mod run;
 pub mod selftest;
 mod session;
 mod streams;
@@ -14,6 +17,7 @@ pub use crate::render::clean;
 
 /// The processes that iotoll starts as its own helpers.
 pub mod helpers {
+    pub use crate::load::command::{GUARD_SUBCOMMAND as GUARD, serve_guard as guard};
     pub use crate::load::hog::{SUBCOMMAND as HOGS, serve as hogs};
     pub use crate::load::known::{NEIGHBOUR_SUBCOMMAND as NEIGHBOUR, serve_neighbour as neighbour};
 }

@@ -28,7 +28,7 @@ pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
         let skipped = crew.as_ref().err().map(|error| format!("{error:#}"));
         let point =
             Point { name: load.name(), known: Some(load), io_cpus: io_cpus.clone(), skipped, ..Point::default() };
-        points.push((point, Subject { crew: crew.unwrap_or_default(), device: Default::default() }));
+        points.push((point, Subject { load: Box::new(crew.unwrap_or_default()), device: Default::default() }));
     }
     session.run(Kind::Selftest, points)
 }

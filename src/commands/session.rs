@@ -1,16 +1,17 @@
 //! What every measuring command does: set up the hogs, run the loop, and deliver the result.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
-use super::console::{self, Progress};
+use super::collect::collect;
+use super::console;
 use crate::host::Host;
+use crate::load::command::Script;
 use crate::load::hog::{Hogs, Setup};
 use crate::load::{Stop, Stopped};
-use crate::measure::{self, RealMachine, Schedule, Subject};
-use crate::model::units::show_cpus;
+use crate::measure::{RealMachine, Schedule, Subject};
+use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
     Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Plan, Point, Record, Report, SMALL_MACHINE_CPUS,
     UsageError, Verdict,
@@ -24,7 +25,7 @@ pub struct Session {
     pub stop: Stop,
     /// The measured CPUs.
     pub cpus: Vec<Cpu>,
-    plan: Plan,
+    pub plan: Plan,
     output: Output,
     destination: Option<Destination>,
     hogs: Option<(Hogs, HogFacts)>,
@@ -57,11 +58,20 @@ pub fn cannot_yield(host: &Host, setup: &Setup) -> Option<String> {
 impl Session {
     /// Checks what can be checked without touching a disk. `inputs` are files that must not be saved over.
     pub fn new<'a>(plan: Plan, output: Output, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        Self::with_stop(plan, output, inputs, console::stop_on_signals()?)
+    }
+
+    pub fn with_stop<'a>(
+        plan: Plan,
+        output: Output,
+        inputs: impl IntoIterator<Item = &'a Path>,
+        stop: Stop,
+    ) -> Result<Self> {
         let allowed = sched::allowed_cpus().context("cannot find out which CPUs this process may use")?;
         let cpus = plan.cpus.clone().unwrap_or_else(|| allowed.clone());
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
         let destination = output.save.as_deref().map(|path| Destination::new(path, inputs)).transpose()?;
-        Ok(Self { host: Host::real(), stop: console::stop_on_signals()?, cpus, plan, output, destination, hogs: None })
+        Ok(Self { host: Host::real(), stop, cpus, plan, output, destination, hogs: None })
     }
 
     /// Where a load's threads run. On a large machine they are pinned, so that few CPUs are involved.
@@ -78,21 +88,43 @@ impl Session {
         })
     }
 
+    /// So much memory would push other people's data out.
+    pub fn check_memory(&self, what: &str, bytes: u64, flags: &str) -> Result<()> {
+        match self.host.available_memory_bytes() {
+            Some(available) if bytes > available / 4 => bail!(UsageError(format!(
+                "{what} would take {}, more than a quarter of the {} of memory available; lower {flags}",
+                show_bytes(bytes as f64),
+                show_bytes(available as f64)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Call this before any worker exists: a process must not be started beside direct reads in flight.
     pub fn start_hogs(&mut self) -> Result<()> {
-        if self.plan.hog != HogKind::None {
-            let (hogs, setup) = Hogs::spawn(&self.cpus, &self.stop)?;
-            let facts = HogFacts { cannot_yield: cannot_yield(&self.host, &setup), calibration: setup.calibration };
-            self.hogs = Some((hogs, facts));
-        }
+        // Half of a hog's share of the largest cache fits there, until I/O pushes it out.
+        let usual = || self.host.cache_share_bytes(self.cpus[0]).map_or(4 * MIB, |bytes| bytes / 2);
+        let working_set = match self.plan.hog {
+            _ if self.hogs.is_some() => return Ok(()),
+            HogKind::None | HogKind::Victim => return Ok(()),
+            HogKind::Count => None,
+            HogKind::Cache => Some(self.plan.hog_bytes.unwrap_or_else(usual)),
+        };
+        self.check_memory("the hogs", working_set.unwrap_or(0).saturating_mul(self.cpus.len() as u64), "--hog-size")?;
+        let (hogs, setup) = Hogs::spawn(&self.cpus, working_set, &self.stop)?;
+        let cannot_yield = cannot_yield(&self.host, &setup);
+        self.hogs = Some((hogs, HogFacts { calibration: setup.calibration, working_set, cannot_yield }));
         Ok(())
+    }
+
+    pub fn helper_pids(&self) -> Vec<i32> {
+        self.hogs.iter().map(|(hogs, _)| hogs.pid()).collect()
     }
 
     /// Measures the points, prints and saves the result, and says how it went.
     pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
-        let schedule = Schedule::new(kind, &points, self.cpus.len(), self.plan.runtime_ns, fastrand::u64(..1 << 53));
         let mut record = Record {
             kind,
             iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -101,49 +133,56 @@ impl Session {
             machine: self.host.facts(),
             cpus: self.cpus.clone(),
             hogs: hog_facts,
-            timing: schedule.timing,
+            victim: self.plan.victim.clone(),
+            fs: self.plan.fs.clone(),
+            program: self.plan.program,
+            timing: Default::default(),
             precision: self.plan.precision,
             project_bytes_per_s: self.plan.project_bytes_per_s,
             points,
             windows: Vec::new(),
             ending: Ending::Complete,
         };
-        let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, self.stop.clone());
-        record.ending = match collect(machine, &schedule, &mut record) {
+        let schedule = Schedule::new(&record, self.plan.runtime_ns, fastrand::u64(..1 << 53));
+        record.timing = schedule.timing;
+        let victim = self.plan.victim.clone().map(|line| Script { role: "--victim", line, cpus: self.cpus.clone() });
+        let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, victim, self.stop.clone());
+        // Ctrl-C reaches helper processes too, and their end may be noticed first.
+        let is_failure = |error: &anyhow::Error| !error.is::<Stopped>() && self.stop.check().is_ok();
+        let ended = collect(machine, &schedule, &mut record);
+        record.ending = match &ended {
             Ok(()) => Ending::Complete,
-            // Ctrl-C reaches helper processes too, and their end may be noticed first.
-            Err(error) if error.is::<Stopped>() || self.stop.check().is_err() => Ending::Interrupted,
-            Err(error) => Ending::Failed(format!("{error:#}")),
+            Err(error) if is_failure(error) => Ending::Failed(format!("{error:#}")),
+            Err(_) => Ending::Interrupted,
         };
         let report = analysis::analyse(&record);
-        let is_empty = report.points.iter().all(|point| point.rounds == 0);
-        let delivered = if is_empty && matches!(record.ending, Ending::Failed(_)) {
-            Ok(())
-        } else {
-            self.deliver(&report, &record)
-        };
-        match &record.ending {
-            Ending::Failed(message) => Err(anyhow!("{message}")),
-            Ending::Interrupted => delivered.map(|()| Outcome::Interrupted),
-            Ending::Complete => delivered.map(|()| outcome(&report, &record)),
-        }
+        let failure = ended.err().filter(|_| record.ending != Ending::Interrupted);
+        let has_nothing = failure.is_some() && report.points.iter().all(|point| point.rounds == 0);
+        let delivered = if has_nothing { Ok(()) } else { self.deliver(&report, &record) };
+        failure.map_or(delivered, Err).map(|()| outcome(&report, &record))
     }
 
     /// Neither a full disk nor a closed pipe keeps the result from going the other way.
     fn deliver(&self, report: &Report, record: &Record) -> Result<()> {
         let json = |out: &mut dyn std::io::Write| render::json::write_result(out, report, record);
         let saved = self.destination.as_ref().map_or(Ok(()), |destination| destination.write(json));
-        let printed = console::print(|out| match self.output.format {
+        let contents = |out: &mut dyn std::io::Write| match self.output.format {
             Format::Text => out.write_all(render::text(report, self.output.per_cpu).as_bytes()),
             Format::Json => json(out),
             Format::Csv => render::csv::write(out, report),
-        });
-        saved.and(printed)
+        };
+        let is_aside = record.kind == Kind::Run && self.output.format == Format::Text;
+        saved.and(if is_aside { console::print_aside(contents) } else { console::print(contents) })
     }
 }
 
 fn outcome(report: &Report, record: &Record) -> Outcome {
-    match report.selftest.as_ref().map(|selftest| selftest.verdict) {
+    if let Some(exit) = record.windows.iter().rev().find_map(|window| window.exit) {
+        return Outcome::Command(exit.status);
+    }
+    let gate = report.fs.as_ref().and_then(|fs| fs.verdict);
+    match report.selftest.as_ref().map(|selftest| selftest.verdict).or(gate) {
+        _ if record.ending == Ending::Interrupted => Outcome::Interrupted,
         Some(Verdict::Fail) => Outcome::LimitNotMet,
         Some(Verdict::TooNoisy | Verdict::Skipped) => Outcome::TooNoisy,
         _ if record.precision.is_some_and(|precision| !analysis::is_precise(&report.points, precision)) => {
@@ -151,43 +190,4 @@ fn outcome(report: &Report, record: &Record) -> Outcome {
         }
         _ => Outcome::Done,
     }
-}
-
-/// Samples on a thread of its own, so that neither analysis nor a slow terminal delays a window.
-fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record) -> Result<()> {
-    let (deliver, samples) = crossbeam_channel::unbounded();
-    let stop_early = Stop::default();
-    std::thread::scope(|scope| {
-        let enough = stop_early.clone();
-        let sample = move || {
-            measure::run(&mut machine, schedule, |sample| {
-                match enough.check().is_ok() && deliver.send(sample).is_ok() {
-                    true => ControlFlow::Continue(()),
-                    false => ControlFlow::Break(()),
-                }
-            })
-        };
-        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
-        let progress = Progress::new();
-        let mut report = analysis::analyse(record);
-        // Unlike a plain `recv`, a selection does not spin before it sleeps.
-        let mut waiting = crossbeam_channel::Select::new();
-        waiting.recv(&samples);
-        while let Ok(sample) = waiting.select().recv(&samples) {
-            if stop_early.check().is_err() {
-                continue;
-            }
-            record.push(sample.window, &sample.latency);
-            if sample.ends_round && (progress.is_shown() || record.precision.is_some()) {
-                report = analysis::analyse(record);
-                if record.precision.is_some_and(|precision| analysis::is_precise(&report.points, precision)) {
-                    stop_early.request();
-                }
-            }
-            if progress.is_shown() {
-                progress.show(render::progress::text(record, &report, sample.spent_ns));
-            }
-        }
-        sampler.join().map_err(|_| anyhow!("the sampler ended unexpectedly"))?
-    })
 }

@@ -3,14 +3,14 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::session::Session;
 use super::{console, targets};
 use crate::load::{Crew, Target, stream};
 use crate::measure::Subject;
-use crate::model::units::{show_bytes, show_size};
-use crate::model::{Point, Stream, TargetFacts, TargetKind, UsageError, Workload, distinctions};
+use crate::model::units::show_size;
+use crate::model::{Point, Stream, TargetFacts, TargetKind, Workload, distinctions};
 
 /// A point on its way to being ready, or the reason why it cannot run.
 struct Draft<'a> {
@@ -45,10 +45,9 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
         drafts.push(Draft { stream, workload, point, crew: checked.map(|()| Crew::default()) });
     }
     drafts = any_can_run(drafts)?;
-    check_memory(
-        session,
-        drafts.iter().filter(|draft| draft.crew.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum(),
-    )?;
+    let buffer_bytes =
+        drafts.iter().filter(|draft| draft.crew.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum();
+    session.check_memory("the I/O buffers", buffer_bytes, "--bs, --iodepth or --numjobs")?;
     for (path, (target, facts)) in targets.iter().filter(|(_, (target, _))| target.kind() == TargetKind::Scratch) {
         let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target.as_deref() == *path);
         // Written through the cache only if that is where it will be read from.
@@ -77,7 +76,7 @@ impl Draft<'_> {
         let skipped = self.crew.as_ref().err().map(|error| format!("{error:#}"));
         let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
         let point = Point { name, workload: Some(self.workload), skipped, ..self.point };
-        (point, Subject { crew: self.crew.unwrap_or_default(), device })
+        (point, Subject { load: Box::new(self.crew.unwrap_or_default()), device })
     }
 }
 
@@ -86,17 +85,4 @@ fn any_can_run(mut drafts: Vec<Draft<'_>>) -> Result<Vec<Draft<'_>>> {
         drafts.drain(..).try_for_each(|draft| draft.crew.map(drop))?;
     }
     Ok(drafts)
-}
-
-/// Buffers are pinned for direct I/O. Too many would push other people's data out of memory.
-fn check_memory(session: &Session, buffer_bytes: u64) -> Result<()> {
-    match session.host.available_memory_bytes() {
-        Some(available) if buffer_bytes > available / 4 => bail!(UsageError(format!(
-            "the I/O buffers would take {}, more than a quarter of the {} of memory available; \
-             lower --bs, --iodepth or --numjobs",
-            show_bytes(buffer_bytes as f64),
-            show_bytes(available as f64)
-        ))),
-        _ => Ok(()),
-    }
 }

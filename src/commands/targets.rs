@@ -27,10 +27,13 @@ pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result
     }
 }
 
-/// A scratch file in the first of the usual places that is on a disk, writable and has room.
-fn anywhere(host: &Host, size: u64) -> Result<Target> {
+/// Where a scratch file may go, best first.
+pub fn places(host: &Host, named: Option<&Path>) -> Vec<PathBuf> {
+    if let Some(path) = named {
+        return vec![path.to_owned()];
+    }
     let from_environment = |name| std::env::var_os(name).map(PathBuf::from);
-    let places = [
+    let usual = [
         Some(".".into()),
         from_environment("TMPDIR"),
         Some("/var/tmp".into()),
@@ -38,11 +41,16 @@ fn anywhere(host: &Host, size: u64) -> Result<Target> {
         Some("/tmp".into()),
     ];
     let mut places: Vec<PathBuf> =
-        places.into_iter().flatten().filter(|path| path.is_dir() && !host.is_in_memory(path)).collect();
+        usual.into_iter().flatten().filter(|path| path.is_dir() && !host.is_in_memory(path)).collect();
     // A local disk goes before a network mount or an overlay.
     places.sort_by_cached_key(|path| host.device_stack(path).disks.is_empty());
+    places
+}
+
+/// A scratch file in the first place that is writable and has room.
+fn anywhere(host: &Host, size: u64) -> Result<Target> {
     let mut first_error = None;
-    for place in places {
+    for place in places(host, None) {
         match Target::scratch(&place, size) {
             Ok(target) => return Ok(target),
             Err(error) => first_error = first_error.or(Some(error)),

@@ -51,6 +51,15 @@ impl Host {
         self.stack_under(&self.blocks_of(path, 0))
     }
 
+    /// Every disk that has hardware of its own.
+    pub fn all_disks(&self) -> DeviceStack {
+        let mut blocks = links_in(&self.path("/sys/block"));
+        // The hidden ones are the paths of a multipathed disk.
+        blocks
+            .retain(|block| block.join("device").exists() && read_text(&block.join("hidden")).as_deref() != Some("1"));
+        self.stack_under(&blocks)
+    }
+
     fn stack_under(&self, blocks: &[PathBuf]) -> DeviceStack {
         let rows = self.interrupts().unwrap_or_default().rows;
         let mut stack = DeviceStack::default();

@@ -5,6 +5,7 @@ mod device;
 mod disks;
 mod facts;
 mod interrupts;
+mod memory;
 mod mounts;
 mod stat;
 mod tasks;

@@ -90,13 +90,13 @@ impl TaskWalker {
         self.marked_at_ns = self.read_clocks(|task| task.has_run || task.read_at_ns.is_none()).0;
     }
 
-    /// What ran since the mark. A process that has ended by now is missed.
-    pub fn since_mark(&mut self) -> Option<TaskTimes> {
+    /// What ran since the mark, which then moves to now. A process that has ended is missed, and `loads` are left out.
+    pub fn since_mark(&mut self, loads: &[i32]) -> Option<TaskTimes> {
         let (at_ns, ran) = self.read_clocks(|_| true);
-        let length_ns = at_ns - self.marked_at_ns;
+        let length_ns = at_ns - std::mem::replace(&mut self.marked_at_ns, at_ns);
         let mut by_name = BTreeMap::<String, u64>::new();
         for (pid, ran_ns, span_ns) in ran {
-            if self.ran_on_measured_cpu(pid) {
+            if !loads.contains(&pid) && self.ran_on_measured_cpu(pid) {
                 let inside_ns = (ran_ns as f64 * length_ns as f64 / span_ns.max(length_ns) as f64) as u64;
                 *by_name.entry(self.name(pid, ran_ns)).or_default() += inside_ns;
             }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::Thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use super::{Stop, Tally};
+use super::{Load, Stop, Tally, Usage};
 use crate::model::Cpu;
 use crate::sys::clock::{self, CpuClock};
 use crate::sys::sched;
@@ -67,6 +67,9 @@ struct Member {
 pub struct Crew {
     gate: Arc<Gate>,
     members: Vec<Member>,
+    /// How many members still owe their tally, and the sum of those that came.
+    unfinished: usize,
+    sum: Tally,
 }
 
 impl Crew {
@@ -98,45 +101,45 @@ impl Crew {
         Ok(built)
     }
 
-    pub fn start(&self, dry: bool) {
-        self.gate.set_running(true);
-        for member in &self.members {
-            // A thread that is gone shows when its tally is collected.
-            let _ = member.orders.send(dry);
-        }
-    }
-
-    pub fn count(&self, counting: bool) {
-        self.gate.set_counting(counting);
-    }
-
-    /// Brings the process's CPU clock up to date for workers that are running on other CPUs.
-    pub fn flush_clocks(&self) {
-        for member in &self.members {
-            member.clock.read_ns();
-        }
-    }
-
     fn close_gate(&self) {
         self.gate.set_running(false);
         self.members.iter().for_each(|member| member.thread.unpark());
     }
+}
 
-    /// Stops the jobs and waits for them to drain, calling `meanwhile` ten times a second.
-    pub fn finish(&self, stop: &Stop, mut meanwhile: impl FnMut()) -> Result<Tally> {
-        self.close_gate();
-        let mut sum = Tally::default();
-        for member in &self.members {
-            loop {
-                meanwhile();
-                match stop.receive(&member.tallies, Duration::from_millis(100))? {
-                    Ok(tally) => break sum.merge(&tally?),
-                    Err(RecvTimeoutError::Timeout) => {}
-                    Err(RecvTimeoutError::Disconnected) => bail!(CRASHED),
-                }
+impl Load for Crew {
+    fn start(&mut self, dry: bool) -> Result<()> {
+        self.gate.set_running(true);
+        self.unfinished = self.members.len();
+        self.members.iter().try_for_each(|member| member.orders.send(dry)).context(CRASHED)
+    }
+
+    fn at_edge(&mut self, counting: bool) -> Option<Usage> {
+        self.gate.set_counting(counting);
+        // This brings the process's CPU clock up to date for workers that are running on other CPUs.
+        self.members.iter().for_each(|member| _ = member.clock.read_ns());
+        None
+    }
+
+    fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {
+        let start = Instant::now();
+        while let Some(member) = self.members[..self.unfinished].last() {
+            match stop.receive(&member.tallies, timeout.saturating_sub(start.elapsed()))? {
+                Ok(tally) => self.sum.merge(&tally?),
+                Err(RecvTimeoutError::Timeout) => return Ok(false),
+                Err(RecvTimeoutError::Disconnected) => bail!(CRASHED),
             }
+            self.unfinished -= 1;
         }
-        Ok(sum)
+        Ok(true)
+    }
+
+    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally> {
+        self.close_gate();
+        while !self.wait(stop, Duration::from_millis(100))? {
+            meanwhile();
+        }
+        Ok(std::mem::take(&mut self.sum))
     }
 }
 

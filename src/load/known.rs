@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::crew::{Gate, Job};
-use super::{Crew, Stop, Tally};
+use super::{Crew, Load, Stop, Tally};
 use crate::model::units::{MILLISECOND_NS, SECOND_NS};
 use crate::model::{Cpu, KnownLoad};
 use crate::sys::clock::{self, now_ns, thread_cpu_ns, timespec};
@@ -162,12 +162,12 @@ impl Drop for Neighbour {
 pub fn serve_neighbour(share: f64) -> Result<()> {
     let _ = rustix::thread::set_name(c"neighbour");
     let stop = Stop::default();
-    let crew = hire(KnownLoad::Burn { share }, &sched::allowed_cpus()?, &stop)?;
+    let mut crew = hire(KnownLoad::Burn { share }, &sched::allowed_cpus()?, &stop)?;
     let toggled = || std::io::stdin().read_exact(&mut [0]).is_ok();
     while toggled() {
-        crew.start(false);
+        crew.start(false)?;
         toggled();
-        crew.finish(&stop, || {})?;
+        crew.finish(&stop, &mut || {})?;
     }
     Ok(())
 }

@@ -1,8 +1,11 @@
 //! What runs while iotoll measures: the loads, and the hogs beside them.
 
+pub mod command;
 mod crew;
 mod engine;
+pub mod fs;
 pub mod hog;
+mod interface;
 pub mod known;
 mod pattern;
 mod scratch;
@@ -14,6 +17,7 @@ mod worker;
 
 pub use crew::Crew;
 pub use engine::probe as probe_engine;
+pub use interface::{Load, Usage};
 pub use stop::{Stop, Stopped};
 pub use tally::Tally;
 pub use target::Target;

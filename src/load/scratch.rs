@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use rustix::process::Resource;
 
 use super::Stop;
+use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
 use crate::sys::memory::Buffers;
 
@@ -16,6 +17,13 @@ const GRAIN_BYTES: u64 = 64 * KIB;
 const CHUNK_BYTES: u64 = MIB;
 /// A bound on dirty data, and so on the time that a stop can be kept waiting.
 const SYNC_BYTES: u64 = 16 * MIB;
+
+/// `None` where the file system does not say.
+pub fn space(file: &File) -> Option<Space> {
+    let found = rustix::fs::fstatvfs(file).ok().filter(|found| found.f_blocks > 0)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+    Some(Space { used_bytes: bytes(found.f_blocks.saturating_sub(found.f_bfree)), free_bytes: bytes(found.f_bavail) })
+}
 
 pub fn create(directory: &Path, size: u64) -> Result<File> {
     let (place, size) = (directory.display(), size.next_multiple_of(GRAIN_BYTES));
@@ -29,10 +37,9 @@ pub fn create(directory: &Path, size: u64) -> Result<File> {
             show_size(size)
         );
     }
-    if let Some(space) = rustix::fs::fstatvfs(&file).ok().filter(|space| space.f_blocks > 0) {
-        let free = space.f_bavail.saturating_mul(space.f_frsize);
+    if let Some(Space { used_bytes, free_bytes: free }) = space(&file) {
         // Other people's writes must not start failing because of a measurement.
-        let reserve = (space.f_blocks.saturating_mul(space.f_frsize) / 20).min(GIB);
+        let reserve = (used_bytes.saturating_add(free) / 20).min(GIB);
         if free < size + reserve {
             bail!(
                 "not enough space in {place}: {} is free, and the scratch file needs {} with {} to spare; \

@@ -1,7 +1,7 @@
 //! What a load did between one start and the next stop.
 
 use crate::model::units::SECOND_NS;
-use crate::model::{Audit, Histogram, IoCounts};
+use crate::model::{Audit, Exit, Histogram, IoCounts};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -10,17 +10,20 @@ pub struct Tally {
     pub latency: Histogram,
     /// From start to stop.
     pub audit: Audit,
+    pub exit: Option<Exit>,
 }
 
 impl Tally {
+    /// For a load whose whole run is inside its windows.
+    pub fn add(&mut self, ops: u64, read_bytes: u64, written_bytes: u64) {
+        self.io =
+            self.io.plus(&IoCounts { ops, bytes: read_bytes + written_bytes, written_bytes, ..IoCounts::default() });
+        self.audit = self.audit.plus(&Audit { ops, read_bytes, written_bytes, ..Audit::default() });
+    }
+
     pub fn merge(&mut self, other: &Self) {
-        self.io.ops += other.io.ops;
-        self.io.bytes += other.io.bytes;
-        self.io.written_bytes += other.io.written_bytes;
-        self.io.syncs += other.io.syncs;
-        self.io.submits += other.io.submits;
-        self.io.timers += other.io.timers;
-        self.io.in_flight_ns += other.io.in_flight_ns;
+        self.io = self.io.plus(&other.io);
+        self.exit = other.exit.or(self.exit);
         self.audit = self.audit.plus(&other.audit);
         self.latency.merge(&other.latency);
         self.io.p99_ns = self.latency.quantile_ns(0.99);

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::{Stop, scratch};
 use crate::model::units::show_size;
-use crate::model::{TargetKind, UsageError, Workload};
+use crate::model::{Space, TargetKind, UsageError, Workload};
 
 pub struct Target {
     /// For a scratch file, its directory.
@@ -56,7 +56,7 @@ impl Target {
         let size = match kind {
             TargetKind::Zero => 1 << 40,
             TargetKind::BlockDevice => file.seek(SeekFrom::End(0)).map_err(failed)?,
-            TargetKind::File | TargetKind::Scratch => found.len(),
+            _ => found.len(),
         };
         Ok(Self { path: path.to_owned(), kind, file, size })
     }
@@ -83,6 +83,10 @@ impl Target {
     pub fn device_number(&self) -> Option<u64> {
         let found = self.file.metadata().ok()?;
         Some(if self.kind == TargetKind::BlockDevice { found.rdev() } else { found.dev() })
+    }
+
+    pub fn space(&self) -> Option<Space> {
+        scratch::space(&self.file)
     }
 
     /// Whether some of the file has never been written, so that the CPU makes up zeros for it.

@@ -7,10 +7,11 @@ use anyhow::Result;
 use super::Machine;
 use super::snapshot::{CpuSnapshot, Snapshot};
 use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker};
+use crate::load::command::Script;
 use crate::load::hog::{Hogs, Reading};
-use crate::load::{Crew, Stop, Tally};
+use crate::load::{Load, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts};
+use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, IoCounts};
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
 
@@ -19,7 +20,7 @@ const NAP_NS: u64 = 300 * MILLISECOND_NS;
 
 /// A point's load, and the hardware that it uses.
 pub struct Subject {
-    pub crew: Crew,
+    pub load: Box<dyn Load>,
     pub device: DeviceStack,
 }
 
@@ -31,6 +32,13 @@ struct Started {
     disks: Option<DiskCounts>,
 }
 
+/// The counters that must agree to the microsecond.
+struct Edge {
+    snapshot: Snapshot,
+    readings: Vec<Reading>,
+    usage: Option<Usage>,
+}
+
 pub struct RealMachine {
     host: Host,
     group: CpuGroup,
@@ -38,6 +46,7 @@ pub struct RealMachine {
     /// By point. A skipped one has an empty crew.
     subjects: Vec<Subject>,
     hogs: Option<Hogs>,
+    victim: Option<Script>,
     hogs_running: bool,
     lapses: u64,
     stop: Stop,
@@ -50,7 +59,14 @@ pub struct RealMachine {
 
 impl RealMachine {
     /// Call this on the main thread, then use the machine on one other.
-    pub fn new(host: Host, cpus: Vec<Cpu>, subjects: Vec<Subject>, hogs: Option<Hogs>, stop: Stop) -> Self {
+    pub fn new(
+        host: Host,
+        cpus: Vec<Cpu>,
+        subjects: Vec<Subject>,
+        hogs: Option<Hogs>,
+        victim: Option<Script>,
+        stop: Stop,
+    ) -> Self {
         signal::watch_resumes();
         let own_pids = std::iter::once(std::process::id() as i32).chain(hogs.as_ref().map(Hogs::pid)).collect();
         let is_subset = host.stat().is_some_and(|stat| stat.cpus.keys().any(|cpu| !cpus.contains(cpu)));
@@ -61,6 +77,7 @@ impl RealMachine {
             cpus,
             subjects,
             hogs,
+            victim,
             hogs_running: false,
             lapses: 0,
             stop,
@@ -93,21 +110,30 @@ impl RealMachine {
         }
     }
 
-    /// The edge itself: the counters that must agree to the microsecond.
-    fn edge(&mut self, point: usize, opening: bool) -> (Snapshot, Vec<Reading>) {
-        let crew = &self.subjects[point].crew;
+    fn edge(&mut self, point: usize, counting: bool) -> Edge {
         let (at_ns, readings) = self.read_hogs();
-        crew.count(opening);
-        crew.flush_clocks();
+        let usage = self.subjects[point].load.at_edge(counting);
         let own_cpu_ns = self.main_thread.read_ns().unwrap_or(0) + clock::thread_cpu_ns();
         // The whole process less this and the main thread, so that io_uring's helper threads are included.
-        let io_cpu_ns = clock::process_cpu_ns().saturating_sub(own_cpu_ns);
+        let io_cpu_ns =
+            clock::process_cpu_ns().saturating_sub(own_cpu_ns) + usage.as_ref().map_or(0, |usage| usage.cpu_ns);
         self.renew_hogs(at_ns);
         let suspensions = self.lapses + signal::resumes();
-        (Snapshot { at_ns, io_cpu_ns, own_cpu_ns, suspensions, ..Snapshot::default() }, readings)
+        Edge {
+            snapshot: Snapshot { at_ns, io_cpu_ns, own_cpu_ns, suspensions, ..Snapshot::default() },
+            readings,
+            usage,
+        }
     }
 
-    fn complete(&self, (mut snapshot, readings): (Snapshot, Vec<Reading>), stat: Option<Stat>) -> Snapshot {
+    fn complete(&self, edge: &Edge, point: usize, stat: Option<Stat>) -> Snapshot {
+        let (mut snapshot, readings) = (edge.snapshot.clone(), &edge.readings);
+        if let Some(Usage { read_bytes, written_bytes, .. }) = edge.usage {
+            let ops = self.host.disk_counts(&self.subjects[point].device.disks).map_or(0, |disks| disks.ops);
+            snapshot.command_io =
+                Some(IoCounts { ops, bytes: read_bytes + written_bytes, written_bytes, ..IoCounts::default() });
+            snapshot.dirty_bytes = self.host.dirty_bytes();
+        }
         for (index, &cpu) in self.cpus.iter().enumerate() {
             let times = stat.as_ref().and_then(|stat| stat.cpus.get(&cpu).copied());
             let hog = readings.get(index).copied();
@@ -126,8 +152,9 @@ impl RealMachine {
         Some((at_ns, self.host.interrupts()?))
     }
 
-    fn interrupts_since_opening(&mut self, point: usize) -> Option<InterruptCounts> {
-        let ((then_ns, then), (now_ns, now)) = (self.opening_interrupts.take()?, self.read_interrupts()?);
+    fn interrupts_since_opening(&mut self, point: usize, reopen: bool) -> Option<InterruptCounts> {
+        let (now_ns, now) = self.read_interrupts()?;
+        let (then_ns, then) = std::mem::replace(&mut self.opening_interrupts, reopen.then(|| (now_ns, now.clone())))?;
         let (moved, lines) = (now.since(&then), &self.subjects[point].device.interrupts);
         let device = moved.by_cpu(|row| lines.iter().any(|line| line.label == row.label));
         Some(InterruptCounts { length_ns: now_ns - then_ns, all: moved.by_cpu(|_| true), device })
@@ -149,14 +176,27 @@ impl Machine for RealMachine {
         self.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
     }
 
-    fn start(&mut self, point: usize, dry: bool) {
+    fn run_victim(&mut self) -> Result<()> {
+        self.victim.as_ref().map_or(Ok(()), |victim| victim.run(std::process::Stdio::null(), &self.stop))
+    }
+
+    fn prepare(&mut self, point: usize) -> Result<()> {
+        self.subjects[point].load.prepare(&self.stop)
+    }
+
+    fn writeback_delay_ns(&self) -> u64 {
+        self.host.writeback_delay_ns()
+    }
+
+    fn start(&mut self, point: usize, dry: bool) -> Result<()> {
         self.started = self.read_io_counters(point);
-        self.subjects[point].crew.start(dry);
+        self.subjects[point].load.start(dry)
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
-        let renew = || Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, now_ns() + NAP_NS);
-        let mut tally = self.subjects[point].crew.finish(&self.stop, renew)?;
+        let mut renew = || Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, now_ns() + NAP_NS);
+        renew();
+        let mut tally = self.subjects[point].load.finish(&self.stop, &mut renew)?;
         let (then, now) = (&self.started, self.read_io_counters(point));
         tally.audit = Audit {
             length_ns: now.at_ns - then.at_ns,
@@ -167,15 +207,18 @@ impl Machine for RealMachine {
         Ok(tally)
     }
 
-    fn wait(&mut self, ns: u64) -> Result<()> {
+    fn wait(&mut self, ns: u64, running: Option<usize>) -> Result<bool> {
         let end_ns = now_ns() + ns;
         loop {
             let now = now_ns();
             let nap_ns = end_ns.saturating_sub(now).min(NAP_NS);
             self.renew_hogs(now + nap_ns);
-            self.stop.sleep(Duration::from_nanos(nap_ns))?;
-            if now + nap_ns >= end_ns {
-                return Ok(());
+            let ended = match running {
+                Some(point) => self.subjects[point].load.wait(&self.stop, Duration::from_nanos(nap_ns))?,
+                None => self.stop.sleep(Duration::from_nanos(nap_ns)).map(|()| false)?,
+            };
+            if ended || now + nap_ns >= end_ns {
+                return Ok(ended);
             }
         }
     }
@@ -188,14 +231,15 @@ impl Machine for RealMachine {
         self.opening_interrupts = self.read_interrupts();
         let stat = self.host.stat();
         let edge = self.edge(point, true);
-        self.complete(edge, stat)
+        self.complete(&edge, point, stat)
     }
 
-    fn close_window(&mut self, point: usize) -> Result<Snapshot> {
-        let edge = self.edge(point, false);
-        let mut snapshot = self.complete(edge, self.host.stat());
-        snapshot.interrupts = self.interrupts_since_opening(point);
-        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark()).flatten();
+    fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
+        let edge = self.edge(point, reopen);
+        let mut snapshot = self.complete(&edge, point, self.host.stat());
+        snapshot.interrupts = self.interrupts_since_opening(point, reopen);
+        let loads = edge.usage.map(|usage| usage.pids).unwrap_or_default();
+        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark(&loads)).flatten();
         self.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
         Ok(snapshot)
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{HogKind, Kind, Point, Role, Timing};
+use crate::model::{Kind, Program, Record, Role, Timing};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
@@ -24,25 +24,36 @@ const MAX_CPU_WINDOWS: u64 = 40_000;
 const MIN_PACED_IOPS: u64 = 100;
 
 /// The kinds of window that a point takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Needs {
-    pub point: usize,
-    pub hogs: bool,
-    pub alone: bool,
-    pub pacing: bool,
-    pub defers_work: bool,
+#[derive(Clone, Copy, Debug)]
+struct Needs {
+    point: usize,
+    /// Quiet and loaded windows: there are hogs, or a victim.
+    hogs: bool,
+    /// Every how many rounds it has an alone window, if ever.
+    alone_every: Option<u32>,
+    pacing: bool,
+    defers_work: bool,
+    limit_ns: Option<u64>,
 }
 
 impl Needs {
-    pub fn of(index: usize, point: &Point) -> Self {
+    fn of(index: usize, record: &Record) -> Self {
+        let (point, hogs) = (&record.points[index], record.hogs.is_some());
         let workload = point.workload.as_ref();
-        let hogs = workload.is_none_or(|workload| workload.hog != HogKind::None);
+        let alone_every = match workload {
+            _ if record.victim.is_some() => None,
+            // A log's latency is judged from these windows, so it needs many.
+            Some(_) if !hogs || point.phase.is_some() => Some(1),
+            Some(_) => Some(4),
+            None => None,
+        };
         Self {
             point: index,
-            hogs,
-            alone: workload.is_some(),
+            hogs: hogs || record.victim.is_some(),
+            alone_every,
             pacing: hogs && workload.and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS),
-            defers_work: workload.is_some_and(|workload| workload.defers_work()),
+            defers_work: point.phase.is_none() && workload.is_some_and(|workload| workload.defers_work()),
+            limit_ns: point.limit_ns,
         }
     }
 
@@ -50,7 +61,7 @@ impl Needs {
         let roles = [
             (Role::Quiet, self.hogs),
             (Role::Loaded, self.hogs),
-            (Role::Alone, self.alone && (!self.hogs || round.is_multiple_of(4))),
+            (Role::Alone, self.alone_every.is_some_and(|every| round.is_multiple_of(every))),
             (Role::Pacing, self.pacing && round % 2 == 1),
         ];
         roles.into_iter().filter_map(|(role, wanted)| wanted.then_some(role)).collect()
@@ -66,18 +77,25 @@ pub struct Step {
 
 pub struct Schedule {
     pub timing: Timing,
+    pub program: Program,
+    pub has_victim: bool,
     needs: Vec<Needs>,
 }
 
 impl Schedule {
-    pub fn new(kind: Kind, points: &[Point], cpus: usize, runtime_ns: u64, seed: u64) -> Self {
-        let runnable = points.iter().enumerate().filter(|(_, point)| point.skipped.is_none());
-        let needs: Vec<Needs> = runnable.map(|(index, point)| Needs::of(index, point)).collect();
+    /// For a record that has no windows yet.
+    pub fn new(record: &Record, runtime_ns: u64, seed: u64) -> Self {
+        let runnable = (0..record.points.len()).filter(|&point| record.points[point].skipped.is_none());
+        let needs: Vec<Needs> = runnable.map(|point| Needs::of(point, record)).collect();
         let settle_ns = if needs.iter().any(|needs| needs.hogs) { SETTLE_NS } else { PLAIN_SETTLE_NS };
-        let window_ns = if kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
-        let mut schedule = Self { timing: Timing { seed, settle_ns, window_ns, runtime_ns }, needs };
+        let window_ns = if record.kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
+        let (timing, program) = (Timing { seed, settle_ns, window_ns, runtime_ns }, record.program);
+        let mut schedule = Self { timing, program, has_victim: record.victim.is_some(), needs };
+        if program != Program::Rounds || schedule.has_victim {
+            return schedule;
+        }
         let fewest = (0..MIN_ROUNDS).map(|round| schedule.windows_in(round)).sum::<u64>().max(1);
-        let most = MAX_WINDOWS.min(MAX_CPU_WINDOWS / cpus as u64).max(fewest);
+        let most = MAX_WINDOWS.min(MAX_CPU_WINDOWS / record.cpus.len() as u64).max(fewest);
         let step_ns = schedule.step_ns();
         let timing = &mut schedule.timing;
         if runtime_ns / fewest < step_ns {
@@ -98,11 +116,42 @@ impl Schedule {
         self.needs.iter().map(|needs| needs.roles(round).len() as u64).sum()
     }
 
-    /// A round is begun if most of it fits. The first two always are, since one alone gives no interval.
-    pub fn has_time_for(&self, round: u32, spent_ns: u64) -> bool {
-        let round_ns = self.windows_in(round) * self.step_ns();
+    /// A round is begun if most of it fits. The first few always are, since one alone gives no interval.
+    pub fn has_time_for(&self, round: u32, spent_ns: u64, last_round_ns: u64) -> bool {
+        let (round_ns, fewest) = match self.has_victim {
+            true => (last_round_ns, MIN_ROUNDS),
+            false => (self.windows_in(round) * self.step_ns(), 2),
+        };
         let allowed_overrun_ns = (round_ns / 2).min(self.timing.runtime_ns / 25);
-        round_ns > 0 && (round < 2 || spent_ns + round_ns <= self.timing.runtime_ns + allowed_overrun_ns)
+        !self.needs.is_empty() && (round < fewest || spent_ns + round_ns <= self.timing.runtime_ns + allowed_overrun_ns)
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = usize> {
+        self.needs.iter().map(|needs| needs.point)
+    }
+
+    pub fn has_hogs(&self) -> bool {
+        self.needs.iter().any(|needs| needs.hogs)
+    }
+
+    pub fn settle_ns(&self, rng: &mut Rng) -> u64 {
+        self.timing.settle_ns + rng.u64(..=self.timing.settle_ns / JITTER_PARTS)
+    }
+
+    /// On each side of a load that ends by itself. Where there are many such, each can have fewer.
+    pub fn quiet_slices(&self) -> u32 {
+        match self.program {
+            Program::Once { repeats: 3.. } => 2,
+            _ if self.needs.len() > 1 => 3,
+            _ => 5,
+        }
+    }
+
+    /// When a load that ends by itself is cut short: at its own limit, or its share of the runtime.
+    pub fn limit_ns(&self, point: usize) -> u64 {
+        let sharers = self.needs.iter().filter(|needs| needs.limit_ns.is_none()).count().max(1) as u64;
+        let own_ns = self.needs.iter().find(|needs| needs.point == point).and_then(|needs| needs.limit_ns);
+        own_ns.or(Some(self.timing.runtime_ns / sharers).filter(|&ns| ns > 0)).unwrap_or(u64::MAX)
     }
 
     /// Points in random order, and each one's windows together in random order, so that drift favours none.
@@ -118,7 +167,7 @@ impl Schedule {
             steps.extend(roles.into_iter().map(|role| Step {
                 point: needs.point,
                 role,
-                settle_ns: self.timing.settle_ns + rng.u64(..=self.timing.settle_ns / JITTER_PARTS),
+                settle_ns: self.settle_ns(rng),
                 defers_work: needs.defers_work,
             }));
         }

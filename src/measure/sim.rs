@@ -1,7 +1,6 @@
 //! A simulated machine whose true cost is known. Its time passes only when the loop waits.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -30,6 +29,8 @@ pub struct Cost {
     /// The part of `io_threads` that remains when the workers only keep their pace.
     pub pacing: f64,
     pub iops: f64,
+    /// The share of a CPU that a kworker takes for one second, 5 s after a command has ended.
+    pub writeback: f64,
     /// The share of the interrupts that lands on the worker.
     pub interrupts_on_worker: f64,
 }
@@ -53,6 +54,13 @@ pub struct World {
     pub noise: f64,
     /// How much faster every CPU gets each second.
     pub drift: f64,
+    /// How far their speed walks at random in a second.
+    pub wander: f64,
+    pub program: Program,
+    /// For how long a load runs, if it is a command.
+    pub lasts_s: Option<f64>,
+    /// How long a victim takes on the worker's CPU when it has all of it.
+    pub victim_s: Option<f64>,
     /// Steal and kworkers follow the I/O by this long.
     pub late_ms: u64,
     /// The share of each CPU that other people's work takes.
@@ -108,6 +116,10 @@ impl World {
             runtime_s: 15,
             noise: 0.02,
             drift: 0.0,
+            wander: 0.0,
+            program: Program::Rounds,
+            lasts_s: None,
+            victim_s: None,
             late_ms: 0,
             foreign: Vec::new(),
             host_steal: 0.0,
@@ -124,11 +136,11 @@ impl World {
     /// Runs the real measurement loop on this world.
     pub fn record(&self, seed: u64) -> Record {
         let points: Vec<Point> = self.points.iter().map(|(point, _)| point.clone()).collect();
-        let schedule = Schedule::new(Kind::Measure, &points, self.cpus, self.runtime_s * SECOND_NS, seed);
         let calibration = (0..self.cpus).map(|cpu| Calibration { cpu, unit_ns: 100, gap_threshold_ns: 500 }).collect();
-        let has_hogs = points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
+        let has_hogs = self.victim_s.is_none()
+            && points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
         let mut record = Record {
-            kind: Kind::Measure,
+            kind: if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure },
             iotoll_version: "0".into(),
             command_line: vec!["iotoll".into()],
             started: "2001-02-03T04:05:06Z".into(),
@@ -141,20 +153,23 @@ impl World {
                 ..MachineFacts::default()
             },
             cpus: (0..self.cpus).collect(),
-            hogs: has_hogs.then_some(HogFacts { calibration, cannot_yield: None }),
-            timing: schedule.timing,
+            hogs: has_hogs.then_some(HogFacts { calibration, ..HogFacts::default() }),
+            victim: self.victim_s.map(|_| "xz".into()),
+            fs: None,
+            program: self.program,
+            timing: Timing::default(),
             precision: None,
             project_bytes_per_s: None,
             points,
             windows: Vec::new(),
             ending: Ending::Complete,
         };
+        let schedule =
+            Schedule::new(&record, if self.lasts_s.is_some() { 0 } else { self.runtime_s * SECOND_NS }, seed);
+        record.timing = schedule.timing;
         let mut machine = Sim { world: self, rng: Rng::with_seed(!seed), state: State::default() };
         machine.state.cpus = vec![SimCpu::default(); self.cpus];
-        let ended = super::run(&mut machine, &schedule, |sample| {
-            record.push(sample.window, &sample.latency);
-            ControlFlow::Continue(())
-        });
+        let ended = super::run(&mut machine, &schedule, |sample| record.push(sample.window, &sample.latency), || false);
         record.ending = if ended.is_ok() { Ending::Complete } else { Ending::Interrupted };
         record
     }
@@ -184,6 +199,11 @@ struct State {
     tasks: BTreeMap<&'static str, f64>,
     opened: Option<(u64, Vec<SimCpu>)>,
     counted_ns: u64,
+    speed: f64,
+    /// Of a command: how much of its run is left, when it last ended, and its I/O so far.
+    left_ns: Option<u64>,
+    ended_ns: Option<u64>,
+    command_ops: f64,
 }
 
 struct Sim<'a> {
@@ -215,6 +235,11 @@ impl Sim<'_> {
         self.state.runs.iter().rev().take(3).map(overlap).sum()
     }
 
+    /// How much of the last command's dirty data has been written by then.
+    fn share_of_writeback(&self, at_ns: u64) -> f64 {
+        self.state.ended_ns.map_or(1.0, |ended_ns| ((at_ns - ended_ns) as f64 / 1e9 - 5.0).clamp(0.0, 1.0))
+    }
+
     fn advance(&mut self, ns: u64) {
         let (world, time) = (self.world, ns as f64);
         let real = |part: fn(&Cost) -> f64, lag_ms: u64| {
@@ -226,6 +251,12 @@ impl Sim<'_> {
         let (irq, irq_on_worker) = (real(|c| c.interrupts, 0), real(|c| c.interrupts * c.interrupts_on_worker, 0));
         let (burst_share, slots) = (real(|c| c.bursts, 0), (ns / (20 * MILLISECOND_NS)).max(1));
         let journal = (0..slots).filter(|_| self.rng.f64() < burst_share).count() as f64 / slots as f64;
+        let writing = self.share_of_writeback(self.state.now_ns + ns) - self.share_of_writeback(self.state.now_ns);
+        let kworker = kworker + writing * world.points[0].1.writeback * 1e9 / time;
+        self.state.command_ops += iops * time / 1e9;
+        if world.wander > 0.0 {
+            self.state.speed += world.wander * (time / 1e9).sqrt() * self.normal();
+        }
         let device_cpu = 1.min(world.cpus - 1);
         for cpu in 0..world.cpus {
             if !self.is_online(cpu) {
@@ -257,7 +288,7 @@ impl Sim<'_> {
             }
             // Every other core is half as fast.
             let speed = (0.01 / (1 + cpu % 2) as f64)
-                * (1.0 + world.drift * self.state.now_ns as f64 / 1e9)
+                * (1.0 + self.state.speed + world.drift * self.state.now_ns as f64 / 1e9)
                 * (1.0 + world.noise * self.normal()).max(0.01);
             let hog = f64::from(self.state.hogs_running);
             let counters = &mut self.state.cpus[cpu];
@@ -300,6 +331,17 @@ impl Sim<'_> {
             all_times: in_ticks(std::array::from_fn(|at| self.state.cpus.iter().map(|cpu| cpu.columns[at]).sum())),
             io_cpu_ns: self.state.io_cpu as u64,
             own_cpu_ns: self.state.now_ns / 1000,
+            command_io: self.world.lasts_s.map(|_| {
+                let (ops, writes) = (self.state.command_ops.round() as u64, self.world.points[0].1.writeback > 0.0);
+                IoCounts {
+                    ops,
+                    bytes: ops * 4096,
+                    written_bytes: ops * 4096 * u64::from(writes),
+                    ..IoCounts::default()
+                }
+            }),
+            dirty_bytes: (self.world.points[0].1.writeback > 0.0)
+                .then(|| (3e8 * (1.0 - self.share_of_writeback(self.state.now_ns))) as u64),
             suspensions: self.has_passed(self.world.suspend_at_s).into(),
             ..Snapshot::default()
         }
@@ -315,14 +357,36 @@ impl Machine for Sim<'_> {
         self.state.hogs_running = run;
     }
 
-    fn start(&mut self, point: usize, dry: bool) {
+    fn run_victim(&mut self) -> Result<()> {
+        let taken = self.level(1, 0, |cost, _| cost.taken());
+        self.advance((self.world.victim_s.unwrap_or(0.0) * 1e9 / (1.0 - taken)) as u64);
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: usize) -> Result<()> {
+        self.state.left_ns = self.world.lasts_s.map(|seconds| (seconds * 1e9) as u64);
+        Ok(())
+    }
+
+    fn writeback_delay_ns(&self) -> u64 {
+        40 * SECOND_NS
+    }
+
+    fn start(&mut self, point: usize, dry: bool) -> Result<()> {
         self.state.runs.push((point, dry, self.state.now_ns, u64::MAX));
+        Ok(())
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
-        let State { now_ns, runs, opened, counted_ns, .. } = &mut self.state;
-        let (_, dry, start_ns, end_ns) = runs.last_mut().expect("the load was started");
+        let State { now_ns, runs, opened, counted_ns, left_ns, .. } = &mut self.state;
+        let Some((_, dry, start_ns, end_ns)) = runs.last_mut().filter(|run| run.3 == u64::MAX) else {
+            return Ok(Tally::default());
+        };
         *end_ns = *now_ns;
+        if let Some(left_ns) = left_ns {
+            let audit = Audit { length_ns: *now_ns - *start_ns, ..Audit::default() };
+            return Ok(Tally { audit, exit: (*left_ns == 0).then(Exit::default), ..Tally::default() });
+        }
         let counted_ns = opened.as_ref().map_or(std::mem::take(counted_ns), |(at_ns, _)| *now_ns - at_ns);
         let (Point { workload: Some(workload), .. }, cost) = &self.world.points[point] else {
             return Ok(Tally::default());
@@ -344,12 +408,22 @@ impl Machine for Sim<'_> {
                 process_read_bytes: (!self.world.blind).then_some((read_bytes as f64 * self.world.from_device) as u64),
                 ..Audit::default()
             },
+            exit: None,
         })
     }
 
-    fn wait(&mut self, ns: u64) -> Result<()> {
-        self.advance(ns);
-        if self.has_passed(self.world.stop_at_s) { Err(Stopped.into()) } else { Ok(()) }
+    fn wait(&mut self, ns: u64, running: Option<usize>) -> Result<bool> {
+        let left_ns = running.and(self.state.left_ns);
+        let ns = ns.min(left_ns.unwrap_or(ns));
+        if ns > 0 {
+            self.advance(ns);
+        }
+        let left_ns = left_ns.map(|left_ns| left_ns - ns);
+        self.state.left_ns = left_ns.or(self.state.left_ns);
+        if left_ns == Some(0) {
+            self.state.ended_ns = Some(self.state.now_ns);
+        }
+        if self.has_passed(self.world.stop_at_s) { Err(Stopped.into()) } else { Ok(left_ns == Some(0)) }
     }
 
     fn open_window(&mut self, _: usize) -> Snapshot {
@@ -358,7 +432,7 @@ impl Machine for Sim<'_> {
         self.snapshot()
     }
 
-    fn close_window(&mut self, _: usize) -> Result<Snapshot> {
+    fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
         let (opened_ns, opened) = self.state.opened.take().expect("the window was opened");
         let length_ns = self.state.now_ns - opened_ns;
         self.state.counted_ns = length_ns;
@@ -374,10 +448,11 @@ impl Machine for Sim<'_> {
         let tasks = TaskTimes {
             length_ns,
             total_ns: largest_ns.values().sum(),
-            ksoftirqd_ns: largest_ns["ksoftirqd/1"],
+            ksoftirqd_ns: largest_ns.get("ksoftirqd/1").copied().unwrap_or(0),
             largest_ns,
         };
         let (tasks, interrupts) = (!self.world.blind).then_some((tasks, interrupts)).unzip();
-        Ok(Snapshot { tasks, interrupts, ..self.snapshot() })
+        let edge = if reopen { self.open_window(point) } else { self.snapshot() };
+        Ok(Snapshot { tasks, interrupts, ..edge })
     }
 }

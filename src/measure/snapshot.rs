@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::schedule::Step;
 use crate::load::hog::Reading;
-use crate::model::{Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, Role, TaskTimes, Window};
+use crate::model::{
+    Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, TaskTimes, Window,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -16,6 +17,9 @@ pub struct Snapshot {
     pub own_cpu_ns: u64,
     pub throttled: u64,
     pub suspensions: u64,
+    /// By the kernel's counters, since a command keeps none for iotoll.
+    pub command_io: Option<IoCounts>,
+    pub dirty_bytes: Option<u64>,
     /// These two are too large to keep whole. At a closing edge they hold what moved since the opening one.
     pub tasks: Option<TaskTimes>,
     pub interrupts: Option<InterruptCounts>,
@@ -38,12 +42,12 @@ fn hog_since(now: &HogCounts, then: &HogCounts) -> HogCounts {
 
 impl Snapshot {
     /// The window from `open` to this edge, less what only the load knows.
-    pub fn since(&self, open: &Self, step: &Step, round: u32, run_start_ns: u64) -> Window {
+    pub fn since(&self, open: &Self, point: usize, role: Role, round: u32, run_start_ns: u64) -> Window {
         let mut cpus_changed = !self.cpus.keys().eq(open.cpus.keys());
         let mut cpus = Vec::with_capacity(self.cpus.len());
         for (&cpu, now) in &self.cpus {
             let Some(then) = open.cpus.get(&cpu) else { continue };
-            let hogs = now.hog.zip(then.hog).filter(|_| step.role != Role::Alone);
+            let hogs = now.hog.zip(then.hog).filter(|_| role != Role::Alone);
             cpus_changed |= hogs.is_some_and(|(now, then)| now.moves != then.moves);
             if hogs.is_none_or(|(now, _)| now.is_home()) {
                 let hog = hogs.map(|(now, then)| hog_since(&now.counts, &then.counts));
@@ -51,9 +55,9 @@ impl Snapshot {
             }
         }
         Window {
-            point: step.point,
+            point,
             round,
-            role: step.role,
+            role,
             start_ns: open.at_ns - run_start_ns,
             length_ns: (self.at_ns - open.at_ns).max(1),
             disturbance: cpus_changed.then_some(Disturbance::CpusChanged),
@@ -66,6 +70,20 @@ impl Snapshot {
             tasks: self.tasks.clone(),
             interrupts: self.interrupts.clone(),
             throttled: self.throttled.saturating_sub(open.throttled),
+            load_ended: false,
+            exit: None,
+            dirty_bytes: self.dirty_bytes,
         }
+    }
+
+    /// A wrapped command's I/O since `open`.
+    pub fn io_since(&self, open: &Self) -> Option<IoCounts> {
+        let (now, then) = self.command_io.zip(open.command_io)?;
+        Some(IoCounts {
+            ops: now.ops.saturating_sub(then.ops),
+            bytes: now.bytes - then.bytes,
+            written_bytes: now.written_bytes - then.written_bytes,
+            ..IoCounts::default()
+        })
     }
 }

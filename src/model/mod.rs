@@ -11,6 +11,7 @@ mod study;
 mod target;
 pub mod units;
 mod warning;
+mod work;
 
 pub use histogram::Histogram;
 pub use machine::*;
@@ -21,6 +22,7 @@ pub use report::*;
 pub use study::*;
 pub use target::*;
 pub use warning::*;
+pub use work::*;
 
 /// A CPU, by the kernel's number. The numbers may have gaps.
 pub type Cpu = usize;
@@ -37,4 +39,6 @@ pub enum Outcome {
     LimitNotMet,
     TooNoisy,
     Interrupted,
+    /// A wrapped command's own exit status.
+    Command(u8),
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Cpu;
 use super::units::show_size;
+use super::{Cpu, FsFacts, Program};
 
 /// An enum whose variants have one spelling in flags, JSON and text.
 macro_rules! named {
@@ -40,8 +40,10 @@ pub trait Named: Copy + 'static {
 
 named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandMix = "randrw" });
 named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
-named!(HogKind { Count = "count", None = "none" });
-named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency" });
+named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "none" });
+named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency", Run = "run", Fs = "fs" });
+
+named!(Suite { Bonnie = "bonnie", Iozone = "iozone", Files = "files", Commit = "commit" });
 
 impl Rw {
     pub fn writes(self) -> bool {
@@ -168,6 +170,12 @@ pub struct Plan {
     /// `None` is every CPU that this process may use.
     pub cpus: Option<Vec<Cpu>>,
     pub hog: HogKind,
+    /// The working set of each cache hog, if not the default.
+    pub hog_bytes: Option<u64>,
+    pub victim: Option<String>,
+    pub program: Program,
+    pub fs: Option<FsFacts>,
+    /// Zero where the load alone decides.
     pub runtime_ns: u64,
     /// Finish once the toll's interval reaches no further than this from its value, in cores.
     pub precision: Option<f64>,
@@ -176,7 +184,17 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(hog: HogKind, runtime_ns: u64) -> Self {
-        Self { cpus: None, hog, runtime_ns, precision: None, project_bytes_per_s: None }
+        Self {
+            cpus: None,
+            hog,
+            hog_bytes: None,
+            victim: None,
+            program: Program::Rounds,
+            fs: None,
+            runtime_ns,
+            precision: None,
+            project_bytes_per_s: None,
+        }
     }
 }
 

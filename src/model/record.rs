@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cpu, EngineKind, Histogram, Kind, KnownLoad, MachineFacts, TargetFacts, Workload};
+use super::{Cpu, EngineKind, Exit, FsFacts, Histogram, Kind, KnownLoad, MachineFacts, Program, TargetFacts, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -17,6 +17,9 @@ pub struct Record {
     /// The measured CPUs.
     pub cpus: Vec<Cpu>,
     pub hogs: Option<HogFacts>,
+    pub victim: Option<String>,
+    pub fs: Option<FsFacts>,
+    pub program: Program,
     pub timing: Timing,
     /// The half-width that `--precision` asked for, in cores.
     pub precision: Option<f64>,
@@ -34,7 +37,7 @@ impl Record {
             _ if window.disturbance.is_some() => {}
             Role::Loaded => point.loaded_latency.merge(latency),
             Role::Alone => point.alone_latency.merge(latency),
-            Role::Quiet | Role::Pacing => {}
+            Role::Quiet | Role::Pacing | Role::Aftermath => {}
         }
         self.windows.push(window);
     }
@@ -48,7 +51,7 @@ pub enum Ending {
     Failed(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timing {
     pub seed: u64,
     pub settle_ns: u64,
@@ -59,6 +62,8 @@ pub struct Timing {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HogFacts {
     pub calibration: Vec<Calibration>,
+    /// The bytes that each cache hog walks.
+    pub working_set: Option<u64>,
     /// Why the hogs compete with other people's work, if they do.
     pub cannot_yield: Option<String>,
 }
@@ -78,6 +83,10 @@ pub struct Point {
     pub target: Option<TargetFacts>,
     pub engine: Option<EngineFacts>,
     pub known: Option<KnownLoad>,
+    /// The kind of file-system phase that it is.
+    pub phase: Option<String>,
+    /// When to stop a phase that would not end by itself.
+    pub limit_ns: Option<u64>,
     /// Where the load's threads may run.
     pub io_cpus: Vec<Cpu>,
     /// Why the point could not run.
@@ -107,6 +116,8 @@ pub enum Role {
     Alone,
     /// Hogs beside workers that keep their pace but issue no requests.
     Pacing,
+    /// Hogs beside the late cost and writeback of a load that has ended.
+    Aftermath,
 }
 
 /// Evidence that a window did not measure what it was meant to.
@@ -140,9 +151,18 @@ pub struct Window {
     pub interrupts: Option<InterruptCounts>,
     /// Quota periods in which the kernel throttled iotoll's cgroup.
     pub throttled: u64,
+    /// Whether this is the last window of a load that ends by itself.
+    pub load_ended: bool,
+    pub exit: Option<Exit>,
+    /// The machine's, at the close. Only beside a wrapped command.
+    pub dirty_bytes: Option<u64>,
 }
 
 impl Window {
+    pub fn has_cpus_of(&self, other: &Self) -> bool {
+        !self.cpus.is_empty() && self.cpus.iter().map(|cpu| cpu.cpu).eq(other.cpus.iter().map(|cpu| cpu.cpu))
+    }
+
     /// `amount` for each nanosecond of the window. Of a time, that is cores.
     pub fn share(&self, amount: u64) -> f64 {
         amount as f64 / self.length_ns as f64
@@ -241,6 +261,22 @@ pub struct IoCounts {
     /// The sum of the requests' times from submission to completion.
     pub in_flight_ns: u64,
     pub p99_ns: Option<u64>,
+}
+
+impl IoCounts {
+    /// Percentiles do not add up, so the sum has none.
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            ops: self.ops + other.ops,
+            bytes: self.bytes + other.bytes,
+            written_bytes: self.written_bytes + other.written_bytes,
+            syncs: self.syncs + other.syncs,
+            submits: self.submits + other.submits,
+            timers: self.timers + other.timers,
+            in_flight_ns: self.in_flight_ns + other.in_flight_ns,
+            p99_ns: None,
+        }
+    }
 }
 
 /// The workers' counts beside the kernel's, from the load's start to its stop. Nothing is in flight at either end, so

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{
-    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, Kind, MachineFacts, Sweep, TargetFacts, Warning,
-    Workload,
+    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, FsReport, Kind, MachineFacts, Program, Runs, Sweep,
+    TargetFacts, Victim, Warning, Workload,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -23,6 +23,8 @@ pub struct Report {
     pub sweep: Option<Sweep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency: Option<Vec<CommandLatency>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fs: Option<FsReport>,
     pub warnings: Vec<Warning>,
     pub instrument: Instrument,
     pub machine: MachineFacts,
@@ -52,6 +54,17 @@ impl Estimate {
         self.low > 0.0
     }
 
+    /// With a further, independent error.
+    pub fn widened(&self, margin: f64) -> Self {
+        let margin = self.margin().hypot(margin);
+        Self { value: self.value, low: self.value - margin, high: self.value + margin }
+    }
+
+    /// For two whose errors may go together.
+    pub fn plus(&self, other: &Self) -> Self {
+        Self { value: self.value + other.value, low: self.low + other.low, high: self.high + other.high }
+    }
+
     /// `factor` must be positive.
     pub fn times(&self, factor: f64) -> Self {
         Self { value: self.value * factor, low: self.low * factor, high: self.high * factor }
@@ -60,6 +73,7 @@ impl Estimate {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Instrument {
+    pub program: Program,
     pub cpus: Vec<Cpu>,
     /// The largest of the hogs' thresholds. A shorter interruption counts as slowdown.
     pub gap_threshold_ns: Option<u64>,
@@ -73,7 +87,9 @@ pub struct Instrument {
 pub struct PointReport {
     pub name: String,
     pub skipped: Option<String>,
+    #[serde(serialize_with = "workload_or_nulls")]
     pub workload: Option<Workload>,
+    pub phase: Option<String>,
     pub target: Option<TargetFacts>,
     pub engine: Option<EngineFacts>,
     pub rounds: usize,
@@ -86,6 +102,17 @@ pub struct PointReport {
     /// What systat would show for the load without hogs.
     pub systat: Option<CpuSplit>,
     pub interrupts: Option<DeviceInterrupts>,
+    pub runs: Option<Runs>,
+    pub victim: Option<Victim>,
+}
+
+/// A command has no workload that iotoll knows of. Its fields are still there, so that every point reads alike.
+fn workload_or_nulls<S: serde::Serializer>(workload: &Option<Workload>, serializer: S) -> Result<S::Ok, S::Error> {
+    let fields = ["target", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "size", "buffered", "hog"];
+    match workload {
+        Some(workload) => workload.serialize(serializer),
+        None => serializer.collect_map(fields.map(|field| (field, ()))),
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -100,6 +127,7 @@ pub struct Io {
     pub alone_latency_us: Option<Latency>,
     /// The workers' own CPU clocks: all that a plain benchmark sees.
     pub process_us_per_io: Option<Estimate>,
+    pub process_cores: Option<f64>,
     /// Requests in flight, on average.
     pub depth: Option<f64>,
     pub device_depth: Option<f64>,
@@ -107,11 +135,19 @@ pub struct Io {
     pub batch: Option<f64>,
     pub syncs: u64,
     /// Over the whole run, settling included.
+    pub read_bytes: u64,
     pub written_bytes: u64,
     /// The share of the bytes read that the kernel fetched from a disk.
     pub from_device: Option<f64>,
     /// The workers' counts beside the kernel's, over the whole run.
     pub audit: Audit,
+}
+
+impl Io {
+    /// Whether the page cache served much of a phase. Random reads find a few of their blocks there by chance.
+    pub fn is_cached(&self) -> bool {
+        self.from_device.is_some_and(|share| share < 0.8)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -12,6 +12,8 @@ pub enum TargetKind {
     BlockDevice,
     /// `/dev/zero`: the bare system call.
     Zero,
+    /// A wrapped command's: it may use any.
+    AllDisks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,11 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum WarningCode {
     ReadsNotFromDevice,
+    CommandFailed,
     Incomplete,
+    TooShort,
+    WritebackMissed,
+    LeftRunning,
     CpuThrottled,
     MachineBusy,
     ReadsUnverified,

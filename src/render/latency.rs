@@ -1,7 +1,7 @@
 //! Command overhead and transfer speed, for each target.
 
 use super::page::{PLAIN, Page, STRONG, with_margin};
-use crate::model::units::{show_bytes, show_micros, show_size};
+use crate::model::units::{show_bytes, show_number, show_size};
 use crate::model::{CommandLatency, Report, WarningCode};
 
 const UNRESOLVED: &str = "cannot be resolved";
@@ -21,7 +21,8 @@ fn write_entry(page: &mut Page, report: &Report, entry: &CommandLatency) {
     });
     page.field("  transfer", speed.as_deref().unwrap_or(UNRESOLVED));
     if let Some(classic) = entry.classic {
-        let [small, large, overhead] = [classic.t4096_us, classic.t8192_us, classic.overhead_us].map(show_micros);
+        let [small, large, overhead] = [classic.t4096_us, classic.t8192_us, classic.overhead_us]
+            .map(|micros| format!("{} µs", show_number(micros)));
         let speed = classic.bytes_per_s.map_or(UNRESOLVED.to_owned(), |speed| format!("{}/s", show_bytes(speed)));
         page.field("  classic", &format!("4096 bytes take {small} and 8192 take {large}:"));
         page.field("", &format!("overhead {overhead}, transfer {speed}"));

@@ -3,7 +3,7 @@
 use super::bar::{self, Bar, RULER};
 use super::page::{PLAIN, Page, STRONG, clean, count, paint, percent, percent_cell};
 use crate::model::units::show_cpus;
-use crate::model::{Basis, Estimate, PointReport, Report, Toll, WarningCode};
+use crate::model::{Basis, Estimate, PointReport, Program, Report, Toll, WarningCode};
 
 /// The toll in a few words, as a percentage of one CPU.
 pub fn verdict(toll: &Toll) -> String {
@@ -20,6 +20,7 @@ pub fn write_headline(page: &mut Page, report: &Report, point: &PointReport, tol
     let resolved = headline.filter(Estimate::is_positive);
     let remark = match resolved {
         Some(cores) if cpus > 1 => format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64),
+        None if headline.is_none() && point.runs.is_some() => ": see the warnings".to_owned(),
         None if headline.is_none() && point.rounds < 2 => ": it takes two complete rounds".to_owned(),
         None if headline.is_none() => ": other work starved the hogs".to_owned(),
         _ => String::new(),
@@ -68,10 +69,8 @@ fn row(page: &mut Page, symbol: char, name: &str, cores: Option<Estimate>, meani
 
 pub fn write_ledger(page: &mut Page, report: &Report, point: &PointReport, toll: &Toll) {
     let parts = &toll.parts;
-    page.line(paint(
-        STRONG,
-        &format!("{:<27}% of one CPU   95% intervals, {}", "Ledger", count(point.rounds, "round")),
-    ));
+    let noun = if matches!(report.instrument.program, Program::Once { .. }) { "run" } else { "round" };
+    page.line(paint(STRONG, &format!("{:<27}% of one CPU   95% intervals, {}", "Ledger", count(point.rounds, noun))));
     row(page, ' ', "total", toll.total, "count that the hogs lost");
     row(page, ' ', "├ taken", toll.taken, "the hogs were not running");
     row(page, '=', "│ ├ I/O threads", parts.io_threads, "all that a benchmark's %CPU sees");
@@ -100,5 +99,14 @@ pub fn write_per_cpu(page: &mut Page, toll: &Toll) {
     for cpu in &toll.per_cpu {
         let [total, taken, interrupts] = [cpu.total, cpu.taken, cpu.interrupts].map(percent_cell);
         page.line(format!("{:<8}{total}  {taken}{interrupts}", cpu.cpu));
+    }
+}
+
+pub fn write_instrument(page: &mut Page, report: &Report) {
+    let instrument = &report.instrument;
+    if let Some((threshold_ns, own_cost)) = instrument.gap_threshold_ns.zip(instrument.own_cost) {
+        let hogs = count(instrument.cpus.len(), "hog");
+        let own = own_cost * 100.0;
+        page.field("Instrument", &format!("{hogs}, gaps from {threshold_ns} ns; sampling cost {own:.2}% of one CPU"));
     }
 }

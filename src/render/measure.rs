@@ -1,9 +1,9 @@
 //! The result of one workload, from the verdict down to the details.
 
-use super::page::{PLAIN, Page, STRONG, count, paint, with_margin};
+use super::page::{PLAIN, Page, STRONG, count, paint, percent, with_margin};
 use super::{ledger, target};
 use crate::model::units::{show_bytes, show_micros, show_number, show_size};
-use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Workload};
+use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Victim, Workload};
 
 /// A workload in words: its size, its caching and its pattern first.
 pub fn aspects(workload: &Workload) -> Vec<String> {
@@ -37,6 +37,11 @@ fn describe(workload: &Workload) -> String {
 pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
     point.workload.iter().for_each(|workload| page.wrapped(PLAIN, &describe(workload)));
     point.target.iter().for_each(|facts| page.wrapped(PLAIN, &format!("on {}", target::describe(facts))));
+    write_details(page, report, point, per_cpu);
+}
+
+/// The headline, the bars and the ledger.
+pub fn write_toll(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
     page.gap();
     point.toll.iter().for_each(|toll| ledger::write_headline(page, report, point, toll));
     page.gap();
@@ -49,25 +54,51 @@ pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: boo
             ledger::write_per_cpu(page, toll);
             page.gap();
         }
-        write_unit_costs(page, toll);
     }
+}
+
+fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
+    page.gap();
+    let verdict = match victim.slower {
+        None => "unknown: it takes two complete rounds".to_owned(),
+        Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
+        Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
+        Some(share) => format!("was not measurably slower (below {:.1}%)", (share.high * 1e3).ceil() / 10.0),
+    };
+    page.hanging(STRONG, "The victim    ", &verdict);
+    page.field("  command", &victim.command);
+    if let Some(((alone, beside), lost)) = victim.alone_s.zip(victim.beside_s).zip(victim.overhead) {
+        let (alone, beside) = (with_margin(alone), with_margin(beside));
+        page.field("  times", &format!("{alone} s alone and {beside} s beside the I/O, in {}", count(rounds, "round")));
+        page.field("  speed lost", &percent(lost));
+    }
+}
+
+pub fn write_details(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
+    point.victim.iter().for_each(|victim| write_victim(page, victim, point.rounds));
+    write_toll(page, report, point, per_cpu);
+    point.toll.iter().for_each(|toll| write_unit_costs(page, toll));
     write_workers(page, point);
     page.gap();
-    write_speeds(page, &point.io, point.toll.is_some());
+    let beside = point.toll.as_ref().map(|_| "with hogs").or(point.victim.as_ref().map(|_| "with victim"));
+    write_speeds(page, &point.io, beside);
     page.gap();
     point.target.iter().for_each(|facts| target::write_device(page, &facts.device, 4));
     point.interrupts.iter().for_each(|interrupts| write_interrupts(page, interrupts));
-    write_instrument(page, report);
+    ledger::write_instrument(page, report);
 }
 
-fn write_unit_costs(page: &mut Page, toll: &Toll) {
+pub fn write_unit_costs(page: &mut Page, toll: &Toll) {
     let show = |micros: Estimate| match micros.is_positive() {
         true => format!("{} µs", with_margin(micros)),
         false => format!("below {}", show_micros(micros.high.max(0.0))),
     };
     let basis = toll.basis;
-    if let Some((per_io, per_mib)) = toll.us_per_io.zip(toll.us_per_mib) {
-        page.field("CPU", &format!("{} per I/O, {} per MiB (from {basis})", show(per_io), show(per_mib)));
+    let costs = [(toll.us_per_io, "I/O"), (toll.us_per_mib, "MiB")];
+    let costs: Vec<String> =
+        costs.into_iter().filter_map(|(micros, unit)| Some(format!("{} per {unit}", show(micros?)))).collect();
+    if !costs.is_empty() {
+        page.field("CPU", &format!("{} (from {basis})", costs.join(", ")));
     }
 }
 
@@ -86,9 +117,9 @@ fn write_workers(page: &mut Page, point: &PointReport) {
     }
 }
 
-fn write_speeds(page: &mut Page, io: &Io, has_hogs: bool) {
+fn write_speeds(page: &mut Page, io: &Io, beside: Option<&str>) {
     let rows = [
-        ("with hogs", io.iops.filter(|_| has_hogs), io.bytes_per_s, io.latency_us),
+        (beside.unwrap_or_default(), beside.and(io.iops), io.bytes_per_s, io.latency_us),
         ("without hogs", io.alone_iops, io.alone_bytes_per_s, io.alone_latency_us),
     ];
     if rows.iter().all(|(_, iops, ..)| iops.is_none()) {
@@ -105,7 +136,7 @@ fn write_speeds(page: &mut Page, io: &Io, has_hogs: bool) {
     }
 }
 
-fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
+pub fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
     let Some(per_s) = interrupts.per_s else { return };
     if !per_s.is_positive() {
         return page.field("Interrupts", "no measurable rise");
@@ -116,13 +147,4 @@ fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
     let each = interrupts.us_each.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
     let cpus = crate::model::units::show_cpus(&cpus);
     page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}; {each}", show_number(per_s.value)));
-}
-
-pub fn write_instrument(page: &mut Page, report: &Report) {
-    let instrument = &report.instrument;
-    if let Some((threshold_ns, own_cost)) = instrument.gap_threshold_ns.zip(instrument.own_cost) {
-        let hogs = count(instrument.cpus.len(), "hog");
-        let own = own_cost * 100.0;
-        page.field("Instrument", &format!("{hogs}, gaps from {threshold_ns} ns; sampling cost {own:.2}% of one CPU"));
-    }
 }

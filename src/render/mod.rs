@@ -3,12 +3,14 @@
 mod bar;
 pub mod csv;
 pub mod doctor;
+mod fs;
 pub mod json;
 mod latency;
 mod ledger;
 mod measure;
 mod page;
 pub mod progress;
+mod run;
 mod selftest;
 mod sweep;
 mod target;
@@ -25,6 +27,8 @@ pub fn text(report: &Report, per_cpu: bool) -> String {
         Kind::Measure => report.points.iter().for_each(|point| measure::write(&mut page, report, point, per_cpu)),
         Kind::Sweep => sweep::write(&mut page, report),
         Kind::Latency => latency::write(&mut page, report),
+        Kind::Run => run::write(&mut page, report, per_cpu),
+        Kind::Fs => fs::write(&mut page, report, per_cpu),
         Kind::Selftest => selftest::write(&mut page, report),
     }
     write_warnings(&mut page, report);

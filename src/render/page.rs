@@ -46,11 +46,14 @@ pub fn percent_cell(cores: Option<Estimate>) -> String {
     }
 }
 
-/// The margin gets as many decimals as the value.
+/// Both get the same decimals: the value's usual ones, or more if the margin would show as zero.
 pub fn with_margin(estimate: Estimate) -> String {
     let value = show_number(estimate.value);
     let decimals = value.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-    format!("{value} ± {:.decimals$}", estimate.margin())
+    let margin = estimate.margin();
+    let decimals =
+        (decimals..=decimals + 1).find(|&places| margin * 10f64.powi(places as i32) >= 0.5).unwrap_or(decimals + 1);
+    format!("{:.decimals$} ± {margin:.decimals$}", estimate.value)
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -44,5 +44,5 @@ pub fn write(page: &mut Page, report: &Report) {
         Verdict::TooNoisy | Verdict::Skipped => "Too noisy to decide. Raise --runtime, or try at a quieter time.",
     };
     page.wrapped(word(selftest.verdict).0.bold(), summary);
-    super::measure::write_instrument(page, report);
+    super::ledger::write_instrument(page, report);
 }

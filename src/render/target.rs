@@ -12,6 +12,7 @@ pub fn describe(target: &TargetFacts) -> String {
         TargetKind::File => format!("{path} ({size}{filesystem})"),
         TargetKind::BlockDevice => format!("{path} ({size} block device)"),
         TargetKind::Zero => path.clone(),
+        TargetKind::AllDisks => "any disk".to_owned(),
     }
 }
 

@@ -67,3 +67,9 @@ fn latency() {
     let targets: [(&str, &[f64]); 2] = [("/dev/sda", &[1223.0, 1689.0]), ("/dev/sdb", &[13_943.0, 13_940.0])];
     insta::assert_snapshot!(page(&crate::analysis::tests::latency::record(&targets, 1.0)));
 }
+
+#[test]
+fn a_command() {
+    let (program, cost) = (crate::model::Program::Once { repeats: 1 }, Cost { writeback: 0.3, ..mixed() });
+    insta::assert_snapshot!(page(&crate::analysis::tests::runs::command(program, 4.0, cost).record(0)));
+}

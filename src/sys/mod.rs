@@ -2,7 +2,9 @@
 
 pub mod aio;
 pub mod clock;
+pub mod file;
 pub mod memory;
+pub mod process;
 pub mod sched;
 pub mod signal;
 pub mod uring;

@@ -1,8 +1,10 @@
 //! The binary on the real machine. These tests check counts and identities, never times or costs.
 
 mod bad_input;
+mod fs;
 mod lifecycle;
 mod manual;
 mod measure;
+mod run;
 mod support;
 mod sweep;

@@ -3,6 +3,7 @@
 mod coverage;
 pub mod latency;
 mod ledger;
+pub mod runs;
 mod selftest;
 pub mod sweep;
 mod warnings;

@@ -2,9 +2,10 @@
 
 mod point;
 mod run;
+mod runs;
 
 use super::rounds::Rounds;
-use crate::model::{Instrument, PointReport, Record, Warning};
+use crate::model::{Instrument, PointReport, Record, Warning, Workload};
 
 pub fn find(record: &Record, instrument: &Instrument, rounds: &[Rounds<'_>], points: &[PointReport]) -> Vec<Warning> {
     let mut warnings = Vec::new();
@@ -13,7 +14,13 @@ pub fn find(record: &Record, instrument: &Instrument, rounds: &[Rounds<'_>], poi
         warnings.extend(check(&run).map(|message| Warning { code, message, point: None }));
     }
     for (index, (rounds, report)) in rounds.iter().zip(points).enumerate().filter(|(_, (_, p))| p.skipped.is_none()) {
-        let Some((workload, target)) = report.workload.as_ref().zip(report.target.as_ref()) else { continue };
+        for (code, check) in runs::CHECKS {
+            let message = report.runs.as_ref().and_then(|runs| check(rounds, report, runs));
+            warnings.extend(message.map(|message| Warning { code, message, point: Some(index) }));
+        }
+        let Some(target) = &report.target else { continue };
+        // A command asks for no rate and no depth, and nor does the default.
+        let workload = &report.workload.clone().unwrap_or_else(Workload::default);
         let point = point::Point { rounds, report, workload, target, instrument };
         for (code, check) in point::CHECKS {
             warnings.extend(check(&point).map(|message| Warning { code, message, point: Some(index) }));

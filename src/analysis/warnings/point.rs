@@ -36,6 +36,7 @@ pub const CHECKS: [(Code, Check); 9] = [
 fn not_from_device(point: &Point<'_>) -> Option<String> {
     let Point { target, workload, .. } = point;
     let seen = match point.report.io.from_device {
+        Some(_) if point.report.phase.is_some() && !point.report.io.is_cached() => return None,
         Some(share) if share >= FROM_DEVICE_SHARE => return None,
         Some(0.0) => "None of the I/O reached a disk".to_owned(),
         Some(share) => format!("Only {:.0}% of the bytes read came from a disk", (share * 100.0).floor()),
@@ -48,6 +49,8 @@ fn not_from_device(point: &Point<'_>) -> Option<String> {
         ("the target is in memory", "Name a directory on a disk.")
     } else if target.has_holes {
         ("the file is sparse or preallocated", "Name its directory instead.")
+    } else if workload.buffered && point.report.phase.is_some() {
+        ("the page cache served them", "iozone can bypass it, with --direct.")
     } else if workload.buffered {
         ("the page cache served them", "Leave out --buffered.")
     } else if target.device.layers.iter().any(|layer| layer.kind == "loop") {
@@ -62,11 +65,15 @@ fn unverified(point: &Point<'_>) -> Option<String> {
     let io = &point.report.io;
     let message = "The kernel does not show whether these reads reached a disk, so this may be the cost of a cache. \
                    Try a block device.";
-    (io.from_device.is_none() && io.audit.read_bytes > 0 && !point.target.has_holes).then(|| message.to_owned())
+    (io.from_device.is_none()
+        && io.audit.read_bytes > 0
+        && !point.target.has_holes
+        && point.target.kind != TargetKind::AllDisks)
+        .then(|| message.to_owned())
 }
 
 fn interrupts_elsewhere(point: &Point<'_>) -> Option<String> {
-    let rates = &point.report.interrupts.as_ref().filter(|_| point.rounds.has_hogs())?.cpus;
+    let rates = &point.report.interrupts.as_ref().filter(|_| point.report.toll.is_some())?.cpus;
     let outside: Vec<_> = rates.iter().filter(|rate| !point.instrument.cpus.contains(&rate.cpu)).collect();
     let share = divide(outside.iter().map(|rate| rate.per_s).sum(), rates.iter().map(|rate| rate.per_s).sum())?;
     let mut cpus: Vec<_> = outside.iter().map(|rate| rate.cpu).collect();

@@ -47,6 +47,7 @@ fn throttled(run: &Run<'_>) -> Option<String> {
 }
 
 fn busy(run: &Run<'_>) -> Option<String> {
+    run.record.hogs.as_ref()?;
     let pairs: Vec<Pair<'_>> = run.rounds.iter().flat_map(|rounds| &rounds.pairs).copied().collect();
     let mut starved: Vec<_> = run.rounds.iter().flat_map(|rounds| starved_cpus(&rounds.pairs)).collect();
     starved.sort_unstable();
@@ -99,6 +100,8 @@ fn cannot_yield(run: &Run<'_>) -> Option<String> {
 }
 
 fn coarse_threshold(run: &Run<'_>) -> Option<String> {
+    // Cache hogs have a coarse one by design.
+    run.record.hogs.as_ref().filter(|hogs| hogs.working_set.is_none())?;
     let micros = divide(run.instrument.gap_threshold_ns.filter(|&ns| ns > 2000)? as f64, 1e3)?;
     Some(format!(
         "This machine's clock is slow to read, so interrupts under {micros:.1} µs count as slowdown. The total is \

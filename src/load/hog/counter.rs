@@ -1,74 +1,57 @@
 //! A hog: a thread that counts, and notices when it did not.
 
-use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::board::{Board, Slot};
+use super::work::Work;
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{Calibration, Cpu};
 use crate::sys::clock::{now_ns, thread_cpu_ns};
 use crate::sys::sched;
 
-/// The work between two looks at the clock.
-const WORK_NS: u64 = 80;
 /// A gap is this many units long. A busy SMT sibling or a lower clock can double a unit, and that is no gap.
 const GAP_UNITS: u64 = 5;
 /// Reading the CPU clock is a system call, so it is done only this often.
 const BOOKKEEPING_NS: u64 = MILLISECOND_NS;
 
-/// A chain of dependent operations on registers, which no compiler can shorten.
-#[inline(always)]
-fn work(mut state: u64, steps: u64) -> u64 {
-    for _ in 0..steps {
-        state = (state ^ (state >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-    state
-}
-
-pub struct Counter {
-    steps: u64,
+pub struct Counter<W> {
+    work: W,
     pub calibration: Calibration,
 }
 
-impl Counter {
+impl<W: Work> Counter<W> {
     /// Takes a few milliseconds, on the CPU that the calling thread is pinned to.
-    pub fn calibrate(cpu: Cpu) -> Self {
-        const TRIAL_STEPS: u64 = 20_000;
-        let time = |steps: u64| {
-            let start_ns = now_ns();
-            black_box(work(black_box(start_ns), steps));
-            now_ns() - start_ns
-        };
-        let best_ns = (0..50).map(|_| time(TRIAL_STEPS)).min().unwrap_or(0);
-        let steps = (WORK_NS * TRIAL_STEPS / best_ns.max(1)).clamp(1, TRIAL_STEPS);
+    pub fn calibrate(mut work: W, cpu: Cpu) -> Self {
         // Timed in runs of 16, in case the clock's own steps are as long as a unit.
-        let mut runs_ns = [0; 255];
-        let (mut state, mut last_ns) = (1, now_ns());
+        let (mut runs_ns, mut last_ns) = ([0; 255], now_ns());
         for run_ns in &mut runs_ns {
             let start_ns = last_ns;
             for _ in 0..16 {
-                state = black_box(work(state, steps));
+                work.unit();
                 last_ns = now_ns();
             }
             *run_ns = last_ns - start_ns;
         }
         let unit_ns = (*runs_ns.select_nth_unstable(127).1 / 16).max(1);
-        Self { steps, calibration: Calibration { cpu, unit_ns, gap_threshold_ns: unit_ns * GAP_UNITS } }
+        Self {
+            work,
+            calibration: Calibration { cpu, unit_ns, gap_threshold_ns: W::LEAST_GAP_NS.max(unit_ns * GAP_UNITS) },
+        }
     }
 
     /// It publishes running time rather than gaps. A gap that is still open then counts in the window that it falls in.
-    pub fn run(&self, board: &Board, slot: Slot<'_>) -> ! {
+    pub fn run(mut self, board: &Board, slot: Slot<'_>) -> ! {
         let Calibration { unit_ns, gap_threshold_ns, .. } = self.calibration;
-        let (deadline, steps) = (board.deadline(), self.steps);
-        let (mut count, mut running_ns, mut gaps, mut state) = (0, 0, 0, 1);
+        let deadline = board.deadline();
+        let (mut count, mut running_ns, mut gaps) = (0, 0, 0);
         loop {
             board.rest();
             let mut last_ns = now_ns();
             while last_ns < deadline.load(Relaxed) {
                 let bookkeeping_ns = last_ns + BOOKKEEPING_NS;
                 while last_ns < bookkeeping_ns {
-                    state = black_box(work(state, steps));
+                    self.work.unit();
                     let now = now_ns();
                     let elapsed_ns = now - std::mem::replace(&mut last_ns, now);
                     if elapsed_ns > gap_threshold_ns {

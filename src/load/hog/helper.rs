@@ -6,29 +6,38 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use crossbeam_channel::Sender;
 
 use super::Setup;
-use super::board::Board;
+use super::board::{Board, Slot};
 use super::counter::Counter;
-use crate::model::Cpu;
+use super::work::{Arithmetic, Walk, Work};
+use crate::model::{Calibration, Cpu};
 use crate::sys::memory::SharedWords;
 use crate::sys::sched;
 
 /// The helper's main function. Standard input is a socket to the parent, and standard output the shared memory.
-pub fn serve(cpus: &[Cpu]) -> Result<()> {
+pub fn serve(cpus: &[Cpu], working_set: Option<u64>) -> Result<()> {
     let board = Box::leak(Box::new(Board::new(SharedWords::map(io::stdout().as_fd())?)));
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // The socket is enough unless this process is stopped when the parent dies.
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let _ = rustix::thread::set_name(c"iotoll-hogs");
-    let answer = start(cpus, board).map_err(|error| format!("{error:#}"));
+    let answer = start(cpus, working_set, board).map_err(|error| format!("{error:#}"));
     writeln!(parent, "{}", serde_json::to_string(&answer)?)?;
     // Nothing is ever sent. This returns when the parent is gone, and the hogs end with the process.
     let _ = parent.read_to_end(&mut Vec::new());
     Ok(())
 }
 
-fn start(cpus: &[Cpu], board: &'static Board) -> Result<Setup> {
+type Announcement = Result<(Calibration, Option<io::Error>)>;
+
+fn count(counter: Counter<impl Work>, announce: &Sender<Announcement>, board: &Board, slot: Slot<'_>) -> ! {
+    let _ = announce.send(Ok((counter.calibration, sched::become_idle().err())));
+    counter.run(board, slot)
+}
+
+fn start(cpus: &[Cpu], working_set: Option<u64>, board: &'static Board) -> Result<Setup> {
     let (announce, announced) = crossbeam_channel::unbounded();
     for (&cpu, slot) in cpus.iter().zip(board.slots()) {
         let announce = announce.clone();
@@ -36,11 +45,10 @@ fn start(cpus: &[Cpu], board: &'static Board) -> Result<Setup> {
             // Calibrated at normal priority: in the idle class it could take seconds on a busy machine.
             match sched::pin(&[cpu]).with_context(|| format!("cannot run on CPU {cpu}")) {
                 Err(error) => drop(announce.send(Err(error))),
-                Ok(()) => {
-                    let counter = Counter::calibrate(cpu);
-                    let _ = announce.send(Ok((counter.calibration, sched::become_idle().err())));
-                    counter.run(board, slot)
-                }
+                Ok(()) => match working_set {
+                    None => count(Counter::calibrate(Arithmetic::calibrated(), cpu), &announce, board, slot),
+                    Some(bytes) => count(Counter::calibrate(Walk::over(bytes), cpu), &announce, board, slot),
+                },
             }
         };
         std::thread::Builder::new().name(format!("iotoll-hog/{cpu}")).stack_size(128 << 10).spawn(hog)?;

@@ -4,6 +4,7 @@
 mod board;
 mod counter;
 mod helper;
+mod work;
 
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
@@ -58,8 +59,9 @@ pub struct Hogs {
 
 impl Hogs {
     /// Starts a calibrated, parked hog on each CPU. The helper is also tied to the life of the calling thread.
-    pub fn spawn(cpus: &[Cpu], stop: &Stop) -> Result<(Self, Setup)> {
-        let hogs = Self::launch(cpus).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
+    /// With a working set they walk it, and otherwise they only count.
+    pub fn spawn(cpus: &[Cpu], working_set: Option<u64>, stop: &Stop) -> Result<(Self, Setup)> {
+        let hogs = Self::launch(cpus, working_set).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
         let mut line = String::new();
         let mut reader = BufReader::new(&hogs.lifeline);
         while let Err(error) = reader.read_line(&mut line) {
@@ -73,14 +75,15 @@ impl Hogs {
         Ok((hogs, answer.map_err(|error| anyhow!("cannot start the hogs: {error}; try other --cpus"))?))
     }
 
-    fn launch(cpus: &[Cpu]) -> Result<Self> {
+    fn launch(cpus: &[Cpu], working_set: Option<u64>) -> Result<Self> {
         let memory = SharedWords::create(Board::words(cpus.len()))?;
         let board = Board::new(SharedWords::map(memory.as_fd())?);
         let (lifeline, helpers_end) = UnixStream::pair()?;
         lifeline.set_read_timeout(Some(Duration::from_millis(100)))?;
         // The standard descriptors are the only ones that a child inherits without unsafe code.
         let mut command = super::helper_command(SUBCOMMAND);
-        command.arg(show_cpus(cpus)).stdin(OwnedFd::from(helpers_end)).stdout(memory).stderr(Stdio::null());
+        command.arg(show_cpus(cpus)).args(working_set.map(|bytes| bytes.to_string()));
+        command.stdin(OwnedFd::from(helpers_end)).stdout(memory).stderr(Stdio::null());
         Ok(Self { helper: command.spawn()?, lifeline, board, deadline_ns: 0 })
     }
 

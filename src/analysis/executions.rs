@@ -1,0 +1,120 @@
+//! Joins the slices of a load that ends by itself into windows that can be compared.
+
+use std::collections::BTreeMap;
+
+use crate::model::{CpuWindow, HogCounts, Program, Record, Role, WRITEBACK_FLOOR_BYTES, Window};
+
+/// The most parts that a run is cut into, to see how the hogs' speed wandered.
+const BLOCKS: usize = 4;
+
+/// One run of a load. Each window is the sum of its slices.
+pub struct Execution<'a> {
+    pub quiet_slices: Vec<&'a Window>,
+    pub quiet: Option<Window>,
+    /// The quiet slices before the load, and those after it.
+    pub ends: Option<(Window, Window)>,
+    pub during: Option<Window>,
+    pub blocks: Vec<Window>,
+    /// Only the slices in which something was written, since the wait for writeback adds nothing but noise.
+    pub aftermath: Option<Window>,
+    pub set_aside: usize,
+}
+
+fn add_counts<K: Ord + Clone>(sum: &mut BTreeMap<K, u64>, more: &BTreeMap<K, u64>) {
+    more.iter().for_each(|(key, count)| *sum.entry(key.clone()).or_default() += count);
+}
+
+fn add_cpu(sum: &mut CpuWindow, more: &CpuWindow) {
+    sum.times = sum.times.zip(more.times).map(|(sum, more)| sum.plus(&more));
+    sum.hog = sum.hog.zip(more.hog).map(|(sum, more)| HogCounts {
+        count: sum.count + more.count,
+        running_ns: sum.running_ns + more.running_ns,
+        stalled_ns: sum.stalled_ns + more.stalled_ns,
+        gaps: sum.gaps + more.gaps,
+    });
+}
+
+/// The windows must have the same CPUs.
+fn join(windows: &[&Window]) -> Option<Window> {
+    let (&first, rest) = windows.split_first()?;
+    let mut sum = first.clone();
+    for more in rest {
+        sum.length_ns += more.length_ns;
+        sum.io_cpu_ns += more.io_cpu_ns;
+        (sum.io, sum.audit) = (sum.io.plus(&more.io), sum.audit.plus(&more.audit));
+        sum.cpus.iter_mut().zip(&more.cpus).for_each(|(sum, more)| add_cpu(sum, more));
+        sum.all_times = sum.all_times.zip(more.all_times).map(|(sum, more)| sum.plus(&more));
+        if let Some((sum, more)) = sum.tasks.as_mut().zip(more.tasks.as_ref()) {
+            sum.length_ns += more.length_ns;
+            sum.total_ns += more.total_ns;
+            sum.ksoftirqd_ns += more.ksoftirqd_ns;
+            add_counts(&mut sum.largest_ns, &more.largest_ns);
+        }
+        if let Some((sum, more)) = sum.interrupts.as_mut().zip(more.interrupts.as_ref()) {
+            sum.length_ns += more.length_ns;
+            add_counts(&mut sum.all, &more.all);
+            add_counts(&mut sum.device, &more.device);
+        }
+    }
+    Some(sum)
+}
+
+fn writing(slices: &[&Window], dirty_before: Option<u64>) -> Vec<bool> {
+    let mut previous = (dirty_before, true);
+    let flags = slices.iter().map(|slice| {
+        let moved =
+            slice.dirty_bytes.zip(previous.0).is_some_and(|(now, then)| now.abs_diff(then) > WRITEBACK_FLOOR_BYTES);
+        let busy = moved || slice.io.ops > 0;
+        // The slice after a busy one holds its late cost.
+        std::mem::replace(&mut previous, (slice.dirty_bytes, busy)).1 || busy
+    });
+    flags.collect()
+}
+
+fn execution<'a>(slices: &[&'a Window]) -> Execution<'a> {
+    let is_sound = |slice: &&Window| slice.disturbance.is_none() && slice.has_cpus_of(slices[0]);
+    let with_role = |roles: &[Role]| -> Vec<&'a Window> {
+        slices.iter().copied().filter(is_sound).filter(|slice| roles.contains(&slice.role)).collect()
+    };
+    let (quiet_slices, after) = (with_role(&[Role::Quiet]), with_role(&[Role::Aftermath]));
+    // A load that failed or was interrupted has not said what it did.
+    let last = slices.iter().find(|slice| slice.load_ended);
+    let loaded = if last.is_some() { with_role(&[Role::Loaded, Role::Alone]) } else { Vec::new() };
+    let (early, late) =
+        quiet_slices.split_at(quiet_slices.partition_point(|q| last.is_some_and(|l| q.start_ns < l.start_ns)));
+    let flags = writing(&after, last.and_then(|last| last.dirty_bytes));
+    let aftermath =
+        join(&after.iter().zip(flags).filter_map(|(&slice, flag)| flag.then_some(slice)).collect::<Vec<_>>());
+    let (quiet, mut during) = (join(&quiet_slices), join(&loaded));
+    if let Some(during) = &mut during {
+        // The requests of a command are the disks' own count, which has its writeback late and other people's too.
+        let length_ns = during.length_ns + aftermath.as_ref().map_or(0, |window| window.length_ns);
+        let foreign = quiet.as_ref().map_or(0.0, |quiet| quiet.share(quiet.io.ops) * length_ns as f64);
+        during.io.ops =
+            (during.io.ops + aftermath.as_ref().map_or(0, |w| w.io.ops)).saturating_sub(foreign.round() as u64);
+    }
+    Execution {
+        ends: join(early).zip(join(late)),
+        blocks: loaded
+            .chunks(loaded.len().div_ceil(BLOCKS).max(2))
+            .filter(|block| block.len() > 1)
+            .filter_map(join)
+            .collect(),
+        set_aside: slices.iter().filter(|slice| !is_sound(slice)).count(),
+        quiet_slices,
+        quiet,
+        during,
+        aftermath,
+    }
+}
+
+/// Those of one point. A command that was paused has only its aftermaths here; the rest of it is ordinary rounds.
+pub fn of(record: &Record, point: usize) -> Vec<Execution<'_>> {
+    let slices: Vec<&Window> = record.windows.iter().filter(|window| window.point == point).collect();
+    let rounds = slices.chunk_by(|a, b| a.round == b.round).filter(|slices| match record.program {
+        Program::Rounds => false,
+        Program::Once { .. } => true,
+        Program::Paused { .. } => slices[0].role == Role::Aftermath,
+    });
+    rounds.map(execution).collect()
+}

@@ -1,0 +1,90 @@
+//! Commands that end by themselves, and victims.
+
+use super::*;
+use crate::model::{Point, PointReport, Program, WarningCode};
+
+pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
+    let point = Point { name: "backup".into(), io_cpus: vec![0, 1], ..Point::default() };
+    World { program, lasts_s: Some(lasts_s), points: vec![(point, cost)], ..World::with(cost) }
+}
+
+fn point(world: &World, seed: u64) -> PointReport {
+    analyse(&world.record(seed)).points.remove(0)
+}
+
+/// The percentage of trials in which `taken` and `total` cover the truth, and their mean margins.
+fn coverage(world: World) -> [(usize, f64); 2] {
+    let (cost, tolls) = (world.points[0].1, (0..400).map(|seed| toll(&world, seed)).collect::<Vec<_>>());
+    let judge = |line: fn(&Toll) -> Option<Estimate>, truth: f64| {
+        let found = || tolls.iter().map(|toll| line(toll).unwrap());
+        (
+            found().filter(|e| (e.low..=e.high).contains(&truth)).count() / 4,
+            found().map(|e| e.margin()).sum::<f64>() / 400.0,
+        )
+    };
+    [judge(|toll| toll.taken, cost.taken()), judge(|toll| toll.total, cost.total())]
+}
+
+#[test]
+fn intervals_hold_for_one_run_however_the_speed_drifts_or_wanders() {
+    let once = |lasts_s| command(Program::Once { repeats: 1 }, lasts_s, mixed());
+    let worlds = [once(0.1), once(3.0), World { drift: 0.005, ..once(10.0) }, World { wander: 0.01, ..once(30.0) }];
+    for world in worlds {
+        let [taken, total] = coverage(world.clone());
+        assert!(
+            taken.0 >= 92 && total.0 >= 92 && taken.1 < 0.03 && total.1 < 0.2,
+            "{taken:?} {total:?} {:?}",
+            world.lasts_s
+        );
+    }
+}
+
+#[test]
+fn intervals_hold_for_repeats_and_for_a_paused_command() {
+    for world in
+        [command(Program::Once { repeats: 8 }, 0.3, mixed()), command(Program::Paused { repeats: 1 }, 6.0, mixed())]
+    {
+        let [taken, total] = coverage(world);
+        // The allowance for each start and end makes `taken` cautious with short runs.
+        assert!(taken.0 >= 92 && taken.1 < 0.01 && (92..=98).contains(&total.0), "{taken:?} {total:?}");
+    }
+}
+
+#[test]
+fn cpu_seconds_take_in_late_cost_and_writeback() {
+    for (program, runs) in
+        [(Program::Once { repeats: 1 }, 1), (Program::Once { repeats: 3 }, 3), (Program::Paused { repeats: 2 }, 2)]
+    {
+        let cost = Cost { writeback: 0.3, steal: 0.0, ..mixed() };
+        let found = point(&World { noise: 0.0, ..command(program, 4.0, cost) }, 0).runs.unwrap();
+        assert_eq!(found.count, runs);
+        assert!((found.elapsed_s - 4.0).abs() < 1e-6, "{}", found.elapsed_s);
+        assert_near(found.during_cpu_s, 4.0 * cost.total(), 1e-3);
+        assert_near(found.aftermath.map(|after| after.cpu_s), 0.3, 0.01);
+        assert_near(found.cpu_s, 4.0 * cost.total() + 0.3, 0.01);
+    }
+    let late = point(&World { noise: 0.0, late_ms: 100, ..command(Program::Once { repeats: 1 }, 1.0, mixed()) }, 0);
+    assert_near(late.runs.unwrap().cpu_s, mixed().total(), 1e-3);
+    assert_near(late.toll.unwrap().us_per_io, mixed().total() * 1e6 / 20_000.0, 0.1);
+}
+
+#[test]
+fn a_command_of_a_millisecond_has_no_toll_and_says_why() {
+    let report = analyse(&command(Program::Once { repeats: 1 }, 0.001, mixed()).record(0));
+    assert_eq!((report.points[0].toll.as_ref().unwrap().total, report.warnings[0].code), (None, WarningCode::TooShort));
+}
+
+#[test]
+fn a_day_long_command_makes_a_small_record() {
+    assert!(command(Program::Once { repeats: 1 }, 86_400.0, mixed()).record(0).windows.len() < 1000);
+}
+
+#[test]
+fn a_victim_that_takes_evans_times() {
+    let cost = Cost { io_threads: 1.0 - 7.61 / 10.61, iops: 100.0, ..Cost::default() };
+    let found = point(&World { victim_s: Some(7.61), noise: 0.0, ..World::with(cost) }, 0);
+    let victim = found.victim.unwrap();
+    assert_near(victim.slower, 0.394, 0.0005);
+    assert_near(victim.overhead, 0.283, 0.0005);
+    assert_eq!((found.toll, found.rounds), (None, 5));
+}

@@ -1,0 +1,54 @@
+//! The flags of `iotoll run`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Args, ValueHint, value_parser};
+
+use super::flags::{HogFlags, OutputFlags};
+use crate::commands;
+use crate::model::{Format, Outcome, Output, Program, Wrapped};
+
+#[derive(Args)]
+pub struct Run {
+    /// The command and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    words: Vec<OsString>,
+    /// Pause the command's whole process tree for quiet windows
+    ///
+    /// That gives a control throughout a long command, which then takes about twice as long. It is never left
+    /// stopped, whatever happens to iotoll.
+    #[arg(long, help_heading = "Measurement")]
+    interleave: bool,
+    /// Run the command this many times, or until it fails
+    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=1000))]
+    #[arg(help_heading = "Measurement")]
+    repeat: u32,
+    /// A line for the shell, run before each repeat and not measured
+    #[arg(long, value_name = "CMD", help_heading = "Measurement", value_hint = ValueHint::CommandString)]
+    prepare: Option<String>,
+    /// Call sync when the command ends, rather than wait for its writeback; this flushes everybody's data
+    #[arg(long, help_heading = "Measurement")]
+    sync: bool,
+    #[command(flatten)]
+    hogs: HogFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    /// Also show the toll on each CPU
+    #[arg(long, help_heading = "Output")]
+    per_cpu: bool,
+}
+
+impl Run {
+    pub fn run(self) -> Result<Outcome> {
+        let Self { words, interleave, repeat: repeats, prepare, sync, hogs, output, per_cpu } = self;
+        let mut plan = hogs.plan(0)?;
+        if interleave {
+            super::flags::require_hogs(plan.hog, "--interleave")?;
+        }
+        plan.program = if interleave { Program::Paused { repeats } } else { Program::Once { repeats } };
+        let output = Output { per_cpu, ..output.output() };
+        let stdout_to_stderr = output.format == Format::Json;
+        commands::run::run(Wrapped { words, prepare, interleave, sync, stdout_to_stderr }, plan, output)
+    }
+}

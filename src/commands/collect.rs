@@ -1,0 +1,55 @@
+//! Runs the loop on a thread of its own, so that neither analysis nor a slow terminal delays a window.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Result, anyhow};
+
+use super::console::{self, Progress};
+use crate::measure::{self, RealMachine, Schedule};
+use crate::model::units::show_bytes;
+use crate::model::{Kind, Record, Role};
+use crate::{analysis, render};
+
+pub fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record) -> Result<()> {
+    let (deliver, samples) = crossbeam_channel::unbounded();
+    let precise = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let enough = || precise.load(Relaxed);
+        let sample = move || measure::run(&mut machine, schedule, |sample| _ = deliver.send(sample), enough);
+        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
+        // The terminal is a wrapped command's own.
+        let progress = Progress::new(record.kind != Kind::Run);
+        let mut report = analysis::analyse(record);
+        // Unlike a plain `recv`, a selection does not spin before it sleeps.
+        let mut waiting = crossbeam_channel::Select::new();
+        waiting.recv(&samples);
+        while let Ok(sample) = waiting.select().recv(&samples) {
+            // The sampler had begun another round by the time that it was told.
+            if precise.load(Relaxed) {
+                continue;
+            }
+            record.push(sample.window, &sample.latency);
+            note_writeback(record);
+            if sample.ends_round && (progress.is_shown() || record.precision.is_some()) {
+                report = analysis::analyse(record);
+                precise.store(
+                    record.precision.is_some_and(|wanted| analysis::is_precise(&report.points, wanted)),
+                    Relaxed,
+                );
+            }
+            if progress.is_shown() {
+                progress.show(render::progress::text(record, &report, sample.spent_ns));
+            }
+        }
+        sampler.join().map_err(|_| anyhow!("the sampler ended unexpectedly"))?
+    })
+}
+
+/// Says why nothing seems to happen, once it is clear that writeback is being waited for.
+fn note_writeback(record: &Record) {
+    let following = record.windows.iter().rev().take_while(|window| window.role == Role::Aftermath);
+    if let (3, Some(bytes)) = (following.count(), record.windows.last().and_then(|window| window.dirty_bytes)) {
+        let dirty = show_bytes(bytes as f64);
+        console::note(&format!("Following the writeback of {dirty}, for half a minute or more. Ctrl-C skips it."));
+    }
+}

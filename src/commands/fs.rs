@@ -1,0 +1,168 @@
+//! `iotoll fs`: file-system workloads, with the toll of each phase.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::session::Session;
+use super::{console, streams, targets};
+use crate::load::fs::{self, Area, Phase, bonnie, commit, files, iozone};
+use crate::load::{Load, Target};
+use crate::measure::Subject;
+use crate::model::units::{KIB, MIB, SECOND_NS, show_size};
+use crate::model::{
+    EngineKind, FsFacts, FsWork, Kind, Outcome, Output, Plan, Point, Rw, Stream, Suite, TargetFacts, UsageError,
+    Workload,
+};
+
+const LOG_BYTES: u64 = 16 * MIB;
+/// The phases at a depth could go on for ever, so they get this long, and a file of at most this size.
+const DEPTH_PHASE_NS: u64 = 3 * SECOND_NS / 2;
+const DEPTH_FILE_BYTES: u64 = 256 * MIB;
+
+/// A scratch file, and what all phases on it share.
+struct Place {
+    target: Target,
+    facts: TargetFacts,
+    base: Workload,
+}
+
+impl Place {
+    fn point(&self, session: &Session, test: &str, workload: &Workload) -> Result<Point> {
+        Ok(Point {
+            name: test.replace('_', " "),
+            phase: Some(test.to_owned()),
+            workload: Some(workload.clone()),
+            target: Some(self.facts.clone()),
+            io_cpus: session.io_cpus(None, workload.numjobs as usize)?,
+            ..Point::default()
+        })
+    }
+
+    fn with_load(&self, point: Point, load: Box<dyn Load>) -> (Point, Subject) {
+        (point, Subject { load, device: self.facts.device.clone() })
+    }
+
+    fn hire(&self, session: &Session, phases: &[Phase]) -> Result<Vec<(Point, Subject)>> {
+        let hire = |phase: &Phase| {
+            let point = self.point(session, phase.test, &phase.workload)?;
+            let load = phase.hire(&point.io_cpus, &session.stop)?;
+            Ok(self.with_load(point, load))
+        };
+        phases.iter().map(hire).collect()
+    }
+}
+
+/// Gone when this is dropped, on every path out of the command.
+struct Clearing(Area);
+
+impl Drop for Clearing {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.clear() {
+            console::note(&format!("Could not remove {}: {error}", self.0.path().display()));
+        }
+    }
+}
+
+fn needs(work: &FsWork) -> (Suite, u64) {
+    match work {
+        FsWork::Bonnie { size, depths, .. } => {
+            (Suite::Bonnie, size + if depths.is_empty() { 0 } else { DEPTH_FILE_BYTES.min(*size) })
+        }
+        FsWork::Iozone { sizes, .. } => (Suite::Iozone, sizes.iter().copied().max().unwrap_or(0)),
+        // Two trees, of whole blocks and an inode for each file.
+        FsWork::Files { count, file_bytes } => (Suite::Files, 2 * count * (file_bytes.next_multiple_of(4 * KIB) + KIB)),
+        FsWork::Commit { entry_bytes, .. } => (Suite::Commit, LOG_BYTES.max(*entry_bytes)),
+    }
+}
+
+pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -> Result<Outcome> {
+    let (suite, bytes) = needs(&work);
+    let base = Workload {
+        ioengine: EngineKind::Psync,
+        buffered: true,
+        hog: plan.hog,
+        size: Some(bytes),
+        ..Workload::default()
+    };
+    let mut session = Session::new(plan, output, [])?;
+    if let Some(path) = directory.filter(|path| path.exists() && !path.is_dir()) {
+        bail!(UsageError(format!(
+            "{} is not a directory; fs needs one, and writes only files of its own",
+            path.display()
+        )));
+    }
+    // First, since what a killed run left may be using the space that this one needs.
+    for abandoned in targets::places(&session.host, directory).iter().flat_map(|place| fs::clear_abandoned(place)) {
+        console::note(&format!("Removed {}, which an earlier run had left", abandoned.display()));
+    }
+    let target = targets::open(&session.host, directory, &[&base])?;
+    let facts = targets::describe(&session.host, &target);
+    let place = Place { base: Workload { target: facts.path.clone(), ..base }, target, facts };
+    let max_p99_ns = if let FsWork::Commit { max_p99_ns, .. } = work { max_p99_ns } else { None };
+    session.plan.fs = Some(FsFacts { suite, space: place.target.space(), max_p99_ns });
+    console::note(&format!("Using up to {} of scratch space in {}", show_size(bytes), place.facts.path));
+    session.start_hogs()?;
+    let mut _clearing = None;
+    let points = match work {
+        FsWork::Bonnie { size, seekers, depths } => {
+            let base = Workload { size: Some(size), ..place.base.clone() };
+            let mut points = place.hire(&session, &bonnie::phases(&place.target, &base, seekers)?)?;
+            points.extend(at_depths(&mut session, &place, size, &depths)?);
+            points
+        }
+        FsWork::Iozone { sizes, records, direct } => matrix(&session, &place, &sizes, &records, direct)?,
+        FsWork::Files { count, file_bytes } => {
+            let failed =
+                |error| anyhow!("cannot make a scratch directory in {}: {error}; name another", place.facts.path);
+            let area = Area::create(place.target.path()).map_err(failed)?;
+            _clearing = Some(Clearing(area.clone()));
+            let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
+            place.hire(&session, &files::phases(area, count, &base))?
+        }
+        FsWork::Commit { entry_bytes, .. } => {
+            let workload = Workload { rw: Rw::Write, bs: entry_bytes, fdatasync: Some(1), ..place.base.clone() };
+            let point = place.point(&session, "commit", &workload)?;
+            let crew = commit::hire(&place.target, &workload, &point.io_cpus, &session.stop)?;
+            vec![place.with_load(point, Box::new(crew))]
+        }
+    };
+    session.run(Kind::Fs, points)
+}
+
+/// Bonnie's block and seek phases again, with direct I/O: behind the page cache, a depth would not reach the disk.
+fn at_depths(session: &mut Session, place: &Place, size: u64, depths: &[u32]) -> Result<Vec<(Point, Subject)>> {
+    let tests = [("write_block", Rw::Write), ("read_block", Rw::Read), ("seek", Rw::RandMix)];
+    let stream = |iodepth, rw| {
+        let (bs, rwmixread, size) = (bonnie::BLOCK_BYTES, bonnie::SEEKS_THAT_READ, Some(size.min(DEPTH_FILE_BYTES)));
+        let workload = Workload { rw, bs, iodepth, rwmixread, size, hog: place.base.hog, ..Workload::default() };
+        Stream { target: Some(place.target.path().to_owned()), workload }
+    };
+    let streams: Vec<Stream> = depths.iter().flat_map(|&depth| tests.map(|(_, rw)| stream(depth, rw))).collect();
+    let mut points = streams::prepare(session, &streams)?;
+    for (((point, _), (test, _)), stream) in points.iter_mut().zip(tests.iter().cycle()).zip(&streams) {
+        point.name = format!("{} at depth {}", test.replace('_', " "), stream.workload.iodepth);
+        (point.phase, point.limit_ns) = (Some((*test).to_owned()), Some(DEPTH_PHASE_NS));
+    }
+    Ok(points)
+}
+
+fn matrix(
+    session: &Session,
+    place: &Place,
+    sizes: &[u64],
+    records: &[u64],
+    direct: bool,
+) -> Result<Vec<(Point, Subject)>> {
+    let cell = |size: u64, bs: u64| Workload { bs, size: Some(size), buffered: !direct, ..place.base.clone() };
+    let rows =
+        sizes.iter().flat_map(|&size| records.iter().filter(move |&&bs| bs <= size).map(move |&bs| cell(size, bs)));
+    let cells: Vec<Workload> = rows.collect();
+    let alignment = targets::alignment(&session.host, &place.target);
+    cells.iter().try_for_each(|cell| place.target.check(cell, alignment))?;
+    let mut points = place.hire(session, &iozone::phases(&place.target, &cells)?)?;
+    for ((point, _), cell) in points.iter_mut().zip(cells.iter().flat_map(|cell| [cell, cell])) {
+        point.name = format!("{} {} by {}", point.name, show_size(cell.size.unwrap_or(0)), show_size(cell.bs));
+    }
+    Ok(points)
+}

@@ -1,0 +1,132 @@
+//! Other programs: a wrapped command as the load, and a victim in the hogs' place.
+
+mod guard;
+mod process;
+mod signals;
+mod tree;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use self::guard::Guard;
+pub use self::guard::{SUBCOMMAND as GUARD_SUBCOMMAND, serve as serve_guard};
+use self::process::Process;
+pub use self::process::Script;
+pub use self::signals::Relay;
+use self::tree::Tree;
+use super::{Load, Stop, Tally, Usage};
+use crate::model::{CannotRun, Cpu, Exit, Wrapped};
+
+pub struct Wrapper {
+    wrapped: Wrapped,
+    cpus: Vec<Cpu>,
+    relay: Relay,
+    tree: Tree,
+    /// Present when the command is paused for quiet windows.
+    guard: Option<Guard>,
+    running: Option<Process>,
+    exit: Option<Exit>,
+    at_start: Usage,
+}
+
+fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
+    let (status, remedy) = match error.kind() {
+        ErrorKind::NotFound => (127, "check its name and PATH"),
+        _ => (126, "check that it is an executable program"),
+    };
+    CannotRun { status, message: format!("cannot run {}: {error}; {remedy}", program.display()) }
+}
+
+impl Wrapper {
+    /// `helpers` are iotoll's children that are no part of the command.
+    pub fn new(wrapped: Wrapped, cpus: Vec<Cpu>, relay: Relay, mut helpers: Vec<i32>) -> Result<Self> {
+        let guard = wrapped.interleave.then(Guard::spawn).transpose()?;
+        helpers.extend(guard.as_ref().map(Guard::pid));
+        Ok(Self {
+            wrapped,
+            cpus,
+            relay,
+            tree: Tree::new(helpers)?,
+            guard,
+            running: None,
+            exit: None,
+            at_start: Usage::default(),
+        })
+    }
+
+    fn stdout(&self) -> Stdio {
+        if self.wrapped.stdout_to_stderr { std::io::stderr().into() } else { Stdio::inherit() }
+    }
+}
+
+impl Load for Wrapper {
+    fn prepare(&mut self, stop: &Stop) -> Result<()> {
+        let Some(line) = &self.wrapped.prepare else { return Ok(()) };
+        Script { role: "--prepare", line: line.clone(), cpus: self.cpus.clone() }.run(self.stdout(), stop)
+    }
+
+    fn start(&mut self, _: bool) -> Result<()> {
+        self.at_start = self.tree.latest().clone();
+        self.guard.iter_mut().for_each(Guard::resume);
+        if self.running.is_none() {
+            let (program, arguments) = self.wrapped.words.split_first().context("there is no command")?;
+            let mut command = Command::new(program);
+            command.args(arguments).stdout(self.stdout());
+            let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error));
+            self.running = Some(self.relay.adopt(spawn, Process::pid)?);
+        }
+        Ok(())
+    }
+
+    fn at_edge(&mut self, _: bool) -> Option<Usage> {
+        Some(self.tree.usage(self.running.as_ref().map(Process::pid)))
+    }
+
+    fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {
+        if self.running.is_none() {
+            return Ok(true);
+        }
+        if let Some(process) = self.running.take_if(|process| process.wait(stop, timeout).unwrap_or(false)) {
+            let was_signalled = self.relay.release();
+            self.exit = Some(process.reap()?);
+            // The user meant the signal for iotoll too.
+            if was_signalled {
+                stop.request();
+            }
+        } else {
+            stop.check()?;
+        }
+        Ok(self.running.is_none())
+    }
+
+    fn finish(&mut self, _: &Stop, _: &mut dyn FnMut()) -> Result<Tally> {
+        if let Some(guard) = self.guard.as_mut().filter(|_| self.running.is_some()) {
+            guard.pause(|| self.tree.unstopped())?;
+        }
+        let exit = self.exit.take().map(|exit| Exit { left_running: self.tree.unstopped().len(), ..exit });
+        // Only on request, since it flushes everybody's data. It runs beside the windows that follow writeback.
+        if exit.is_some() && self.wrapped.sync {
+            std::thread::Builder::new().spawn(rustix::fs::sync)?;
+        }
+        let (now, mut tally) =
+            (self.tree.usage(self.running.as_ref().map(Process::pid)), Tally { exit, ..Tally::default() });
+        tally.add(0, now.read_bytes - self.at_start.read_bytes, now.written_bytes - self.at_start.written_bytes);
+        Ok(tally)
+    }
+}
+
+impl Drop for Wrapper {
+    /// A failure of the measurement is no reason to harm the command, which may be somebody's backup.
+    fn drop(&mut self) {
+        self.guard.take();
+        if let Some(process) = self.running.take() {
+            let _ = process.wait(&Stop::default(), Duration::MAX);
+            self.relay.release();
+            let _ = process.reap();
+        }
+    }
+}

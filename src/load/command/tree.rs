@@ -1,0 +1,94 @@
+//! All processes that descend from the command, whatever session they start and whichever parent they lose.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use procfs::FromRead;
+use procfs::process::{Io, Stat};
+use rustix::process::{Pid, WaitOptions};
+
+use crate::load::Usage;
+use crate::sys::clock::CpuClock;
+use crate::sys::process::reaped_cpu_ns;
+
+fn read<T: FromRead>(pid: i32, file: &str) -> Option<T> {
+    T::from_file(format!("/proc/{pid}/{file}")).ok()
+}
+
+pub struct Tree {
+    own_pid: i32,
+    /// Processes known to be outside. None can become a descendant later, so each is looked at only once.
+    strangers: BTreeSet<i32>,
+    latest: Usage,
+}
+
+impl Tree {
+    pub fn new(helpers: Vec<i32>) -> Result<Self> {
+        let own = rustix::process::getpid();
+        rustix::process::set_child_subreaper(Some(own)).context("cannot adopt the command's orphans")?;
+        Ok(Self { own_pid: own.as_raw_pid(), strangers: helpers.into_iter().collect(), latest: Usage::default() })
+    }
+
+    /// Parents before their children.
+    fn members(&mut self) -> Vec<Stat> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids: BTreeSet<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        self.strangers.retain(|pid| pids.contains(pid));
+        let mut by_parent = BTreeMap::<i32, Vec<Stat>>::new();
+        for stat in pids.difference(&self.strangers).filter_map(|&pid| read::<Stat>(pid, "stat")) {
+            by_parent.entry(stat.ppid).or_default().push(stat);
+        }
+        let mut members = by_parent.remove(&self.own_pid).unwrap_or_default();
+        let mut next = 0;
+        while let Some(parent) = members.get(next).map(|stat| stat.pid) {
+            members.extend(by_parent.remove(&parent).unwrap_or_default());
+            next += 1;
+        }
+        // One whose parent vanished during the walk may be an orphan of the command's. It is judged next time.
+        let mut known: Vec<i32> = self.strangers.iter().copied().chain([0]).collect();
+        while let Some(parent) = known.pop() {
+            let children = by_parent.remove(&parent).unwrap_or_default().into_iter().map(|stat| stat.pid);
+            known.extend(children.inspect(|&pid| _ = self.strangers.insert(pid)));
+        }
+        members
+    }
+
+    pub fn latest(&self) -> &Usage {
+        &self.latest
+    }
+
+    /// Those that are alive and not stopped.
+    pub fn unstopped(&mut self) -> Vec<i32> {
+        self.members().into_iter().filter(|stat| !"TtZX".contains(stat.state)).map(|stat| stat.pid).collect()
+    }
+
+    /// Also reaps the orphans that have ended. `command` is left for its owner to reap.
+    pub fn usage(&mut self, command: Option<i32>) -> Usage {
+        let mut members = self.members();
+        members.retain(|stat| {
+            let is_dead_orphan = stat.ppid == self.own_pid && stat.state == 'Z' && Some(stat.pid) != command;
+            let reap = || rustix::process::waitpid(Pid::from_raw(stat.pid), WaitOptions::NOHANG);
+            !(is_dead_orphan && matches!(reap(), Ok(Some(_))))
+        });
+        // A parent takes over the counts of a child that it reaps. With parents read first, a child that is reaped
+        // meanwhile is missed until the next reading, but never counted twice.
+        let tick_ns = 1_000_000_000 / procfs::ticks_per_second();
+        let mut usage = Usage { cpu_ns: reaped_cpu_ns(), ..Usage::default() };
+        let own_io = std::iter::once(self.own_pid);
+        for io in own_io.chain(members.iter().map(|stat| stat.pid)).filter_map(|pid| read::<Io>(pid, "io")) {
+            usage.read_bytes += io.read_bytes;
+            usage.written_bytes += io.write_bytes;
+        }
+        for stat in &members {
+            let reaped_ns = (stat.cutime + stat.cstime) as u64 * tick_ns;
+            usage.cpu_ns += CpuClock::of_process(stat.pid).read_ns().map_or(0, |own_ns| own_ns + reaped_ns);
+        }
+        self.latest = Usage {
+            pids: members.iter().map(|stat| stat.pid).collect(),
+            cpu_ns: usage.cpu_ns.max(self.latest.cpu_ns),
+            read_bytes: usage.read_bytes.max(self.latest.read_bytes),
+            written_bytes: usage.written_bytes.max(self.latest.written_bytes),
+        };
+        self.latest.clone()
+    }
+}

@@ -1,0 +1,159 @@
+//! A scratch directory, for the one workload whose files need names.
+//!
+//! Its owner holds a lock on a marker inside, which the kernel releases however that process ends. So a later run can
+//! tell an abandoned area from one in use, and from a directory that merely has such a name.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{AtFlags, Mode, OFlags};
+
+pub const FILES_PER_DIRECTORY: u64 = 100;
+const PREFIX: &str = ".iotoll-scratch-";
+const MARKER: &str = "made-by-iotoll";
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Original,
+    Copy,
+}
+
+impl Side {
+    fn letter(self) -> char {
+        ['a', 'b'][self as usize]
+    }
+}
+
+/// A copy of an area is somebody's data, so the marker holds for one directory only.
+fn marker_text(directory: &OwnedFd) -> io::Result<String> {
+    Ok(format!("iotoll scratch area in inode {}\n", rustix::fs::fstat(directory)?.st_ino))
+}
+
+/// Never through a symbolic link: root may be working in a directory that others can write to.
+fn open_directory(parent: impl std::os::fd::AsFd, path: &Path) -> io::Result<OwnedFd> {
+    Ok(rustix::fs::openat(parent, path, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+/// The names in a directory that are one of `letters` and then digits: the only ones that an area is given.
+fn own_names(directory: &OwnedFd, letters: &[char]) -> Vec<String> {
+    let entries = rustix::fs::Dir::read_from(directory).into_iter().flatten().flatten();
+    let is_own = |name: &String| name.strip_prefix(letters).is_some_and(|digits| digits.parse::<u64>().is_ok());
+    entries.filter_map(|entry| Some(entry.file_name().to_str().ok()?.to_owned())).filter(is_own).collect()
+}
+
+struct Held {
+    path: PathBuf,
+    directory: OwnedFd,
+    _locked_marker: File,
+}
+
+/// A handle. The area stays until [`Area::clear`].
+#[derive(Clone)]
+pub struct Area(Arc<Held>);
+
+impl Area {
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        let path =
+            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
+        let directory = open_directory(rustix::fs::CWD, path.path())?;
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mut marker = File::from(rustix::fs::openat(&directory, MARKER, flags, Mode::RUSR | Mode::WUSR)?);
+        marker.lock()?;
+        marker.write_all(marker_text(&directory)?.as_bytes())?;
+        Ok(Self(Arc::new(Held { path: path.keep(), directory, _locked_marker: marker })))
+    }
+
+    fn abandoned(path: PathBuf) -> Option<Self> {
+        let directory = open_directory(rustix::fs::CWD, &path).ok()?;
+        let is_own = rustix::fs::fstat(&directory).ok()?.st_uid == rustix::process::geteuid().as_raw();
+        let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let marker = File::from(is_own.then(|| rustix::fs::openat(&directory, MARKER, flags, Mode::empty()))?.ok()?);
+        let mut text = String::new();
+        marker.try_lock().ok()?;
+        (&marker).take(100).read_to_string(&mut text).ok()?;
+        (text == marker_text(&directory).ok()?)
+            .then(|| Self(Arc::new(Held { path, directory, _locked_marker: marker })))
+    }
+
+    pub fn directory(&self, side: Side, file: u64) -> PathBuf {
+        self.0.path.join(format!("{}{}", side.letter(), file / FILES_PER_DIRECTORY))
+    }
+
+    pub fn file(&self, side: Side, number: u64) -> PathBuf {
+        self.directory(side, number).join(format!("f{number}"))
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(rustix::fs::fsync(&self.0.directory)?)
+    }
+
+    /// Removes what iotoll made. Anything else that was put there stays, and so does the area then.
+    pub fn clear(&self) -> io::Result<()> {
+        let top = &self.0.directory;
+        // A worker that was interrupted may still be making its last file.
+        for _ in 0..3 {
+            for name in own_names(top, &[Side::Original.letter(), Side::Copy.letter()]) {
+                let Ok(directory) = open_directory(top, name.as_ref()) else { continue };
+                own_names(&directory, &['f'])
+                    .iter()
+                    .for_each(|file| _ = rustix::fs::unlinkat(&directory, file, AtFlags::empty()));
+                let _ = rustix::fs::unlinkat(top, &name, AtFlags::REMOVEDIR);
+            }
+        }
+        rustix::fs::unlinkat(top, MARKER, AtFlags::empty())?;
+        fs::remove_dir(&self.0.path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+}
+
+/// Clears the areas in `parent` that killed runs of this user left, and returns their paths.
+pub fn clear_abandoned(parent: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+    let areas = named.filter_map(|entry| Area::abandoned(entry.path()));
+    areas.filter(|area| area.clear().is_ok()).map(|area| area.path().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_a_file(parent: &Path) -> Area {
+        let area = Area::create(parent).unwrap();
+        fs::create_dir(area.directory(Side::Copy, 0)).unwrap();
+        fs::write(area.file(Side::Copy, 0), "scratch").unwrap();
+        area
+    }
+
+    #[test]
+    fn only_an_abandoned_area_is_cleared_and_only_of_its_own_files() {
+        let parent = tempfile::tempdir().unwrap();
+        let parent = parent.path();
+        let (in_use, abandoned) = (with_a_file(parent), with_a_file(parent).path().to_owned());
+        let added_to = with_a_file(parent).path().to_owned();
+        fs::write(added_to.join("b0/notes"), "precious").unwrap();
+        let copied = parent.join(format!("{PREFIX}copy"));
+        fs::create_dir_all(copied.join("a0")).unwrap();
+        fs::copy(abandoned.join(MARKER), copied.join(MARKER)).unwrap();
+        fs::write(copied.join("a0/f0"), "precious").unwrap();
+        std::os::unix::fs::symlink(copied.join("a0"), added_to.join("a1")).unwrap();
+        std::os::unix::fs::symlink(in_use.path(), parent.join(format!("{PREFIX}link"))).unwrap();
+
+        assert_eq!(clear_abandoned(parent), std::slice::from_ref(&abandoned));
+        let exist = [
+            abandoned,
+            added_to.join("b0/f0"),
+            added_to.join("b0/notes"),
+            copied.join("a0/f0"),
+            in_use.file(Side::Copy, 0),
+        ];
+        assert_eq!(exist.map(|path| path.exists()), [false, false, true, true, true]);
+    }
+}

@@ -1,0 +1,137 @@
+//! A tree of small files: created, examined, read, copied and deleted.
+
+use std::fs::{self, File, FileTimes};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::area::{FILES_PER_DIRECTORY, Side};
+use super::{Area, Phase, drop_cache};
+use crate::load::Tally;
+use crate::load::crew::Gate;
+use crate::model::{Rw, Workload};
+use crate::sys::file::write_back;
+
+struct Tree {
+    area: Area,
+    wanted: u64,
+    contents: Vec<u8>,
+    /// How many files each side has. A phase that runs out of time leaves fewer than were wanted.
+    made: [AtomicU64; 2],
+}
+
+type Work = fn(&Tree, &Gate, &mut Tally) -> io::Result<()>;
+
+/// `base.bs` is the size of each file.
+pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
+    let mut contents = vec![0; base.bs as usize];
+    fastrand::fill(&mut contents);
+    let tree = Arc::new(Tree { area, wanted: count, contents, made: Default::default() });
+    let phase = |test, rw, uncached: bool, repeats, work: Work| {
+        let (tree, same_tree) = (Arc::clone(&tree), Arc::clone(&tree));
+        Phase {
+            test,
+            workload: Workload { rw, ..base.clone() },
+            reset: Arc::new(move || if uncached { same_tree.drop_caches() } else { Ok(()) }),
+            pass: Arc::new(move |gate, tally| work(&tree, gate, tally)),
+            repeats,
+        }
+    };
+    vec![
+        phase("create", Rw::Write, false, false, Tree::create),
+        phase("stat", Rw::Read, false, true, Tree::stat),
+        phase("read", Rw::Read, true, false, Tree::read),
+        phase("copy", Rw::Write, true, false, Tree::copy),
+        phase("delete", Rw::Write, false, false, Tree::delete),
+    ]
+}
+
+impl Tree {
+    fn count(&self, side: Side) -> u64 {
+        self.made[side as usize].load(Relaxed)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.contents.len() as u64
+    }
+
+    /// The originals' numbers, for as long as the gate is open.
+    fn originals(&self, gate: &Gate) -> impl Iterator<Item = u64> {
+        (0..self.count(Side::Original)).take_while(|_| gate.is_running())
+    }
+
+    fn drop_caches(&self) -> io::Result<()> {
+        (0..self.count(Side::Original)).try_for_each(|n| drop_cache(&File::open(self.area.file(Side::Original, n))?))
+    }
+
+    fn new_file(&self, side: Side, number: u64) -> io::Result<File> {
+        if number.is_multiple_of(FILES_PER_DIRECTORY) {
+            // Not `create_dir_all`, which would bring the area back after it was cleared.
+            fs::create_dir(self.area.directory(side, number))?;
+        }
+        self.made[side as usize].store(number + 1, Relaxed);
+        File::create_new(self.area.file(side, number))
+    }
+
+    /// Writes out these files alone, since `syncfs` would flush other people's too. Syncing a directory then commits
+    /// the journal once.
+    fn flush(&self, side: Side) -> io::Result<()> {
+        for wait in [false, true] {
+            (0..self.count(side))
+                .try_for_each(|number| write_back(&File::open(self.area.file(side, number))?, wait))?;
+        }
+        self.area.sync()
+    }
+
+    fn create(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        for number in (0..self.wanted).take_while(|_| gate.is_running()) {
+            self.new_file(Side::Original, number)?.write_all(&self.contents)?;
+            tally.add(1, 0, self.bytes());
+        }
+        self.flush(Side::Original)
+    }
+
+    fn stat(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        self.originals(gate)
+            .try_for_each(|n| self.area.file(Side::Original, n).symlink_metadata().map(|_| tally.add(1, 0, 0)))
+    }
+
+    fn read(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        let mut buffer = self.contents.clone();
+        for number in self.originals(gate) {
+            File::open(self.area.file(Side::Original, number))?.read_exact(&mut buffer)?;
+            tally.add(1, self.bytes(), 0);
+        }
+        Ok(())
+    }
+
+    /// By reading and writing, so that no file system can merely share the blocks.
+    fn copy(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        let mut buffer = self.contents.clone();
+        for number in self.originals(gate) {
+            let mut original = File::open(self.area.file(Side::Original, number))?;
+            let (attributes, mut copy) = (original.metadata()?, self.new_file(Side::Copy, number)?);
+            original.read_exact(&mut buffer)?;
+            copy.write_all(&buffer)?;
+            copy.set_times(FileTimes::new().set_accessed(attributes.accessed()?).set_modified(attributes.modified()?))?;
+            std::os::unix::fs::fchown(&copy, Some(attributes.uid()), Some(attributes.gid()))?;
+            copy.set_permissions(attributes.permissions())?;
+            tally.add(1, self.bytes(), self.bytes());
+        }
+        self.flush(Side::Copy)
+    }
+
+    fn delete(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        for side in [Side::Copy, Side::Original] {
+            for number in (0..self.count(side)).rev().take_while(|_| gate.is_running()) {
+                fs::remove_file(self.area.file(side, number))?;
+                if number.is_multiple_of(FILES_PER_DIRECTORY) {
+                    fs::remove_dir(self.area.directory(side, number))?;
+                }
+                tally.add(1, 0, 0);
+            }
+        }
+        self.area.sync()
+    }
+}

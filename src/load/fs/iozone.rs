@@ -1,0 +1,17 @@
+//! Iozone's write and read, over a matrix of file size by record size.
+
+use anyhow::Result;
+
+use super::Phase;
+use super::big_file::{Start, phase, read_blocks, write_blocks};
+use crate::load::Target;
+use crate::model::{Rw, Workload};
+
+/// As in Iozone, a read follows its write with the cache as that left it.
+pub fn phases(target: &Target, cells: &[Workload]) -> Result<Vec<Phase>> {
+    let both = |cell: &Workload| {
+        let write = phase("write", target, Workload { rw: Rw::Write, ..cell.clone() }, Start::Empty, write_blocks);
+        [write, phase("read", target, Workload { rw: Rw::Read, ..cell.clone() }, Start::AsItIs, read_blocks)]
+    };
+    cells.iter().flat_map(both).collect()
+}

@@ -1,0 +1,101 @@
+//! File-system workloads. Each phase is a load that ends by itself, and flushes its own writes before it does.
+
+mod area;
+mod big_file;
+pub mod bonnie;
+pub mod commit;
+pub mod files;
+pub mod iozone;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+pub use self::area::{Area, clear_abandoned};
+use super::crew::{Gate, Job};
+use super::{Crew, Load, Stop, Tally, Usage};
+use crate::model::units::MILLISECOND_NS;
+use crate::model::{Cpu, Workload};
+use crate::sys::clock::now_ns;
+
+/// A phase that can be repeated is, until it has lasted long enough to measure.
+const SHORTEST_NS: u64 = 700 * MILLISECOND_NS;
+
+type Reset = Arc<dyn Fn() -> std::io::Result<()> + Send + Sync>;
+type Pass = Arc<dyn Fn(&Gate, &mut Tally) -> std::io::Result<()> + Send + Sync>;
+
+pub struct Phase {
+    /// What kind of work it is, as the JSON names it.
+    pub test: &'static str,
+    pub workload: Workload,
+    /// Brings the files to the state that a pass starts from. Only between repeated passes is it measured.
+    reset: Reset,
+    /// One job's work, once. It gives up when the gate closes.
+    pass: Pass,
+    repeats: bool,
+}
+
+fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
+    let remedy = match error.raw_os_error() {
+        Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "free some space, or ask for less",
+        _ => "check the file system and the kernel's log (dmesg)",
+    };
+    anyhow!("the {test} phase failed: {error}; {remedy}")
+}
+
+impl Phase {
+    pub fn hire(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Load>> {
+        let (mut crew, test, repeats) = (Crew::default(), self.test, self.repeats);
+        for _ in 0..self.workload.numjobs {
+            let (reset, pass) = (Arc::clone(&self.reset), Arc::clone(&self.pass));
+            let run = move |gate: &Gate| {
+                let (start_ns, mut tally) = (now_ns(), Tally::default());
+                pass(gate, &mut tally)?;
+                while repeats && gate.is_running() && now_ns() - start_ns < SHORTEST_NS {
+                    reset()?;
+                    pass(gate, &mut tally)?;
+                }
+                Ok(tally)
+            };
+            crew.hire(cpus.to_vec(), stop, move || {
+                let job: Job = Box::new(move |gate, _| run(gate).map_err(|error| failure(test, &error)));
+                Ok((job, ()))
+            })?;
+        }
+        Ok(Box::new(Hired { test, reset: Arc::clone(&self.reset), crew }))
+    }
+}
+
+struct Hired {
+    test: &'static str,
+    reset: Reset,
+    crew: Crew,
+}
+
+impl Load for Hired {
+    fn prepare(&mut self, _: &Stop) -> Result<()> {
+        (self.reset)().map_err(|error| failure(self.test, &error))
+    }
+
+    fn start(&mut self, dry: bool) -> Result<()> {
+        self.crew.start(dry)
+    }
+
+    fn at_edge(&mut self, counting: bool) -> Option<Usage> {
+        self.crew.at_edge(counting)
+    }
+
+    fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {
+        self.crew.wait(stop, timeout)
+    }
+
+    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally> {
+        self.crew.finish(stop, meanwhile)
+    }
+}
+
+/// Drops one file's clean pages from the cache, and nobody else's.
+fn drop_cache(file: &std::fs::File) -> std::io::Result<()> {
+    Ok(rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?)
+}

@@ -1,0 +1,35 @@
+//! What the measurement loop needs of any load.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Stop, Tally};
+
+/// What a load's own processes have used so far.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub pids: Vec<i32>,
+    pub cpu_ns: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+}
+
+pub trait Load: Send {
+    /// Unmeasured work, before each run of a load that ends by itself.
+    fn prepare(&mut self, _: &Stop) -> Result<()> {
+        Ok(())
+    }
+
+    /// With `dry`, the load keeps its pace but issues no requests.
+    fn start(&mut self, dry: bool) -> Result<()>;
+
+    /// Called as a window opens or closes. A load that runs in other processes returns their usage.
+    fn at_edge(&mut self, counting: bool) -> Option<Usage>;
+
+    /// Waits for the load to end by itself, and returns whether it has.
+    fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool>;
+
+    /// Stops or pauses the load, and waits for it to drain, calling `meanwhile` ten times a second.
+    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally>;
+}

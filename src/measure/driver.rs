@@ -1,0 +1,252 @@
+//! Drives a machine through the windows of a schedule.
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use super::schedule::{Schedule, Step};
+use super::{Machine, Sample, Snapshot};
+use crate::load::Tally;
+use crate::model::units::SECOND_NS;
+use crate::model::{Disturbance, Program, Role, WRITEBACK_FLOOR_BYTES};
+
+/// A slice is at least this part of the time so far, so that a command of any length makes few of them.
+const SLICE_PARTS: u64 = 100;
+/// The longest that a command is paused for one window.
+const LONGEST_PAUSE_NS: u64 = SECOND_NS;
+
+/// Measures until the schedule ends, or `enough` says so after a window.
+pub fn run(
+    machine: &mut impl Machine,
+    schedule: &Schedule,
+    mut deliver: impl FnMut(Sample),
+    enough: impl Fn() -> bool,
+) -> Result<()> {
+    let (rng, start_ns) = (Rng::with_seed(schedule.timing.seed), machine.now_ns());
+    let mut driver = Driver {
+        machine,
+        schedule,
+        deliver: &mut deliver,
+        enough: &enough,
+        rng,
+        start_ns,
+        round: 0,
+        latest: None,
+        spent: (0, start_ns),
+    };
+    match schedule.program {
+        Program::Rounds => driver.rounds(),
+        Program::Once { repeats } | Program::Paused { repeats } => {
+            for _ in 0..repeats {
+                for point in schedule.points() {
+                    if !driver.execution(point)? {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        }
+    }
+}
+
+struct Driver<'a, M> {
+    machine: &'a mut M,
+    schedule: &'a Schedule,
+    deliver: &'a mut dyn FnMut(Sample),
+    enough: &'a dyn Fn() -> bool,
+    rng: Rng,
+    start_ns: u64,
+    round: u32,
+    /// The last closing edge.
+    latest: Option<Snapshot>,
+    /// The runtime used, and the time when that was so.
+    spent: (u64, u64),
+}
+
+/// How a window came to close.
+#[derive(Clone, Copy, Default)]
+struct Closing {
+    load_ended: bool,
+    ends_round: bool,
+}
+
+impl<M: Machine> Driver<'_, M> {
+    fn emit(&mut self, point: usize, role: Role, edges: (&Snapshot, &Snapshot), tally: Tally, closing: Closing) {
+        let (open, close) = edges;
+        let mut window = close.since(open, point, role, self.round, self.start_ns);
+        window.io = close.io_since(open).unwrap_or(tally.io);
+        (window.audit, window.exit, window.load_ended) = (tally.audit, tally.exit, closing.load_ended);
+        let (previous, now_ns) = (self.latest.as_ref().unwrap_or(open), self.machine.now_ns());
+        window.own_cpu_ns = close.own_cpu_ns.saturating_sub(previous.own_cpu_ns);
+        // Settling counts too: after a suspension there, the load has a backlog and the hogs are cold.
+        let suspended = close.suspensions != previous.suspensions;
+        window.disturbance = suspended.then_some(Disturbance::Suspended).or(window.disturbance);
+        self.spent = (self.spent.0 + if suspended { self.schedule.step_ns() } else { now_ns - self.spent.1 }, now_ns);
+        self.latest = Some(close.clone());
+        (self.deliver)(Sample {
+            window,
+            latency: tally.latency,
+            ends_round: closing.ends_round,
+            spent_ns: self.spent.0,
+        });
+    }
+
+    fn rounds(&mut self) -> Result<()> {
+        if self.schedule.has_victim {
+            // Its first run would also pay for cold caches.
+            self.machine.run_victim()?;
+        }
+        let mut last_round_ns = 0;
+        while self.schedule.has_time_for(self.round, self.spent.0, last_round_ns) && !(self.enough)() {
+            let before_ns = self.spent.0;
+            self.one_round(self.schedule.timing.window_ns)?;
+            last_round_ns = self.spent.0 - before_ns;
+        }
+        Ok(())
+    }
+
+    /// Returns the exit status of a command that ended in it.
+    fn one_round(&mut self, window_ns: u64) -> Result<Option<u8>> {
+        let (steps, mut status) = (self.schedule.steps(self.round, &mut self.rng), None);
+        for (index, step) in steps.iter().enumerate() {
+            let (open, close, tally) = self.step(step, window_ns)?;
+            status = tally.exit.map(|exit| exit.status);
+            let closing = Closing { load_ended: status.is_some(), ends_round: index + 1 == steps.len() };
+            self.emit(step.point, step.role, (&open, &close), tally, closing);
+            if status.is_some() || (self.enough)() {
+                break;
+            }
+        }
+        self.round += 1;
+        Ok(status)
+    }
+
+    fn step(&mut self, step: &Step, window_ns: u64) -> Result<(Snapshot, Snapshot, Tally)> {
+        let (machine, point, dry) = (&mut *self.machine, step.point, step.role == Role::Pacing);
+        let running = (step.role != Role::Quiet).then_some(point);
+        let mut tally = Tally::default();
+        machine.run_hogs(step.role != Role::Alone);
+        match running {
+            Some(_) => machine.start(point, dry)?,
+            // Somebody may have continued a paused command, and its guard needs a sign of life.
+            None if self.schedule.program != Program::Rounds => drop(machine.finish(point)?),
+            None => {}
+        }
+        machine.wait(step.settle_ns, running)?;
+        // The window must hold the writeback of its own writes, and of no others.
+        let drains = running.is_some() && step.defers_work;
+        if drains {
+            tally = machine.finish(point)?;
+        }
+        let open = machine.open_window(point);
+        if drains {
+            machine.start(point, dry)?;
+        }
+        match self.schedule.has_victim && step.role != Role::Alone {
+            true => machine.run_victim()?,
+            false => drop(machine.wait(window_ns, running)?),
+        }
+        if drains {
+            tally.merge(&machine.finish(point)?);
+        }
+        // A paused command's aftermath goes on from this edge.
+        let close = machine.close_window(point, self.schedule.program != Program::Rounds)?;
+        if running.is_some() && !drains {
+            tally = machine.finish(point)?;
+        }
+        Ok((open, close, tally))
+    }
+
+    /// One run of a load that ends by itself, with its baseline and its aftermath. Returns whether it succeeded.
+    fn execution(&mut self, point: usize) -> Result<bool> {
+        self.machine.run_hogs(false);
+        self.machine.prepare(point)?;
+        let (has_hogs, paused) = (self.schedule.has_hogs(), matches!(self.schedule.program, Program::Paused { .. }));
+        self.machine.run_hogs(has_hogs);
+        let before = match has_hogs && !paused {
+            true => self.baseline(point, false)?,
+            false => self.machine.open_window(point),
+        };
+        let status = if paused { self.paused()? } else { self.undisturbed(point)? };
+        if has_hogs {
+            self.aftermath(point, &before)?;
+            self.baseline(point, true)?;
+        }
+        self.round += 1;
+        Ok(status == 0)
+    }
+
+    /// Closes a slice, and opens the next at the same edge.
+    fn slice(&mut self, point: usize, role: Role, open: &Snapshot, closing: Closing) -> Result<Snapshot> {
+        let close = self.machine.close_window(point, true)?;
+        self.emit(point, role, (open, &close), Tally::default(), closing);
+        Ok(close)
+    }
+
+    fn slice_ns(&self, since: u64) -> u64 {
+        self.schedule.timing.window_ns.max((self.machine.now_ns() - since) / SLICE_PARTS)
+    }
+
+    fn baseline(&mut self, point: usize, ends_round: bool) -> Result<Snapshot> {
+        self.machine.wait(self.schedule.settle_ns(&mut self.rng), None)?;
+        let mut edge = self.machine.open_window(point);
+        for left in (0..self.schedule.quiet_slices()).rev() {
+            self.machine.wait(self.schedule.timing.window_ns, None)?;
+            edge = self.slice(
+                point,
+                Role::Quiet,
+                &edge,
+                Closing { load_ended: false, ends_round: ends_round && left == 0 },
+            )?;
+        }
+        Ok(edge)
+    }
+
+    fn undisturbed(&mut self, point: usize) -> Result<u8> {
+        let has_hogs = self.schedule.has_hogs();
+        let role = if has_hogs { Role::Loaded } else { Role::Alone };
+        // A fresh edge, so that a short load is not charged for the delivery of the last slice.
+        let mut edge = self.machine.open_window(point);
+        let (start_ns, limit_ns) = (edge.at_ns, self.schedule.limit_ns(point));
+        self.machine.start(point, false)?;
+        while !self.machine.wait(self.slice_ns(start_ns), Some(point))? && self.machine.now_ns() - start_ns < limit_ns {
+            edge = self.slice(point, role, &edge, Closing::default())?;
+        }
+        let tally = self.machine.finish(point)?;
+        let (close, status) = (self.machine.close_window(point, true)?, tally.exit.map_or(0, |exit| exit.status));
+        self.emit(point, role, (&edge, &close), tally, Closing { load_ended: true, ends_round: !has_hogs });
+        Ok(status)
+    }
+
+    fn paused(&mut self) -> Result<u8> {
+        loop {
+            if let Some(status) = self.one_round(self.slice_ns(self.start_ns).min(LONGEST_PAUSE_NS))? {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// Follows the cost that arrives after a load's end: always for a moment, and then until its dirty data is written.
+    fn aftermath(&mut self, point: usize, before: &Snapshot) -> Result<()> {
+        let mut edge = self.latest.clone().unwrap_or_else(|| before.clone());
+        let written_bytes = edge.io_since(before).map_or(0, |io| io.written_bytes);
+        let (start_ns, delay_ns) = (edge.at_ns, self.machine.writeback_delay_ns());
+        let floor = WRITEBACK_FLOOR_BYTES.max(written_bytes / 50);
+        let dirty = |edge: &Snapshot| edge.dirty_bytes.unwrap_or(0);
+        let left_any = written_bytes > WRITEBACK_FLOOR_BYTES && dirty(&edge) > dirty(before) + floor;
+        let (mut length_ns, mut lowest) = (self.schedule.timing.settle_ns, (dirty(&edge), start_ns));
+        loop {
+            self.machine.wait(length_ns, None)?;
+            edge = self.slice(point, Role::Aftermath, &edge, Closing::default())?;
+            if dirty(&edge) + floor < lowest.0 {
+                lowest = (dirty(&edge), edge.at_ns);
+            }
+            // Other people's dirty data may be written before the load's, so being back at their level proves
+            // nothing until the kernel's delay has passed.
+            let is_back = edge.at_ns - start_ns > delay_ns && dirty(&edge) <= dirty(before) + floor;
+            if !left_any || dirty(&edge) <= floor || is_back || edge.at_ns - lowest.1 > delay_ns {
+                return Ok(());
+            }
+            length_ns = self.slice_ns(start_ns);
+        }
+    }
+}

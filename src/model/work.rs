@@ -1,0 +1,131 @@
+//! Real work as a load: wrapped commands, victims and file-system phases.
+
+use std::ffi::OsString;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Estimate, Suite, Verdict};
+
+/// Less dirty data than this is not worth half a minute's wait.
+pub const WRITEBACK_FLOOR_BYTES: u64 = super::units::MIB;
+
+/// How a run's windows are arranged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    /// Steady loads, switched on and off.
+    #[default]
+    Rounds,
+    /// Each load runs to its end, between quiet slices.
+    Once { repeats: u32 },
+    /// A command is paused for quiet windows until it ends.
+    Paused { repeats: u32 },
+}
+
+#[derive(Clone, Debug)]
+pub struct Wrapped {
+    pub words: Vec<OsString>,
+    pub prepare: Option<String>,
+    pub interleave: bool,
+    pub sync: bool,
+    pub stdout_to_stderr: bool,
+}
+
+/// A command that could not be started, with the status that a shell would give.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CannotRun {
+    pub status: u8,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// As a shell has it: 128 and the number, for a signal.
+    pub status: u8,
+    pub signal: Option<i32>,
+    pub user_ns: u64,
+    pub system_ns: u64,
+    /// Processes that outlived the command.
+    pub left_running: usize,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.signal {
+            Some(signal) => write!(f, "was killed by signal {signal}"),
+            None => write!(f, "failed with status {}", self.status),
+        }
+    }
+}
+
+/// The runs of a load that ends by itself. Times are means for one run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Runs {
+    pub count: usize,
+    pub elapsed_s: f64,
+    /// `during_cpu_s` and the aftermath together.
+    pub cpu_s: Option<Estimate>,
+    pub during_cpu_s: Option<Estimate>,
+    pub aftermath: Option<Aftermath>,
+    /// What `time` would have said.
+    pub time_user_s: Option<f64>,
+    pub time_system_s: Option<f64>,
+    /// Of the last run.
+    pub exit: Option<Exit>,
+}
+
+/// Late cost and deferred writeback.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Aftermath {
+    pub seconds: f64,
+    pub cpu_s: Estimate,
+    /// By how much dirty data had grown when the last run ended, and when iotoll stopped following it.
+    pub dirty_bytes: Option<u64>,
+    pub unwritten_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Victim {
+    pub command: String,
+    pub alone_s: Option<Estimate>,
+    pub beside_s: Option<Estimate>,
+    /// The share by which it took longer.
+    pub slower: Option<Estimate>,
+    /// The share of its speed that it lost.
+    pub overhead: Option<Estimate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Space {
+    pub used_bytes: u64,
+    /// For a user without privilege.
+    pub free_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FsFacts {
+    pub suite: Suite,
+    /// Before the run.
+    pub space: Option<Space>,
+    pub max_p99_ns: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FsReport {
+    pub suite: Suite,
+    pub free_bytes: Option<u64>,
+    pub used_share: Option<f64>,
+    pub max_p99_us: Option<f64>,
+    pub verdict: Option<Verdict>,
+}
+
+/// What `iotoll fs` was asked to do.
+#[derive(Clone, Debug)]
+pub enum FsWork {
+    Bonnie { size: u64, seekers: u32, depths: Vec<u32> },
+    Iozone { sizes: Vec<u64>, records: Vec<u64>, direct: bool },
+    Files { count: u64, file_bytes: u64 },
+    Commit { entry_bytes: u64, max_p99_ns: Option<u64> },
+}

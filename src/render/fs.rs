@@ -1,0 +1,141 @@
+//! File-system phases, each with its rate, the %CPU that the classic tool would print, and the true toll.
+
+use std::collections::BTreeSet;
+
+use super::page::{BAD, GOOD, PLAIN, Page, STRONG, WARNING, paint, percent_cell};
+use super::{measure, sweep, target};
+use crate::model::units::{MIB, show_bytes, show_micros, show_number, show_size};
+use crate::model::{FsReport, PointReport, Report, Suite, Verdict};
+
+fn figure(value: Option<f64>) -> String {
+    value.map_or("-".to_owned(), show_number)
+}
+
+fn mib_per_s(point: &PointReport) -> Option<f64> {
+    // A rewrite moves each byte twice, and Bonnie counts it once.
+    let passes = if point.phase.as_deref() == Some("rewrite") { 2.0 } else { 1.0 };
+    point.io.bytes_per_s.map(|rate| rate / passes / MIB as f64)
+}
+
+fn classic(point: &PointReport) -> String {
+    point.io.process_cores.map_or("-".to_owned(), |cores| format!("{:.0}", cores * 100.0))
+}
+
+fn true_toll(point: &PointReport) -> String {
+    let cores = point.toll.as_ref().and_then(|toll| toll.headline());
+    cores.map_or("-".to_owned(), |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
+}
+
+pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
+    let Some(fs) = &report.fs else { return };
+    if let Some(facts) = report.points.first().and_then(|point| point.target.as_ref()) {
+        let kind = facts.filesystem.as_deref().unwrap_or("a file system");
+        let full = fs.used_share.map_or(String::new(), |share| format!(", {:.0}% full", share * 100.0));
+        let free = fs.free_bytes.map_or(String::new(), |bytes| format!(" with {} free", show_bytes(bytes as f64)));
+        page.wrapped(PLAIN, &format!("{} in {}: {kind}{full}{free}", fs.suite, facts.path));
+    }
+    page.gap();
+    match fs.suite {
+        Suite::Bonnie => write_bonnie(page, report),
+        Suite::Iozone => write_iozone(page, report),
+        Suite::Files => write_files(page, report),
+        Suite::Commit => return write_commit(page, report, fs, per_cpu),
+    }
+    page.gap();
+    page.wrapped(PLAIN, "%CPU is the workers' own, as the classic tool prints it. The true toll is in % of one CPU, with its 95% interval. Writes are flushed within their phase.");
+    sweep::write_skipped(page, report);
+    report
+        .points
+        .iter()
+        .take(1)
+        .flat_map(|point| &point.target)
+        .for_each(|facts| target::write_device(page, &facts.device, 4));
+}
+
+fn write_bonnie(page: &mut Page, report: &Report) {
+    page.line(paint(STRONG, "              -------Sequential Output-------- ---Sequential Input-- --Random--"));
+    page.line(paint(STRONG, "              -Per Char- --Block--- -Rewrite-- -Per Char- --Block--- --Seeks---"));
+    page.line(paint(STRONG, "              MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU  /sec %CPU"));
+    let depth = |point: &PointReport| point.workload.as_ref().filter(|w| !w.buffered).map(|w| w.iodepth);
+    for row in report.points.iter().map(depth).collect::<BTreeSet<_>>() {
+        let find =
+            |test: &str| report.points.iter().find(|point| depth(point) == row && point.phase.as_deref() == Some(test));
+        let cells = ["write_char", "write_block", "rewrite", "read_char", "read_block", "seek"].map(find);
+        let line = |cell: &dyn Fn(&PointReport) -> String| -> String {
+            cells.map(|point| format!("{:>11}", point.map(cell).unwrap_or_default())).concat()
+        };
+        let size =
+            report.points.first().and_then(|point| point.workload.as_ref()?.size).map(show_size).unwrap_or_default();
+        let rate =
+            |point: &PointReport| if point.phase.as_deref() == Some("seek") { point.io.iops } else { mib_per_s(point) };
+        let name = row.map_or(size, |depth| format!("direct, {depth}"));
+        page.line(format!("{name:<13}{}", line(&|point| format!("{} {:>4}", figure(rate(point)), classic(point)))));
+        if report.points.iter().any(|point| point.toll.is_some()) {
+            page.line(format!("{:<13}{}", "  true toll", line(&true_toll)));
+        }
+    }
+}
+
+fn write_iozone(page: &mut Page, report: &Report) {
+    let shape = |point: &PointReport| point.workload.as_ref().map(|w| (w.size.unwrap_or(0), w.bs)).unwrap_or_default();
+    let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = report.points.iter().map(shape).unzip();
+    for test in ["write", "read"] {
+        for columns in Vec::from_iter(records.iter().copied()).chunks(3) {
+            let heading = |text: &dyn Fn(u64) -> String| {
+                columns.iter().map(|&bs| format!("{:>23}", text(bs))).collect::<String>()
+            };
+            page.line(paint(STRONG, &format!("{test:<10}{}", heading(&|bs| format!("records of {}", show_size(bs))))));
+            page.line(format!("{:<10}{}", "file", heading(&|_| "MiB/s  %CPU      true".to_owned())));
+            for &size in &files {
+                let cell = |bs| {
+                    let is_cell =
+                        |point: &&PointReport| shape(point) == (size, bs) && point.phase.as_deref() == Some(test);
+                    report.points.iter().find(is_cell).map_or(String::new(), |point| {
+                        let mark = if point.io.is_cached() { '*' } else { ' ' };
+                        format!("{}{mark}{:>5}{:>10}", figure(mib_per_s(point)), classic(point), true_toll(point))
+                    })
+                };
+                page.line(format!("{:<10}{}", show_size(size), heading(&cell)));
+            }
+            page.gap();
+        }
+    }
+    if report.points.iter().any(|point| point.io.is_cached()) {
+        page.wrapped(PLAIN, "* served by the page cache");
+    }
+}
+
+fn write_files(page: &mut Page, report: &Report) {
+    page.line(paint(
+        STRONG,
+        &format!("{:<10}{:>10}{:>10}{:>7}{:>14}{:>18}", "", "files", "a second", "%CPU", "true toll", "CPU µs a file"),
+    ));
+    for point in &report.points {
+        let toll = point.toll.clone().unwrap_or_default();
+        let (done, rate, each) =
+            (point.io.ops, figure(point.io.iops), figure(toll.us_per_io.map(|micros| micros.value)));
+        let cores =
+            if toll.headline().is_some() { percent_cell(toll.headline()) } else { format!("{:>6}{:8}", "-", "") };
+        page.line(format!("{:<10}{done:>10}{rate:>10}{:>7}  {cores}{each:>16}", point.name, classic(point)));
+    }
+}
+
+fn write_commit(page: &mut Page, report: &Report, fs: &FsReport, per_cpu: bool) {
+    let Some(point) = report.points.first() else { return };
+    let size = point.workload.as_ref().map(|workload| show_size(workload.bs)).unwrap_or_default();
+    page.wrapped(PLAIN, &format!("Each I/O is one commit: an append of {size}, and fdatasync."));
+    page.wrapped(PLAIN, &format!("The classic figure is {} %CPU.", classic(point)));
+    measure::write_details(page, report, point, per_cpu);
+    page.gap();
+    if let Some((limit_us, verdict)) = fs.max_p99_us.zip(fs.verdict) {
+        let (found, limit) = (
+            point.io.alone_latency_us.map(|latency| show_micros(latency.p99)).unwrap_or_default(),
+            show_micros(limit_us),
+        );
+        match verdict {
+            Verdict::Pass => page.wrapped(GOOD, &format!("Passed: p99 without hogs is {found}, within {limit}.")),
+            Verdict::Fail => page.wrapped(BAD, &format!("Failed: p99 without hogs is {found}, above {limit}.")),
+            _ => page.wrapped(WARNING, &format!("Too few commits to judge p99 against {limit}. Raise --runtime.")),
+        }
+    }
+}
