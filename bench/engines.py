@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Are the workers leaner than fio, and are their counts right? Takes about 7 minutes, and needs fio and ioping."""
+"""Are the workers leaner than fio, and are their counts right? Takes about 8 minutes, and needs fio and ioping."""
 
 import json
 import resource
@@ -9,7 +9,7 @@ from statistics import mean, median, stdev
 
 from common import CPUS, IOTOLL, background, iotoll, main, note, output, peak_mib, verdict, write_random
 
-PAIRS = 7
+PAIRS = 11
 ENGINES = (("psync", 1), ("libaio", 32), ("io_uring", 32))
 
 
@@ -50,7 +50,7 @@ def spread(values: list[float]) -> str:
 
 
 def equal_within_noise(values: list[float]) -> bool:
-    return abs(mean(values) - 1) <= max(0.05, 2.45 * stdev(values) / len(values) ** 0.5)
+    return abs(mean(values) - 1) <= max(0.05, 2.23 * stdev(values) / len(values) ** 0.5)
 
 
 def cached(data: Path) -> None:

@@ -5,25 +5,39 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Result, anyhow};
 
 use super::console::{self, Progress};
-use crate::measure::{self, RealMachine, Schedule};
+use crate::measure::{self, RealMachine, Sample, Schedule};
 use crate::model::units::show_bytes;
-use crate::model::{Kind, Record, Role};
+use crate::model::{Kind, Program, Record, Role};
 use crate::{analysis, render};
 
 pub fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record) -> Result<()> {
     let (deliver, samples) = crossbeam_channel::unbounded();
     let precise = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let enough = || precise.load(Relaxed);
-        let sample = move || measure::run(&mut machine, schedule, |sample| _ = deliver.send(sample), enough);
-        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
         // The terminal is a wrapped command's own.
         let progress = Progress::new(record.kind != Kind::Run);
+        // Waking this thread is a fair part of iotoll's own cost, so unless somebody is watching it gets whole rounds.
+        let at_once = progress.is_shown() || record.program != Program::Rounds;
+        let enough = || precise.load(Relaxed);
+        let sample = move || {
+            let mut batch = Vec::new();
+            let keep = |sample: Sample| {
+                let is_due = at_once || sample.ends_round;
+                batch.push(sample);
+                if is_due {
+                    let _ = deliver.send(std::mem::take(&mut batch));
+                }
+            };
+            let ended = measure::run(&mut machine, schedule, keep, enough);
+            let _ = deliver.send(batch);
+            ended
+        };
+        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
         let mut report = analysis::analyse(record);
         // Unlike a plain `recv`, a selection does not spin before it sleeps.
         let mut waiting = crossbeam_channel::Select::new();
         waiting.recv(&samples);
-        while let Ok(sample) = waiting.select().recv(&samples) {
+        for sample in std::iter::from_fn(|| waiting.select().recv(&samples).ok()).flatten() {
             // The sampler had begun another round by the time that it was told.
             if precise.load(Relaxed) {
                 continue;

@@ -118,7 +118,7 @@ fn accounting_checks(host: &Host, machine: &MachineFacts) -> Vec<Check> {
         ),
         either(
             "I/O counters",
-            host.process_read_bytes().is_some() && host.disk_stats().is_some(),
+            host.process_read_bytes().is_some() && host.disk_stats(|_| true).is_some(),
             "show whether reads reach a disk",
             "/proc/self/io or /proc/diskstats is missing, so a cache is harder to tell from a disk",
             OUTSIDE,

@@ -10,15 +10,15 @@ use crate::model::DiskCounts;
 const SECTOR_BYTES: u64 = 512;
 
 impl Host {
-    pub fn disk_stats(&self) -> Option<Vec<DiskStat>> {
+    pub fn disk_stats(&self, wanted: impl Fn(&str) -> bool) -> Option<Vec<DiskStat>> {
         let text = self.read_often("/proc/diskstats")?;
-        Some(text.lines().filter_map(|line| DiskStat::from_line(line).ok()).collect::<Vec<_>>())
-            .filter(|d| !d.is_empty())
+        let lines = text.lines().filter(|line| line.split_ascii_whitespace().nth(2).is_some_and(&wanted));
+        Some(lines.filter_map(|line| DiskStat::from_line(line).ok()).collect::<Vec<_>>()).filter(|d| !d.is_empty())
     }
 
     /// The sum over `disks`, none of which may lie on another. `None` unless all are listed.
     pub fn disk_counts(&self, disks: &[String]) -> Option<DiskCounts> {
-        let stats = self.disk_stats().filter(|_| !disks.is_empty())?;
+        let stats = self.disk_stats(|name| disks.iter().any(|disk| disk == name))?;
         disks.iter().try_fold(DiskCounts::default(), |sum, name| {
             let disk = stats.iter().find(|disk| &disk.name == name)?;
             Some(sum.plus(&DiskCounts {

@@ -63,7 +63,10 @@ fn parse_row(line: &str, columns: usize) -> Option<InterruptRow> {
 
 impl InterruptTable {
     pub fn parse(text: &str) -> Option<Self> {
-        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+        Self::from_lines(text.lines())
+    }
+
+    fn from_lines<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Self> {
         let header = lines.next()?.split_ascii_whitespace();
         let cpus: Vec<Cpu> = header.map(|word| word.strip_prefix("CPU")?.parse().ok()).collect::<Option<_>>()?;
         let rows = lines.filter_map(|line| parse_row(line, cpus.len())).collect();
@@ -71,7 +74,7 @@ impl InterruptTable {
     }
 
     /// How far each cell moved. A row or a column that is new has nothing to be compared with, and is left out.
-    pub fn since(mut self, earlier: &Self) -> Self {
+    fn since(mut self, earlier: &Self) -> Self {
         let columns: Vec<(usize, usize)> = self
             .cpus
             .iter()
@@ -98,6 +101,18 @@ impl InterruptTable {
         self
     }
 
+    /// What moved between two readings. Few rows do, and on a large machine the rest are megabytes, so only lines
+    /// that differ are parsed.
+    pub fn between(earlier: &str, later: &str) -> Option<Self> {
+        if earlier.lines().count() != later.lines().count() {
+            return Some(Self::parse(later)?.since(&Self::parse(earlier)?));
+        }
+        let pairs = earlier.lines().zip(later.lines()).enumerate();
+        let (then, now): (Vec<_>, Vec<_>) =
+            pairs.filter(|(at, (then, now))| *at == 0 || then != now).map(|(_, pair)| pair).unzip();
+        Some(Self::from_lines(now.into_iter())?.since(&Self::from_lines(then.into_iter())?))
+    }
+
     /// The sums of the chosen rows, for each CPU that took any.
     pub fn by_cpu(&self, chosen: impl Fn(&InterruptRow) -> bool) -> BTreeMap<Cpu, u64> {
         let mut sums = vec![0; self.cpus.len()];
@@ -110,7 +125,11 @@ impl InterruptTable {
 
 impl Host {
     pub fn interrupts(&self) -> Option<InterruptTable> {
-        InterruptTable::parse(&self.read_often("/proc/interrupts")?)
+        InterruptTable::parse(&self.interrupts_text()?)
+    }
+
+    pub fn interrupts_text(&self) -> Option<String> {
+        self.read_often("/proc/interrupts")
     }
 }
 
@@ -145,8 +164,10 @@ mod tests {
     fn differences_survive_wraps_resets_new_rows_and_lost_cpus() {
         let before = "CPU0 CPU1 CPU2\nLOC: 4294967290 7 10 a\nLOC: 1 1 1 b\n9: 500 0 500 c 1-edge d\n";
         let after = "CPU0 CPU2\nLOC: 4 15 a\nLOC: 2 1 b\n9: 3 500 c 1-edge d\n10: 99 99 c 2-edge new\n";
-        let moved = InterruptTable::parse(after).unwrap().since(&InterruptTable::parse(before).unwrap());
+        let moved = InterruptTable::between(before, after).unwrap();
         assert_eq!(moved.by_cpu(|_| true), [(0, 11), (2, 5)].into());
         assert_eq!(moved.by_cpu(|row| row.name() == "b"), [(0, 1)].into());
+        let moved = InterruptTable::between(before, &before.replace("500 0", "507 0")).unwrap();
+        assert_eq!((moved.rows.len(), moved.by_cpu(|_| true)), (1, [(0, 7)].into()));
     }
 }

@@ -21,6 +21,8 @@ pub struct TaskWalker {
     only_on: Option<Vec<Cpu>>,
     tasks: BTreeMap<i32, Task>,
     latest_pid: Option<u32>,
+    /// When /proc was last looked at before now. A process that is new was born since.
+    listed_at_ns: u64,
     marked_at_ns: u64,
 }
 
@@ -29,7 +31,7 @@ struct Task {
     name: String,
     cpu_ns: u64,
     read_at_ns: Option<u64>,
-    /// Since it was first seen.
+    /// Since the first walk.
     has_run: bool,
 }
 
@@ -44,7 +46,7 @@ fn group_name(name: &str) -> String {
 
 impl TaskWalker {
     pub fn new(host: Host, excluded: Vec<i32>, only_on: Option<Vec<Cpu>>) -> Self {
-        Self { host, excluded, only_on, tasks: BTreeMap::new(), latest_pid: None, marked_at_ns: 0 }
+        Self { host, excluded, only_on, tasks: BTreeMap::new(), latest_pid: None, listed_at_ns: 0, marked_at_ns: 0 }
     }
 
     /// Listing /proc is the dearest part of a sample, so it is left out while no process has been born.
@@ -61,13 +63,13 @@ impl TaskWalker {
         }
     }
 
-    /// Reads the clocks of the chosen processes. That is one system call each and no file: far cheaper than /proc,
-    /// and to the nanosecond. Returns the time, and each process that ran with the time and span of its running.
-    fn read_clocks(&mut self, chosen: impl Fn(&Task) -> bool) -> (u64, Vec<(i32, u64, u64)>) {
-        self.refresh_pids();
+    /// Reads the processes' clocks. That is one system call each and no file: far cheaper than /proc,
+    /// and to the nanosecond. Most kernel threads never run, and until one does it is read only when `thorough`.
+    /// Returns the time, and each process that ran with the time and span of its running.
+    fn read_clocks(&mut self, thorough: bool) -> (u64, Vec<(i32, u64, u64)>) {
         let (start_ns, mut ran) = (clock::now_ns(), Vec::new());
         self.tasks.retain(|&pid, task| {
-            if !chosen(task) {
+            if !thorough && !task.has_run && task.read_at_ns.is_some() {
                 return true;
             }
             let Some(cpu_ns) = CpuClock::of_process(pid).read_ns() else { return false };
@@ -76,8 +78,8 @@ impl TaskWalker {
                 *task = Task::default();
             }
             if cpu_ns > task.cpu_ns {
-                ran.push((pid, cpu_ns - task.cpu_ns, task.read_at_ns.map_or(0, |then_ns| start_ns - then_ns)));
-                task.has_run = task.read_at_ns.is_some();
+                ran.push((pid, cpu_ns - task.cpu_ns, start_ns - task.read_at_ns.unwrap_or(self.listed_at_ns)));
+                task.has_run = task.read_at_ns.is_some() || self.marked_at_ns > 0;
             }
             (task.cpu_ns, task.read_at_ns) = (cpu_ns, Some(start_ns));
             true
@@ -85,14 +87,18 @@ impl TaskWalker {
         (start_ns, ran)
     }
 
-    /// Most kernel threads never run. Until one does, it is read only when windows close.
     pub fn mark(&mut self) {
-        self.marked_at_ns = self.read_clocks(|task| task.has_run || task.read_at_ns.is_none()).0;
+        if self.tasks.is_empty() {
+            self.refresh_pids();
+        }
+        self.marked_at_ns = self.read_clocks(false).0;
     }
 
     /// What ran since the mark, which then moves to now. A process that has ended is missed, and `loads` are left out.
-    pub fn since_mark(&mut self, loads: &[i32]) -> Option<TaskTimes> {
-        let (at_ns, ran) = self.read_clocks(|_| true);
+    pub fn since_mark(&mut self, loads: &[i32], thorough: bool) -> Option<TaskTimes> {
+        self.refresh_pids();
+        let (at_ns, ran) = self.read_clocks(thorough);
+        self.listed_at_ns = at_ns;
         let length_ns = at_ns - std::mem::replace(&mut self.marked_at_ns, at_ns);
         let mut by_name = BTreeMap::<String, u64>::new();
         for (pid, ran_ns, span_ns) in ran {

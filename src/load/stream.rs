@@ -11,6 +11,7 @@ use super::pattern::Pattern;
 use super::worker::Worker;
 use super::{Crew, Stop, Target};
 use crate::model::{Cpu, EngineFacts, EngineKind, UsageError, Workload};
+use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
 
 fn unavailable(kind: EngineKind, error: &std::io::Error) -> anyhow::Error {
@@ -71,7 +72,8 @@ struct Recipe {
 }
 
 impl Recipe {
-    fn build(self) -> Result<(Job, Vec<&'static str>)> {
+    fn build(mut self) -> Result<(Job, Vec<&'static str>)> {
+        self.file = Arc::new(take_private(&self.file)?);
         let Workload { ioengine, iodepth, bs, sqpoll, iopoll, .. } = self.workload;
         let mut buffers = Buffers::new(iodepth as usize, bs as usize)
             .context("cannot allocate I/O buffers; lower --bs, --iodepth or --numjobs")?;
@@ -103,7 +105,6 @@ impl Recipe {
 pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], seed: u64, stop: &Stop) -> Result<(Crew, Vec<String>)> {
     let (mut crew, mut rng) = (Crew::default(), fastrand::Rng::with_seed(seed));
     let mut common: Option<Vec<&str>> = None;
-    // One file for all jobs, since a process may have as few as 1024 descriptors.
     let file = Arc::new(target.open_for(workload)?);
     for job in 0..workload.numjobs {
         let recipe = Recipe {

@@ -49,11 +49,12 @@ pub struct RealMachine {
     victim: Option<Script>,
     hogs_running: bool,
     lapses: u64,
+    closes: usize,
     stop: Stop,
     /// The thread that analyses and draws.
     main_thread: CpuClock,
     tasks: TaskWalker,
-    opening_interrupts: Option<(u64, InterruptTable)>,
+    opening_interrupts: Option<(u64, String)>,
     started: Started,
 }
 
@@ -80,6 +81,7 @@ impl RealMachine {
             victim,
             hogs_running: false,
             lapses: 0,
+            closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
             opening_interrupts: None,
@@ -147,15 +149,15 @@ impl RealMachine {
         snapshot
     }
 
-    fn read_interrupts(&self) -> Option<(u64, InterruptTable)> {
+    fn read_interrupts(&self) -> Option<(u64, String)> {
         let at_ns = now_ns();
-        Some((at_ns, self.host.interrupts()?))
+        Some((at_ns, self.host.interrupts_text()?))
     }
 
     fn interrupts_since_opening(&mut self, point: usize, reopen: bool) -> Option<InterruptCounts> {
         let (now_ns, now) = self.read_interrupts()?;
         let (then_ns, then) = std::mem::replace(&mut self.opening_interrupts, reopen.then(|| (now_ns, now.clone())))?;
-        let (moved, lines) = (now.since(&then), &self.subjects[point].device.interrupts);
+        let (moved, lines) = (InterruptTable::between(&then, &now)?, &self.subjects[point].device.interrupts);
         let device = moved.by_cpu(|row| lines.iter().any(|line| line.label == row.label));
         Some(InterruptCounts { length_ns: now_ns - then_ns, all: moved.by_cpu(|_| true), device })
     }
@@ -239,7 +241,10 @@ impl Machine for RealMachine {
         let mut snapshot = self.complete(&edge, point, self.host.stat());
         snapshot.interrupts = self.interrupts_since_opening(point, reopen);
         let loads = edge.usage.map(|usage| usage.pids).unwrap_or_default();
-        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark(&loads)).flatten();
+        // A steady load wakes the threads that it needs in its first rounds. One that runs once may do so at any time.
+        self.closes += 1;
+        let thorough = reopen || self.closes < 6 * self.subjects.len() || self.closes.is_multiple_of(5);
+        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark(&loads, thorough)).flatten();
         self.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
         Ok(snapshot)
     }
