@@ -79,7 +79,10 @@ fn execution<'a>(slices: &[&'a Window]) -> Execution<'a> {
     let (quiet_slices, after) = (with_role(&[Role::Quiet]), with_role(&[Role::Aftermath]));
     // A load that failed or was interrupted has not said what it did.
     let last = slices.iter().find(|slice| slice.load_ended);
-    let loaded = if last.is_some() { with_role(&[Role::Loaded, Role::Alone]) } else { Vec::new() };
+    // A phase says what it did only once, for all of its slices, so none of them can be left out.
+    let is_whole =
+        last.is_some_and(|last| last.exit.is_some() || slices.iter().all(|s| s.role == Role::Quiet || is_sound(s)));
+    let loaded = if is_whole { with_role(&[Role::Loaded, Role::Alone]) } else { Vec::new() };
     let (early, late) =
         quiet_slices.split_at(quiet_slices.partition_point(|q| last.is_some_and(|l| q.start_ns < l.start_ns)));
     let flags = writing(&after, last.and_then(|last| last.dirty_bytes));

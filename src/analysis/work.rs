@@ -51,7 +51,7 @@ pub fn runs(
         false => divide(rounds.main().iter().map(|window| window.length_ns as f64 / 1e9).sum(), count as f64)?,
     };
     let time = |ns: fn(&Exit) -> u64| divide(exits.iter().map(|exit| ns(exit) as f64 / 1e9).sum(), exits.len() as f64);
-    let mut runs = (count > 0).then(|| Runs {
+    let mut runs = (count > 0 && elapsed_s > 0.0).then(|| Runs {
         count,
         elapsed_s,
         time_user_s: time(|exit| exit.user_ns),

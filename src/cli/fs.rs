@@ -58,9 +58,9 @@ pub enum Fs {
     },
     /// Create, stat, read, copy and delete a tree of small files
     Files {
-        /// The number of files
-        #[arg(long, value_name = "N", default_value = "20000", value_parser = value_parser!(u64).range(1..=10_000_000))]
-        nrfiles: u64,
+        /// The number of files [default: 20000, or fewer where deleting them would take over 25 s]
+        #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000_000))]
+        nrfiles: Option<u64>,
         /// The size of each file
         #[arg(long, value_name = "SIZE", default_value = "4k", value_parser = flags::parse_block_size)]
         filesize: u64,

@@ -64,6 +64,6 @@ fn note_writeback(record: &Record) {
     let following = record.windows.iter().rev().take_while(|window| window.role == Role::Aftermath);
     if let (3, Some(bytes)) = (following.count(), record.windows.last().and_then(|window| window.dirty_bytes)) {
         let dirty = show_bytes(bytes as f64);
-        console::note(&format!("Following the writeback of {dirty}, for half a minute or more. Ctrl-C skips it."));
+        console::note(&format!("Following the writeback of {dirty}, for half a minute or more. Ctrl-C reports now."));
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -13,7 +15,15 @@ use crate::sys::signal;
 pub fn stop_on_signals() -> Result<Stop> {
     let (stop, under_nohup) = (Stop::default(), signal::is_ignored(libc::SIGHUP));
     let handle = stop.clone();
-    ctrlc::set_handler(move || handle.request()).context("cannot handle signals")?;
+    let mut first: Option<Instant> = None;
+    let on_signal = move || {
+        handle.request();
+        // Signals often come in pairs, from `timeout` or a closing terminal. Only a later one means "at once".
+        if first.get_or_insert_with(Instant::now).elapsed() >= Duration::from_secs(1) {
+            std::process::exit(130);
+        }
+    };
+    ctrlc::set_handler(on_signal).context("cannot handle signals")?;
     if under_nohup {
         signal::ignore(libc::SIGHUP);
     }

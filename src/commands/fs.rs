@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use super::session::Session;
 use super::{console, streams, targets};
 use crate::load::fs::{self, Area, Phase, bonnie, commit, files, iozone};
-use crate::load::{Load, Target};
+use crate::load::{Load, Stop, Target};
 use crate::measure::Subject;
 use crate::model::units::{KIB, MIB, SECOND_NS, show_size};
 use crate::model::{
@@ -58,8 +58,16 @@ struct Clearing(Area);
 
 impl Drop for Clearing {
     fn drop(&mut self) {
-        if let Err(error) = self.0.clear() {
-            console::note(&format!("Could not remove {}: {error}", self.0.path().display()));
+        let (done, path) = (Stop::default(), self.0.path().display().to_string());
+        let remark = || console::note(&format!("Removing {path}. Ctrl-C leaves that to the next run."));
+        let cleared = std::thread::scope(|scope| {
+            scope.spawn(|| done.sleep(std::time::Duration::from_secs(1)).is_ok().then(remark));
+            let cleared = self.0.clear();
+            done.request();
+            cleared
+        });
+        if let Err(error) = cleared {
+            console::note(&format!("Could not remove {path}: {error}"));
         }
     }
 }
@@ -71,7 +79,9 @@ fn needs(work: &FsWork) -> (Suite, u64) {
         }
         FsWork::Iozone { sizes, .. } => (Suite::Iozone, sizes.iter().copied().max().unwrap_or(0)),
         // Two trees, of whole blocks and an inode for each file.
-        FsWork::Files { count, file_bytes } => (Suite::Files, 2 * count * (file_bytes.next_multiple_of(4 * KIB) + KIB)),
+        FsWork::Files { count, file_bytes } => {
+            (Suite::Files, 2 * count.unwrap_or(files::USUAL_COUNT) * (file_bytes.next_multiple_of(4 * KIB) + KIB))
+        }
         FsWork::Commit { entry_bytes, .. } => (Suite::Commit, LOG_BYTES.max(*entry_bytes)),
     }
 }
@@ -117,8 +127,12 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
                 |error| anyhow!("cannot make a scratch directory in {}: {error}; name another", place.facts.path);
             let area = Area::create(place.target.path()).map_err(failed)?;
             _clearing = Some(Clearing(area.clone()));
+            let count = count.map_or_else(|| files::affordable_count(&area, file_bytes), Ok).map_err(failed)?;
             let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
-            place.hire(&session, &files::phases(area, count, &base))?
+            let mut points = place.hire(&session, &files::phases(area, count, &base))?;
+            // The files have to go anyway, so their deletion may as well be measured to its end.
+            points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some(u64::MAX));
+            points
         }
         FsWork::Commit { entry_bytes, .. } => {
             let workload = Workload { rw: Rw::Write, bs: entry_bytes, fdatasync: Some(1), ..place.base.clone() };

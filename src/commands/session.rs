@@ -13,8 +13,8 @@ use crate::load::{Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Plan, Point, Record, Report, SMALL_MACHINE_CPUS,
-    UsageError, Verdict,
+    Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Plan, Point, Program, Record, Report,
+    SMALL_MACHINE_CPUS, UsageError, Verdict,
 };
 use crate::store::Destination;
 use crate::sys::sched;
@@ -67,6 +67,8 @@ impl Session {
         inputs: impl IntoIterator<Item = &'a Path>,
         stop: Stop,
     ) -> Result<Self> {
+        // If it is inherited as ignored, the kernel discards the status of every child.
+        crate::sys::signal::restore_default(libc::SIGCHLD);
         let allowed = sched::allowed_cpus().context("cannot find out which CPUs this process may use")?;
         let cpus = plan.cpus.clone().unwrap_or_else(|| allowed.clone());
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
@@ -117,10 +119,6 @@ impl Session {
         Ok(())
     }
 
-    pub fn helper_pids(&self) -> Vec<i32> {
-        self.hogs.iter().map(|(hogs, _)| hogs.pid()).collect()
-    }
-
     /// Measures the points, prints and saves the result, and says how it went.
     pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
@@ -145,7 +143,12 @@ impl Session {
         };
         let schedule = Schedule::new(&record, self.plan.runtime_ns, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
-        let victim = self.plan.victim.clone().map(|line| Script { role: "--victim", line, cpus: self.cpus.clone() });
+        let victim = self.plan.victim.clone().map(|line| Script {
+            role: "--victim",
+            line,
+            cpus: self.cpus.clone(),
+            foreground: false,
+        });
         let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, victim, self.stop.clone());
         // Ctrl-C reaches helper processes too, and their end may be noticed first.
         let is_failure = |error: &anyhow::Error| !error.is::<Stopped>() && self.stop.check().is_ok();
@@ -177,8 +180,14 @@ impl Session {
 }
 
 fn outcome(report: &Report, record: &Record) -> Outcome {
-    if let Some(exit) = record.windows.iter().rev().find_map(|window| window.exit) {
-        return Outcome::Command(exit.status);
+    let exits: Vec<u8> = record.windows.iter().filter_map(|window| Some(window.exit?.status)).collect();
+    if let (Some(&status), Program::Once { repeats } | Program::Paused { repeats }) = (exits.last(), record.program) {
+        // Success would hide the repeats that were never run.
+        return if status == 0 && exits.len() < repeats as usize {
+            Outcome::Interrupted
+        } else {
+            Outcome::Command(status)
+        };
     }
     let gate = report.fs.as_ref().and_then(|fs| fs.verdict);
     match report.selftest.as_ref().map(|selftest| selftest.verdict).or(gate) {

@@ -20,6 +20,7 @@ const CRASHED: &str = "a worker thread ended unexpectedly";
 pub struct Gate {
     running: AtomicBool,
     counting: AtomicBool,
+    timing: AtomicBool,
 }
 
 impl Gate {
@@ -34,12 +35,20 @@ impl Gate {
         self.counting.load(Relaxed)
     }
 
+    /// Whether a window has opened since the start. Latencies are kept from then until the load has drained, or the
+    /// slowest requests, which outlast their window, would be the ones left out.
+    #[inline]
+    pub fn is_timing(&self) -> bool {
+        self.timing.load(Relaxed)
+    }
+
     pub fn set_running(&self, running: bool) {
         self.running.store(running, Relaxed);
     }
 
     pub fn set_counting(&self, counting: bool) {
         self.counting.store(counting, Relaxed);
+        self.timing.fetch_or(counting, Relaxed);
     }
 
     /// Sleeps until `deadline_ns`, or until the load is stopped. Returns the time then.
@@ -109,6 +118,7 @@ impl Crew {
 
 impl Load for Crew {
     fn start(&mut self, dry: bool) -> Result<()> {
+        self.gate.timing.store(self.gate.is_counting(), Relaxed);
         self.gate.set_running(true);
         self.unfinished = self.members.len();
         self.members.iter().try_for_each(|member| member.orders.send(dry)).context(CRASHED)

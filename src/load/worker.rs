@@ -121,7 +121,7 @@ impl<E: Engine> Worker<E> {
                 let timeout_ns = next_due_ns.map(|due_ns| due_ns - now);
                 self.engine.complete(timeout_ns, &mut self.done).with_context(|| self.refused())?;
                 now = now_ns();
-                self.reap(now, gate.is_counting(), queued)?;
+                self.reap(now, gate, queued)?;
             } else if let Some(due_ns) = next_due_ns {
                 now = self.sleep(gate, due_ns, now);
             } else if running {
@@ -136,7 +136,8 @@ impl<E: Engine> Worker<E> {
     }
 
     #[inline]
-    fn reap(&mut self, now: u64, counting: bool, submitted: bool) -> Result<()> {
+    fn reap(&mut self, now: u64, gate: &Gate, submitted: bool) -> Result<()> {
+        let timing = gate.is_timing();
         let (bytes, count) = (self.workload.bs, self.done.len() as u64);
         let (mut written_bytes, mut in_flight_ns) = (0, 0);
         // Requests of one batch share their latency, and are recorded together.
@@ -149,7 +150,7 @@ impl<E: Engine> Worker<E> {
             self.free.push(slot);
             written_bytes += if request.write { bytes } else { 0 };
             in_flight_ns += now - request.submitted_ns;
-            if counting && run_length > 0 && request.due_ns != run_due_ns {
+            if timing && run_length > 0 && request.due_ns != run_due_ns {
                 self.latency.record(now - run_due_ns, std::mem::take(&mut run_length));
             }
             (run_due_ns, run_length) = (request.due_ns, run_length + 1);
@@ -159,7 +160,10 @@ impl<E: Engine> Worker<E> {
         audit.ops += count;
         audit.read_bytes += count * bytes - written_bytes;
         audit.written_bytes += written_bytes;
-        if counting {
+        if timing && run_length > 0 {
+            self.latency.record(now - run_due_ns, run_length);
+        }
+        if gate.is_counting() {
             io.ops += count;
             io.bytes += count * bytes;
             io.written_bytes += written_bytes;
@@ -167,9 +171,6 @@ impl<E: Engine> Worker<E> {
             io.submits += u64::from(submitted);
             // A wait that brought nothing ended by its timer.
             io.timers += u64::from(count == 0);
-            if run_length > 0 {
-                self.latency.record(now - run_due_ns, run_length);
-            }
         }
         Ok(())
     }
@@ -237,9 +238,14 @@ mod tests {
     }
 
     fn run(workload: Workload, results: &[i64]) -> Result<Tally> {
+        run_with(workload, results, |_| {})
+    }
+
+    fn run_with(workload: Workload, results: &[i64], before: fn(&Gate)) -> Result<Tally> {
         let (gate, workload) = (Arc::new(Gate::default()), Workload { bs: 10, target: "disk".into(), ..workload });
         gate.set_running(true);
         gate.set_counting(true);
+        before(&gate);
         let engine = Scripted { gate: Arc::clone(&gate), results: results.to_vec(), queued: Vec::new() };
         let (file, pattern) = (Arc::new(tempfile::tempfile()?), Pattern::new(&workload, 100, 0, 0));
         Worker::new(engine, file, workload, pattern, 0).run(&gate, false)
@@ -262,6 +268,12 @@ mod tests {
         assert!(tally.latency.sum_ns > tally.io.in_flight_ns);
         let tally = run(Workload::default(), &[10; 100]).unwrap();
         assert_eq!(tally.latency.sum_ns, tally.io.in_flight_ns);
+    }
+
+    #[test]
+    fn a_request_that_outlasts_its_window_is_timed_but_not_counted() {
+        let tally = run_with(Workload::default(), &[10], |gate| gate.set_counting(false)).unwrap();
+        assert_eq!((tally.io.ops, tally.latency.count()), (0, 1));
     }
 
     #[test]

@@ -66,6 +66,7 @@ struct Driver<'a, M> {
 #[derive(Clone, Copy, Default)]
 struct Closing {
     load_ended: bool,
+    cut_short: bool,
     ends_round: bool,
 }
 
@@ -75,6 +76,7 @@ impl<M: Machine> Driver<'_, M> {
         let mut window = close.since(open, point, role, self.round, self.start_ns);
         window.io = close.io_since(open).unwrap_or(tally.io);
         (window.audit, window.exit, window.load_ended) = (tally.audit, tally.exit, closing.load_ended);
+        window.cut_short = closing.cut_short;
         let (previous, now_ns) = (self.latest.as_ref().unwrap_or(open), self.machine.now_ns());
         window.own_cpu_ns = close.own_cpu_ns.saturating_sub(previous.own_cpu_ns);
         // Settling counts too: after a suspension there, the load has a backlog and the hogs are cold.
@@ -110,7 +112,8 @@ impl<M: Machine> Driver<'_, M> {
         for (index, step) in steps.iter().enumerate() {
             let (open, close, tally) = self.step(step, window_ns)?;
             status = tally.exit.map(|exit| exit.status);
-            let closing = Closing { load_ended: status.is_some(), ends_round: index + 1 == steps.len() };
+            let closing =
+                Closing { load_ended: status.is_some(), cut_short: false, ends_round: index + 1 == steps.len() };
             self.emit(step.point, step.role, (&open, &close), tally, closing);
             if status.is_some() || (self.enough)() {
                 break;
@@ -195,7 +198,7 @@ impl<M: Machine> Driver<'_, M> {
                 point,
                 Role::Quiet,
                 &edge,
-                Closing { load_ended: false, ends_round: ends_round && left == 0 },
+                Closing { ends_round: ends_round && left == 0, ..Closing::default() },
             )?;
         }
         Ok(edge)
@@ -208,12 +211,16 @@ impl<M: Machine> Driver<'_, M> {
         let mut edge = self.machine.open_window(point);
         let (start_ns, limit_ns) = (edge.at_ns, self.schedule.limit_ns(point));
         self.machine.start(point, false)?;
-        while !self.machine.wait(self.slice_ns(start_ns), Some(point))? && self.machine.now_ns() - start_ns < limit_ns {
+        let cut_short = loop {
+            let ended = self.machine.wait(self.slice_ns(start_ns), Some(point))?;
+            if ended || self.machine.now_ns() - start_ns >= limit_ns {
+                break !ended;
+            }
             edge = self.slice(point, role, &edge, Closing::default())?;
-        }
+        };
         let tally = self.machine.finish(point)?;
         let (close, status) = (self.machine.close_window(point, true)?, tally.exit.map_or(0, |exit| exit.status));
-        self.emit(point, role, (&edge, &close), tally, Closing { load_ended: true, ends_round: !has_hogs });
+        self.emit(point, role, (&edge, &close), tally, Closing { load_ended: true, cut_short, ends_round: !has_hogs });
         Ok(status)
     }
 

@@ -71,6 +71,7 @@ impl Snapshot {
             interrupts: self.interrupts.clone(),
             throttled: self.throttled.saturating_sub(open.throttled),
             load_ended: false,
+            cut_short: false,
             exit: None,
             dirty_bytes: self.dirty_bytes,
         }

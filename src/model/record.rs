@@ -153,6 +153,8 @@ pub struct Window {
     pub throttled: u64,
     /// Whether this is the last window of a load that ends by itself.
     pub load_ended: bool,
+    /// It ended because its time was up.
+    pub cut_short: bool,
     pub exit: Option<Exit>,
     /// The machine's, at the close. Only beside a wrapped command.
     pub dirty_bytes: Option<u64>,

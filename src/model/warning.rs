@@ -10,6 +10,7 @@ pub enum WarningCode {
     CommandFailed,
     Incomplete,
     TooShort,
+    CutShort,
     WritebackMissed,
     LeftRunning,
     CpuThrottled,

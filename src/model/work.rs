@@ -126,6 +126,6 @@ pub struct FsReport {
 pub enum FsWork {
     Bonnie { size: u64, seekers: u32, depths: Vec<u32> },
     Iozone { sizes: Vec<u64>, records: Vec<u64>, direct: bool },
-    Files { count: u64, file_bytes: u64 },
+    Files { count: Option<u64>, file_bytes: u64 },
     Commit { entry_bytes: u64, max_p99_ns: Option<u64> },
 }

@@ -27,6 +27,13 @@ impl Destination {
                         path.display()
                     )));
                 }
+                let streams = [1, 2].map(|descriptor| PathBuf::from(format!("/proc/self/fd/{descriptor}")));
+                if streams.iter().any(|stream| is_same(stream)) {
+                    bail!(UsageError(format!(
+                        "{} is where the output goes; use --json, or another name",
+                        path.display()
+                    )));
+                }
                 // A rename would replace even a file that this user may not write, and a link rather than its file.
                 rustix::fs::access(path, rustix::fs::Access::WRITE_OK).map_err(|e| destination.failed(e.into()))?;
                 destination.path = path.canonicalize().map_err(|error| destination.failed(error))?;
@@ -59,9 +66,15 @@ impl Destination {
     }
 
     fn replace(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-        let permissions = self.path.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+        let old = self.path.metadata().ok();
+        let permissions = old.as_ref().map_or(Permissions::from_mode(0o666), |old| old.permissions());
         let draft =
             tempfile::Builder::new().prefix(".iotoll-").permissions(permissions).tempfile_in(self.directory())?;
+        if let Some(old) = old {
+            // Root must not take a file from its owner. Others may not be allowed to give it back.
+            let _ = std::os::unix::fs::fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+            draft.as_file().set_permissions(old.permissions())?;
+        }
         let mut out = BufWriter::new(draft.as_file());
         contents(&mut out)?;
         out.into_inner()?.sync_all()?;

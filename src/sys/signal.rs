@@ -23,6 +23,11 @@ pub fn ignore(signal: libc::c_int) {
     unsafe { libc::signal(signal, libc::SIG_IGN) };
 }
 
+pub fn restore_default(signal: libc::c_int) {
+    // SAFETY: the default action runs no code.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
 pub fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with a null new action the call only reads.
     unsafe {

@@ -118,3 +118,11 @@ fn a_closed_pipe_is_quiet_and_a_full_one_is_not_and_both_still_save() {
     );
     assert_eq!(place.names(), ["a.json", "b.json", "data"]);
 }
+
+#[test]
+fn a_log_that_the_output_goes_to_is_not_saved_over() {
+    let place = Place::new();
+    let log = std::fs::File::options().append(true).open(place.path("data")).unwrap();
+    assert_refused(&place.command(". --save /dev/stdout").stdout(log).output().unwrap(), 2, "is where the output goes");
+    assert!(std::fs::read(place.path("data")).unwrap() == Place::data());
+}

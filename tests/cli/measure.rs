@@ -42,7 +42,8 @@ fn every_engine_counts_what_the_kernel_counts_and_leaves_the_file_alone() {
             assert_eq!((&point["workload"]["ioengine"], &point["toll"]), (&engine.into(), &serde_json::Value::Null));
             assert_eq!(audit["read_bytes"], audit["ops"].as_u64().filter(|&ops| ops > 0).unwrap() * 4096);
             let buckets = report["record"]["points"][0]["alone_latency"]["buckets"].as_object().unwrap();
-            assert_eq!(point["io"]["ops"], buckets.values().map(|count| count.as_u64().unwrap()).sum::<u64>());
+            let timed = Some(buckets.values().map(|count| count.as_u64().unwrap()).sum::<u64>());
+            assert!(point["io"]["ops"].as_u64() <= timed && timed <= audit["ops"].as_u64());
             if on_disk {
                 assert_eq!(audit["read_bytes"], audit["process_read_bytes"], "{flags}");
                 assert!(!warnings(&report).contains(&"reads_not_from_device"));

@@ -121,3 +121,22 @@ fn cache_hogs_count_too() {
             .any(|window| window["cpus"][0]["hog"]["count"].as_u64() > Some(0))
     );
 }
+
+#[test]
+fn what_prepare_left_running_is_not_the_commands() {
+    let place = Place::new();
+    let mut command = place.command("run --hog none --json --prepare");
+    command.args(["(while [ -e data ]; do sleep 0.05; done) >/dev/null 2>&1 &", "--", "true"]);
+    assert_eq!(json(&command.output().unwrap(), 0)["points"][0]["runs"]["exit"]["left_running"], 0);
+}
+
+#[test]
+fn a_command_that_ends_well_on_a_signal_is_not_started_again() {
+    let place = Place::new();
+    let script = "trap 'exit 0' TERM; echo $$ >> pid; while :; do sleep 0.05; done";
+    let running = Running(Some(shell(&place, "--json --hog none --repeat 5", script).spawn().unwrap()));
+    let pid = pid_in(&place, "pid");
+    running.signal(Signal::TERM);
+    json(&running.output(), 130);
+    assert_eq!(pid_in(&place, "pid"), pid);
+}

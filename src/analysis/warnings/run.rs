@@ -4,7 +4,7 @@ use crate::analysis::ledger::starved_cpus;
 use crate::analysis::rounds::{Pair, Rounds};
 use crate::analysis::{divide, is_precise};
 use crate::model::units::{MILLISECOND_NS, show_cpus};
-use crate::model::{Ending, Instrument, PointReport, Record, WarningCode as Code};
+use crate::model::{Ending, Instrument, PointReport, Program, Record, WarningCode as Code};
 
 pub struct Run<'a> {
     pub record: &'a Record,
@@ -91,7 +91,14 @@ fn short_windows(run: &Run<'_>) -> Option<String> {
 
 fn set_aside(run: &Run<'_>) -> Option<String> {
     let count: usize = run.rounds.iter().map(|rounds| rounds.set_aside).sum();
-    (count > 0).then(|| format!("Rounds set aside because iotoll was suspended or a CPU came or went: {count}."))
+    let (unit, effect) = match run.record.program {
+        Program::Once { .. } => {
+            ("Slices", " A command's totals leave them out, and a phase that had one has no result.")
+        }
+        _ => ("Rounds", ""),
+    };
+    (count > 0)
+        .then(|| format!("{unit} set aside because iotoll was suspended or a CPU came or went: {count}.{effect}"))
 }
 
 fn cannot_yield(run: &Run<'_>) -> Option<String> {

@@ -7,9 +7,10 @@ use crate::model::{PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES, WarningCod
 
 type Check = fn(&Rounds<'_>, &PointReport, &Runs) -> Option<String>;
 
-pub const CHECKS: [(Code, Check); 4] = [
+pub const CHECKS: [(Code, Check); 5] = [
     (Code::CommandFailed, failed),
     (Code::TooShort, too_short),
+    (Code::CutShort, cut_short),
     (Code::LeftRunning, left_running),
     (Code::WritebackMissed, writeback_missed),
 ];
@@ -28,6 +29,14 @@ fn too_short(rounds: &Rounds<'_>, point: &PointReport, runs: &Runs) -> Option<St
     let remedy = if runs.exit.is_some() { "Use --repeat, or give it more to do." } else { "Give it more to do." };
     let is_short = point.toll.is_some() && runs.elapsed_s * runs.count as f64 * 1e9 < 5.0 * SHORTEST_NS as f64;
     is_short.then(|| format!("It ran for {lasted}, too short to measure well. {remedy}"))
+}
+
+fn cut_short(rounds: &Rounds<'_>, point: &PointReport, _: &Runs) -> Option<String> {
+    // A phase with a limit of its own is meant to end that way.
+    (rounds.point.limit_ns.is_none() && rounds.all.iter().any(|window| window.cut_short)).then(|| {
+        let done = show_bytes(point.io.bytes as f64);
+        format!("Its time was up after {done}. Phases that read what it wrote had only that much. Raise --runtime.")
+    })
 }
 
 fn left_running(_: &Rounds<'_>, _: &PointReport, runs: &Runs) -> Option<String> {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use crossbeam_channel::RecvTimeoutError;
 use rustix::process::{Pid, Signal};
 
@@ -16,7 +16,6 @@ const NAME: &std::ffi::CStr = c"pause-guard";
 const PATIENCE: Duration = Duration::from_secs(3);
 
 fn signal_all(pids: &[i32], signal: Signal) {
-    // One that has ended, or that has become another user's, is beyond reach.
     pids.iter().filter_map(|&pid| Pid::from_raw(pid)).for_each(|pid| _ = rustix::process::kill_process(pid, signal));
 }
 
@@ -37,10 +36,6 @@ impl Guard {
         Ok(Self { helper, paused: Vec::new() })
     }
 
-    pub fn pid(&self) -> i32 {
-        self.helper.id() as i32
-    }
-
     /// Gives the guard the whole list of what is, or is about to be, paused.
     fn tell(&mut self) -> std::io::Result<()> {
         let line: String = self.paused.iter().map(|pid| format!("{pid} ")).chain(["\n".to_owned()]).collect();
@@ -55,7 +50,13 @@ impl Guard {
             let new: Vec<i32> = found.iter().copied().filter(|pid| !self.paused.contains(pid)).collect();
             self.paused.extend(new);
             self.tell().context("the guard of the paused command was ended, so it is not paused again")?;
-            signal_all(&found, Signal::STOP);
+            for pid in found.into_iter().filter_map(Pid::from_raw) {
+                if rustix::process::kill_process(pid, Signal::STOP) == Err(rustix::io::Errno::PERM) {
+                    bail!(
+                        "cannot pause process {pid}, which is another user's; leave out --interleave, or run as root"
+                    );
+                }
+            }
             if self.paused.len() == before {
                 break;
             }

@@ -6,7 +6,7 @@ mod signals;
 mod tree;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -42,15 +42,13 @@ fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
 }
 
 impl Wrapper {
-    /// `helpers` are iotoll's children that are no part of the command.
-    pub fn new(wrapped: Wrapped, cpus: Vec<Cpu>, relay: Relay, mut helpers: Vec<i32>) -> Result<Self> {
+    pub fn new(wrapped: Wrapped, cpus: Vec<Cpu>, relay: Relay) -> Result<Self> {
         let guard = wrapped.interleave.then(Guard::spawn).transpose()?;
-        helpers.extend(guard.as_ref().map(Guard::pid));
         Ok(Self {
             wrapped,
             cpus,
             relay,
-            tree: Tree::new(helpers)?,
+            tree: Tree::new()?,
             guard,
             running: None,
             exit: None,
@@ -65,8 +63,11 @@ impl Wrapper {
 
 impl Load for Wrapper {
     fn prepare(&mut self, stop: &Stop) -> Result<()> {
-        let Some(line) = &self.wrapped.prepare else { return Ok(()) };
-        Script { role: "--prepare", line: line.clone(), cpus: self.cpus.clone() }.run(self.stdout(), stop)
+        if let Some(line) = self.wrapped.prepare.clone() {
+            Script { role: "--prepare", line, cpus: self.cpus.clone(), foreground: true }.run(self.stdout(), stop)?;
+        }
+        self.tree.disown_all();
+        Ok(())
     }
 
     fn start(&mut self, _: bool) -> Result<()> {
@@ -76,7 +77,7 @@ impl Load for Wrapper {
             let (program, arguments) = self.wrapped.words.split_first().context("there is no command")?;
             let mut command = Command::new(program);
             command.args(arguments).stdout(self.stdout());
-            let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error));
+            let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error).into());
             self.running = Some(self.relay.adopt(spawn, Process::pid)?);
         }
         Ok(())
@@ -126,7 +127,10 @@ impl Drop for Wrapper {
         if let Some(process) = self.running.take() {
             let _ = process.wait(&Stop::default(), Duration::MAX);
             self.relay.release();
-            let _ = process.reap();
+            if let Ok(exit) = process.reap() {
+                let _ =
+                    writeln!(std::io::stderr(), "iotoll: the command ran on unmeasured, and exited {}", exit.status);
+            }
         }
     }
 }

@@ -59,15 +59,23 @@ pub struct Script {
     pub role: &'static str,
     pub line: String,
     pub cpus: Vec<Cpu>,
+    /// It may use the terminal, as sudo does. Otherwise it gets a process group, which can be ended as a whole.
+    pub foreground: bool,
 }
 
 impl Script {
     pub fn run(&self, stdout: Stdio, stop: &Stop) -> Result<()> {
         let mut command = Command::new("/bin/sh");
-        command.arg("-c").arg(&self.line).stdin(Stdio::null()).stdout(stdout).process_group(0);
+        command.arg("-c").arg(&self.line).stdin(Stdio::null()).stdout(stdout);
+        if !self.foreground {
+            command.process_group(0);
+        }
         let process = Process::spawn(&mut command, &self.cpus).with_context(|| format!("cannot run {}", self.role))?;
         if let Err(stopped) = process.wait(stop, Duration::MAX) {
-            let _ = rustix::process::kill_process_group(process.pid, Signal::TERM);
+            let send =
+                if self.foreground { rustix::process::kill_process } else { rustix::process::kill_process_group };
+            // One that is stopped must wake to see the first.
+            let _ = [Signal::TERM, Signal::CONT].map(|signal| send(process.pid, signal));
             return Err(stopped.into());
         }
         match process.reap()? {

@@ -17,8 +17,11 @@ struct State {
     asked_to_end: bool,
 }
 
-#[derive(Clone, Default)]
-pub struct Relay(Arc<Mutex<State>>);
+#[derive(Clone)]
+pub struct Relay {
+    state: Arc<Mutex<State>>,
+    stop: Stop,
+}
 
 impl Relay {
     /// `ctrlc` will not do here: it says neither which signal came nor who sent it.
@@ -26,18 +29,18 @@ impl Relay {
         // One that is ignored stays so, and the command inherits that.
         let wanted = [SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2].into_iter().filter(|&s| !is_ignored(s));
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted).context("cannot handle signals")?;
-        let relay = Self::default();
+        let relay = Self { state: Arc::default(), stop };
         let handle = relay.clone();
-        let listen = move || signals.forever().for_each(|info| handle.pass_on(info.si_signo, info.si_code, &stop));
+        let listen = move || signals.forever().for_each(|info| handle.pass_on(info.si_signo, info.si_code));
         std::thread::Builder::new().spawn(listen)?;
         Ok(relay)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    fn pass_on(&self, number: i32, origin: i32, stop: &Stop) {
+    fn pass_on(&self, number: i32, origin: i32) {
         let mut state = self.state();
         match (state.command, Signal::from_named_raw(number)) {
             (Some(pid), Some(signal)) => {
@@ -48,13 +51,14 @@ impl Relay {
                 }
             }
             _ if matches!(number, SIGUSR1 | SIGUSR2) => {}
-            _ => stop.request(),
+            _ => self.stop.request(),
         }
     }
 
-    /// Starts the command. No signal is lost between its birth and its id being known.
-    pub fn adopt<T, E>(&self, spawn: impl FnOnce() -> Result<T, E>, pid: fn(&T) -> i32) -> Result<T, E> {
+    /// Starts the command, unless a stop has been requested. No signal is lost between its birth and its id being known.
+    pub fn adopt<T>(&self, spawn: impl FnOnce() -> Result<T>, pid: fn(&T) -> i32) -> Result<T> {
         let mut state = self.state();
+        self.stop.check()?;
         let spawned = spawn()?;
         state.command = Pid::from_raw(pid(&spawned));
         Ok(spawned)

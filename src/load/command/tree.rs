@@ -23,10 +23,17 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(helpers: Vec<i32>) -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let own = rustix::process::getpid();
         rustix::process::set_child_subreaper(Some(own)).context("cannot adopt the command's orphans")?;
-        Ok(Self { own_pid: own.as_raw_pid(), strangers: helpers.into_iter().collect(), latest: Usage::default() })
+        Ok(Self { own_pid: own.as_raw_pid(), strangers: BTreeSet::new(), latest: Usage::default() })
+    }
+
+    /// Call this before the command starts. Whatever children iotoll has then are not the command's: its helpers, what
+    /// `--prepare` left running, and what a shell had started before it became iotoll.
+    pub fn disown_all(&mut self) {
+        let members = self.members();
+        self.strangers.extend(members.iter().map(|stat| stat.pid));
     }
 
     /// Parents before their children.

@@ -26,6 +26,14 @@ impl Side {
     fn letter(self) -> char {
         ['a', 'b'][self as usize]
     }
+
+    fn directory(self, file: u64) -> String {
+        format!("{}{}", self.letter(), file / FILES_PER_DIRECTORY)
+    }
+
+    fn file(self, number: u64) -> String {
+        format!("{}/f{number}", self.directory(number))
+    }
 }
 
 /// A copy of an area is somebody's data, so the marker holds for one directory only.
@@ -59,12 +67,15 @@ impl Area {
     pub fn create(parent: &Path) -> io::Result<Self> {
         let path =
             tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
-        let directory = open_directory(rustix::fs::CWD, path.path())?;
+        let path = path.keep();
+        let directory = open_directory(rustix::fs::CWD, &path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mut marker = File::from(rustix::fs::openat(&directory, MARKER, flags, Mode::RUSR | Mode::WUSR)?);
-        marker.lock()?;
-        marker.write_all(marker_text(&directory)?.as_bytes())?;
-        Ok(Self(Arc::new(Held { path: path.keep(), directory, _locked_marker: marker })))
+        if let Err(error) = marker.lock().and_then(|()| marker.write_all(marker_text(&directory)?.as_bytes())) {
+            let _ = (rustix::fs::unlinkat(&directory, MARKER, AtFlags::empty()), fs::remove_dir(&path));
+            return Err(error);
+        }
+        Ok(Self(Arc::new(Held { path, directory, _locked_marker: marker })))
     }
 
     fn abandoned(path: PathBuf) -> Option<Self> {
@@ -79,12 +90,34 @@ impl Area {
             .then(|| Self(Arc::new(Held { path, directory, _locked_marker: marker })))
     }
 
-    pub fn directory(&self, side: Side, file: u64) -> PathBuf {
-        self.0.path.join(format!("{}{}", side.letter(), file / FILES_PER_DIRECTORY))
+    // All by descriptor: the area's own name may be in a directory where somebody else can change it.
+    pub fn make_directory(&self, side: Side, file: u64) -> io::Result<()> {
+        Ok(rustix::fs::mkdirat(&self.0.directory, side.directory(file), Mode::RWXU)?)
     }
 
-    pub fn file(&self, side: Side, number: u64) -> PathBuf {
-        self.directory(side, number).join(format!("f{number}"))
+    pub fn remove_directory(&self, side: Side, file: u64) -> io::Result<()> {
+        Ok(rustix::fs::unlinkat(&self.0.directory, side.directory(file), AtFlags::REMOVEDIR)?)
+    }
+
+    pub fn create_file(&self, side: Side, number: u64) -> io::Result<File> {
+        self.open_with(side, number, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)
+    }
+
+    pub fn open(&self, side: Side, number: u64) -> io::Result<File> {
+        self.open_with(side, number, OFlags::RDONLY)
+    }
+
+    fn open_with(&self, side: Side, number: u64, flags: OFlags) -> io::Result<File> {
+        Ok(rustix::fs::openat(&self.0.directory, side.file(number), flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?
+            .into())
+    }
+
+    pub fn stat(&self, side: Side, number: u64) -> io::Result<()> {
+        Ok(rustix::fs::statat(&self.0.directory, side.file(number), AtFlags::SYMLINK_NOFOLLOW).map(drop)?)
+    }
+
+    pub fn remove(&self, side: Side, number: u64) -> io::Result<()> {
+        Ok(rustix::fs::unlinkat(&self.0.directory, side.file(number), AtFlags::empty())?)
     }
 
     pub fn sync(&self) -> io::Result<()> {
@@ -93,16 +126,20 @@ impl Area {
 
     /// Removes what iotoll made. Anything else that was put there stays, and so does the area then.
     pub fn clear(&self) -> io::Result<()> {
-        let top = &self.0.directory;
+        let (top, letters) = (&self.0.directory, [Side::Original.letter(), Side::Copy.letter()]);
         // A worker that was interrupted may still be making its last file.
         for _ in 0..3 {
-            for name in own_names(top, &[Side::Original.letter(), Side::Copy.letter()]) {
+            for name in own_names(top, &letters) {
                 let Ok(directory) = open_directory(top, name.as_ref()) else { continue };
                 own_names(&directory, &['f'])
                     .iter()
                     .for_each(|file| _ = rustix::fs::unlinkat(&directory, file, AtFlags::empty()));
                 let _ = rustix::fs::unlinkat(top, &name, AtFlags::REMOVEDIR);
             }
+        }
+        // With the marker in place, a later run can try again.
+        if !own_names(top, &letters).is_empty() {
+            return Err(io::ErrorKind::DirectoryNotEmpty.into());
         }
         rustix::fs::unlinkat(top, MARKER, AtFlags::empty())?;
         fs::remove_dir(&self.0.path)
@@ -127,8 +164,8 @@ mod tests {
 
     fn with_a_file(parent: &Path) -> Area {
         let area = Area::create(parent).unwrap();
-        fs::create_dir(area.directory(Side::Copy, 0)).unwrap();
-        fs::write(area.file(Side::Copy, 0), "scratch").unwrap();
+        area.make_directory(Side::Copy, 0).unwrap();
+        area.create_file(Side::Copy, 0).unwrap();
         area
     }
 
@@ -152,7 +189,7 @@ mod tests {
             added_to.join("b0/f0"),
             added_to.join("b0/notes"),
             copied.join("a0/f0"),
-            in_use.file(Side::Copy, 0),
+            in_use.path().join("b0/f0"),
         ];
         assert_eq!(exist.map(|path| path.exists()), [false, false, true, true, true]);
     }

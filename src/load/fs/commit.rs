@@ -27,9 +27,9 @@ pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> 
             file.sync_data()?;
             end += bytes;
             (tally.audit.ops, tally.audit.written_bytes) = (tally.audit.ops + 1, tally.audit.written_bytes + bytes);
-            if gate.is_counting() {
+            tally.io.ops += u64::from(gate.is_counting());
+            if gate.is_timing() {
                 latency.record(now_ns() - start_ns, 1);
-                tally.io.ops += 1;
             }
         }
         (tally.io.syncs, tally.io.bytes, tally.io.written_bytes) =

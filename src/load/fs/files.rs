@@ -1,6 +1,6 @@
 //! A tree of small files: created, examined, read, copied and deleted.
 
-use std::fs::{self, File, FileTimes};
+use std::fs::{File, FileTimes};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use super::area::{FILES_PER_DIRECTORY, Side};
 use super::{Area, Phase, drop_cache};
 use crate::load::Tally;
 use crate::load::crew::Gate;
+use crate::model::units::SECOND_NS;
 use crate::model::{Rw, Workload};
+use crate::sys::clock::now_ns;
 use crate::sys::file::write_back;
 
 struct Tree {
@@ -23,11 +25,26 @@ struct Tree {
 
 type Work = fn(&Tree, &Gate, &mut Tally) -> io::Result<()>;
 
+pub const USUAL_COUNT: u64 = 20_000;
+const DELETING_NS: u64 = 25 * SECOND_NS;
+
+/// How many files both trees can have and still be deleted in good time. Deleting is the one phase that cannot be cut
+/// short, and where each file's blocks are discarded at once it is the slowest by far.
+pub fn affordable_count(area: &Area, file_bytes: u64) -> io::Result<u64> {
+    let (trial, gate, mut tally) = (Tree::new(area.clone(), 32, file_bytes), Gate::default(), Tally::default());
+    gate.set_running(true);
+    trial.create(&gate, &mut tally)?;
+    let start_ns = now_ns();
+    trial.remove(&gate, &mut tally)?;
+    let each_ns = (now_ns() - start_ns) / trial.wanted;
+    Ok((DELETING_NS / (2 * each_ns).max(1))
+        .next_multiple_of(FILES_PER_DIRECTORY)
+        .clamp(FILES_PER_DIRECTORY, USUAL_COUNT))
+}
+
 /// `base.bs` is the size of each file.
 pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
-    let mut contents = vec![0; base.bs as usize];
-    fastrand::fill(&mut contents);
-    let tree = Arc::new(Tree { area, wanted: count, contents, made: Default::default() });
+    let tree = Arc::new(Tree::new(area, count, base.bs));
     let phase = |test, rw, uncached: bool, repeats, work: Work| {
         let (tree, same_tree) = (Arc::clone(&tree), Arc::clone(&tree));
         Phase {
@@ -48,6 +65,12 @@ pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
 }
 
 impl Tree {
+    fn new(area: Area, wanted: u64, file_bytes: u64) -> Self {
+        let mut contents = vec![0; file_bytes as usize];
+        fastrand::fill(&mut contents);
+        Self { area, wanted, contents, made: Default::default() }
+    }
+
     fn count(&self, side: Side) -> u64 {
         self.made[side as usize].load(Relaxed)
     }
@@ -62,24 +85,22 @@ impl Tree {
     }
 
     fn drop_caches(&self) -> io::Result<()> {
-        (0..self.count(Side::Original)).try_for_each(|n| drop_cache(&File::open(self.area.file(Side::Original, n))?))
+        (0..self.count(Side::Original)).try_for_each(|n| drop_cache(&self.area.open(Side::Original, n)?))
     }
 
     fn new_file(&self, side: Side, number: u64) -> io::Result<File> {
         if number.is_multiple_of(FILES_PER_DIRECTORY) {
-            // Not `create_dir_all`, which would bring the area back after it was cleared.
-            fs::create_dir(self.area.directory(side, number))?;
+            self.area.make_directory(side, number)?;
         }
         self.made[side as usize].store(number + 1, Relaxed);
-        File::create_new(self.area.file(side, number))
+        self.area.create_file(side, number)
     }
 
     /// Writes out these files alone, since `syncfs` would flush other people's too. Syncing a directory then commits
     /// the journal once.
     fn flush(&self, side: Side) -> io::Result<()> {
         for wait in [false, true] {
-            (0..self.count(side))
-                .try_for_each(|number| write_back(&File::open(self.area.file(side, number))?, wait))?;
+            (0..self.count(side)).try_for_each(|number| write_back(&self.area.open(side, number)?, wait))?;
         }
         self.area.sync()
     }
@@ -93,14 +114,13 @@ impl Tree {
     }
 
     fn stat(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
-        self.originals(gate)
-            .try_for_each(|n| self.area.file(Side::Original, n).symlink_metadata().map(|_| tally.add(1, 0, 0)))
+        self.originals(gate).try_for_each(|n| self.area.stat(Side::Original, n).map(|()| tally.add(1, 0, 0)))
     }
 
     fn read(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
         let mut buffer = self.contents.clone();
         for number in self.originals(gate) {
-            File::open(self.area.file(Side::Original, number))?.read_exact(&mut buffer)?;
+            self.area.open(Side::Original, number)?.read_exact(&mut buffer)?;
             tally.add(1, self.bytes(), 0);
         }
         Ok(())
@@ -110,7 +130,7 @@ impl Tree {
     fn copy(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
         let mut buffer = self.contents.clone();
         for number in self.originals(gate) {
-            let mut original = File::open(self.area.file(Side::Original, number))?;
+            let mut original = self.area.open(Side::Original, number)?;
             let (attributes, mut copy) = (original.metadata()?, self.new_file(Side::Copy, number)?);
             original.read_exact(&mut buffer)?;
             copy.write_all(&buffer)?;
@@ -123,15 +143,20 @@ impl Tree {
     }
 
     fn delete(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
+        self.remove(gate, tally)?;
+        self.area.sync()
+    }
+
+    fn remove(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
         for side in [Side::Copy, Side::Original] {
             for number in (0..self.count(side)).rev().take_while(|_| gate.is_running()) {
-                fs::remove_file(self.area.file(side, number))?;
+                self.area.remove(side, number)?;
                 if number.is_multiple_of(FILES_PER_DIRECTORY) {
-                    fs::remove_dir(self.area.directory(side, number))?;
+                    self.area.remove_directory(side, number)?;
                 }
                 tally.add(1, 0, 0);
             }
         }
-        self.area.sync()
+        Ok(())
     }
 }
