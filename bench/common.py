@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,11 @@ def peak_mib(pid: int) -> float:
     """Of a process and its children."""
     own = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
     return own + sum(peak_mib(int(child)) for child in output("pgrep", "-P", pid, ok=(0, 1)).split())
+
+
+def children_cpu_us() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (usage.ru_utime + usage.ru_stime) * 1e6
 
 
 def percent(estimate: Json | None) -> str:

@@ -2,6 +2,7 @@
 //!
 //! `count SECONDS [SHARE]` counts for that long, during that share of every 10 ms. It prints its count per second.
 //! `count SECONDS timers` only causes timer interrupts, about 16,000 a second.
+//! `count SECONDS MICROS /sys/block/DISK/stat` burns that many µs for each read that the disk completes.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -24,6 +25,17 @@ fn set_timers(length: Duration) {
     }
 }
 
+fn tax_reads(length: Duration, each: Duration, stat: &str) {
+    let reads = || -> Option<u32> { std::fs::read_to_string(stat).ok()?.split_whitespace().next()?.parse().ok() };
+    let (start, mut paid) = (Instant::now(), reads().expect("a disk's counters"));
+    while start.elapsed() < length {
+        std::thread::sleep(Duration::from_millis(5));
+        let (done, burning) = (reads().unwrap_or(paid), Instant::now());
+        while burning.elapsed() < each * (done - paid) {}
+        paid = done;
+    }
+}
+
 fn main() {
     let mut numbers = std::env::args().skip(1).map_while(|word| word.parse::<f64>().ok());
     let length = Duration::from_secs_f64(numbers.next().expect("usage: count SECONDS [SHARE]"));
@@ -31,6 +43,9 @@ fn main() {
         return set_timers(length);
     }
     let share = numbers.next().unwrap_or(1.0);
+    if let Some(stat) = std::env::args().nth(3) {
+        return tax_reads(length, Duration::from_secs_f64(share / 1e6), &stat);
+    }
     let cycle = Duration::from_millis(10);
     let (start, mut count, mut state) = (Instant::now(), 0u64, 1u64);
     while start.elapsed() < length {

@@ -2,20 +2,26 @@
 """Are the workers leaner than fio, and are their counts right? Takes about 8 minutes, and needs fio and ioping."""
 
 import json
-import resource
 import time
 from pathlib import Path
 from statistics import mean, median, stdev
 
-from common import CPUS, IOTOLL, background, iotoll, main, note, output, peak_mib, verdict, write_random
+from common import (
+    CPUS,
+    IOTOLL,
+    background,
+    children_cpu_us,
+    iotoll,
+    main,
+    note,
+    output,
+    peak_mib,
+    verdict,
+    write_random,
+)
 
 PAIRS = 11
 ENGINES = (("psync", 1), ("libaio", 32), ("io_uring", 32))
-
-
-def children_cpu_us() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (usage.ru_utime + usage.ru_stime) * 1e6
 
 
 def ours(data: Path, engine: str, depth: int, cached: bool) -> tuple[float, float]:

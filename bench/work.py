@@ -19,7 +19,8 @@ def known(_: Path) -> None:
         point = run(*flags, "--", "setsid", "-w", COUNT, 6, 0.3)
         runs, taken = point["runs"], point["toll"]["taken"]
         share = (runs["time_user_s"] + runs["time_system_s"]) / runs["elapsed_s"]
-        figures = f"taken {percent(taken)}; by its own clock {share * 100:.1f}"
+        stolen = percent(point["toll"]["parts"]["hypervisor"])
+        figures = f"taken {percent(taken)}, of which hypervisor {stolen}; by its own clock {share * 100:.1f}"
         verdict(f"a burner {' '.join(flags)}", figures, "within 2", abs(taken["value"] - share) <= 0.02)
     toll = run("--", COUNT, 6, "timers")["toll"]
     interrupts = toll["parts"]["interrupts"]
@@ -76,10 +77,24 @@ def loop_device(data: Path) -> None:
 def against_bonnie(data: Path) -> None:
     """bonnie++ empties the cache only with a file of twice the memory. Direct I/O gives equal terms without that."""
     over: dict[str, list[float]] = {"write_block": [], "read_block": []}
-    for _ in range(5):
+    for _ in range(3):
         points = iotoll("fs", "bonnie", data.parent, "--size", "256M", "--iodepth", 1, "--hog", "none")["points"]
         own = {point["phase"]: point["io"]["bytes_per_s"] for point in points if not point["workload"]["buffered"]}
-        flags = ("-d", data.parent, "-s", 256, "-r", 0, "-n", 0, "-f", "-q", "-D", "-u", f"{os.getuid()}:{os.getgid()}")
+        flags = (
+            "-d",
+            data.parent,
+            "-s",
+            1024,
+            "-r",
+            0,
+            "-n",
+            0,
+            "-f",
+            "-q",
+            "-D",
+            "-u",
+            f"{os.getuid()}:{os.getgid()}",
+        )
         fields = output("bonnie++", *flags).split(",")
         for phase, field in (("write_block", 11), ("read_block", 17)):
             over[phase].append(own[phase] / (float(fields[field]) * 1024))

@@ -17,6 +17,7 @@ mod stats;
 mod store;
 #[allow(unsafe_code)]
 mod sys;
+mod tui;
 
 /// Runs the command line of the current process, and returns its exit status.
 pub fn main() -> std::process::ExitCode {

@@ -61,6 +61,7 @@ pub fn summarise(rounds: &Rounds<'_>) -> Io {
         bytes: sum(&main, |io| io.bytes),
         iops: per_s(&main, |io| io.ops),
         bytes_per_s: per_s(&main, |io| io.bytes),
+        throughput: ratio(main.iter().map(|window| (window.io.bytes as f64, window.length_ns as f64 / 1e9))),
         latency_us: latency(if rounds.has_hogs() { &point.loaded_latency } else { &point.alone_latency }),
         alone_iops: per_s(alone, |io| io.ops),
         alone_bytes_per_s: per_s(alone, |io| io.bytes),

@@ -7,7 +7,7 @@ use super::evidence::Evidence;
 use super::rounds::{Pair, Rounds};
 use super::{divide, ratio};
 use crate::model::units::MIB;
-use crate::model::{Basis, Cpu, CpuToll, CpuWindow, Estimate, Parts, ThreadCost, Toll, Window};
+use crate::model::{Basis, Cpu, CpuToll, CpuWindow, Estimate, Moment, Parts, ThreadCost, Toll, Window};
 
 /// A hog with less of its CPU than this has nothing left to lose: the I/O takes from other work, unseen.
 const STARVED_SHARE: f64 = 0.05;
@@ -53,6 +53,10 @@ impl Row<'_> {
             Basis::Total => self.taken + self.slowdown,
             Basis::Taken => self.taken,
         }
+    }
+
+    fn moment(&self) -> Moment {
+        Moment { at_s: self.pair.loaded.start_ns as f64 / 1e9, total: self.cost(Basis::Total), taken: self.taken }
     }
 
     fn rise(&self, holder: fn(&Holders) -> Option<f64>) -> Option<f64> {
@@ -172,6 +176,7 @@ pub fn toll(rounds: &Rounds<'_>, involved: &[Cpu], accounting: Accounting) -> To
         guest: line(&|row| Some(row.cost(basis) - row.rise(|held| held.hypervisor)?), error(basis).hypot(ticks)),
         other_cpus_slowdown: line(&|row| has_bystanders.then_some(row.other_cpus_slowdown), 0.0),
         pacing: pacing(rounds, involved, accounting).filter(|_| taken.is_some()),
+        over_time: rounds.moments().into_iter().map(|pair| ledger.row(pair).moment()).collect(),
         largest_threads: largest_threads(&evidence),
         per_cpu: rounds.record.cpus.iter().map(|&cpu| cpu_toll(cpu, &rows)).collect(),
     }

@@ -1,6 +1,7 @@
 //! From a record to a report. Nothing here does I/O or reads a clock.
 
 mod accounting;
+mod compare;
 mod controller;
 mod cost_model;
 mod evidence;
@@ -9,6 +10,7 @@ mod fs;
 mod io;
 mod latency;
 mod ledger;
+mod pairing;
 mod rounds;
 mod selftest;
 mod series;
@@ -19,9 +21,10 @@ mod warnings;
 mod work;
 
 use self::accounting::Accounting;
+pub use self::compare::compare;
 use self::rounds::Rounds;
 use crate::model::{
-    CpuSplit, CpuTimes, Estimate, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report,
+    Basis, CpuSplit, CpuTimes, Estimate, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report,
 };
 use crate::stats;
 
@@ -99,6 +102,12 @@ fn instrument(record: &Record, accounting: Accounting) -> Instrument {
         irq_time_accounted: accounting.irq_time,
         clocks_include_steal: accounting.clocks_include_steal,
     }
+}
+
+/// Points are compared on one line of the toll, so it must be one that all of them have resolved.
+fn common_basis<'a>(mut points: impl Iterator<Item = &'a PointReport>) -> Basis {
+    let any_taken = points.any(|point| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken));
+    if any_taken { Basis::Taken } else { Basis::Total }
 }
 
 /// The mean of one value from each round.

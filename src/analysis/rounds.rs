@@ -80,6 +80,19 @@ impl<'a> Rounds<'a> {
         }
     }
 
+    /// The finest comparisons in time. The stub of a slice at a load's end is left out, as mostly noise.
+    pub fn moments(&self) -> Vec<Pair<'a>> {
+        if !matches!(self.record.program, Program::Once { .. }) {
+            return self.pairs.clone();
+        }
+        let slices =
+            self.all.iter().filter(|w| w.role == Role::Loaded && w.length_ns >= self.record.timing.window_ns / 2);
+        let against_own_baseline = |&loaded: &&'a Window| {
+            Some(Pair { quiet: self.pairs.iter().find(|pair| pair.loaded.round == loaded.round)?.quiet, loaded })
+        };
+        slices.filter_map(against_own_baseline).filter(Pair::is_sound).collect()
+    }
+
     /// Or a victim in their place.
     pub fn has_hogs(&self) -> bool {
         self.record.hogs.is_some() || self.record.victim.is_some()

@@ -16,13 +16,9 @@ pub struct Series {
 pub fn along(axis: Axis, points: &[Point]) -> Vec<Series> {
     let mut all: Vec<Series> = Vec::new();
     for (index, point) in points.iter().enumerate().filter(|(_, point)| point.skipped.is_none()) {
-        let Some(mut shared) = point.workload.clone() else { continue };
-        let position = match axis {
-            Axis::Bs => std::mem::take(&mut shared.bs),
-            Axis::Iodepth => std::mem::take(&mut shared.iodepth).into(),
-            Axis::Numjobs => std::mem::take(&mut shared.numjobs).into(),
+        let Some((position, mut shared)) = point.workload.as_ref().map(|workload| workload.split(axis)) else {
+            continue;
         };
-        shared.size = None;
         // `auto` changes engine with depth, and that is still one series.
         if axis == Axis::Iodepth && point.engine.as_ref().is_some_and(|engine| engine.automatic) {
             shared.ioengine = EngineKind::Auto;

@@ -32,9 +32,7 @@ fn measured(rounds: &Rounds<'_>, point: &PointReport, basis: Basis, accounting: 
 }
 
 pub fn study(record: &Record, rounds: &[Rounds<'_>], points: &[PointReport], accounting: Accounting) -> Sweep {
-    // Points are compared on one line, so it must be one that all of them have.
-    let any_taken = points.iter().filter_map(|point| point.toll.as_ref()).any(|toll| toll.basis == Basis::Taken);
-    let basis = if any_taken { Basis::Taken } else { Basis::Total };
+    let basis = super::common_basis(points.iter());
     let all: Vec<Measured> =
         rounds.iter().zip(points).map(|(r, point)| measured(r, point, basis, accounting)).collect();
     let by_size = series::along(Axis::Bs, &record.points);

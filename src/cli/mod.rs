@@ -5,6 +5,8 @@ mod fs;
 mod grid;
 mod manual;
 mod run;
+mod saved;
+mod top;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -56,6 +58,17 @@ enum Command {
     /// Measure file-system workloads, with the toll of each phase
     #[command(subcommand)]
     Fs(fs::Fs),
+    /// Watch live systat bars, interrupts and disks
+    ///
+    /// It is passive unless you give a TARGET and press r for reads or h for hogs. With both on, the true toll appears
+    /// under the accounted one. ? lists the keys.
+    Top(top::Top),
+    /// Show a saved result again, as text, JSON, CSV, Markdown or a page with plots
+    Report(saved::Report),
+    /// Compare saved results, and optionally gate on the change in CPU cost
+    ///
+    /// Points are matched by pattern, block size, buffering and rate. Engine, depth, target and machine may differ.
+    Compare(saved::Compare),
     /// Check the instrument on this machine against loads of known cost
     ///
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
@@ -188,6 +201,9 @@ fn run(command: Command) -> Result<Outcome> {
         }
         Command::Run(flags) => flags.run(),
         Command::Fs(flags) => flags.run(),
+        Command::Top(flags) => flags.run(),
+        Command::Report(flags) => flags.run(),
+        Command::Compare(flags) => flags.run(),
         Command::Selftest(Selftest { runtime, cpus, output }) => {
             let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
             commands::selftest::run(plan, output.output())

@@ -1,15 +1,18 @@
 //! One file for each command. This is the only place that joins the stages.
 
 mod collect;
+pub mod compare;
 mod console;
 pub mod doctor;
 pub mod fs;
 pub mod measure;
+pub mod report;
 pub mod run;
 pub mod selftest;
 mod session;
 mod streams;
 mod targets;
+pub mod top;
 
 pub use self::console::print;
 pub use crate::load::Stopped;

@@ -119,8 +119,8 @@ impl Session {
         Ok(())
     }
 
-    /// Measures the points, prints and saves the result, and says how it went.
-    pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
+    /// An empty record, and what fills it.
+    pub fn begin(&mut self, kind: Kind, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
         let mut record = Record {
@@ -150,6 +150,12 @@ impl Session {
             foreground: false,
         });
         let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, victim, self.stop.clone());
+        (record, schedule, machine)
+    }
+
+    /// Measures the points, prints and saves the result, and says how it went.
+    pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
+        let (mut record, schedule, machine) = self.begin(kind, points);
         // Ctrl-C reaches helper processes too, and their end may be noticed first.
         let is_failure = |error: &anyhow::Error| !error.is::<Stopped>() && self.stop.check().is_ok();
         let ended = collect(machine, &schedule, &mut record);
@@ -169,11 +175,7 @@ impl Session {
     fn deliver(&self, report: &Report, record: &Record) -> Result<()> {
         let json = |out: &mut dyn std::io::Write| render::json::write_result(out, report, record);
         let saved = self.destination.as_ref().map_or(Ok(()), |destination| destination.write(json));
-        let contents = |out: &mut dyn std::io::Write| match self.output.format {
-            Format::Text => out.write_all(render::text(report, self.output.per_cpu).as_bytes()),
-            Format::Json => json(out),
-            Format::Csv => render::csv::write(out, report),
-        };
+        let contents = |out: &mut dyn std::io::Write| super::report::write(out, report, record, &self.output);
         let is_aside = record.kind == Kind::Run && self.output.format == Format::Text;
         saved.and(if is_aside { console::print_aside(contents) } else { console::print(contents) })
     }

@@ -1,7 +1,7 @@
 //! Turns workloads into points that are ready to run.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -20,21 +20,28 @@ struct Draft<'a> {
     crew: Result<Crew>,
 }
 
-/// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
+/// Targets that are open, by the path that was asked for.
+pub type Targets = BTreeMap<Option<PathBuf>, (Target, TargetFacts)>;
+
 pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, Subject)>> {
-    let mut targets = BTreeMap::<Option<&Path>, (Target, TargetFacts)>::new();
+    prepare_on(session, streams, &mut Targets::new())
+}
+
+/// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
+pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targets) -> Result<Vec<(Point, Subject)>> {
+    let filled: Vec<Option<PathBuf>> = targets.keys().cloned().collect();
     let mut drafts = Vec::new();
     for stream in streams {
         let path = stream.target.as_deref();
         let threads = stream.workload.numjobs as usize + usize::from(stream.workload.sqpoll);
         let io_cpus = session.io_cpus(stream.workload.io_cpus.as_deref(), threads)?;
-        if let Entry::Vacant(entry) = targets.entry(path) {
+        if let Entry::Vacant(entry) = targets.entry(stream.target.clone()) {
             let sharing = streams.iter().filter(|other| other.target == stream.target);
             let target = targets::open(&session.host, path, &sharing.map(|s| &s.workload).collect::<Vec<_>>())?;
             let facts = targets::describe(&session.host, &target);
             entry.insert((target, facts));
         }
-        let (target, facts) = &targets[&path];
+        let (target, facts) = &targets[&stream.target];
         let size = Some(target.region_bytes(&stream.workload));
         let mut workload = Workload { target: facts.path.clone(), size, ..stream.workload.clone() };
         let mut point = Point { target: Some(facts.clone()), io_cpus, ..Point::default() };
@@ -48,8 +55,10 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
     let buffer_bytes =
         drafts.iter().filter(|draft| draft.crew.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum();
     session.check_memory("the I/O buffers", buffer_bytes, "--bs, --iodepth or --numjobs")?;
-    for (path, (target, facts)) in targets.iter().filter(|(_, (target, _))| target.kind() == TargetKind::Scratch) {
-        let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target.as_deref() == *path);
+    for (path, (target, facts)) in
+        targets.iter().filter(|(path, (target, _))| target.kind() == TargetKind::Scratch && !filled.contains(path))
+    {
+        let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
         if let Some(buffered) = users.map(|draft| draft.workload.buffered).min() {
             console::note(&format!("Writing a scratch file of {} in {}", show_size(facts.size), facts.path));
@@ -58,7 +67,7 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
     }
     session.start_hogs()?;
     for draft in drafts.iter_mut().filter(|draft| draft.crew.is_ok()) {
-        let (target, _) = &targets[&draft.stream.target.as_deref()];
+        let (target, _) = &targets[&draft.stream.target];
         let hired = stream::hire(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
         draft.crew = hired.map(|(crew, features)| {
             draft.point.engine.get_or_insert_default().features = features;

@@ -1,5 +1,6 @@
 //! From a file to its block devices, their drivers and their interrupt lines.
 
+use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -51,13 +52,27 @@ impl Host {
         self.stack_under(&self.blocks_of(path, 0))
     }
 
-    /// Every disk that has hardware of its own.
     pub fn all_disks(&self) -> DeviceStack {
+        self.stack_under(&self.hardware_disks())
+    }
+
+    /// The disks that each interrupt line serves, by its label.
+    pub fn disks_by_interrupt(&self) -> BTreeMap<String, Vec<String>> {
+        let (rows, mut served) = (self.interrupts().unwrap_or_default().rows, BTreeMap::<_, Vec<_>>::new());
+        for block in self.hardware_disks() {
+            let mut stack = DeviceStack::default();
+            self.descend(&block, 0, &rows, &mut stack);
+            stack.interrupts.into_iter().for_each(|line| served.entry(line.label).or_default().push(file_name(&block)));
+        }
+        served
+    }
+
+    fn hardware_disks(&self) -> Vec<PathBuf> {
         let mut blocks = links_in(&self.path("/sys/block"));
         // The hidden ones are the paths of a multipathed disk.
         blocks
             .retain(|block| block.join("device").exists() && read_text(&block.join("hidden")).as_deref() != Some("1"));
-        self.stack_under(&blocks)
+        blocks
     }
 
     fn stack_under(&self, blocks: &[PathBuf]) -> DeviceStack {

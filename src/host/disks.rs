@@ -7,13 +7,16 @@ use super::Host;
 use crate::model::DiskCounts;
 
 /// diskstats counts in these whatever the disk's own sector size.
-const SECTOR_BYTES: u64 = 512;
+pub(super) const SECTOR_BYTES: u64 = 512;
+
+pub(super) fn parse_disks(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<DiskStat> {
+    let lines = text.lines().filter(|line| line.split_ascii_whitespace().nth(2).is_some_and(&wanted));
+    lines.filter_map(|line| DiskStat::from_line(line).ok()).collect()
+}
 
 impl Host {
     pub fn disk_stats(&self, wanted: impl Fn(&str) -> bool) -> Option<Vec<DiskStat>> {
-        let text = self.read_often("/proc/diskstats")?;
-        let lines = text.lines().filter(|line| line.split_ascii_whitespace().nth(2).is_some_and(&wanted));
-        Some(lines.filter_map(|line| DiskStat::from_line(line).ok()).collect::<Vec<_>>()).filter(|d| !d.is_empty())
+        Some(parse_disks(&self.read_often("/proc/diskstats")?, wanted)).filter(|disks| !disks.is_empty())
     }
 
     /// The sum over `disks`, none of which may lie on another. `None` unless all are listed.

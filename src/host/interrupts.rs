@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::Host;
+use super::{Host, counter_step};
 use crate::model::Cpu;
 
-/// Rows that count errors for the whole machine, or on s390 add up other rows.
-const NOT_SOURCES: [&str; 6] = ["ERR", "Err", "MIS", "EXT", "I/O", "AIO"];
+/// Rows that count errors for the whole machine.
+const NOT_SOURCES: [&str; 3] = ["ERR", "Err", "MIS"];
+/// On s390 these add up the rows whose description starts with their label in brackets.
+const SUMS: [&str; 3] = ["EXT", "I/O", "AIO"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct InterruptTable {
@@ -69,12 +71,17 @@ impl InterruptTable {
     fn from_lines<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Self> {
         let header = lines.next()?.split_ascii_whitespace();
         let cpus: Vec<Cpu> = header.map(|word| word.strip_prefix("CPU")?.parse().ok()).collect::<Option<_>>()?;
-        let rows = lines.filter_map(|line| parse_row(line, cpus.len())).collect();
+        let mut rows: Vec<InterruptRow> = lines.filter_map(|line| parse_row(line, cpus.len())).collect();
+        for sum in SUMS {
+            if rows.iter().any(|row| row.description.strip_prefix('[').is_some_and(|rest| rest.starts_with(sum))) {
+                rows.retain(|row| row.label != sum);
+            }
+        }
         Some(Self { cpus, rows })
     }
 
     /// How far each cell moved. A row or a column that is new has nothing to be compared with, and is left out.
-    fn since(mut self, earlier: &Self) -> Self {
+    pub fn since(mut self, earlier: &Self) -> Self {
         let columns: Vec<(usize, usize)> = self
             .cpus
             .iter()
@@ -91,8 +98,8 @@ impl InterruptTable {
             };
             let Some(found) = unmatched.iter().position(is_same) else { return false };
             for (to, &(now, then)) in columns.iter().enumerate() {
-                // A step of half the range or more is a counter that was reset, not one that wrapped.
-                row.counts[to] = (row.counts[now].wrapping_sub(unmatched[found].counts[then]) as i32).max(0) as u32;
+                row.counts[to] =
+                    counter_step(row.counts[now].into(), unmatched[found].counts[then].into()).unwrap_or(0) as u32;
             }
             row.counts.truncate(columns.len());
             unmatched = &unmatched[found + 1..];
@@ -142,7 +149,7 @@ mod tests {
         let table = InterruptTable::parse(
             "     CPU0  CPU2\n  5:  1  2  PCI-MSIX-0000:00:02.0  1-edge  virtio1-req.0\n\
              \t 6:  3  4  1f00.gpio  9 Level  card detect\n 7: 0 1 IO-APIC-fasteoi ata_piix, eth0\n\
-             IPI0:4000000000 5  Rescheduling interrupts\nERR: 7\nFIQ: usb_fiq\nI/O: 9 9\n",
+             IPI0:4000000000 5  Rescheduling interrupts\nERR: 7\nFIQ: usb_fiq\nI/O: 9 9\nDAS: 9 9 [I/O] DASD\n",
         )
         .unwrap();
         let rows: Vec<_> =
@@ -155,6 +162,7 @@ mod tests {
                 "6 [3, 4] card detect",
                 "7 [0, 1] ata_piix, eth0",
                 "IPI0 [4000000000, 5] Rescheduling interrupts",
+                "DAS [9, 9] [I/O] DASD",
             ]
         );
         assert_eq!(InterruptTable::parse(""), None);

@@ -1,5 +1,6 @@
 //! /proc and /sys under a given root. Whatever is missing or unreadable is `None`.
 
+mod activity;
 mod cgroup;
 mod device;
 mod disks;
@@ -15,6 +16,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use activity::Reading;
 pub use cgroup::CpuGroup;
 pub use interrupts::InterruptTable;
 pub use stat::Stat;
@@ -70,6 +72,13 @@ fn read_from_start(file: &File) -> Option<String> {
     }
     bytes.truncate(bytes.trim_ascii_end().len());
     Some(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+/// How far a counter moved. Many are 32 bits wide. One that fell has wrapped if that makes a small step, and otherwise
+/// was reset, and says nothing.
+fn counter_step(now: u64, then: u64) -> Option<u64> {
+    let wrapped = || (now + (1 << 32)).checked_sub(then).filter(|&step| then < 1 << 32 && step < 1 << 28);
+    now.checked_sub(then).or_else(wrapped)
 }
 
 /// The names in a directory, sorted.

@@ -13,7 +13,7 @@ use super::crew::Gate;
 use super::engine::Engine;
 use super::pattern::{Pace, Pattern};
 use super::tally::LatencyRecorder;
-use crate::model::Workload;
+use crate::model::{IoCounts, Workload};
 use crate::sys::clock::now_ns;
 use crate::sys::{Completion, Request};
 
@@ -60,11 +60,8 @@ impl<E: Engine> Worker<E> {
 
     /// Reads the first block, to find out before measuring whether this engine can use this target.
     pub fn try_out(&mut self) -> Result<()> {
-        self.engine.queue(Request { slot: 0, offset: 0, write: false })?;
-        while self.done.is_empty() {
-            self.engine.complete(None, &mut self.done).with_context(|| self.refused())?;
-        }
-        match self.done.remove(0).1 {
+        let request = Request { slot: 0, offset: 0, write: false };
+        match self.engine.transfer(request, &mut self.done).with_context(|| self.refused())? {
             result if result == self.workload.bs as i64 => Ok(()),
             result => Err(self.failure(InFlight::default(), result)),
         }
@@ -74,6 +71,7 @@ impl<E: Engine> Worker<E> {
         let per_s = self.workload.rate_iops.map(|rate| rate as f64 / f64::from(self.workload.numjobs));
         match per_s.map(|per_s| Pace::new(per_s, now_ns(), &mut self.rng)) {
             Some(pace) if dry => self.keep_pace(gate, pace),
+            None if self.slots.len() == 1 && !self.workload.rw.writes() => self.read_one_by_one(gate)?,
             pace => self.stream(gate, pace)?,
         }
         if self.workload.defers_work() {
@@ -94,6 +92,33 @@ impl<E: Engine> Worker<E> {
         let woken = gate.sleep_until(until_ns, now);
         self.tally.io.timers += u64::from(until_ns > now && gate.is_counting());
         woken
+    }
+
+    /// What `stream` comes to without a queue, a pace or writes. A cached read is so quick that those would show.
+    fn read_one_by_one(&mut self, gate: &Gate) -> Result<()> {
+        let (bytes, mut last_ns) = (self.workload.bs, now_ns());
+        let (mut all, mut counted, mut in_flight_ns) = (0, 0, 0);
+        while gate.is_running() {
+            let (offset, write) = self.pattern.next();
+            let request = Request { slot: 0, offset, write };
+            let result = self.engine.transfer(request, &mut self.done).with_context(|| self.refused())?;
+            if result != bytes as i64 {
+                return Err(self.failure(InFlight { offset, ..InFlight::default() }, result));
+            }
+            let now = now_ns();
+            let took_ns = now - std::mem::replace(&mut last_ns, now);
+            all += 1;
+            if gate.is_timing() {
+                self.latency.record(took_ns, 1);
+            }
+            if gate.is_counting() {
+                (counted, in_flight_ns) = (counted + 1, in_flight_ns + took_ns);
+            }
+        }
+        self.tally.io =
+            IoCounts { ops: counted, bytes: counted * bytes, submits: counted, in_flight_ns, ..IoCounts::default() };
+        (self.tally.audit.ops, self.tally.audit.read_bytes) = (all, all * bytes);
+        Ok(())
     }
 
     fn stream(&mut self, gate: &Gate, mut pace: Option<Pace>) -> Result<()> {
@@ -272,8 +297,11 @@ mod tests {
 
     #[test]
     fn a_request_that_outlasts_its_window_is_timed_but_not_counted() {
-        let tally = run_with(Workload::default(), &[10], |gate| gate.set_counting(false)).unwrap();
-        assert_eq!((tally.io.ops, tally.latency.count()), (0, 1));
+        for rw in [Rw::Read, Rw::Write] {
+            let tally =
+                run_with(Workload { rw, ..Workload::default() }, &[10], |gate| gate.set_counting(false)).unwrap();
+            assert_eq!((tally.io.ops, tally.latency.count(), tally.audit.ops), (0, 1, 1));
+        }
     }
 
     #[test]

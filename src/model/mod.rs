@@ -1,5 +1,7 @@
 //! Plain data, shared by every stage.
 
+mod activity;
+mod comparison;
 pub mod doctor;
 mod histogram;
 mod machine;
@@ -13,6 +15,8 @@ pub mod units;
 mod warning;
 mod work;
 
+pub use activity::*;
+pub use comparison::*;
 pub use histogram::Histogram;
 pub use machine::*;
 pub use naming::distinctions;

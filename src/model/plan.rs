@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::units::show_size;
-use super::{Cpu, FsFacts, Program};
+use super::{Axis, Cpu, FsFacts, Program};
 
 /// An enum whose variants have one spelling in flags, JSON and text.
 macro_rules! named {
@@ -110,6 +110,17 @@ impl Workload {
         self.rw.writes() && self.buffered
     }
 
+    /// Its place on an axis, and what it has in common with the other workloads along that.
+    pub fn split(&self, axis: Axis) -> (u64, Self) {
+        let mut shared = Self { size: None, ..self.clone() };
+        let position = match axis {
+            Axis::Bs => std::mem::take(&mut shared.bs),
+            Axis::Iodepth => std::mem::take(&mut shared.iodepth).into(),
+            Axis::Numjobs => std::mem::take(&mut shared.numjobs).into(),
+        };
+        (position, shared)
+    }
+
     pub fn name(&self) -> String {
         format!("{} {}", self.rw, show_size(self.bs))
     }
@@ -211,4 +222,6 @@ pub enum Format {
     Text,
     Json,
     Csv,
+    Markdown,
+    Html,
 }

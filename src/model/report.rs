@@ -121,6 +121,8 @@ pub struct Io {
     pub bytes: u64,
     pub iops: Option<f64>,
     pub bytes_per_s: Option<f64>,
+    /// `bytes_per_s` with its interval, where there are rounds to give one.
+    pub throughput: Option<Estimate>,
     pub latency_us: Option<Latency>,
     pub alone_iops: Option<f64>,
     pub alone_bytes_per_s: Option<f64>,
@@ -195,6 +197,15 @@ pub struct Toll {
     pub pacing: Option<Estimate>,
     pub largest_threads: Vec<ThreadCost>,
     pub per_cpu: Vec<CpuToll>,
+    /// Each round, or each slice of a load that ran undisturbed.
+    pub over_time: Vec<Moment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Moment {
+    pub at_s: f64,
+    pub total: f64,
+    pub taken: f64,
 }
 
 impl Toll {

@@ -39,31 +39,24 @@ impl Bar {
         Self(widths.collect())
     }
 
+    pub fn segments(split: &CpuSplit) -> [(char, f64); 5] {
+        [('=', split.sys), ('+', split.intr), ('>', split.user), ('-', split.nice), ('#', split.steal)]
+    }
+
     pub fn systat(split: &CpuSplit) -> Self {
-        Self::new(&[('=', split.sys), ('+', split.intr), ('>', split.user), ('-', split.nice), ('#', split.steal)])
+        Self::new(&Self::segments(split))
+    }
+
+    pub fn cells(&self) -> usize {
+        self.0.iter().map(|(_, cells)| cells).sum()
     }
 
     pub fn accounted(toll: &Toll, cpus: usize) -> Self {
         Self::new(&[('=', toll.accounted.map_or(0.0, |cores| cores.value * 100.0 / cpus as f64))])
     }
 
-    /// As long as the headline. Parts that came out negative cannot be drawn, so the others shrink to make up for them.
     pub fn toll(toll: &Toll, cpus: usize) -> Self {
-        let percent = |cores: Option<Estimate>| cores.map_or(0.0, |cores| cores.value.max(0.0) * 100.0 / cpus as f64);
-        let parts = &toll.parts;
-        let mut segments = [
-            ('=', parts.io_threads),
-            ('+', parts.interrupts),
-            ('*', parts.other_threads),
-            ('#', parts.hypervisor),
-            ('?', parts.unexplained),
-            ('~', toll.slowdown.filter(|_| toll.basis == crate::model::Basis::Total)),
-        ]
-        .map(|(symbol, cores)| (symbol, percent(cores)));
-        let sum: f64 = segments.iter().map(|(_, percent)| percent).sum();
-        let scale = if sum > 0.0 { percent(toll.headline()) / sum } else { 0.0 };
-        segments.iter_mut().for_each(|(_, percent)| *percent *= scale);
-        Self::new(&segments)
+        Self::new(&toll_parts(toll, cpus).map(|(symbol, _, percent)| (symbol, percent)))
     }
 
     pub fn painted(&self) -> String {
@@ -72,9 +65,25 @@ impl Bar {
 
     /// With a caption to the right of the ruler.
     pub fn captioned(&self, caption: &str) -> String {
-        let drawn: usize = self.0.iter().map(|(_, cells)| cells).sum();
-        format!("{}{}{caption}", self.painted(), " ".repeat(RULER.len() + 2 - drawn))
+        format!("{}{}{caption}", self.painted(), " ".repeat(RULER.len() + 2 - self.cells()))
     }
+}
+
+/// Each part's symbol, name and percentage of `cpus`. Together they are as long as the headline: parts that came out
+/// negative cannot be drawn, so the others shrink to make up for them.
+pub fn toll_parts(toll: &Toll, cpus: usize) -> [(char, &'static str, f64); 6] {
+    let percent = |cores: Option<Estimate>| cores.map_or(0.0, |cores| cores.value.max(0.0) * 100.0 / cpus as f64);
+    let parts = [
+        ('=', "I/O threads", toll.parts.io_threads),
+        ('+', "interrupts", toll.parts.interrupts),
+        ('*', "other threads", toll.parts.other_threads),
+        ('#', "hypervisor", toll.parts.hypervisor),
+        ('?', "unexplained", toll.parts.unexplained),
+        ('~', "slowdown", toll.slowdown.filter(|_| toll.basis == crate::model::Basis::Total)),
+    ];
+    let sum: f64 = parts.iter().map(|&(.., cores)| percent(cores)).sum();
+    let scale = if sum > 0.0 { percent(toll.headline()) / sum } else { 0.0 };
+    parts.map(|(symbol, name, cores)| (symbol, name, percent(cores) * scale))
 }
 
 /// The figures that stand above the ruler.

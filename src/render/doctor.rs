@@ -6,7 +6,7 @@ use crate::model::doctor::Diagnosis;
 use crate::model::units::show_bytes;
 use crate::model::{MachineFacts, TargetKind};
 
-fn describe(machine: &MachineFacts) -> String {
+pub fn describe(machine: &MachineFacts) -> String {
     let facts = [
         machine.kernel.as_ref().map(|kernel| format!("Linux {kernel} on {}", machine.arch)),
         Some(count(machine.online_cpus, "CPU")),

@@ -11,7 +11,7 @@ fn figure(value: Option<f64>) -> String {
     value.map_or("-".to_owned(), show_number)
 }
 
-fn mib_per_s(point: &PointReport) -> Option<f64> {
+pub fn mib_per_s(point: &PointReport) -> Option<f64> {
     // A rewrite moves each byte twice, and Bonnie counts it once.
     let passes = if point.phase.as_deref() == Some("rewrite") { 2.0 } else { 1.0 };
     point.io.bytes_per_s.map(|rate| rate / passes / MIB as f64)
@@ -21,7 +21,12 @@ fn classic(point: &PointReport) -> String {
     point.io.process_cores.map_or("-".to_owned(), |cores| format!("{:.0}", cores * 100.0))
 }
 
-fn true_toll(point: &PointReport) -> String {
+/// A cell's file size and record size.
+pub fn shape(point: &PointReport) -> (u64, u64) {
+    point.workload.as_ref().map(|workload| (workload.size.unwrap_or(0), workload.bs)).unwrap_or_default()
+}
+
+pub fn true_toll(point: &PointReport) -> String {
     let cores = point.toll.as_ref().and_then(|toll| toll.headline());
     cores.map_or("-".to_owned(), |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
 }
@@ -77,7 +82,6 @@ fn write_bonnie(page: &mut Page, report: &Report) {
 }
 
 fn write_iozone(page: &mut Page, report: &Report) {
-    let shape = |point: &PointReport| point.workload.as_ref().map(|w| (w.size.unwrap_or(0), w.bs)).unwrap_or_default();
     let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = report.points.iter().map(shape).unzip();
     for test in ["write", "read"] {
         for columns in Vec::from_iter(records.iter().copied()).chunks(3) {

@@ -62,35 +62,48 @@ pub fn write_bars(page: &mut Page, report: &Report, point: &PointReport) {
     }
 }
 
-fn row(page: &mut Page, symbol: char, name: &str, cores: Option<Estimate>, meaning: &str) {
-    let symbol = paint(bar::style_of(symbol), &symbol.to_string());
-    page.line(format!("{symbol} {name:<24}{}  {meaning}", percent_cell(cores)));
+pub struct Line {
+    symbol: char,
+    pub name: String,
+    pub cores: Option<Estimate>,
+    pub meaning: &'static str,
+}
+
+pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
+    let line = |symbol, name: &str, cores, meaning| Line { symbol, name: name.to_owned(), cores, meaning };
+    let parts = &toll.parts;
+    let mut lines = vec![
+        line(' ', "total", toll.total, "count that the hogs lost"),
+        line(' ', "├ taken", toll.taken, "the hogs were not running"),
+        line('=', "│ ├ I/O threads", parts.io_threads, "all that a benchmark's %CPU sees"),
+        line('+', "│ ├ interrupts", parts.interrupts, "and other stalls"),
+        line('*', "│ ├ other threads", parts.other_threads, "kernel workers and daemons"),
+    ];
+    for thread in toll.largest_threads.iter().take(3) {
+        let name: String = clean(&thread.name).chars().take(18).collect();
+        lines.push(line(' ', &format!("│ │   {name}"), Some(thread.cost), ""));
+    }
+    let (elsewhere, is_guest) = (toll.other_cpus_slowdown, report.machine.virtual_machine);
+    lines.extend(is_guest.then(|| line('#', "│ ├ hypervisor", parts.hypervisor, "stolen from the guest")));
+    lines.push(line('?', "│ └ unexplained", parts.unexplained, "the rest"));
+    lines.push(line('~', "└ slowdown", toll.slowdown, "the hogs ran, but slower"));
+    lines.extend(toll.pacing.map(|_| line(' ', "pacing timer", toll.pacing, "part of taken, but not the disk's")));
+    lines.extend(elsewhere.map(|_| line(' ', "slowdown elsewhere", elsewhere, "on CPUs not involved; not in total")));
+    lines
 }
 
 pub fn write_ledger(page: &mut Page, report: &Report, point: &PointReport, toll: &Toll) {
-    let parts = &toll.parts;
     let noun = if matches!(report.instrument.program, Program::Once { .. }) { "run" } else { "round" };
     page.line(paint(STRONG, &format!("{:<27}% of one CPU   95% intervals, {}", "Ledger", count(point.rounds, noun))));
-    row(page, ' ', "total", toll.total, "count that the hogs lost");
-    row(page, ' ', "├ taken", toll.taken, "the hogs were not running");
-    row(page, '=', "│ ├ I/O threads", parts.io_threads, "all that a benchmark's %CPU sees");
-    row(page, '+', "│ ├ interrupts", parts.interrupts, "and other stalls");
-    row(page, '*', "│ ├ other threads", parts.other_threads, "kernel workers and daemons");
-    for thread in toll.largest_threads.iter().take(3) {
-        let name: String = clean(&thread.name).chars().take(18).collect();
-        row(page, ' ', &format!("│ │   {name}"), Some(thread.cost), "");
+    for Line { symbol, name, cores, meaning } in lines(report, toll) {
+        page.line(format!(
+            "{} {name:<24}{}  {meaning}",
+            paint(bar::style_of(symbol), &symbol.to_string()),
+            percent_cell(cores)
+        ));
     }
-    if report.machine.virtual_machine {
-        row(page, '#', "│ ├ hypervisor", parts.hypervisor, "stolen from the guest");
-    }
-    row(page, '?', "│ └ unexplained", parts.unexplained, "the rest");
-    row(page, '~', "└ slowdown", toll.slowdown, "the hogs ran, but slower");
     if toll.other_cpus_slowdown.is_some() {
-        row(page, ' ', "slowdown elsewhere", toll.other_cpus_slowdown, "on CPUs not involved; not in total");
         page.field("  involved", &format!("CPU {}", show_cpus(&point.involved_cpus)));
-    }
-    if toll.pacing.is_some() {
-        row(page, ' ', "pacing timer", toll.pacing, "part of taken, but not the disk's");
     }
 }
 

@@ -29,7 +29,7 @@ pub fn aspects(workload: &Workload) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-fn describe(workload: &Workload) -> String {
+pub fn describe(workload: &Workload) -> String {
     let aspects = aspects(workload);
     format!("{}, {}", aspects[..3].join(" "), aspects[3..].join(", "))
 }
@@ -57,15 +57,18 @@ pub fn write_toll(page: &mut Page, report: &Report, point: &PointReport, per_cpu
     }
 }
 
-fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
-    page.gap();
-    let verdict = match victim.slower {
+pub fn victim_verdict(victim: &Victim) -> String {
+    match victim.slower {
         None => "unknown: it takes two complete rounds".to_owned(),
         Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
         Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
         Some(share) => format!("was not measurably slower (below {:.1}%)", (share.high * 1e3).ceil() / 10.0),
-    };
-    page.hanging(STRONG, "The victim    ", &verdict);
+    }
+}
+
+fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
+    page.gap();
+    page.hanging(STRONG, "The victim    ", &victim_verdict(victim));
     page.field("  command", &victim.command);
     if let Some(((alone, beside), lost)) = victim.alone_s.zip(victim.beside_s).zip(victim.overhead) {
         let (alone, beside) = (with_margin(alone), with_margin(beside));

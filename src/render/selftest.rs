@@ -14,6 +14,14 @@ fn word(verdict: Verdict) -> (Style, &'static str) {
     }
 }
 
+pub fn summary(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "Passed: iotoll measures known costs correctly on this machine.",
+        Verdict::Fail => "Failed: do not trust iotoll on this machine. `iotoll doctor` may say why.",
+        Verdict::TooNoisy | Verdict::Skipped => "Too noisy to decide. Raise --runtime, or try at a quieter time.",
+    }
+}
+
 pub fn write(page: &mut Page, report: &Report) {
     let Some(selftest) = &report.selftest else { return };
     page.wrapped(PLAIN, "Loads of known cost, in % of one CPU, with 95% intervals.");
@@ -38,11 +46,6 @@ pub fn write(page: &mut Page, report: &Report) {
         case.reasons.iter().for_each(|reason| page.hanging(PLAIN, "- ", &format!("{}: {reason}", case.name)));
     }
     page.gap();
-    let summary = match selftest.verdict {
-        Verdict::Pass => "Passed: iotoll measures known costs correctly on this machine.",
-        Verdict::Fail => "Failed: do not trust iotoll on this machine. `iotoll doctor` may say why.",
-        Verdict::TooNoisy | Verdict::Skipped => "Too noisy to decide. Raise --runtime, or try at a quieter time.",
-    };
-    page.wrapped(word(selftest.verdict).0.bold(), summary);
+    page.wrapped(word(selftest.verdict).0.bold(), summary(selftest.verdict));
     super::ledger::write_instrument(page, report);
 }

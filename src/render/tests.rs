@@ -45,13 +45,11 @@ fn no_number_is_claimed_that_was_not_resolved() {
 }
 
 #[test]
-fn the_saved_record_gives_the_same_report_again() {
-    let record = World::with(mixed()).record(0);
-    let mut saved = Vec::new();
-    super::json::write_result(&mut saved, &analyse(&record), &record).unwrap();
-    let document: serde_json::Value = serde_json::from_slice(&saved).unwrap();
-    let reread: Record = serde_json::from_value(document["record"].clone()).unwrap();
-    assert_eq!(analyse(&reread), analyse(&record));
+fn a_comparison() {
+    use crate::analysis::tests::compare::side;
+    let (plain_work, deep) = (Default::default(), crate::model::Workload { iodepth: 2, ..Default::default() });
+    let comparison = crate::analysis::compare(&side(&plain_work, 1.0, 3, 0), &side(&deep, 1.5, 3, 1), 0.08, Some(0.1));
+    insta::assert_snapshot!(plain(&super::compare::text(&comparison.unwrap())));
 }
 
 #[test]

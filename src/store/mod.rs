@@ -1,5 +1,7 @@
 //! Saved results.
 
 mod destination;
+mod saved;
 
 pub use destination::Destination;
+pub use saved::open;

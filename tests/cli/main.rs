@@ -6,5 +6,7 @@ mod lifecycle;
 mod manual;
 mod measure;
 mod run;
+mod saved;
 mod support;
 mod sweep;
+mod top;

@@ -1,5 +1,6 @@
 //! The loop and the analysis together, on the simulated machine.
 
+pub mod compare;
 mod coverage;
 pub mod latency;
 mod ledger;

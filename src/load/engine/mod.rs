@@ -15,6 +15,18 @@ pub use crate::sys::uring::{Options, Uring};
 use crate::sys::{Completion, Request};
 
 pub trait Engine {
+    /// Does one request to its end, and returns its result. `done` is empty before and after.
+    #[inline]
+    fn transfer(&mut self, request: Request, done: &mut Vec<Completion>) -> io::Result<i64> {
+        self.queue(request)?;
+        loop {
+            self.complete(None, done)?;
+            if let Some((_, result)) = done.pop() {
+                return Ok(result);
+            }
+        }
+    }
+
     fn queue(&mut self, request: Request) -> io::Result<()>;
 
     /// Submits what is queued, waits for a completion or the timeout, and adds all that is complete to `done`.

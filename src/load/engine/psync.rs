@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use rustix::io::Errno;
+use rustix::io::{pread, pwrite, retry_on_intr};
 
 use super::Engine;
 use crate::sys::memory::Buffers;
@@ -24,6 +24,15 @@ impl Psync {
 
 impl Engine for Psync {
     #[inline]
+    fn transfer(&mut self, Request { slot, offset, write }: Request, _: &mut Vec<Completion>) -> io::Result<i64> {
+        let (file, buffer) = (&*self.file, self.buffers.slot_mut(slot));
+        // rustix makes the system call itself, without the C library's bookkeeping for thread cancellation.
+        let result =
+            retry_on_intr(|| if write { pwrite(file, buffer, offset) } else { pread(file, &mut *buffer, offset) });
+        Ok(result.map_or_else(|errno| -i64::from(errno.raw_os_error()), |bytes| bytes as i64))
+    }
+
+    #[inline]
     fn queue(&mut self, request: Request) -> io::Result<()> {
         self.queued = Some(request);
         Ok(())
@@ -31,17 +40,9 @@ impl Engine for Psync {
 
     #[inline]
     fn complete(&mut self, _: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
-        let Some(Request { slot, offset, write }) = self.queued else { return Ok(()) };
-        let buffer = self.buffers.slot_mut(slot);
-        // rustix makes the system call itself, without the C library's bookkeeping for thread cancellation.
-        let result = if write {
-            rustix::io::pwrite(&*self.file, buffer, offset)
-        } else {
-            rustix::io::pread(&*self.file, buffer, offset)
-        };
-        if result != Err(Errno::INTR) {
-            self.queued = None;
-            done.push((slot, result.map_or_else(|errno| -i64::from(errno.raw_os_error()), |bytes| bytes as i64)));
+        if let Some(request) = self.queued.take() {
+            let result = self.transfer(request, done)?;
+            done.push((request.slot, result));
         }
         Ok(())
     }

@@ -1,0 +1,145 @@
+//! A against B. Separate runs differ by more than the rounds inside one do, and the intervals allow for that.
+
+use std::collections::BTreeSet;
+
+use super::pairing::{self, Match};
+use crate::model::units::MIB;
+use crate::model::{
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, PointReport, Report, Toll,
+    Verdict, WarningCode,
+};
+use crate::stats;
+
+/// The assumed spread weighs as much as this many runs, so a side's own scatter takes over as it gains files.
+const ASSUMED_RUNS: usize = 10;
+
+/// A file's name and what it says.
+pub type Side = [(String, Report)];
+
+type Value<'a> = &'a dyn Fn(&PointReport) -> Option<Estimate>;
+
+/// The mean over a side's runs.
+fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
+    let values: Vec<f64> = runs.iter().map(|run| run.value).collect();
+    let (mean, freedom) = (stats::mean(&values)?, values.len() - 1);
+    let t = stats::t_95(ASSUMED_RUNS + freedom);
+    let within = stats::mean(&runs.iter().map(|run| (run.margin() / t).powi(2)).collect::<Vec<_>>())?;
+    let (assumed, seen) = (within + (spread * mean).powi(2), stats::variance(&values).unwrap_or(0.0));
+    let blend = (ASSUMED_RUNS as f64 * assumed + freedom as f64 * seen) / (ASSUMED_RUNS + freedom) as f64;
+    // Runs that scatter more than was assumed are believed at once.
+    Estimate::new(mean, t * (blend.max(seen) / values.len() as f64).sqrt())
+}
+
+fn change(
+    points: &Match<'_>,
+    (metric, unit): (&'static str, &'static str),
+    spread: f64,
+    value: Value<'_>,
+) -> Option<Change> {
+    let side =
+        |points: &[&PointReport]| pooled(&points.iter().map(|point| value(point)).collect::<Option<Vec<_>>>()?, spread);
+    let (a, b) = (side(&points.a)?, side(&points.b)?);
+    let difference = Estimate::new(b.value - a.value, a.margin().hypot(b.margin()))?;
+    let relative = (a.is_positive() && b.is_positive()).then(|| {
+        let (ratio, factor) = (b.value / a.value, (a.margin() / a.value).hypot(b.margin() / b.value).exp());
+        Estimate { value: ratio - 1.0, low: ratio / factor - 1.0, high: ratio * factor - 1.0 }
+    });
+    let shown = relative.unwrap_or(difference);
+    let direction = match (shown.is_positive(), shown.high < 0.0, metric == "bytes_per_s") {
+        (true, _, false) | (_, true, true) => Direction::Worse,
+        (true, _, true) | (_, true, false) => Direction::Better,
+        _ => Direction::Unresolved,
+    };
+    Some(Change { metric, unit, a, b, difference, relative, direction })
+}
+
+fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
+    let line = move |toll: &Toll| if basis == Basis::Taken { toll.taken } else { toll.total };
+    // A ledger line for each unit of work, so that sides of different speed compare. A command's unit is one run.
+    let is_command = points.a[0].workload.is_none();
+    let per = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>, rate: Option<f64>| {
+        Some(part(point.toll.as_ref()?)?.times(super::divide(1e6, rate?)?))
+    };
+    let per_unit = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>| {
+        let runs_per_s = point.runs.as_ref().map(|runs| 1.0 / runs.elapsed_s);
+        per(point, part, if is_command { runs_per_s } else { point.io.iops })
+    };
+    // The toll's own figure is better where it fits: it has a command's writeback, and each round's own rate.
+    let own = |point: &PointReport, cost: fn(&Toll) -> Option<Estimate>| {
+        point.toll.as_ref().filter(|t| t.basis == basis).and_then(cost)
+    };
+    let exact = |value: Option<f64>| Estimate::new(value?, 0.0);
+    let mut all = vec![
+        change(points, ("cpu_s", "s a run"), spread, &|p| p.runs.as_ref().filter(|_| is_command)?.cpu_s),
+        change(points, ("us_per_io", "µs"), spread, &|p| own(p, |t| t.us_per_io).or_else(|| per(p, &line, p.io.iops))),
+        change(points, ("us_per_mib", "µs"), spread, &|p| {
+            own(p, |t| t.us_per_mib).or_else(|| per(p, &line, p.io.bytes_per_s.map(|rate| rate / MIB as f64)))
+        }),
+    ];
+    type Part = (&'static str, fn(&Toll) -> Option<Estimate>);
+    let parts: [Part; 8] = [
+        ("total", |toll| toll.total),
+        ("taken", |toll| toll.taken),
+        ("io_threads", |toll| toll.parts.io_threads),
+        ("interrupts", |toll| toll.parts.interrupts),
+        ("other_threads", |toll| toll.parts.other_threads),
+        ("hypervisor", |toll| toll.parts.hypervisor),
+        ("unexplained", |toll| toll.parts.unexplained),
+        ("slowdown", |toll| toll.slowdown),
+    ];
+    let unit = if is_command { "µs a run" } else { "µs an I/O" };
+    all.extend(parts.map(|(name, part)| change(points, (name, unit), spread, &|point| per_unit(point, &part))));
+    // A disk's speed varies more than its cost does, and its tail more still. A chosen rate hardly varies.
+    let is_paced = points.a[0].workload.as_ref().is_some_and(|workload| workload.rate_iops.is_some());
+    let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
+    all.push(change(points, ("bytes_per_s", "B/s"), speed_spread, &|point| {
+        point.io.throughput.or(exact(point.io.bytes_per_s))
+    }));
+    all.push(change(points, ("p99", "µs"), 3.0 * spread, &|point| {
+        exact(point.io.latency_us.map(|latency| latency.p99))
+    }));
+    all.into_iter().flatten().collect()
+}
+
+fn gate(cost: Option<&Change>, limit: f64) -> Verdict {
+    let Some(cost) = cost else { return Verdict::TooNoisy };
+    match cost.relative {
+        Some(relative) if relative.low > limit => Verdict::Fail,
+        Some(relative) if relative.high <= limit => Verdict::Pass,
+        // A cost that was too small to measure, and now is clearly more than it can have been.
+        None if cost.b.is_positive() && cost.b.low > cost.a.high * (1.0 + limit) => Verdict::Fail,
+        None if cost.a.is_positive() && cost.b.high <= cost.a.low * (1.0 + limit) => Verdict::Pass,
+        _ => Verdict::TooNoisy,
+    }
+}
+
+/// The error says why the sides are unlike work.
+pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> Result<Comparison, String> {
+    let (matches, unmatched) = pairing::match_points(a, b)?;
+    let compared = matches.iter().map(|points| {
+        let basis = super::common_basis(points.a.iter().chain(&points.b).copied());
+        let (name, changes) = (points.a[0].name.clone(), changes(points, basis, run_spread));
+        let point = ComparedPoint { name, basis, changes, verdict: None };
+        ComparedPoint { verdict: fail_above.map(|limit| gate(point.cost(), limit)), ..point }
+    });
+    let points: Vec<ComparedPoint> = compared.collect();
+    let grave = a.iter().chain(b).flat_map(|(name, report)| {
+        let warnings = report.warnings.iter().filter(|warning| warning.code <= WarningCode::ShortWindows);
+        warnings.map(move |warning| format!("{name}: {}", warning.message))
+    });
+    let names = |side: &Side| side.iter().map(|(name, _)| name.clone()).collect();
+    Ok(Comparison {
+        format: FORMAT,
+        version: FORMAT_VERSION,
+        kind: "compare",
+        a: names(a),
+        b: names(b),
+        run_spread,
+        fail_above,
+        verdict: points.iter().filter_map(|point| point.verdict).max(),
+        differences: pairing::differences(a, b, &matches),
+        warnings: grave.collect::<BTreeSet<_>>().into_iter().collect(),
+        points,
+        unmatched,
+    })
+}

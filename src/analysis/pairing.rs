@@ -1,0 +1,147 @@
+//! Which points of two sets of results did the same work, and what else differs between them.
+
+use std::collections::BTreeSet;
+
+use super::compare::Side;
+use crate::model::units::{show_bytes, show_cpus, show_size};
+use crate::model::{Difference, PointReport, Report, Rw};
+
+/// One point from each file of each side.
+pub struct Match<'a> {
+    pub a: Vec<&'a PointReport>,
+    pub b: Vec<&'a PointReport>,
+}
+
+type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
+
+/// Points that differ in any of these cannot be ranked.
+const WORK: [Aspect<PointReport>; 8] = [
+    ("phase", |point| point.phase.clone()),
+    ("pattern", |point| {
+        let workload = point.workload.as_ref()?;
+        Some(if workload.rw == Rw::RandMix {
+            format!("randrw {}%", workload.rwmixread)
+        } else {
+            workload.rw.to_string()
+        })
+    }),
+    ("block size", |point| Some(show_size(point.workload.as_ref()?.bs))),
+    ("buffering", |point| Some(if point.workload.as_ref()?.buffered { "buffered" } else { "direct" }.to_owned())),
+    ("rate", |point| Some(format!("{} IOPS", point.workload.as_ref()?.rate_iops?))),
+    ("fdatasync", |point| Some(point.workload.as_ref()?.fdatasync?.to_string())),
+    ("file size", |point| Some(show_size(point.phase.as_ref().and(point.workload.as_ref()?.size)?))),
+    ("hog", |point| Some(point.workload.as_ref()?.hog.to_string())),
+];
+
+/// These may differ: they are what users compare.
+const MEANS: [Aspect<PointReport>; 8] = [
+    ("command", |point| point.workload.is_none().then(|| point.name.clone())),
+    ("target", |point| Some(point.workload.as_ref()?.target.clone())),
+    ("engine", |point| {
+        let workload = point.workload.as_ref()?;
+        Some(format!(
+            "{}{}{}",
+            workload.ioengine,
+            ["", " sqpoll"][usize::from(workload.sqpoll)],
+            ["", " iopoll"][usize::from(workload.iopoll)]
+        ))
+    }),
+    ("depth", |point| Some(point.workload.as_ref()?.iodepth.to_string())),
+    ("jobs", |point| Some(point.workload.as_ref()?.numjobs.to_string())),
+    ("workers' CPUs", |point| Some(show_cpus(point.workload.as_ref()?.io_cpus.as_ref()?))),
+    ("file system", |point| point.target.as_ref()?.filesystem.clone()),
+    ("driver", |point| Some(point.target.as_ref()?.device.drivers.join(" on "))),
+];
+
+const MACHINE: [Aspect<Report>; 8] = [
+    ("host", |report| report.machine.hostname.clone()),
+    ("system", |report| report.machine.os.clone()),
+    ("kernel", |report| report.machine.kernel.clone()),
+    ("CPU", |report| report.machine.cpu_model.clone()),
+    ("measured CPUs", |report| Some(show_cpus(&report.instrument.cpus))),
+    ("memory", |report| Some(show_bytes(report.machine.memory_bytes as f64))),
+    ("virtual machine", |report| Some(report.machine.virtual_machine.to_string())),
+    ("interrupt accounting", |report| Some(report.instrument.irq_time_accounted.to_string())),
+];
+
+fn agree(aspects: &[Aspect<PointReport>], a: &PointReport, b: &PointReport) -> usize {
+    aspects.iter().filter(|(_, value)| value(a) == value(b)).count()
+}
+
+fn is_like(a: &PointReport, b: &PointReport) -> bool {
+    a.workload.is_some() == b.workload.is_some() && agree(&WORK, a, b) == WORK.len()
+}
+
+fn measured(report: &Report) -> impl Iterator<Item = &PointReport> {
+    report.points.iter().filter(|point| point.rounds > 0)
+}
+
+/// Of the points that did the same work, the one that did it most alike. A tie has no answer.
+fn closest<'a>(point: &PointReport, report: &'a Report) -> Option<&'a PointReport> {
+    let likes = || measured(report).filter(|other| is_like(point, other));
+    let best = likes().map(|other| agree(&MEANS, point, other)).max()?;
+    let mut closest = likes().filter(|other| agree(&MEANS, point, other) == best);
+    closest.next().filter(|_| closest.next().is_none())
+}
+
+fn why_unlike(point: Option<&PointReport>, files: &[&(String, Report)]) -> String {
+    let Some((name, report)) = files.iter().find(|(_, report)| point.is_none_or(|p| closest(p, report).is_none()))
+    else {
+        return "no point of one side is the single closest to a point of the other".to_owned();
+    };
+    let Some((point, other)) = point.zip(measured(report).next()) else {
+        return format!("{name} has no measured point");
+    };
+    let shown = |value: Option<String>| value.unwrap_or_else(|| "none".to_owned());
+    let unlike = WORK.iter().filter(|(_, value)| value(point) != value(other));
+    let unlike: Vec<String> =
+        unlike.map(|(what, value)| format!("{what} {} against {}", shown(value(point)), shown(value(other)))).collect();
+    if unlike.is_empty() {
+        format!("several points of {name} match equally well")
+    } else {
+        format!("{name} did other work: {}", unlike.join(", "))
+    }
+}
+
+/// The matches, and the names of the points left over.
+pub fn match_points<'a>(a: &'a Side, b: &'a Side) -> Result<(Vec<Match<'a>>, Vec<String>), String> {
+    let (Some((_, first)), Some((_, first_b))) = (a.first(), b.first()) else {
+        return Err("a side has no result".to_owned());
+    };
+    // Both ways, so that no point is claimed twice.
+    let like_in = |point: &PointReport, report| {
+        closest(point, report).filter(|like| closest(like, first).is_some_and(|back| std::ptr::eq(back, point)))
+    };
+    let on = |side: &'a Side, point| side.iter().map(|(_, report)| like_in(point, report)).collect::<Option<Vec<_>>>();
+    let matches: Vec<Match<'_>> =
+        measured(first).filter_map(|point| Some(Match { a: on(a, point)?, b: on(b, point)? })).collect();
+    if matches.is_empty() {
+        return Err(why_unlike(measured(first).next(), &a.iter().chain(b).collect::<Vec<_>>()));
+    }
+    let is_matched = |point: &PointReport| {
+        matches.iter().any(|found| std::ptr::eq(found.a[0], point) || std::ptr::eq(found.b[0], point))
+    };
+    let left = [("A", first), ("B", first_b)].into_iter().flat_map(|(side, report)| {
+        report.points.iter().filter(|point| !is_matched(point)).map(move |point| format!("{side}: {}", point.name))
+    });
+    let unmatched = left.collect();
+    Ok((matches, unmatched))
+}
+
+fn differing<T>(aspects: &[Aspect<T>], a: &[&T], b: &[&T]) -> Vec<Difference> {
+    let found = aspects.iter().filter_map(|&(what, value)| {
+        let values = |side: &[&T]| {
+            side.iter().map(|item| value(item).unwrap_or_else(|| "-".to_owned())).collect::<BTreeSet<_>>()
+        };
+        let [a, b] = [a, b].map(|side| Vec::from_iter(values(side)).join(", "));
+        (a != b).then_some(Difference { what, a, b })
+    });
+    found.collect()
+}
+
+pub fn differences(a: &Side, b: &Side, matches: &[Match<'_>]) -> Vec<Difference> {
+    let [reports_a, reports_b] = [a, b].map(|side| side.iter().map(|(_, report)| report).collect::<Vec<_>>());
+    let points_a: Vec<&PointReport> = matches.iter().flat_map(|found| found.a.clone()).collect();
+    let points_b: Vec<&PointReport> = matches.iter().flat_map(|found| found.b.clone()).collect();
+    [differing(&MACHINE, &reports_a, &reports_b), differing(&MEANS, &points_a, &points_b)].concat()
+}

@@ -1,0 +1,53 @@
+//! Separate simulated runs, each with a cost of its own.
+
+use super::*;
+use crate::analysis::compare;
+use crate::measure::sim::stream;
+use crate::model::{Comparison, EngineKind, Report, Verdict, Workload};
+
+/// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
+pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Report)> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let run = |number: u64| {
+        let luck = 1.0 + 0.08 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
+        let cost =
+            Cost { io_threads: 0.2 * factor * luck, interrupts: 0.1 * factor * luck, iops: 5000.0, ..Cost::default() };
+        let world = World { points: vec![(stream(workload.clone()), cost)], ..World::with(cost) };
+        (format!("{seed}-{number}.json"), analyse(&world.record(rng.u64(..))))
+    };
+    (0..runs).map(run).collect()
+}
+
+fn compared(factor: f64, runs: u64, seed: u64) -> Comparison {
+    let workload = Workload::default();
+    compare(&side(&workload, 1.0, runs, 2 * seed), &side(&workload, factor, runs, 2 * seed + 1), 0.08, Some(0.1))
+        .unwrap()
+}
+
+#[test]
+fn the_change_is_covered_by_its_interval() {
+    for runs in [1, 3] {
+        let changes = (0..300).map(|seed| compared(1.2, runs, seed).points[0].changes[0].relative.unwrap());
+        let covered = changes.filter(|change| (change.low..change.high).contains(&0.2)).count();
+        assert!((279..300).contains(&covered), "{covered} of 300");
+    }
+}
+
+#[test]
+fn the_gate_catches_half_as_much_again_and_spares_the_same() {
+    let count =
+        |factor, runs, verdict| (0..100).filter(|&seed| compared(factor, runs, seed).verdict == Some(verdict)).count();
+    assert!(count(1.0, 1, Verdict::Fail) <= 1 && count(1.5, 3, Verdict::Fail) >= 95);
+    assert!(count(0.7, 3, Verdict::Pass) >= 95 && count(1.1, 1, Verdict::TooNoisy) >= 90);
+}
+
+#[test]
+fn other_means_are_listed_and_other_work_is_refused() {
+    let against =
+        |other: Workload| compare(&side(&Workload::default(), 1.0, 1, 0), &side(&other, 1.0, 1, 1), 0.08, None);
+    let found = against(Workload { ioengine: EngineKind::IoUring, iodepth: 8, ..Workload::default() }).unwrap();
+    let listed: Vec<_> = found.differences.iter().map(|d| (d.what, &*d.a, &*d.b)).collect();
+    assert_eq!(listed, [("engine", "psync", "io_uring"), ("depth", "1", "8")]);
+    let refusal = against(Workload { bs: 4096, rate_iops: Some(9), ..Workload::default() }).unwrap_err();
+    assert_eq!(refusal, "1-0.json did other work: block size 1 MiB against 4 KiB, rate none against 9 IOPS");
+}

@@ -1,0 +1,49 @@
+//! `iotoll compare`: one set of saved results against another.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::console;
+use crate::model::{Format, Kind, Outcome, Output, Report, UsageError, Verdict};
+use crate::render::{self, document};
+use crate::{analysis, store};
+
+fn side(files: &[PathBuf]) -> Result<Vec<(String, Report)>> {
+    let (mut seeds, mut reports) = (Vec::new(), Vec::new());
+    for file in files {
+        let record = store::open(file)?;
+        if record.kind == Kind::Selftest {
+            bail!("{} is a self-test, which has no workload to compare", file.display());
+        } else if seeds.contains(&record.timing.seed) {
+            // It would narrow the intervals without adding evidence.
+            bail!(UsageError(format!("{} repeats a run of the same side; give each run once", file.display())));
+        }
+        seeds.push(record.timing.seed);
+        reports.push((file.to_string_lossy().into_owned(), analysis::analyse(&record)));
+    }
+    Ok(reports)
+}
+
+pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64>, output: &Output) -> Result<Outcome> {
+    let comparison = analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above)
+        .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
+    let write = |out: &mut dyn Write, format| match format {
+        Format::Json => render::json::write(out, &comparison),
+        Format::Markdown => out.write_all(document::of_comparison(&comparison).markdown().as_bytes()),
+        Format::Html => out.write_all(document::of_comparison(&comparison).html().as_bytes()),
+        Format::Text | Format::Csv => out.write_all(render::compare::text(&comparison).as_bytes()),
+    };
+    if let Some(path) = &output.save {
+        store::Destination::new(path, a.iter().chain(b).map(PathBuf::as_path))?
+            .write(|out| write(out, output.format))?;
+    }
+    // Beside a page, the text still goes to the log of whatever is being gated.
+    console::print(|out| write(out, if output.save.is_some() { Format::Text } else { output.format }))?;
+    Ok(match comparison.verdict {
+        None | Some(Verdict::Pass) => Outcome::Done,
+        Some(Verdict::Fail) => Outcome::LimitNotMet,
+        Some(Verdict::TooNoisy | Verdict::Skipped) => Outcome::TooNoisy,
+    })
+}

@@ -1,0 +1,32 @@
+//! `iotoll report`: a saved result again, computed afresh from its record.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::console;
+use crate::model::{Format, Outcome, Output, Record, Report};
+use crate::render::{self, document};
+use crate::{analysis, store};
+
+pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Output) -> io::Result<()> {
+    match output.format {
+        Format::Text => out.write_all(render::text(report, output.per_cpu).as_bytes()),
+        Format::Json => render::json::write_result(out, report, record),
+        Format::Csv => render::csv::write(out, report),
+        Format::Markdown => out.write_all(document::of_result(report, record).markdown().as_bytes()),
+        Format::Html => out.write_all(document::of_result(report, record).html().as_bytes()),
+    }
+}
+
+pub fn run(file: &Path, output: &Output) -> Result<Outcome> {
+    let record = store::open(file)?;
+    let report = analysis::analyse(&record);
+    let contents = |out: &mut dyn Write| write(out, &report, &record, output);
+    match &output.save {
+        Some(path) => store::Destination::new(path, [file])?.write(contents)?,
+        None => console::print(contents)?,
+    }
+    Ok(Outcome::Done)
+}

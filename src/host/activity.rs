@@ -1,0 +1,141 @@
+//! From two readings of /proc, live or copied from another machine, to rates.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use procfs::DiskStat;
+
+use super::disks::{SECTOR_BYTES, parse_disks};
+use super::{Host, InterruptTable, Stat, counter_step, read_text};
+use crate::model::{Activity, CpuSplit, CpuTimes, DiskRate, InterruptRate};
+
+/// That of nearly every machine. Only proportions are taken from a copy, so another does no harm.
+const COPIED_TICK_NS: u64 = 10_000_000;
+
+/// A file that is missing only leaves its part out.
+#[derive(Default)]
+pub struct Reading {
+    stat: Option<Stat>,
+    interrupts: Option<InterruptTable>,
+    disks: Vec<DiskStat>,
+}
+
+impl Host {
+    pub fn reading(&self, cpus_only: bool) -> Reading {
+        match cpus_only {
+            true => Reading { stat: self.stat(), ..Reading::default() },
+            false => Reading {
+                stat: self.stat(),
+                interrupts: self.interrupts(),
+                disks: self.disk_stats(|_| true).unwrap_or_default(),
+            },
+        }
+    }
+}
+
+/// `None` if the CPU's counters fell. What remained would look like a CPU that was never idle.
+fn moved(now: &CpuTimes, then: &CpuTimes) -> Option<CpuTimes> {
+    let kept = |part: fn(&CpuTimes) -> u64| part(now) >= part(then);
+    (kept(CpuTimes::waiting_ns) && kept(|times| times.user_ns) && kept(|times| times.system_ns))
+        .then(|| now.since(then))
+}
+
+fn disk_rate(now: &DiskStat, then: &DiskStat, seconds: f64) -> Option<DiskRate> {
+    let per_s = |counter: fn(&DiskStat) -> u64| Some(counter_step(counter(now), counter(then))? as f64 / seconds);
+    let (reads_per_s, writes_per_s) = (per_s(|disk| disk.reads)?, per_s(|disk| disk.writes)?);
+    let read_bytes_per_s = per_s(|disk| disk.sectors_read)? * SECTOR_BYTES as f64;
+    let written_bytes_per_s = per_s(|disk| disk.sectors_written)? * SECTOR_BYTES as f64;
+    let transfers = reads_per_s + writes_per_s;
+    Some(DiskRate {
+        name: now.name.clone(),
+        read_bytes_per_s,
+        written_bytes_per_s,
+        reads_per_s,
+        writes_per_s,
+        bytes_per_transfer: (transfers > 0.0).then(|| (read_bytes_per_s + written_bytes_per_s) / transfers),
+        busy_percent: (per_s(|disk| disk.time_in_progress)? / 10.0).min(100.0),
+    })
+}
+
+impl Reading {
+    /// `None` if the directory has none of the files.
+    pub fn of_copy(directory: &Path) -> Option<Self> {
+        // Only regular files: a device or a FIFO by that name would never end.
+        let read = |name: &str| read_text(&Some(directory.join(name)).filter(|path| path.is_file())?);
+        let [stat, interrupts, disks] = ["stat", "interrupts", "diskstats"].map(read);
+        (stat.is_some() || interrupts.is_some() || disks.is_some()).then(|| Self {
+            stat: stat.map(|text| Stat::parse(&text, COPIED_TICK_NS)),
+            interrupts: interrupts.and_then(|text| InterruptTable::parse(&text)),
+            disks: disks.map(|text| parse_disks(&text, |_| true)).unwrap_or_default(),
+        })
+    }
+
+    /// `served` names the disks of each interrupt line.
+    pub fn since(&self, earlier: &Self, interval_s: f64, served: &BTreeMap<String, Vec<String>>) -> Activity {
+        let mut activity = Activity { interval_s, ..Activity::default() };
+        if let Some((now, then)) = self.stat.as_ref().zip(earlier.stat.as_ref()) {
+            // Added up here, since the kernel's own sum jumps when a CPU comes or goes.
+            let mut sum =
+                if now.cpus.is_empty() { moved(&now.all, &then.all).unwrap_or_default() } else { CpuTimes::default() };
+            for (&cpu, times) in &now.cpus {
+                let times = then.cpus.get(&cpu).and_then(|then| moved(times, then)).unwrap_or_default();
+                activity.cpus.insert(cpu, CpuSplit::of(&times));
+                sum = sum.plus(&times);
+            }
+            activity.cpu = CpuSplit::of(&sum);
+        }
+        if let Some(table) = self.interrupts.clone().zip(earlier.interrupts.as_ref()).map(|(now, then)| now.since(then))
+        {
+            let rates = table.rows.iter().map(|row| InterruptRate {
+                label: row.label.clone(),
+                name: row.name(),
+                per_s: row.counts.iter().map(|&count| f64::from(count)).sum::<f64>() / interval_s,
+                cpus: table
+                    .cpus
+                    .iter()
+                    .zip(&row.counts)
+                    .filter(|&(_, &count)| count > 0)
+                    .map(|(&cpu, _)| cpu)
+                    .collect(),
+                disks: served.get(&row.label).cloned().unwrap_or_default(),
+            });
+            activity.interrupts = rates.collect();
+        }
+        let before: BTreeMap<&str, &DiskStat> = earlier.disks.iter().map(|disk| (disk.name.as_str(), disk)).collect();
+        let used = self.disks.iter().filter(|disk| disk.reads > 0 || disk.writes > 0);
+        activity.disks = used.filter_map(|disk| disk_rate(disk, before.get(disk.name.as_str())?, interval_s)).collect();
+        activity
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn activity(before: &[(&str, &str)], after: &[(&str, &str)]) -> Activity {
+        let [before, after] =
+            [before, after].map(|files| Reading::of_copy(crate::host::fixture::host(files).0.path()).unwrap());
+        after.since(&before, 2.0, &BTreeMap::new())
+    }
+
+    #[test]
+    fn cpus_that_come_go_freeze_or_fall_give_no_spike() {
+        let found = activity(
+            &[("stat", "cpu 9 9 9 9\ncpu0 10 0 10 100\ncpu1 5 0 5 50\ncpu2 5 0 5 50\ncpu3 1 0 1 1\n")],
+            &[("stat", "cpu 99 99 99 9\ncpu0 20 0 25 175\ncpu1 5 0 5 50\ncpu2 9 0 5 7\ncpu4 900 0 900 1\n")],
+        );
+        let split = Some(CpuSplit { user: 10.0, sys: 15.0, idle: 75.0, ..CpuSplit::default() });
+        assert_eq!((found.cpu, found.cpus), (split, [(0, split), (1, None), (2, None), (4, None)].into()));
+    }
+
+    #[test]
+    fn a_disk_counter_may_wrap_but_one_that_was_reset_says_nothing() {
+        let found = activity(
+            &[("diskstats", "8 0 sda 10 0 4294967288 0 0 0 0 0 0 100 0\n8 16 sdb 10 0 3000000000 0 0 0 0 0 0 0 0\n")],
+            &[("diskstats", "8 0 sda 14 0 24 0 0 0 0 0 0 600 0\n8 16 sdb 11 0 8 0 0 0 0 0 0 0 0\n")],
+        );
+        let rates: Vec<_> =
+            found.disks.iter().map(|d| (&*d.name, d.read_bytes_per_s, d.bytes_per_transfer, d.busy_percent)).collect();
+        assert_eq!((rates, found.cpu), (vec![("sda", 8192.0, Some(4096.0), 25.0)], None));
+    }
+}

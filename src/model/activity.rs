@@ -1,0 +1,62 @@
+//! What the machine did in one interval, by the kernel's own accounting.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Cpu, CpuSplit, PointReport, Workload};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Activity {
+    pub interval_s: f64,
+    pub cpu: Option<CpuSplit>,
+    /// `None` for a CPU that has just come online, stood still, or whose counters fell.
+    pub cpus: BTreeMap<Cpu, Option<CpuSplit>>,
+    pub interrupts: Vec<InterruptRate>,
+    pub disks: Vec<DiskRate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InterruptRate {
+    pub label: String,
+    pub name: String,
+    pub per_s: f64,
+    /// Those that took any.
+    pub cpus: Vec<Cpu>,
+    /// Those that it serves.
+    pub disks: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DiskRate {
+    pub name: String,
+    pub read_bytes_per_s: f64,
+    pub written_bytes_per_s: f64,
+    pub reads_per_s: f64,
+    pub writes_per_s: f64,
+    pub bytes_per_transfer: Option<f64>,
+    pub busy_percent: f64,
+}
+
+/// Everything that the screen of `top` shows.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub activity: Activity,
+    /// Oldest first.
+    pub history: Vec<Option<CpuSplit>>,
+    pub experiment: Option<Experiment>,
+    pub paused: bool,
+    pub help: bool,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Experiment {
+    pub workload: Workload,
+    pub reads: bool,
+    pub hogs: bool,
+    /// So far, while both are on.
+    pub result: Option<PointReport>,
+    /// The gravest about that result.
+    pub warning: Option<String>,
+}

@@ -1,0 +1,68 @@
+//! One set of saved results against another.
+
+use serde::Serialize;
+
+use super::{Basis, Estimate, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub format: &'static str,
+    pub version: u32,
+    pub kind: &'static str,
+    pub a: Vec<String>,
+    pub b: Vec<String>,
+    /// The scatter between runs that was assumed, as a share.
+    pub run_spread: f64,
+    pub fail_above: Option<f64>,
+    /// Against `fail_above`.
+    pub verdict: Option<Verdict>,
+    pub points: Vec<ComparedPoint>,
+    /// Points that have no like on the other side.
+    pub unmatched: Vec<String>,
+    pub differences: Vec<Difference>,
+    /// The results' own gravest warnings.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ComparedPoint {
+    pub name: String,
+    pub basis: Basis,
+    pub changes: Vec<Change>,
+    pub verdict: Option<Verdict>,
+}
+
+impl ComparedPoint {
+    /// What is gated: CPU per I/O, or for a command CPU per run.
+    pub fn cost(&self) -> Option<&Change> {
+        self.changes.iter().find(|change| matches!(change.metric, "cpu_s" | "us_per_io"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Better,
+    Worse,
+    Unresolved,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub metric: &'static str,
+    pub unit: &'static str,
+    pub a: Estimate,
+    pub b: Estimate,
+    /// B less A.
+    pub difference: Estimate,
+    /// As a share of A. `None` unless both are clearly above zero.
+    pub relative: Option<Estimate>,
+    pub direction: Direction,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Difference {
+    pub what: &'static str,
+    pub a: String,
+    pub b: String,
+}

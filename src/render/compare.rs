@@ -1,0 +1,110 @@
+//! A comparison in words.
+
+use super::page::{PLAIN, Page, STRONG, WARNING, paint};
+use crate::model::units::{show_bytes, show_number};
+use crate::model::{Change, ComparedPoint, Comparison, Direction, Verdict};
+
+pub const HEADING: [&str; 5] = ["", "A", "B", "change, 95% interval", "B is"];
+
+fn interval(change: &Change) -> String {
+    match change.relative {
+        Some(share) => {
+            format!("{:+.0}% ({:+.0} to {:+.0})", share.value * 100.0, share.low * 100.0, share.high * 100.0)
+        }
+        None => {
+            let sign = if change.difference.value > 0.0 { "+" } else { "" };
+            format!("{sign}{} ± {}", show_number(change.difference.value), show_number(change.difference.margin()))
+        }
+    }
+}
+
+pub fn cells(change: &Change) -> [String; 5] {
+    let name = match change.metric {
+        "cpu_s" => "CPU s a run".to_owned(),
+        "us_per_io" => "CPU µs per I/O".to_owned(),
+        "us_per_mib" => "CPU µs per MiB".to_owned(),
+        "bytes_per_s" => "throughput".to_owned(),
+        "p99" => "p99, µs".to_owned(),
+        "io_threads" => "  I/O threads".to_owned(),
+        line => format!("  {}", line.replace('_', " ")),
+    };
+    let show = |value: f64| {
+        if change.metric == "bytes_per_s" { format!("{}/s", show_bytes(value)) } else { show_number(value) }
+    };
+    let direction = match change.direction {
+        Direction::Better => "better",
+        Direction::Worse => "worse",
+        Direction::Unresolved => "not resolved",
+    };
+    [name, show(change.a.value), show(change.b.value), interval(change), direction.to_owned()]
+}
+
+pub fn title(point: &ComparedPoint) -> String {
+    let lines = point.changes.iter().find(|change| change.metric == "taken");
+    let units =
+        lines.map_or(String::new(), |line| format!(" (CPU from {}; ledger lines in {})", point.basis, line.unit));
+    format!("{}{units}", point.name)
+}
+
+pub fn verdict(comparison: &Comparison) -> String {
+    let costs = comparison.points.iter().filter_map(ComparedPoint::cost);
+    let count = |direction| costs.clone().filter(|cost| cost.direction == direction).count();
+    let summary = match (&comparison.points[..], costs.clone().next()) {
+        (_, None) => "A side has no toll, so CPU cost cannot be compared.".to_owned(),
+        ([_], Some(cost)) if cost.direction == Direction::Worse => {
+            format!("B costs more CPU than A: {}.", interval(cost))
+        }
+        ([_], Some(cost)) if cost.direction == Direction::Better => {
+            format!("B costs less CPU than A: {}.", interval(cost))
+        }
+        ([_], Some(cost)) => format!("No change in CPU cost was resolved: {}.", interval(cost)),
+        (all, _) => {
+            format!(
+                "B costs more CPU at {} of {} points, and less at {}.",
+                count(Direction::Worse),
+                all.len(),
+                count(Direction::Better)
+            )
+        }
+    };
+    let limit = (comparison.fail_above.unwrap_or_default() * 1e4).round() / 100.0;
+    match comparison.verdict {
+        None => summary,
+        Some(Verdict::Pass) => format!("{summary} That is within the limit of {limit}%."),
+        Some(Verdict::Fail) => format!("{summary} That is a regression beyond {limit}%."),
+        Some(_) => format!("{summary} That is too noisy to judge against {limit}%: give more files a side."),
+    }
+}
+
+pub fn remarks(comparison: &Comparison) -> Vec<String> {
+    let spread = (comparison.run_spread * 1e4).round() / 100.0;
+    let mut remarks =
+        vec![format!("Intervals assume that separate runs scatter by {spread}% (--run-spread), or as these did.")];
+    if !comparison.unmatched.is_empty() {
+        remarks.push(format!("Without a like on the other side: {}.", comparison.unmatched.join("; ")));
+    }
+    remarks
+}
+
+pub fn text(comparison: &Comparison) -> String {
+    let mut page = Page::default();
+    page.wrapped(STRONG, &verdict(comparison));
+    page.hanging(PLAIN, "A: ", &comparison.a.join(", "));
+    page.hanging(PLAIN, "B: ", &comparison.b.join(", "));
+    let row =
+        |[name, a, b, change, direction]: [String; 5]| format!("{name:<16}{a:>12}{b:>12}  {change:<25}{direction}");
+    for point in &comparison.points {
+        page.gap();
+        page.wrapped(STRONG, &title(point));
+        page.line(paint(STRONG, &row(HEADING.map(str::to_owned))));
+        point.changes.iter().for_each(|change| page.line(row(cells(change))));
+    }
+    page.gap();
+    for found in &comparison.differences {
+        page.field("Differs", &format!("{}: {} in A, {} in B", found.what, found.a, found.b));
+    }
+    remarks(comparison).iter().for_each(|remark| page.wrapped(PLAIN, remark));
+    page.gap();
+    comparison.warnings.iter().for_each(|warning| page.hanging(WARNING, "! ", warning));
+    page.finish()
+}

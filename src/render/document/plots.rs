@@ -1,0 +1,136 @@
+//! The pictures of a result.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::chart::{Axis, Chart};
+use super::{Block, HeatMap, StackedBar};
+use crate::model::units::{MIB, show_micros, show_number, show_size};
+use crate::model::{Axis as Setting, Estimate, Histogram, Point, PointReport, Report, Toll, distinctions};
+use crate::render::bar::toll_parts;
+use crate::render::fs;
+
+fn exactly(value: f64) -> Estimate {
+    Estimate { value, low: value, high: value }
+}
+
+/// Without the zeros that a round tick would end in.
+fn tick(value: f64) -> String {
+    ((value * 1e6).round() / 1e6).to_string()
+}
+
+const LINEAR: Axis = Axis { base: None, label: tick };
+
+/// Both on one scale: the involved CPUs.
+pub fn accounted_against_true(toll: &Toll, cpus: usize) -> Block {
+    let figure =
+        |cores: Option<Estimate>| cores.map_or("unknown".to_owned(), |cores| format!("{:.1}%", cores.value * 100.0));
+    let accounted = toll.accounted.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
+    let parts = toll_parts(toll, cpus).map(|(_, name, percent)| (name, percent / 100.0));
+    Block::Bars(vec![
+        StackedBar {
+            name: "accounted".into(),
+            figure: figure(toll.accounted),
+            parts: vec![("User + Sys + Intr", accounted)],
+        },
+        StackedBar { name: "true".into(), figure: figure(toll.headline()), parts: parts.into() },
+    ])
+}
+
+pub fn over_time(toll: &Toll) -> Option<Block> {
+    let line = |name: &str, cores: fn(&crate::model::Moment) -> f64| {
+        (name.to_owned(), toll.over_time.iter().map(|moment| (moment.at_s, exactly(cores(moment) * 100.0))).collect())
+    };
+    let (title, series) =
+        ("The toll over time, % of one CPU".to_owned(), vec![line("total", |m| m.total), line("taken", |m| m.taken)]);
+    (toll.over_time.len() > 1).then_some(Block::Chart(Chart {
+        title,
+        x_title: "seconds",
+        x: LINEAR,
+        y: LINEAR,
+        series,
+    }))
+}
+
+pub fn per_cpu(toll: &Toll) -> Option<Block> {
+    let points = toll.per_cpu.iter().filter_map(|cpu| Some((cpu.cpu as f64, cpu.taken?.times(100.0)))).collect();
+    let (title, series) = ("Time taken from each CPU, %".to_owned(), vec![(String::new(), points)]);
+    (toll.per_cpu.len() > 8).then_some(Block::Chart(Chart { title, x_title: "CPU", x: LINEAR, y: LINEAR, series }))
+}
+
+/// The share of requests that took at least each time. On logarithmic axes that shows the tail.
+pub fn latency(point: &Point) -> Option<Block> {
+    let curve = |name: &str, histogram: &Histogram| {
+        let (all, mut left) = (histogram.count(), histogram.count());
+        let points = histogram.buckets.iter().filter(|&(_, &count)| count > 0).map(|(&ns, &count)| {
+            left -= count;
+            (ns.max(1) as f64 / 1e3, exactly(100.0 * (left + count) as f64 / all as f64))
+        });
+        (all > 0).then(|| (name.to_owned(), points.collect()))
+    };
+    let series: Vec<_> = [curve("with hogs", &point.loaded_latency), curve("without hogs", &point.alone_latency)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let (x, y) =
+        (Axis { base: Some(10.0), label: show_micros }, Axis { base: Some(10.0), label: |share| tick(share) + "%" });
+    (!series.is_empty())
+        .then(|| Block::Chart(Chart { title: "Requests at least this slow".into(), x_title: "latency", x, y, series }))
+}
+
+/// Curves along the first setting that the points vary in.
+pub fn curves(report: &Report) -> Vec<Block> {
+    let ran: Vec<&PointReport> =
+        report.points.iter().filter(|point| point.rounds > 0 && point.workload.is_some()).collect();
+    let split = |setting| ran.iter().flat_map(|point| &point.workload).map(move |workload| workload.split(setting));
+    let varies = |&setting: &Setting| split(setting).map(|(position, _)| position).collect::<BTreeSet<_>>().len() > 1;
+    let Some(setting) = [Setting::Bs, Setting::Iodepth, Setting::Numjobs].into_iter().find(varies) else {
+        return Vec::new();
+    };
+    let (positions, mut shared): (Vec<u64>, Vec<_>) = split(setting).unzip();
+    for (workload, point) in shared.iter_mut().zip(&ran) {
+        if point.engine.as_ref().is_some_and(|engine| engine.automatic) {
+            workload.ioengine = crate::model::EngineKind::Auto;
+        }
+    }
+    let names = distinctions(&shared.iter().collect::<Vec<_>>());
+    let chart = |title: &str, base: Option<f64>, value: fn(&PointReport) -> Option<Estimate>| {
+        let mut series = BTreeMap::<String, Vec<(f64, Estimate)>>::new();
+        for ((point, name), &position) in ran.iter().zip(&names).zip(&positions) {
+            value(point).into_iter().for_each(|y| series.entry(name.clone()).or_default().push((position as f64, y)));
+        }
+        series.values_mut().for_each(|points| points.sort_by(|a, b| a.0.total_cmp(&b.0)));
+        let (x_title, label): (_, fn(f64) -> String) = match setting {
+            Setting::Bs => ("block size", |bytes| show_size(bytes.round() as u64)),
+            Setting::Iodepth => ("depth", tick),
+            Setting::Numjobs => ("jobs", tick),
+        };
+        let (x, y) = (Axis { base: Some(2.0), label }, Axis { base, label: tick });
+        (!series.is_empty())
+            .then(|| Block::Chart(Chart { title: title.into(), x_title, x, y, series: series.into_iter().collect() }))
+    };
+    let charts = [
+        chart("CPU per MiB, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)),
+        chart("CPU per I/O, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_io.filter(Estimate::is_positive)),
+        chart("Throughput, MiB/s", None, |point| Some(point.io.throughput?.times(1.0 / MIB as f64))),
+        chart("Mean latency, µs", Some(10.0), |point| Some(exactly(point.io.latency_us?.mean))),
+    ];
+    charts.into_iter().flatten().collect()
+}
+
+/// Shaded by speed, in proportion to the fastest cell of the same test.
+pub fn iozone(report: &Report, test: &str) -> Block {
+    let cells = report.points.iter().filter(|point| point.phase.as_deref() == Some(test));
+    let cells: BTreeMap<(u64, u64), &PointReport> = cells.map(|point| (fs::shape(point), point)).collect();
+    let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = cells.keys().copied().unzip();
+    let fastest = cells.values().filter_map(|point| fs::mib_per_s(point)).fold(f64::MIN_POSITIVE, f64::max);
+    let cell = |size, bs| {
+        let point = cells.get(&(size, bs))?;
+        let (rate, mark) = (fs::mib_per_s(point)?, if point.io.is_cached() { ", cached" } else { "" });
+        Some((format!("{} MiB/s{mark}\ntoll {}", show_number(rate), fs::true_toll(point)), rate / fastest))
+    };
+    Block::HeatMap(HeatMap {
+        title: format!("{test}\nfile \\ record"),
+        columns: records.iter().copied().map(show_size).collect(),
+        rows: files.iter().map(|&size| (show_size(size), records.iter().map(|&bs| cell(size, bs)).collect())).collect(),
+    })
+}

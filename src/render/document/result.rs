@@ -1,0 +1,108 @@
+//! A result as a document: the verdict first, and the evidence after it.
+
+use super::{Block, Document, plots};
+use crate::model::units::show_cpus;
+use crate::model::{Estimate, Kind, PointReport, Record, Report, Suite, Toll};
+use crate::render::page::{count, percent, with_margin};
+use crate::render::{doctor, ledger, measure, selftest, target};
+
+fn cores(estimate: Option<Estimate>) -> String {
+    estimate.map_or("unknown".to_owned(), percent)
+}
+
+fn verdict(report: &Report) -> String {
+    let tolls = || report.points.iter().filter_map(|point| Some(point.toll.as_ref()?.headline()?.value * 100.0));
+    let (least, most) = (tolls().min_by(f64::total_cmp), tolls().max_by(f64::total_cmp));
+    let cheapest = report.sweep.as_ref().and_then(|sweep| sweep.cheapest);
+    let overheads = report
+        .latency
+        .iter()
+        .flatten()
+        .filter_map(|entry| Some(format!("{} µs for {}", with_margin(entry.overhead_us?), entry.name)));
+    match (&report.points[..], &report.selftest, least.zip(most)) {
+        (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
+        _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
+        ([PointReport { toll: Some(toll), .. }], ..) => format!("True overhead: {}", ledger::verdict(toll)),
+        ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
+        (points, _, Some((least, most))) => {
+            let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
+            format!("True overhead from {least:.0}% to {most:.0}% of one CPU{best}")
+        }
+        _ => "No toll was measured".to_owned(),
+    }
+}
+
+fn ledger_blocks(point: &PointReport, toll: &Toll) -> Vec<Block> {
+    let scale = count(point.involved_cpus.len(), "CPU");
+    let accounted = format!(
+        "The accounting shows {}. Figures are in % of one CPU, with 95% intervals. A full bar is {scale}.",
+        cores(toll.accounted)
+    );
+    vec![Block::Text(accounted), plots::accounted_against_true(toll, point.involved_cpus.len())]
+}
+
+fn evidence(report: &Report, record: &Record, toll: &Toll) -> Vec<Block> {
+    let lines =
+        ledger::lines(report, toll).into_iter().map(|line| vec![line.name, cores(line.cores), line.meaning.to_owned()]);
+    let heading = |cells: &[&str]| std::iter::once(cells.iter().map(|&cell| cell.to_owned()).collect::<Vec<String>>());
+    let cpus = toll
+        .per_cpu
+        .iter()
+        .map(|cpu| vec![cpu.cpu.to_string(), cores(cpu.total), cores(cpu.taken), cores(cpu.interrupts)]);
+    let blocks = [
+        Some(Block::Heading("Ledger".into())),
+        Some(Block::Table(heading(&["Line", "Of one CPU", "Meaning"]).chain(lines).collect())),
+        plots::over_time(toll),
+        plots::latency(&record.points[0]),
+        Some(Block::Heading("Each CPU".into())),
+        plots::per_cpu(toll),
+        Some(Block::Table(heading(&["CPU", "total", "taken", "interrupts"]).chain(cpus).collect())),
+    ];
+    blocks.into_iter().flatten().collect()
+}
+
+fn setting(report: &Report, record: &Record) -> Block {
+    let mut targets: Vec<String> = report.points.iter().flat_map(|point| &point.target).map(target::describe).collect();
+    targets.dedup();
+    let rows = [
+        ("Item", "Value".to_owned()),
+        ("Command line", record.command_line.join(" ")),
+        ("Started", record.started.clone()),
+        ("Target", targets.join("; ")),
+        ("Host", report.machine.hostname.clone().unwrap_or_default()),
+        ("System", report.machine.os.clone().unwrap_or_default()),
+        ("Machine", doctor::describe(&report.machine)),
+        ("Measured CPUs", show_cpus(&record.cpus)),
+        ("iotoll", record.iotoll_version.clone()),
+    ];
+    Block::Table(
+        rows.into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| vec![name.to_owned(), value])
+            .collect(),
+    )
+}
+
+pub fn build(report: &Report, record: &Record) -> Document {
+    let single = report.points.first().filter(|_| report.points.len() == 1);
+    let toll = single.and_then(|point| point.toll.as_ref()).filter(|toll| toll.total.is_some());
+    let mut blocks = vec![Block::Verdict(verdict(report))];
+    blocks.extend(single.zip(toll).into_iter().flat_map(|(point, toll)| ledger_blocks(point, toll)));
+    let warnings = crate::render::warning_lines(report);
+    blocks.extend((!warnings.is_empty()).then_some(Block::Warnings(warnings)));
+    match (toll, report.kind) {
+        (Some(toll), _) => blocks.extend(evidence(report, record, toll)),
+        (None, Kind::Sweep | Kind::Latency) => blocks.extend(plots::curves(report)),
+        (None, _) if report.fs.as_ref().is_some_and(|fs| fs.suite == Suite::Iozone) => {
+            blocks.extend(["write", "read"].map(|test| plots::iozone(report, test)));
+        }
+        (None, _) => blocks.extend(single.and_then(|_| plots::latency(&record.points[0]))),
+    }
+    let details = anstream::adapter::strip_str(&crate::render::body(report, false).finish()).to_string();
+    blocks.extend([Block::Heading("All figures".into()), Block::Preformatted(details)]);
+    blocks.extend([Block::Heading("Setting".into()), setting(report, record)]);
+    let subject = single.map(|point| point.workload.as_ref().map_or(point.name.clone(), measure::describe));
+    let subject =
+        subject.or(report.fs.as_ref().map(|fs| fs.suite.to_string())).map_or(String::new(), |text| format!(": {text}"));
+    Document { title: format!("iotoll {}{subject}", report.kind), blocks }
+}

@@ -1,0 +1,123 @@
+//! Opens a saved result. Only its record is read: all the rest is computed again.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use crate::model::units::{MIB, show_size};
+use crate::model::{FORMAT, FORMAT_VERSION, Record};
+
+const MAX_BYTES: u64 = 256 * MIB;
+const FOREIGN: &str = "it is not a result of iotoll; name a file written by --save or --json";
+
+#[derive(Deserialize)]
+struct Header {
+    format: Option<serde_json::Value>,
+    version: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    record: Record,
+}
+
+pub fn open(path: &Path) -> Result<Record> {
+    read(path).and_then(|bytes| parse(&bytes)).with_context(|| format!("cannot open {}", path.display()))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let too_large = || anyhow!("it is over {}, which no result of iotoll is", show_size(MAX_BYTES));
+    let file = std::fs::File::open(path)?;
+    ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
+    // A pipe or a device has no length to go by.
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
+    Ok(bytes)
+}
+
+/// Windows editors add a byte order mark, and PowerShell's redirection writes UTF-16.
+fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => {
+            let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+            String::from_utf16_lossy(&units).into()
+        }
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Record> {
+    let text = decode(bytes);
+    ensure!(!text.trim().is_empty(), "it is empty; run the measurement again with --save");
+    ensure!(text.trim_start().starts_with('{'), FOREIGN);
+    let header: Header = serde_json::from_str(&text).map_err(|error| match error.is_eof() {
+        true => anyhow!("it is truncated at line {}; copy or save it again", error.line()),
+        false => anyhow!("it is not valid JSON: {error}"),
+    })?;
+    ensure!(header.format.is_some_and(|format| format == FORMAT), FOREIGN);
+    match header.version.and_then(|version| version.as_u64()) {
+        Some(version) if version > FORMAT_VERSION.into() => {
+            bail!("it has format version {version}, and this iotoll reads up to {FORMAT_VERSION}; upgrade iotoll")
+        }
+        Some(1..) => {}
+        _ => bail!(FOREIGN),
+    }
+    let Body { record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
+    check(&record).context("its raw record is damaged")?;
+    Ok(record)
+}
+
+/// What the analysis relies on, and the types do not ensure.
+fn check(record: &Record) -> Result<()> {
+    ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
+    ensure!(record.points.iter().all(|point| point.workload.as_ref().is_none_or(|w| w.bs > 0)), "a block size is 0");
+    for (index, window) in record.windows.iter().enumerate() {
+        ensure!(window.point < record.points.len(), "window {index} belongs to no point");
+        ensure!(window.length_ns > 0, "window {index} has no length");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::{analyse, tests::mixed};
+    use crate::measure::sim::World;
+
+    fn saved() -> (Record, String) {
+        let (record, mut bytes) = (World { runtime_s: 2, ..World::with(mixed()) }.record(0), Vec::new());
+        crate::render::json::write_result(&mut bytes, &analyse(&record), &record).unwrap();
+        (record, String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn a_result_opens_whole_even_after_a_windows_editor() {
+        let (record, text) = saved();
+        let edited = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let utf16: Vec<u8> = edited.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), edited.as_bytes(), &utf16] {
+            assert_eq!(parse(bytes).unwrap(), record);
+        }
+    }
+
+    #[test]
+    fn each_kind_of_bad_file_is_named() {
+        let (_, text) = saved();
+        let cases = [
+            ("", "it is empty"),
+            (&text[..text.len() / 2], "it is truncated"),
+            ("name,value\n", "not a result of iotoll"),
+            (r#"{"fio version": "3.33"}"#, "not a result of iotoll"),
+            (&text.replacen("\"version\": 1", "\"version\": 2", 1), "format version 2"),
+            (r#"{"format": "iotoll", "version": 1}"#, "no raw record"),
+            (&text.replace("\"point\": 0", "\"point\": 9"), "window 0 belongs to no point"),
+        ];
+        for (text, cause) in cases {
+            let message = format!("{:#}", parse(text.as_bytes()).unwrap_err());
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

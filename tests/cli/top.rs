@@ -1,0 +1,60 @@
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn objects(place: &Place, arguments: &str) -> Vec<Value> {
+    let output = place.run(&format!("top --json {arguments}"));
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    text(&output.stdout).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn a_replay_gives_the_classic_lines_and_rates() {
+    let place = Place::new();
+    for (name, stat, count) in [("a", "0 0 0 0 0 0 0", 10), ("b", "5 0 20 155 0 800 20", 110)] {
+        std::fs::create_dir(place.path(name)).unwrap();
+        std::fs::write(place.path(name).join("stat"), format!("cpu {stat}\ncpu0 {stat}\n")).unwrap();
+        std::fs::write(place.path(name).join("interrupts"), format!("CPU0\n14: {count} XT-PIC ide0\n")).unwrap();
+    }
+    let ruler = "|    |    |    |    |    |    |    |    |    |    |";
+    let classic = format!(" 2.0%Sys  82.0%Intr  0.5%User  0.0%Nice 15.5%Idle\n{ruler}\n={}\n", "+".repeat(41));
+    assert_eq!(text(&place.run("top --replay a b").stdout), classic);
+    let found = objects(&place, "--interval 4 --replay a b b");
+    let source = &found[0]["interrupts"][0];
+    assert_eq!((&source["name"], &source["per_s"], &found[1]["cpu"]), (&"ide0".into(), &25.0.into(), &Value::Null));
+    assert_refused(&place.run("top --replay a missing"), 1, "missing has no readable stat");
+    assert_refused(&place.run("top data"), 2, "needs the full screen");
+}
+
+#[test]
+fn live_samples_stop_at_their_count() {
+    assert_eq!(objects(&Place::new(), "--interval 10ms --count 3").len(), 3);
+}
+
+#[test]
+fn other_machines_files_give_shares_that_add_up() {
+    let (place, samples) = (Place::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/proc-samples"));
+    let folders: Vec<String> = names_in(&samples).into_iter().filter(|name| samples.join(name).is_dir()).collect();
+    if folders.is_empty() {
+        return eprintln!("skipped: there are no copies of /proc beside this checkout");
+    }
+    std::os::unix::fs::symlink(&samples, place.path("s")).unwrap();
+    for name in &folders {
+        let still = objects(&place, &format!("--replay s/{name} s/{name}")).remove(0);
+        let sources = still["interrupts"].as_array().unwrap();
+        assert!(!sources.is_empty() && sources.iter().all(|source| source["per_s"] == 0.0), "{name}");
+    }
+    let sequence: String =
+        folders.iter().filter(|name| name.contains("hotplug")).map(|name| format!(" s/{name}")).collect();
+    for activity in objects(&place, &format!("--replay{sequence}")) {
+        for split in
+            activity["cpus"].as_object().unwrap().values().chain([&activity["cpu"]]).filter(|split| !split.is_null())
+        {
+            let sum: f64 =
+                ["sys", "intr", "user", "nice", "steal", "idle"].iter().map(|part| split[part].as_f64().unwrap()).sum();
+            assert!((sum - 100.0).abs() < 1e-9);
+        }
+    }
+}
