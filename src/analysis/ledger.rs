@@ -148,7 +148,9 @@ pub fn toll(rounds: &Rounds<'_>, involved: &[Cpu], accounting: Accounting) -> To
     let line = |value: &dyn Fn(&Row<'_>) -> Option<f64>, error: f64| Some(rows.mean(value)?.widened(error));
     let part = |holder: fn(&Holders) -> Option<f64>, error| line(&|row| row.rise(holder), error);
     let (wander, ticks) = (rows.wander(|row| row.slowdown), rows.each_run(TICK_NS));
-    let error = |basis| if basis == Basis::Total { wander.hypot(rows.edges()) } else { rows.edges() };
+    // A burst of other work during one run is in no baseline. It shows as one part of the run differing from the rest.
+    let bursts = rows.wander(|row| row.taken - row.loaded.io_threads) / 2.0;
+    let error = |basis| bursts.hypot(rows.edges()).hypot(if basis == Basis::Total { wander } else { 0.0 });
     let [total, taken] = [Basis::Total, Basis::Taken].map(|basis| line(&|row| Some(row.cost(basis)), error(basis)));
     let resolved = |line: Option<Estimate>| line.is_some_and(|line| line.is_positive());
     let basis = if resolved(taken) && !resolved(total) { Basis::Taken } else { Basis::Total };

@@ -35,7 +35,7 @@ fn cut_short(rounds: &Rounds<'_>, point: &PointReport, _: &Runs) -> Option<Strin
     // A phase with a limit of its own is meant to end that way.
     (rounds.point.limit_ns.is_none() && rounds.all.iter().any(|window| window.cut_short)).then(|| {
         let done = show_bytes(point.io.bytes as f64);
-        format!("Its time was up after {done}. Phases that read what it wrote had only that much. Raise --runtime.")
+        format!("Its time was up after {done}. Phases that read what it wrote have no more than that. Raise --runtime.")
     })
 }
 

@@ -26,7 +26,7 @@ struct Tree {
 type Work = fn(&Tree, &Gate, &mut Tally) -> io::Result<()>;
 
 pub const USUAL_COUNT: u64 = 20_000;
-const DELETING_NS: u64 = 25 * SECOND_NS;
+const DELETING_NS: u64 = 12 * SECOND_NS;
 
 /// How many files both trees can have and still be deleted in good time. Deleting is the one phase that cannot be cut
 /// short, and where each file's blocks are discarded at once it is the slowest by far.
