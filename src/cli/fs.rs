@@ -58,7 +58,7 @@ pub enum Fs {
     },
     /// Create, stat, read, copy and delete a tree of small files
     Files {
-        /// The number of files [default: 20000, or fewer where deleting them would take over 12 s]
+        /// The number of files [default: 8000, or fewer where deleting them would take over 12 s]
         #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000_000))]
         nrfiles: Option<u64>,
         /// The size of each file

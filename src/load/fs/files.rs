@@ -25,7 +25,7 @@ struct Tree {
 
 type Work = fn(&Tree, &Gate, &mut Tally) -> io::Result<()>;
 
-pub const USUAL_COUNT: u64 = 20_000;
+pub const USUAL_COUNT: u64 = 8000;
 const DELETING_NS: u64 = 12 * SECOND_NS;
 
 /// How many files both trees can have and still be deleted in good time. Deleting is the one phase that cannot be cut
