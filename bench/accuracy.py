@@ -41,7 +41,7 @@ def no_load(data: Path) -> None:
 
 
 def judge_known(setting: str) -> None:
-    # Each of the seven loads gets the 14 rounds of a default run.
+    # Each of the seven loads gets about the rounds of a default run.
     report = iotoll("selftest", "--runtime", 91, ok=(0, 3, 4))
     for case, point in zip(report["selftest"]["cases"], report["points"], strict=True):
         known, lines, in_line = case["known"], point["toll"], case["in_line"]

@@ -75,7 +75,7 @@ def loop_device(data: Path) -> None:
 
 
 def against_bonnie(data: Path) -> None:
-    """bonnie++ empties the cache only with a file of twice the memory. Direct I/O gives equal terms without that."""
+    """Direct writes are on equal terms. Reads are not: bonnie++ does them through the cache even with -D."""
     over: dict[str, list[float]] = {"write_block": [], "read_block": []}
     for _ in range(3):
         points = iotoll("fs", "bonnie", data.parent, "--size", "256M", "--iodepth", 1, "--hog", "none")["points"]
@@ -100,7 +100,10 @@ def against_bonnie(data: Path) -> None:
             over[phase].append(own[phase] / (float(fields[field]) * 1024))
     for phase, ratios in over.items():
         figures = f"{mean(ratios):.2f} times bonnie++'s (sd {stdev(ratios):.2f})"
-        verdict(f"direct {phase}", figures, "within the disk's noise, 20%", abs(mean(ratios) - 1) <= 0.2)
+        if phase == "read_block":
+            note(f"direct {phase}, against its cached reads: {figures}")
+        else:
+            verdict(f"direct {phase}", figures, "within the disk's noise, 20%", abs(mean(ratios) - 1) <= 0.2)
 
 
 def default_runs(data: Path) -> None:
