@@ -1,0 +1,1 @@
+//! Results of each stored format, which every later version must open.
