@@ -103,9 +103,11 @@ def cost_model(data: Path) -> None:
     seconds = time.monotonic() - start
     verdict("default sweep", f"{seconds:.0f} s", "< 90 s", seconds < 90)
     model = report["sweep"]["models"][0]
-    request, mib = model["us_per_request"]["value"], model["us_per_mib"]["value"]
-    figures = f"{request:.0f} µs a request + {mib:.0f} µs a MiB, worst held-out error {model['held_out_error']:.0%}"
-    honest = model["fits"] == (model["held_out_error"] <= 0.25)
+    request, mib = model["us_per_io"]["value"], model["us_per_mib"]["value"]
+    figures = (
+        f"{request:.0f} µs a request + {mib:.0f} µs a MiB, worst held-out error {model['held_out_error_share']:.0%}"
+    )
+    honest = model["fits"] == (model["held_out_error_share"] <= 0.25)
     verdict("cost model", f"{figures}, fits: {model['fits']}", "within 25%, or says that it fits badly", honest)
     measured = iotoll(data, "--bs", "48k")["points"][0]["toll"]["us_per_io"]["value"]
     note(f"48 KiB in a separate run: predicted {request + mib * 48 / 1024:.0f} µs, measured {measured:.0f} µs")

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::pairing::{self, Match};
 use crate::model::units::MIB;
 use crate::model::{
-    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, PointReport, Report, Toll,
-    Verdict, WarningCode,
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, PointReport,
+    Report, Toll, Verdict, WarningCode,
 };
 use crate::stats;
 
@@ -93,9 +93,9 @@ fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
     let is_paced = points.a[0].workload.as_ref().is_some_and(|workload| workload.rate_iops.is_some());
     let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
     all.push(change(points, ("bytes_per_s", "B/s"), speed_spread, &|point| {
-        point.io.throughput.or(exact(point.io.bytes_per_s))
+        point.io.throughput_bytes_per_s.or(exact(point.io.bytes_per_s))
     }));
-    all.push(change(points, ("p99", "µs"), 3.0 * spread, &|point| {
+    all.push(change(points, ("latency_p99_us", "µs"), 3.0 * spread, &|point| {
         exact(point.io.latency_us.map(|latency| latency.p99))
     }));
     all.into_iter().flatten().collect()
@@ -125,7 +125,11 @@ pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> 
     let points: Vec<ComparedPoint> = compared.collect();
     let grave = a.iter().chain(b).flat_map(|(name, report)| {
         let warnings = report.warnings.iter().filter(|warning| warning.code <= WarningCode::ShortWindows);
-        warnings.map(move |warning| format!("{name}: {}", warning.message))
+        warnings.map(move |warning| FileWarning {
+            code: warning.code,
+            message: warning.message.clone(),
+            file: name.clone(),
+        })
     });
     let names = |side: &Side| side.iter().map(|(name, _)| name.clone()).collect();
     Ok(Comparison {
@@ -134,8 +138,8 @@ pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> 
         kind: "compare",
         a: names(a),
         b: names(b),
-        run_spread,
-        fail_above,
+        run_spread_share: run_spread,
+        fail_above_share: fail_above,
         verdict: points.iter().filter_map(|point| point.verdict).max(),
         differences: pairing::differences(a, b, &matches),
         warnings: grave.collect::<BTreeSet<_>>().into_iter().collect(),

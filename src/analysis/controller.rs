@@ -116,14 +116,14 @@ pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceI
     let (rates, cpus) = (added_per_s(rounds, |_| true), serving_cpus(rounds));
     let one_run = || rounds.evidence().mean(|pair| pair.rise(|window| per_s(window, DEVICE, |_| true)));
     let added: Vec<Added> = rounds.pairs.iter().filter_map(|pair| added(pair, &cpus, accounting)).collect();
-    let gaps_each = ratio(added.iter().map(|added| (added.gaps, added.device)));
+    let gaps_per_interrupt = ratio(added.iter().map(|added| (added.gaps, added.device)));
     Some(DeviceInterrupts {
         per_s: estimate(rates.iter().map(|&(rate, _)| rate)).or_else(one_run),
         // A command's requests include those of its writeback, whose interrupts come later.
         per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops))))
             .filter(|_| rounds.point.workload.is_some()),
-        us_each: price_us(&added, gaps_each, accounting),
+        us_per_interrupt: price_us(&added, gaps_per_interrupt, accounting),
         cpus,
-        gaps_each,
+        gaps_per_interrupt,
     })
 }

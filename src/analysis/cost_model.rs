@@ -68,9 +68,9 @@ pub fn fit(series: &Series, all: &[Measured]) -> Option<CostModel> {
     Some(CostModel {
         name: series.name.clone(),
         points,
-        us_per_request: term(|line| line.intercept, misfit.0)?,
+        us_per_io: term(|line| line.intercept, misfit.0)?,
         us_per_mib: term(|line| line.slope, misfit.1)?,
-        held_out_error,
+        held_out_error_share: held_out_error,
         fits: held_out_error.map(|error| error <= WORST_GOOD_FIT),
     })
 }

@@ -61,7 +61,9 @@ pub fn summarise(rounds: &Rounds<'_>) -> Io {
         bytes: sum(&main, |io| io.bytes),
         iops: per_s(&main, |io| io.ops),
         bytes_per_s: per_s(&main, |io| io.bytes),
-        throughput: ratio(main.iter().map(|window| (window.io.bytes as f64, window.length_ns as f64 / 1e9))),
+        throughput_bytes_per_s: ratio(
+            main.iter().map(|window| (window.io.bytes as f64, window.length_ns as f64 / 1e9)),
+        ),
         latency_us: latency(if rounds.has_hogs() { &point.loaded_latency } else { &point.alone_latency }),
         alone_iops: per_s(alone, |io| io.ops),
         alone_bytes_per_s: per_s(alone, |io| io.bytes),
@@ -75,9 +77,7 @@ pub fn summarise(rounds: &Rounds<'_>) -> Io {
         device_depth: device_ns.and_then(|ns| divide(ns, beside_main.length_ns as f64)),
         batch: divide(sum(&main, |io| io.ops) as f64, sum(&main, |io| io.submits) as f64),
         syncs: sum(&main, |io| io.syncs),
-        read_bytes: whole_run.read_bytes,
-        written_bytes: whole_run.written_bytes,
-        from_device: from_device(rounds, &whole_run),
+        from_device_share: from_device(rounds, &whole_run),
         audit: whole_run,
     }
 }

@@ -27,7 +27,7 @@ fn aftermath(
     let before = rounds.all.iter().find_map(|window| window.dirty_bytes).unwrap_or(0);
     let excess = |window: &Window| window.dirty_bytes.map(|bytes| bytes.saturating_sub(before));
     Some(Aftermath {
-        seconds: seconds(rounds, runs, |window| if window.role == Role::Aftermath { window.length_ns } else { 0 }),
+        elapsed_s: seconds(rounds, runs, |window| if window.role == Role::Aftermath { window.length_ns } else { 0 }),
         cpu_s: rows.mean(|row| Some(row.cost(toll.basis)))?.times(rows.length_ns() / 1e9 / runs as f64),
         dirty_bytes: excess(last),
         unwritten_bytes: excess(after().next_back()?),
@@ -82,7 +82,7 @@ pub fn victim(rounds: &Rounds<'_>) -> Option<Victim> {
         command: rounds.record.victim.clone()?,
         alone_s: estimate(times().map(|(alone, _)| alone)),
         beside_s: estimate(times().map(|(_, beside)| beside)),
-        slower: share(|(alone, _)| alone),
-        overhead: share(|(_, beside)| beside),
+        slower_share: share(|(alone, _)| alone),
+        overhead_share: share(|(_, beside)| beside),
     })
 }

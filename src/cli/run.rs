@@ -25,7 +25,7 @@ pub struct Run {
     #[arg(help_heading = "Measurement")]
     repeat: u32,
     /// A line for the shell, run before each repeat and not measured
-    #[arg(long, value_name = "CMD", help_heading = "Measurement", value_hint = ValueHint::CommandString)]
+    #[arg(long, value_name = "COMMAND", help_heading = "Measurement", value_hint = ValueHint::CommandString)]
     prepare: Option<String>,
     /// Call sync when the command ends, rather than wait for its writeback; this flushes everybody's data
     #[arg(long, help_heading = "Measurement")]

@@ -18,7 +18,7 @@ struct Form {
     #[arg(long)]
     markdown: bool,
     /// Write one self-contained page to this file, or with - to standard output
-    #[arg(long, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     html: Option<PathBuf>,
 }
 

@@ -115,7 +115,8 @@ impl Session {
         self.check_memory("the hogs", working_set.unwrap_or(0).saturating_mul(self.cpus.len() as u64), "--hog-size")?;
         let (hogs, setup) = Hogs::spawn(&self.cpus, working_set, &self.stop)?;
         let cannot_yield = cannot_yield(&self.host, &setup);
-        self.hogs = Some((hogs, HogFacts { calibration: setup.calibration, working_set, cannot_yield }));
+        self.hogs =
+            Some((hogs, HogFacts { calibration: setup.calibration, working_set_bytes: working_set, cannot_yield }));
         Ok(())
     }
 

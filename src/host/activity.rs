@@ -52,7 +52,7 @@ fn disk_rate(now: &DiskStat, then: &DiskStat, seconds: f64) -> Option<DiskRate> 
         written_bytes_per_s,
         reads_per_s,
         writes_per_s,
-        bytes_per_transfer: (transfers > 0.0).then(|| (read_bytes_per_s + written_bytes_per_s) / transfers),
+        bytes_per_io: (transfers > 0.0).then(|| (read_bytes_per_s + written_bytes_per_s) / transfers),
         busy_percent: (per_s(|disk| disk.time_in_progress)? / 10.0).min(100.0),
     })
 }
@@ -135,7 +135,7 @@ mod tests {
             &[("diskstats", "8 0 sda 14 0 24 0 0 0 0 0 0 600 0\n8 16 sdb 11 0 8 0 0 0 0 0 0 0 0\n")],
         );
         let rates: Vec<_> =
-            found.disks.iter().map(|d| (&*d.name, d.read_bytes_per_s, d.bytes_per_transfer, d.busy_percent)).collect();
+            found.disks.iter().map(|d| (&*d.name, d.read_bytes_per_s, d.bytes_per_io, d.busy_percent)).collect();
         assert_eq!((rates, found.cpu), (vec![("sda", 8192.0, Some(4096.0), 25.0)], None));
     }
 }

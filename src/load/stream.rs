@@ -10,7 +10,7 @@ use super::engine::{Aio, Engine, Options, Psync, Uring, probe};
 use super::pattern::Pattern;
 use super::worker::Worker;
 use super::{Crew, Stop, Target};
-use crate::model::{Cpu, EngineFacts, EngineKind, UsageError, Workload};
+use crate::model::{Cpu, EngineFacts, EngineKind, Fallback, UsageError, Workload};
 use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
 
@@ -48,7 +48,7 @@ fn choose_among(workload: &mut Workload, probe: impl Fn(EngineKind) -> std::io::
         EngineKind::Auto => {
             workload.ioengine = EngineKind::IoUring;
             if let Err(error) = probe(EngineKind::IoUring) {
-                facts.fallback_from = Some((EngineKind::IoUring, error.to_string()));
+                facts.fallback = Some(Fallback { wanted: EngineKind::IoUring, reason: error.to_string() });
                 // Linux AIO blocks unless the I/O is direct.
                 let aio_works = !workload.buffered && probe(EngineKind::Libaio).is_ok();
                 (workload.ioengine, workload.iodepth) =
@@ -129,7 +129,7 @@ mod tests {
         let mut workload = asked;
         let denied = || std::io::Error::from_raw_os_error(libc::EPERM);
         let facts = choose_among(&mut workload, |kind| if refused.contains(&kind) { Err(denied()) } else { Ok(()) })?;
-        Ok((workload.ioengine, workload.iodepth, facts.fallback_from.is_some()))
+        Ok((workload.ioengine, workload.iodepth, facts.fallback.is_some()))
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub struct DiskRate {
     pub written_bytes_per_s: f64,
     pub reads_per_s: f64,
     pub writes_per_s: f64,
-    pub bytes_per_transfer: Option<f64>,
+    pub bytes_per_io: Option<f64>,
     pub busy_percent: f64,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Basis, Estimate, Verdict};
+use super::{Basis, Estimate, Verdict, WarningCode};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -11,17 +11,24 @@ pub struct Comparison {
     pub kind: &'static str,
     pub a: Vec<String>,
     pub b: Vec<String>,
-    /// The scatter between runs that was assumed, as a share.
-    pub run_spread: f64,
-    pub fail_above: Option<f64>,
-    /// Against `fail_above`.
+    /// The scatter between runs that was assumed.
+    pub run_spread_share: f64,
+    pub fail_above_share: Option<f64>,
+    /// Against `fail_above_share`.
     pub verdict: Option<Verdict>,
     pub points: Vec<ComparedPoint>,
     /// Points that have no like on the other side.
     pub unmatched: Vec<String>,
     pub differences: Vec<Difference>,
     /// The results' own gravest warnings.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<FileWarning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct FileWarning {
+    pub code: WarningCode,
+    pub message: String,
+    pub file: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

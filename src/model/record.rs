@@ -62,8 +62,8 @@ pub struct Timing {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HogFacts {
     pub calibration: Vec<Calibration>,
-    /// The bytes that each cache hog walks.
-    pub working_set: Option<u64>,
+    /// What each cache hog walks.
+    pub working_set_bytes: Option<u64>,
     /// Why the hogs compete with other people's work, if they do.
     pub cannot_yield: Option<String>,
 }
@@ -101,8 +101,14 @@ pub struct EngineFacts {
     pub automatic: bool,
     /// The optional kernel features in use.
     pub features: Vec<String>,
-    /// The engine that `auto` wanted, and why it could not have it.
-    pub fallback_from: Option<(EngineKind, String)>,
+    pub fallback: Option<Fallback>,
+}
+
+/// The engine that `auto` wanted, and why it could not have it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fallback {
+    pub wanted: EngineKind,
+    pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -122,7 +122,7 @@ pub struct Io {
     pub iops: Option<f64>,
     pub bytes_per_s: Option<f64>,
     /// `bytes_per_s` with its interval, where there are rounds to give one.
-    pub throughput: Option<Estimate>,
+    pub throughput_bytes_per_s: Option<Estimate>,
     pub latency_us: Option<Latency>,
     pub alone_iops: Option<f64>,
     pub alone_bytes_per_s: Option<f64>,
@@ -136,19 +136,16 @@ pub struct Io {
     /// Requests in a submission, on average.
     pub batch: Option<f64>,
     pub syncs: u64,
-    /// Over the whole run, settling included.
-    pub read_bytes: u64,
-    pub written_bytes: u64,
     /// The share of the bytes read that the kernel fetched from a disk.
-    pub from_device: Option<f64>,
-    /// The workers' counts beside the kernel's, over the whole run.
+    pub from_device_share: Option<f64>,
+    /// The workers' counts beside the kernel's, over the whole run, settling included.
     pub audit: Audit,
 }
 
 impl Io {
     /// Whether the page cache served much of a phase. Random reads find a few of their blocks there by chance.
     pub fn is_cached(&self) -> bool {
-        self.from_device.is_some_and(|share| share < 0.8)
+        self.from_device_share.is_some_and(|share| share < 0.8)
     }
 }
 
@@ -275,11 +272,11 @@ impl CpuSplit {
 pub struct DeviceInterrupts {
     pub per_s: Option<Estimate>,
     pub per_io: Option<Estimate>,
-    pub us_each: Option<Estimate>,
+    pub us_per_interrupt: Option<Estimate>,
     /// Busiest first.
     pub cpus: Vec<CpuRate>,
     /// The hogs' added gaps for each interrupt on a measured CPU. Below 1, the rest hit other threads.
-    pub gaps_each: Option<Estimate>,
+    pub gaps_per_interrupt: Option<Estimate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -50,15 +50,15 @@ pub struct Crossover {
     pub bs: Estimate,
 }
 
-/// CPU = `us_per_request` × requests + `us_per_mib` × MiB, for points that differ only in block size.
+/// CPU = `us_per_io` × requests + `us_per_mib` × MiB, for points that differ only in block size.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct CostModel {
     pub name: String,
     pub points: Vec<usize>,
-    pub us_per_request: Estimate,
+    pub us_per_io: Estimate,
     pub us_per_mib: Estimate,
     /// The worst relative error in predicting a size from the others. It takes three sizes.
-    pub held_out_error: Option<f64>,
+    pub held_out_error_share: Option<f64>,
     pub fits: Option<bool>,
 }
 

@@ -79,7 +79,7 @@ pub struct Runs {
 /// Late cost and deferred writeback.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Aftermath {
-    pub seconds: f64,
+    pub elapsed_s: f64,
     pub cpu_s: Estimate,
     /// By how much dirty data had grown when the last run ended, and when iotoll stopped following it.
     pub dirty_bytes: Option<u64>,
@@ -92,9 +92,9 @@ pub struct Victim {
     pub alone_s: Option<Estimate>,
     pub beside_s: Option<Estimate>,
     /// The share by which it took longer.
-    pub slower: Option<Estimate>,
+    pub slower_share: Option<Estimate>,
     /// The share of its speed that it lost.
-    pub overhead: Option<Estimate>,
+    pub overhead_share: Option<Estimate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,7 +24,7 @@ pub fn cells(change: &Change) -> [String; 5] {
         "us_per_io" => "CPU µs per I/O".to_owned(),
         "us_per_mib" => "CPU µs per MiB".to_owned(),
         "bytes_per_s" => "throughput".to_owned(),
-        "p99" => "p99, µs".to_owned(),
+        "latency_p99_us" => "p99, µs".to_owned(),
         "io_threads" => "  I/O threads".to_owned(),
         line => format!("  {}", line.replace('_', " ")),
     };
@@ -67,7 +67,7 @@ pub fn verdict(comparison: &Comparison) -> String {
             )
         }
     };
-    let limit = (comparison.fail_above.unwrap_or_default() * 1e4).round() / 100.0;
+    let limit = (comparison.fail_above_share.unwrap_or_default() * 1e4).round() / 100.0;
     match comparison.verdict {
         None => summary,
         Some(Verdict::Pass) => format!("{summary} That is within the limit of {limit}%."),
@@ -77,13 +77,17 @@ pub fn verdict(comparison: &Comparison) -> String {
 }
 
 pub fn remarks(comparison: &Comparison) -> Vec<String> {
-    let spread = (comparison.run_spread * 1e4).round() / 100.0;
+    let spread = (comparison.run_spread_share * 1e4).round() / 100.0;
     let mut remarks =
         vec![format!("Intervals assume that separate runs scatter by {spread}% (--run-spread), or as these did.")];
     if !comparison.unmatched.is_empty() {
         remarks.push(format!("Without a like on the other side: {}.", comparison.unmatched.join("; ")));
     }
     remarks
+}
+
+pub fn warnings(comparison: &Comparison) -> Vec<String> {
+    comparison.warnings.iter().map(|warning| format!("{}: {}", warning.file, warning.message)).collect()
 }
 
 pub fn text(comparison: &Comparison) -> String {
@@ -105,6 +109,6 @@ pub fn text(comparison: &Comparison) -> String {
     }
     remarks(comparison).iter().for_each(|remark| page.wrapped(PLAIN, remark));
     page.gap();
-    comparison.warnings.iter().for_each(|warning| page.hanging(WARNING, "! ", warning));
+    warnings(comparison).iter().for_each(|warning| page.hanging(WARNING, "! ", warning));
     page.finish()
 }

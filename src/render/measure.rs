@@ -58,7 +58,7 @@ pub fn write_toll(page: &mut Page, report: &Report, point: &PointReport, per_cpu
 }
 
 pub fn victim_verdict(victim: &Victim) -> String {
-    match victim.slower {
+    match victim.slower_share {
         None => "unknown: it takes two complete rounds".to_owned(),
         Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
         Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
@@ -70,7 +70,7 @@ fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
     page.gap();
     page.hanging(STRONG, "The victim    ", &victim_verdict(victim));
     page.field("  command", &victim.command);
-    if let Some(((alone, beside), lost)) = victim.alone_s.zip(victim.beside_s).zip(victim.overhead) {
+    if let Some(((alone, beside), lost)) = victim.alone_s.zip(victim.beside_s).zip(victim.overhead_share) {
         let (alone, beside) = (with_margin(alone), with_margin(beside));
         page.field("  times", &format!("{alone} s alone and {beside} s beside the I/O, in {}", count(rounds, "round")));
         page.field("  speed lost", &percent(lost));
@@ -112,7 +112,7 @@ fn write_workers(page: &mut Page, point: &PointReport) {
         io.process_us_per_io.map(|micros| format!("{} µs per I/O on their own clocks", with_margin(micros))),
         io.depth.filter(|_| queued).map(|depth| format!("depth {}", show_number(depth))),
         io.batch.filter(|_| workload.iodepth > 1).map(|batch| format!("batches of {}", show_number(batch))),
-        workload.rw.writes().then(|| format!("{} written in all", show_bytes(io.written_bytes as f64))),
+        workload.rw.writes().then(|| format!("{} written in all", show_bytes(io.audit.written_bytes as f64))),
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
     if !facts.is_empty() {
@@ -147,7 +147,8 @@ pub fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
     let per_io = interrupts.per_io.map_or(String::new(), |each| format!(", {} per I/O", show_number(each.value)));
     let mut cpus: Vec<_> = interrupts.cpus.iter().map(|rate| rate.cpu).collect();
     cpus.sort_unstable();
-    let each = interrupts.us_each.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
+    let each =
+        interrupts.us_per_interrupt.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
     let cpus = crate::model::units::show_cpus(&cpus);
     page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}; {each}", show_number(per_s.value)));
 }

@@ -16,7 +16,7 @@ fn write_seconds(page: &mut Page, runs: &Runs) {
     if let Some(after) = runs.aftermath.filter(|_| runs.cpu_s.is_some()) {
         let cause = match after.dirty_bytes.filter(|&bytes| bytes > WRITEBACK_FLOOR_BYTES) {
             Some(bytes) => {
-                format!("writeback of {}, followed for {} s", show_bytes(bytes as f64), show_number(after.seconds))
+                format!("writeback of {}, followed for {} s", show_bytes(bytes as f64), show_number(after.elapsed_s))
             }
             None => "cost that arrived late".to_owned(),
         };
@@ -38,7 +38,7 @@ pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
     point.toll.iter().for_each(|toll| measure::write_unit_costs(page, toll));
     let io = &point.io;
     if let Some((bytes_per_s, iops)) = io.bytes_per_s.zip(io.iops) {
-        let [read, written] = [io.read_bytes, io.written_bytes].map(|bytes| show_bytes(bytes as f64));
+        let [read, written] = [io.audit.read_bytes, io.audit.written_bytes].map(|bytes| show_bytes(bytes as f64));
         let rates = format!("{}/s, and {} disk requests a second", show_bytes(bytes_per_s), show_number(iops));
         page.field("I/O", &format!("{read} read and {written} written: {rates}"));
     }

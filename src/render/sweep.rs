@@ -153,13 +153,13 @@ fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
 
 fn write_model(page: &mut Page, model: &CostModel, basis: Basis) {
     let about = if model.name.is_empty() { String::new() } else { format!("{}: ", model.name) };
-    let error = model.held_out_error.unwrap_or_default() * 100.0;
+    let error = model.held_out_error_share.unwrap_or_default() * 100.0;
     let fit = match model.fits {
         Some(true) => format!("It predicts each size from the others to within {error:.0}%."),
         Some(false) => format!("It fits badly: a size predicted from the others is off by up to {error:.0}%."),
         None => "With two sizes, its fit cannot be judged.".to_owned(),
     };
-    let (request, mib) = (with_margin(model.us_per_request), with_margin(model.us_per_mib));
+    let (request, mib) = (with_margin(model.us_per_io), with_margin(model.us_per_mib));
     page.field("Cost model", &format!("{about}{request} µs a request + {mib} µs a MiB (from {basis}). {fit}"));
 }
 

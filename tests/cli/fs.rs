@@ -25,7 +25,7 @@ fn bonnie_has_its_six_phases_and_three_more_for_each_depth() {
     assert_eq!(column(&report, "/phase"), phases);
     let whole_passes = |bytes: &&Value| bytes.as_u64().is_some_and(|bytes| bytes > 0 && bytes % (1 << 20) == 0);
     assert!(column(&report, "/io/bytes")[..5].iter().all(whole_passes));
-    assert!(!place.is_on_a_disk() || column(&report, "/io/from_device")[3..5] == [1.0, 1.0]);
+    assert!(!place.is_on_a_disk() || column(&report, "/io/from_device_share")[3..5] == [1.0, 1.0]);
     assert!(report["fs"]["used_share"].as_f64().is_some_and(|share| (0.0..=1.0).contains(&share)));
     assert_eq!(place.names(), ["data"]);
 }

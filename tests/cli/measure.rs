@@ -61,7 +61,10 @@ fn writes_go_to_scratch_and_are_counted() {
             let report =
                 place.json(&format!(". --size 1M --bs 4k --hog none --runtime 200ms --ioengine {engine} {flags}"));
             let io = &report["points"][0]["io"];
-            assert_eq!(io["written_bytes"], io["audit"]["ops"].as_u64().filter(|&ops| ops > 0).unwrap() * 4096);
+            assert_eq!(
+                io["audit"]["written_bytes"],
+                io["audit"]["ops"].as_u64().filter(|&ops| ops > 0).unwrap() * 4096
+            );
             assert_eq!(io["audit"]["read_bytes"], 0);
         }
     }

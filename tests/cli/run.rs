@@ -102,7 +102,7 @@ fn a_victim_runs_once_to_warm_up_and_twice_in_each_round() {
     let output = place.command("data --runtime 100ms --json --victim").arg("printf . >> log").output().unwrap();
     let point = &json(&output, 0)["points"][0];
     assert_eq!(std::fs::read(place.path("log")).unwrap().len() as u64, 1 + 2 * point["rounds"].as_u64().unwrap());
-    assert!(point["victim"]["slower"]["low"].is_number() && point["toll"].is_null());
+    assert!(point["victim"]["slower_share"]["low"].is_number() && point["toll"].is_null());
     assert_refused(&place.run("data --victim false"), 1, "--victim failed with status 1");
 }
 
@@ -110,7 +110,7 @@ fn a_victim_runs_once_to_warm_up_and_twice_in_each_round() {
 fn cache_hogs_count_too() {
     let report = Place::new().json("data --hog cache --hog-size 1M --runtime 500ms");
     assert_eq!(
-        (&report["points"][0]["workload"]["hog"], &report["record"]["hogs"]["working_set"]),
+        (&report["points"][0]["workload"]["hog"], &report["record"]["hogs"]["working_set_bytes"]),
         (&"cache".into(), &(1 << 20).into())
     );
     assert!(

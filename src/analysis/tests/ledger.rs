@@ -111,7 +111,7 @@ fn an_interrupt_has_one_price_wherever_it_lands_or_none() {
         let world = World { cpus: 1, irq_accounting, runtime_s: 100, ..still(cost) };
         let interrupts = analyse(&world.record(0)).points.remove(0).interrupts.unwrap();
         assert_near(interrupts.per_io, 1.0, 1e-9);
-        interrupts.us_each
+        interrupts.us_per_interrupt
     };
     assert_near(price(0.0, false), 6.0, 0.1);
     assert_near(price(0.5, false), 6.0, 0.1);

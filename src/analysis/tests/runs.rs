@@ -84,7 +84,7 @@ fn a_victim_that_takes_evans_times() {
     let cost = Cost { io_threads: 1.0 - 7.61 / 10.61, iops: 100.0, ..Cost::default() };
     let found = point(&World { victim_s: Some(7.61), noise: 0.0, ..World::with(cost) }, 0);
     let victim = found.victim.unwrap();
-    assert_near(victim.slower, 0.394, 0.0005);
-    assert_near(victim.overhead, 0.283, 0.0005);
+    assert_near(victim.slower_share, 0.394, 0.0005);
+    assert_near(victim.overhead_share, 0.283, 0.0005);
     assert_eq!((found.toll, found.rounds), (None, 5));
 }

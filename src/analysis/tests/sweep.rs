@@ -34,10 +34,10 @@ fn the_model_recovers_both_terms_within_its_intervals() {
     let models = (0..300).map(|seed| sweep(sizes("a", (60.0, 1000.0), (40.0, 500.0)), 0.02, seed).models.remove(0));
     let mut covered = [0, 0];
     for model in models {
-        assert_near(Some(model.us_per_request), 40.0, 4.0);
+        assert_near(Some(model.us_per_io), 40.0, 4.0);
         assert_near(Some(model.us_per_mib), 500.0, 50.0);
         assert_eq!(model.fits, Some(true));
-        covered[0] += u32::from((model.us_per_request.low..model.us_per_request.high).contains(&40.0));
+        covered[0] += u32::from((model.us_per_io.low..model.us_per_io.high).contains(&40.0));
         covered[1] += u32::from((model.us_per_mib.low..model.us_per_mib.high).contains(&500.0));
     }
     assert!(covered.iter().all(|&count| count >= 276), "{covered:?}");

@@ -3,7 +3,7 @@
 use super::*;
 use crate::measure::sim::stream;
 use crate::model::WarningCode::{self, *};
-use crate::model::{EngineFacts, EngineKind, Record, Role, Workload};
+use crate::model::{EngineFacts, EngineKind, Fallback, Record, Role, Workload};
 
 fn sound() -> World {
     World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
@@ -63,7 +63,8 @@ fn doubts_about_the_load() {
     expect(sound(), |record| record.points[0].target.as_mut().unwrap().in_memory = true, &[ReadsNotFromDevice]);
     expect(with_workload(Workload { rate_iops: Some(30_000), ..Workload::default() }), |_| {}, &[RateNotReached]);
     expect(sound(), |record| record.points[0].workload.as_mut().unwrap().iodepth = 8, &[DepthNotReached]);
-    let fallen = EngineFacts { fallback_from: Some((EngineKind::IoUring, "x".into())), ..EngineFacts::default() };
+    let fallback = Some(Fallback { wanted: EngineKind::IoUring, reason: "x".into() });
+    let fallen = EngineFacts { fallback, ..EngineFacts::default() };
     expect(sound(), |record| record.points[0].engine = Some(fallen), &[FallbackEngine]);
     expect(sound(), |record| record.cpus = vec![0], &[InterruptsOnUnmeasuredCpu]);
     let on_worker = World::with(Cost { interrupts_on_worker: 0.6, ..mixed() });

@@ -5,7 +5,7 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::{divide, estimate};
 use crate::model::units::{show_cpus, show_micros, show_number};
 use crate::model::{
-    EngineKind, Instrument, PointReport, TargetFacts, TargetKind, WarningCode as Code, Window, Workload,
+    EngineKind, Fallback, Instrument, PointReport, TargetFacts, TargetKind, WarningCode as Code, Window, Workload,
 };
 
 /// Counts from start to stop are exact, so little needs to be allowed for.
@@ -35,7 +35,7 @@ pub const CHECKS: [(Code, Check); 9] = [
 
 fn not_from_device(point: &Point<'_>) -> Option<String> {
     let Point { target, workload, .. } = point;
-    let seen = match point.report.io.from_device {
+    let seen = match point.report.io.from_device_share {
         Some(_) if point.report.phase.is_some() && !point.report.io.is_cached() => return None,
         Some(share) if share >= FROM_DEVICE_SHARE => return None,
         Some(0.0) => "None of the I/O reached a disk".to_owned(),
@@ -65,7 +65,7 @@ fn unverified(point: &Point<'_>) -> Option<String> {
     let io = &point.report.io;
     let message = "The kernel does not show whether these reads reached a disk, so this may be the cost of a cache. \
                    Try a block device.";
-    (io.from_device.is_none()
+    (io.from_device_share.is_none()
         && io.audit.read_bytes > 0
         && !point.target.has_holes
         && point.target.kind != TargetKind::AllDisks)
@@ -106,7 +106,7 @@ fn depth(point: &Point<'_>) -> Option<String> {
     }
     // A paced load is meant to leave its queue short, and a cache has no queue.
     let fills_queue = workload.iodepth > 1 && workload.rate_iops.is_none() && !workload.buffered;
-    let on_device = io.device_depth.filter(|_| io.from_device.is_none_or(|share| share >= FROM_DEVICE_SHARE));
+    let on_device = io.device_depth.filter(|_| io.from_device_share.is_none_or(|share| share >= FROM_DEVICE_SHARE));
     let reached = io.depth.filter(|_| fills_queue && io.ops > 0)?.min(on_device.unwrap_or(f64::INFINITY));
     let asked = workload.iodepth * workload.numjobs;
     (reached < f64::from(asked) / 3.0).then(|| {
@@ -119,7 +119,7 @@ fn depth(point: &Point<'_>) -> Option<String> {
 }
 
 fn fallback(point: &Point<'_>) -> Option<String> {
-    let (wanted, reason) = point.report.engine.as_ref()?.fallback_from.as_ref()?;
+    let Fallback { wanted, reason } = point.report.engine.as_ref()?.fallback.as_ref()?;
     let Workload { ioengine, iodepth, .. } = point.workload;
     Some(format!("{wanted} is not available: {reason}. This is the cost of {ioengine} at depth {iodepth} instead."))
 }
@@ -162,7 +162,7 @@ fn changed_io(point: &Point<'_>) -> Option<String> {
 
 fn interrupts_on_workers(point: &Point<'_>) -> Option<String> {
     let interrupts = point.report.interrupts.as_ref().filter(|_| !point.instrument.irq_time_accounted)?;
-    let on_hogs = interrupts.gaps_each.filter(|share| share.high < 0.75 && share.margin() < 0.25)?;
+    let on_hogs = interrupts.gaps_per_interrupt.filter(|share| share.high < 0.75 && share.margin() < 0.25)?;
     let missed = 1.0 - on_hogs.value.max(0.0);
     Some(format!(
         "About {:.0}% of the device's interrupts hit a busy worker, so their time is under I/O threads. To see \

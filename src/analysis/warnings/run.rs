@@ -108,7 +108,7 @@ fn cannot_yield(run: &Run<'_>) -> Option<String> {
 
 fn coarse_threshold(run: &Run<'_>) -> Option<String> {
     // Cache hogs have a coarse one by design.
-    run.record.hogs.as_ref().filter(|hogs| hogs.working_set.is_none())?;
+    run.record.hogs.as_ref().filter(|hogs| hogs.working_set_bytes.is_none())?;
     let micros = divide(run.instrument.gap_threshold_ns.filter(|&ns| ns > 2000)? as f64, 1e3)?;
     Some(format!(
         "This machine's clock is slow to read, so interrupts under {micros:.1} µs count as slowdown. The total is \

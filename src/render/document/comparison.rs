@@ -10,7 +10,7 @@ pub fn build(comparison: &Comparison) -> Document {
         [("A", &comparison.a), ("B", &comparison.b)]
             .map(|(side, files)| Block::Text(format!("{side}: {}", files.join(", ")))),
     );
-    blocks.extend((!comparison.warnings.is_empty()).then(|| Block::Warnings(comparison.warnings.clone())));
+    blocks.extend((!comparison.warnings.is_empty()).then(|| Block::Warnings(compare::warnings(comparison))));
     for point in &comparison.points {
         let rows = std::iter::once(HEADING.map(str::to_owned)).chain(point.changes.iter().map(compare::cells));
         blocks.extend([Block::Heading(compare::title(point)), Block::Table(rows.map(Vec::from).collect())]);

@@ -111,7 +111,7 @@ pub fn curves(report: &Report) -> Vec<Block> {
     let charts = [
         chart("CPU per MiB, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)),
         chart("CPU per I/O, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_io.filter(Estimate::is_positive)),
-        chart("Throughput, MiB/s", None, |point| Some(point.io.throughput?.times(1.0 / MIB as f64))),
+        chart("Throughput, MiB/s", None, |point| Some(point.io.throughput_bytes_per_s?.times(1.0 / MIB as f64))),
         chart("Mean latency, µs", Some(10.0), |point| Some(exactly(point.io.latency_us?.mean))),
     ];
     charts.into_iter().flatten().collect()

@@ -108,7 +108,7 @@ mod tests {
             written_bytes_per_s: 0.0,
             reads_per_s: 477.0,
             writes_per_s: 0.0,
-            bytes_per_transfer: Some(1_048_576.0),
+            bytes_per_io: Some(1_048_576.0),
             busy_percent: 91.0,
         };
         let activity = Activity {
