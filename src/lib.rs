@@ -8,11 +8,13 @@ compile_error!("iotoll measures the Linux kernel and builds only for Linux");
 mod analysis;
 mod cli;
 mod commands;
+mod daemon;
 mod host;
 mod load;
 mod measure;
 mod model;
 mod render;
+mod serve;
 mod stats;
 mod store;
 #[allow(unsafe_code)]

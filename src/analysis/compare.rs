@@ -19,7 +19,7 @@ pub type Side = [(String, Report)];
 type Value<'a> = &'a dyn Fn(&PointReport) -> Option<Estimate>;
 
 /// The mean over a side's runs.
-fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
+pub(super) fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
     let values: Vec<f64> = runs.iter().map(|run| run.value).collect();
     let (mean, freedom) = (stats::mean(&values)?, values.len() - 1);
     let t = stats::t_95(ASSUMED_RUNS + freedom);

@@ -9,7 +9,7 @@ use crate::model::{CostModel, Estimate};
 use crate::stats::{Line, Sample, jackknife_margin};
 
 /// No cost is exactly linear. Allowing each size this much keeps the quietest from deciding the fit alone.
-const MODEL_ERROR: f64 = 0.2;
+pub const MODEL_ERROR: f64 = 0.2;
 const WORST_GOOD_FIT: f64 = 0.25;
 
 /// One block size. `cost` is for each MiB, so a request costs `mib` times that.
@@ -19,14 +19,14 @@ struct Size<'a> {
     us_per_io: Estimate,
 }
 
-/// Weights come from the fitted costs rather than the measured ones, which would favour sizes that came out low.
-fn weighted_fit(sizes: &[&Size<'_>]) -> Option<(Line, Vec<Sample>)> {
+/// A line through costs by size. Weights come from the fitted costs rather than the measured ones, which would favour
+/// sizes that came out low.
+pub fn weighted_fit(costs: &[(f64, Estimate)]) -> Option<(Line, Vec<Sample>)> {
     let mut fitted: Option<(Line, Vec<Sample>)> = None;
     for _ in 0..4 {
-        let samples = sizes.iter().map(|size| {
-            let expected = fitted.as_ref().map_or(size.us_per_io.value, |(line, _)| line.at(size.mib));
-            let weight = size.us_per_io.margin().hypot(MODEL_ERROR * expected).powi(-2);
-            Sample { x: size.mib, y: size.us_per_io.value, weight }
+        let samples = costs.iter().map(|&(x, cost)| {
+            let expected = fitted.as_ref().map_or(cost.value, |(line, _)| line.at(x));
+            Sample { x, y: cost.value, weight: cost.margin().hypot(MODEL_ERROR * expected).powi(-2) }
         });
         let samples: Vec<Sample> = samples.collect();
         fitted = Some((Line::fit(&samples)?, samples));
@@ -34,11 +34,10 @@ fn weighted_fit(sizes: &[&Size<'_>]) -> Option<(Line, Vec<Sample>)> {
     fitted
 }
 
-fn held_out_error(sizes: &[&Size<'_>]) -> Option<f64> {
-    let errors = (0..sizes.len()).map(|held| {
-        let (line, _) = weighted_fit(&[&sizes[..held], &sizes[held + 1..]].concat())?;
-        let measured = sizes[held].us_per_io.value;
-        super::divide((line.at(sizes[held].mib) - measured).abs(), measured.abs())
+fn held_out_error(costs: &[(f64, Estimate)]) -> Option<f64> {
+    let errors = costs.iter().enumerate().map(|(held, &(mib, measured))| {
+        let (line, _) = weighted_fit(&[&costs[..held], &costs[held + 1..]].concat())?;
+        super::divide((line.at(mib) - measured.value).abs(), measured.value.abs())
     });
     errors.collect::<Option<Vec<f64>>>()?.into_iter().max_by(f64::total_cmp)
 }
@@ -49,8 +48,8 @@ pub fn fit(series: &Series, all: &[Measured]) -> Option<CostModel> {
         Some((point, Size { mib, cost, us_per_io: cost.estimate()?.times(mib) }))
     });
     let (points, sizes): (Vec<usize>, Vec<Size<'_>>) = sized.unzip();
-    let sizes: Vec<&Size<'_>> = sizes.iter().collect();
-    let (line, samples) = weighted_fit(&sizes)?;
+    let costs: Vec<(f64, Estimate)> = sizes.iter().map(|size| (size.mib, size.us_per_io)).collect();
+    let (line, samples) = weighted_fit(&costs)?;
     let rounds: BTreeSet<u32> = sizes.iter().flat_map(|size| size.cost.0.keys().copied()).collect();
     let without = |left_out: u32| {
         let resampled = sizes.iter().zip(&samples).filter_map(|(size, &sample)| {
@@ -64,7 +63,7 @@ pub fn fit(series: &Series, all: &[Measured]) -> Option<CostModel> {
     let term = |part: fn(&Line) -> f64, misfit: f64| {
         Estimate::new(part(&line), jackknife_margin(&lines.iter().map(part).collect::<Vec<_>>())?.max(misfit))
     };
-    let held_out_error = held_out_error(&sizes);
+    let held_out_error = held_out_error(&costs);
     Some(CostModel {
         name: series.name.clone(),
         points,

@@ -4,8 +4,10 @@ mod accounting;
 mod compare;
 mod controller;
 mod cost_model;
+mod disk_model;
 mod evidence;
 mod executions;
+mod finding;
 mod fs;
 mod io;
 mod latency;
@@ -22,6 +24,8 @@ mod work;
 
 use self::accounting::Accounting;
 pub use self::compare::compare;
+pub use self::disk_model::{Cell, DiskModel};
+pub use self::finding::finding;
 use self::rounds::Rounds;
 use crate::model::{
     Basis, CpuSplit, CpuTimes, Estimate, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report,

@@ -134,7 +134,7 @@ fn differing<T>(aspects: &[Aspect<T>], a: &[&T], b: &[&T]) -> Vec<Difference> {
             side.iter().map(|item| value(item).unwrap_or_else(|| "-".to_owned())).collect::<BTreeSet<_>>()
         };
         let [a, b] = [a, b].map(|side| Vec::from_iter(values(side)).join(", "));
-        (a != b).then_some(Difference { what, a, b })
+        (a != b).then_some(Difference { what: what.to_owned(), a, b })
     });
     found.collect()
 }

@@ -1,5 +1,6 @@
 //! The command line: flags in, exit status out.
 
+mod daemon;
 mod flags;
 mod fs;
 mod grid;
@@ -69,6 +70,14 @@ enum Command {
     ///
     /// Points are matched by pattern, block size, buffering and rate. Engine, depth, target and machine may differ.
     Compare(saved::Compare),
+    /// Watch the cost of I/O all day, and serve it to Prometheus
+    ///
+    /// It samples CPUs, disks and their interrupts each second, keeps a history, and serves /metrics, /healthz,
+    /// /api/v1/latest and a status page. Only with --probe does it start hogs or read a disk. Probes give each disk a
+    /// cost model, and so a live estimate of what its reads cost. SIGHUP reloads, and SIGTERM stops it.
+    Daemon(daemon::Daemon),
+    /// Show the daemon's history, or export one of its probes
+    History(daemon::History),
     /// Check the instrument on this machine against loads of known cost
     ///
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
@@ -204,6 +213,8 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Top(flags) => flags.run(),
         Command::Report(flags) => flags.run(),
         Command::Compare(flags) => flags.run(),
+        Command::Daemon(flags) => flags.run(),
+        Command::History(flags) => flags.run(),
         Command::Selftest(Selftest { runtime, cpus, output }) => {
             let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
             commands::selftest::run(plan, output.output())
@@ -226,6 +237,7 @@ fn run_helper() -> Option<Result<()>> {
             units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, working_set))
         }
         helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
+        helpers::PROBE => Some(helpers::probe(&argument)),
         helpers::GUARD => Some(helpers::guard()),
         _ => None,
     }

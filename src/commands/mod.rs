@@ -3,8 +3,10 @@
 mod collect;
 pub mod compare;
 mod console;
+pub mod daemon;
 pub mod doctor;
 pub mod fs;
+pub mod history;
 pub mod measure;
 pub mod report;
 pub mod run;
@@ -20,6 +22,7 @@ pub use crate::render::clean;
 
 /// The processes that iotoll starts as its own helpers.
 pub mod helpers {
+    pub use super::daemon::probe::{SUBCOMMAND as PROBE, serve as probe};
     pub use crate::load::command::{GUARD_SUBCOMMAND as GUARD, serve_guard as guard};
     pub use crate::load::hog::{SUBCOMMAND as HOGS, serve as hogs};
     pub use crate::load::known::{NEIGHBOUR_SUBCOMMAND as NEIGHBOUR, serve_neighbour as neighbour};

@@ -120,6 +120,10 @@ impl Session {
         Ok(())
     }
 
+    pub fn hog_facts(&self) -> Option<&HogFacts> {
+        self.hogs.as_ref().map(|(_, facts)| facts)
+    }
+
     /// An empty record, and what fills it.
     pub fn begin(&mut self, kind: Kind, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();

@@ -31,6 +31,17 @@ impl Host {
             },
         }
     }
+
+    pub fn disk_reading(&self) -> Reading {
+        Reading { disks: self.disk_stats(|_| true).unwrap_or_default(), ..Reading::default() }
+    }
+
+    /// Only the lines with a wanted label are parsed.
+    pub fn interrupt_reading(&self, wanted: impl Fn(&str) -> bool) -> Reading {
+        let text = self.interrupts_text().unwrap_or_default();
+        let lines = text.lines().filter(|line| line.split_once(':').is_none_or(|(label, _)| wanted(label.trim())));
+        Reading { interrupts: InterruptTable::from_lines(lines), ..Reading::default() }
+    }
 }
 
 /// `None` if the CPU's counters fell. What remained would look like a CPU that was never idle.

@@ -33,6 +33,15 @@ impl Host {
         })
     }
 
+    pub fn is_partition(&self, name: &str) -> bool {
+        self.path(format!("/sys/class/block/{}/partition", name.replace('/', "!"))).exists()
+    }
+
+    pub fn io_scheduler(&self, disk: &str) -> Option<String> {
+        let all = self.read(format!("/sys/block/{disk}/queue/scheduler"))?;
+        Some(all.split(['[', ']']).nth(1).unwrap_or(&all).to_owned())
+    }
+
     /// The bytes that the kernel has fetched from storage for this process.
     pub fn process_read_bytes(&self) -> Option<u64> {
         Io::from_read(self.read_often("/proc/self/io")?.as_bytes()).ok().map(|io| io.read_bytes)

@@ -44,6 +44,10 @@ impl Host {
         Some(system.available_memory().min(limit)).filter(|&bytes| bytes > 0)
     }
 
+    pub fn boot_id(&self) -> Option<String> {
+        self.read("/proc/sys/kernel/random/boot_id")
+    }
+
     fn has_hypervisor(&self) -> bool {
         let cpuinfo = self.read("/proc/cpuinfo").unwrap_or_default();
         let flags = cpuinfo.lines().find(|line| line.starts_with("flags")).unwrap_or_default();
@@ -55,7 +59,7 @@ impl Host {
         kthreadd.is_some_and(|stat| stat.flags & StatFlags::PF_KTHREAD.bits() != 0)
     }
 
-    fn smt_cores(&self) -> Vec<Vec<Cpu>> {
+    pub fn smt_cores(&self) -> Vec<Vec<Cpu>> {
         let cpus = self.path("/sys/devices/system/cpu");
         let lists = list(&cpus).into_iter().filter_map(|name| {
             parse_cpus(&super::read_text(&cpus.join(name).join("topology/thread_siblings_list"))?).ok()

@@ -68,7 +68,7 @@ impl InterruptTable {
         Self::from_lines(text.lines())
     }
 
-    fn from_lines<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Self> {
+    pub(super) fn from_lines<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Self> {
         let header = lines.next()?.split_ascii_whitespace();
         let cpus: Vec<Cpu> = header.map(|word| word.strip_prefix("CPU")?.parse().ok()).collect::<Option<_>>()?;
         let mut rows: Vec<InterruptRow> = lines.filter_map(|line| parse_row(line, cpus.len())).collect();

@@ -18,12 +18,13 @@ mod worker;
 pub use crew::Crew;
 pub use engine::probe as probe_engine;
 pub use interface::{Load, Usage};
+pub use scratch::keep as keep_scratch;
 pub use stop::{Stop, Stopped};
 pub use tally::Tally;
 pub use target::Target;
 
 /// A command that runs this very binary, even if its file has been replaced since, with a hidden subcommand.
-fn helper_command(subcommand: &str) -> std::process::Command {
+pub fn helper_command(subcommand: &str) -> std::process::Command {
     let mut command = std::process::Command::new("/proc/self/exe");
     std::os::unix::process::CommandExt::arg0(&mut command, "iotoll").arg(subcommand);
     command

@@ -1,10 +1,13 @@
 //! Scratch files. They have no name, so nothing is left behind however iotoll ends.
 
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use rustix::fs::{AtFlags, CWD};
+use rustix::io::Errno;
 use rustix::process::Resource;
 
 use super::Stop;
@@ -51,6 +54,19 @@ pub fn create(directory: &Path, size: u64) -> Result<File> {
         }
     }
     Ok(file)
+}
+
+/// Makes a scratch file that stays. It gets its name only once it is whole, and never replaces another.
+pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    let file = create(directory, size)?;
+    fill(&file, directory, size, stop)?;
+    let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
+    let nameless = format!("/proc/self/fd/{}", file.as_raw_fd());
+    match rustix::fs::linkat(CWD, nameless, CWD, path, AtFlags::SYMLINK_FOLLOW) {
+        Ok(()) | Err(Errno::EXIST) => Ok(()),
+        Err(error) => bail!("cannot make {}: {error}; name an existing file or a block device", path.display()),
+    }
 }
 
 /// Writes random bytes throughout, so that no layer can compress, share or skip a block.

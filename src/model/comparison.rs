@@ -1,6 +1,6 @@
 //! One set of saved results against another.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Basis, Estimate, Verdict, WarningCode};
 
@@ -67,9 +67,9 @@ pub struct Change {
     pub direction: Direction,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Difference {
-    pub what: &'static str,
+    pub what: String,
     pub a: String,
     pub b: String,
 }

@@ -1,14 +1,19 @@
 //! Plain data, shared by every stage.
 
+#[macro_use]
+mod plan;
+
 mod activity;
 mod comparison;
 pub mod doctor;
 mod histogram;
 mod machine;
 mod naming;
-mod plan;
+mod probe;
 mod record;
 mod report;
+mod settings;
+mod status;
 mod study;
 mod target;
 pub mod units;
@@ -21,8 +26,11 @@ pub use histogram::Histogram;
 pub use machine::*;
 pub use naming::distinctions;
 pub use plan::*;
+pub use probe::*;
 pub use record::*;
 pub use report::*;
+pub use settings::*;
+pub use status::*;
 pub use study::*;
 pub use target::*;
 pub use warning::*;
@@ -30,6 +38,11 @@ pub use work::*;
 
 /// A CPU, by the kernel's number. The numbers may have gaps.
 pub type Cpu = usize;
+
+/// The sum of whichever are known.
+fn sum_of_known<T: Copy>(left: Option<T>, right: Option<T>, add: fn(T, T) -> T) -> Option<T> {
+    left.zip(right).map(|(left, right)| add(left, right)).or(left).or(right)
+}
 
 /// A request that cannot be right as typed, as opposed to one that failed.
 #[derive(Debug, thiserror::Error)]

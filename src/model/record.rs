@@ -303,16 +303,13 @@ pub struct Audit {
 
 impl Audit {
     pub fn plus(&self, other: &Self) -> Self {
-        fn both<T: Copy>(left: Option<T>, right: Option<T>, add: fn(T, T) -> T) -> Option<T> {
-            left.zip(right).map(|(left, right)| add(left, right)).or(left).or(right)
-        }
         Self {
             length_ns: self.length_ns + other.length_ns,
             ops: self.ops + other.ops,
             read_bytes: self.read_bytes + other.read_bytes,
             written_bytes: self.written_bytes + other.written_bytes,
-            process_read_bytes: both(self.process_read_bytes, other.process_read_bytes, |a, b| a + b),
-            disks: both(self.disks, other.disks, |a, b| a.plus(&b)),
+            process_read_bytes: super::sum_of_known(self.process_read_bytes, other.process_read_bytes, |a, b| a + b),
+            disks: super::sum_of_known(self.disks, other.disks, |a, b| a.plus(&b)),
         }
     }
 }

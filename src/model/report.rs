@@ -1,6 +1,6 @@
 //! What a record means. Costs are in cores unless a name gives a unit, and unknown is `None`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, FsReport, Kind, MachineFacts, Program, Runs, Sweep,
@@ -31,7 +31,7 @@ pub struct Report {
 }
 
 /// A mean with its 95 % interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub value: f64,
     pub low: f64,
@@ -264,6 +264,19 @@ impl CpuSplit {
             idle: percent(times.waiting_ns()),
             iowait: percent(times.iowait_ns),
         })
+    }
+
+    pub fn modes(&self) -> [(&'static str, f64); 7] {
+        let Self { sys, intr, user, nice, steal, idle, iowait } = *self;
+        [
+            ("sys", sys),
+            ("intr", intr),
+            ("user", user),
+            ("nice", nice),
+            ("steal", steal),
+            ("idle", idle),
+            ("iowait", iowait),
+        ]
     }
 }
 

@@ -32,6 +32,12 @@ pub enum WarningCode {
     IrqTimeNotAccounted,
 }
 
+impl WarningCode {
+    pub fn name(self) -> String {
+        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Warning {
     pub code: WarningCode,

@@ -5,20 +5,20 @@ use std::io::{self, Write};
 use crate::model::{Estimate, PointReport, Report, Toll};
 
 #[derive(Default)]
-struct Row(Vec<(String, String)>);
+pub(super) struct Row(Vec<(String, String)>);
 
 impl Row {
-    fn value(&mut self, name: &str, value: Option<impl ToString>) {
+    pub fn value(&mut self, name: &str, value: Option<impl ToString>) {
         self.0.push((name.to_owned(), value.map(|value| value.to_string()).unwrap_or_default()));
     }
 
     /// A spreadsheet would run a cell that starts like a formula.
-    fn text(&mut self, name: &str, text: Option<&str>) {
+    pub fn text(&mut self, name: &str, text: Option<&str>) {
         let guard = |text: &str| if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
         self.value(name, text.map(|text| format!("{}{}", guard(text), super::clean(text))));
     }
 
-    fn estimate(&mut self, name: &str, estimate: Option<Estimate>) {
+    pub fn estimate(&mut self, name: &str, estimate: Option<Estimate>) {
         self.value(name, estimate.map(|estimate| estimate.value));
         self.value(&format!("{name}_low"), estimate.map(|estimate| estimate.low));
         self.value(&format!("{name}_high"), estimate.map(|estimate| estimate.high));
@@ -70,21 +70,24 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
         row.value("projection_extrapolated", projected.map(|projected| projected.extrapolated));
     }
     let concerns = report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
-    let codes = concerns.filter_map(|warning| Some(serde_json::to_value(warning.code).ok()?.as_str()?.to_owned()));
+    let codes = concerns.map(|warning| warning.code.name());
     row.value("warnings", Some(codes.collect::<Vec<_>>().join(" ")));
     row.text("skipped", point.skipped.as_deref());
     row
 }
 
-pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+/// `heading` gives the columns' names, so that a table without rows has them too.
+pub(super) fn write_rows(out: &mut dyn Write, heading: &Row, rows: impl Iterator<Item = Row>) -> io::Result<()> {
     // Through a buffer, so that a closed pipe keeps its own kind of error.
     let mut table = csv::Writer::from_writer(Vec::new());
-    for (index, point) in report.points.iter().enumerate() {
-        let Row(cells) = row(report, index, point);
-        if index == 0 {
-            table.write_record(cells.iter().map(|(name, _)| name))?;
-        }
+    table.write_record(heading.0.iter().map(|(name, _)| name))?;
+    for Row(cells) in rows {
         table.write_record(cells.iter().map(|(_, value)| value))?;
     }
     out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
+}
+
+pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let rows = || report.points.iter().enumerate().map(|(index, point)| row(report, index, point));
+    write_rows(out, &rows().next().unwrap_or_default(), rows())
 }

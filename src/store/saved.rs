@@ -39,7 +39,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Windows editors add a byte order mark, and PowerShell's redirection writes UTF-16.
-fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     match bytes {
         [0xff, 0xfe, rest @ ..] => {
             let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
@@ -49,7 +49,7 @@ fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Record> {
+pub fn parse(bytes: &[u8]) -> Result<Record> {
     let text = decode(bytes);
     ensure!(!text.trim().is_empty(), "it is empty; run the measurement again with --save");
     ensure!(text.trim_start().starts_with('{'), FOREIGN);

@@ -16,6 +16,11 @@ pub fn now_ns() -> u64 {
     nanos(clock_gettime(ClockId::Monotonic))
 }
 
+/// Seconds since 1970, by a clock that can be set.
+pub fn wall_s() -> i64 {
+    clock_gettime(ClockId::Realtime).tv_sec
+}
+
 /// A clock that moves only at the timer tick.
 pub fn coarse_ns() -> u64 {
     nanos(clock_gettime(ClockId::MonotonicCoarse))

@@ -58,10 +58,15 @@ impl Place {
     pub fn is_on_a_disk(&self) -> bool {
         let on_disk = self.json("doctor data")["target"]["device"]["disks"][0].is_string();
         if !on_disk {
-            eprintln!("skipped the checks that need a visible disk");
+            skipped("the checks that need a visible disk");
         }
         on_disk
     }
+}
+
+/// Unlike `eprintln!`, this shows even when the test passes.
+pub fn skipped(what: &str) {
+    std::io::Write::write_all(&mut std::io::stderr(), format!("skipped {what}\n").as_bytes()).unwrap();
 }
 
 pub fn names_in(directory: &Path) -> Vec<String> {

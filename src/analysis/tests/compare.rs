@@ -46,7 +46,7 @@ fn other_means_are_listed_and_other_work_is_refused() {
     let against =
         |other: Workload| compare(&side(&Workload::default(), 1.0, 1, 0), &side(&other, 1.0, 1, 1), 0.08, None);
     let found = against(Workload { ioengine: EngineKind::IoUring, iodepth: 8, ..Workload::default() }).unwrap();
-    let listed: Vec<_> = found.differences.iter().map(|d| (d.what, &*d.a, &*d.b)).collect();
+    let listed: Vec<_> = found.differences.iter().map(|d| (&*d.what, &*d.a, &*d.b)).collect();
     assert_eq!(listed, [("engine", "psync", "io_uring"), ("depth", "1", "8")]);
     let refusal = against(Workload { bs: 4096, rate_iops: Some(9), ..Workload::default() }).unwrap_err();
     assert_eq!(refusal, "1-0.json did other work: block size 1 MiB against 4 KiB, rate none against 9 IOPS");

@@ -20,7 +20,7 @@ pub struct Chart {
     pub x_title: &'static str,
     pub x: Axis,
     pub y: Axis,
-    /// Each point's interval is drawn as a band.
+    /// Each point's interval is drawn as a band. A point whose x is NaN breaks the line.
     pub series: Vec<(String, Vec<(f64, Estimate)>)>,
 }
 
@@ -82,15 +82,15 @@ impl Chart {
                         text x=(x(tick)) y=(bottom + 18.0) text-anchor="middle" { ((self.x.label)(tick)) }
                     }
                     text x=((left + right) / 2.0) y=(HEIGHT - 5.0) text-anchor="middle" { (self.x_title) }
-                    @for (index, (_, points)) in self.series.iter().enumerate() {
-                        g class=(colour(index)) {
+                    @for (index, (_, all)) in self.series.iter().enumerate() {
+                        @for points in all.split(|(at, _)| at.is_nan()).filter(|points| !points.is_empty()) { g class=(colour(index)) {
                             @let (above, below) = (points.iter().map(|(at, y)| (*at, y.high)), points.iter().map(|(at, y)| (*at, y.low)));
                             polygon points=(path(&mut above.chain(below.rev()))) {}
                             polyline points=(path(&mut points.iter().map(|(at, y)| (*at, y.value)))) {}
-                            @for (at, to) in points.iter().filter(|_| points.len() <= 40) {
+                            @for (at, to) in points.iter().filter(|_| all.len() <= 40 || points.len() == 1) {
                                 circle cx=(x(*at)) cy=(y(to.value)) r="2.5" {}
                             }
-                        }
+                        } }
                     }
                 }
                 p.legend {

@@ -16,7 +16,7 @@ pub fn build(comparison: &Comparison) -> Document {
         blocks.extend([Block::Heading(compare::title(point)), Block::Table(rows.map(Vec::from).collect())]);
     }
     if !comparison.differences.is_empty() {
-        let rows = comparison.differences.iter().map(|found| [found.what, &found.a, &found.b]);
+        let rows = comparison.differences.iter().map(|found| [&*found.what, &found.a, &found.b]);
         let rows = std::iter::once(["", "A", "B"]).chain(rows).map(|cells| cells.map(str::to_owned).into());
         blocks.extend([Block::Heading("What differs".into()), Block::Table(rows.collect())]);
     }

@@ -6,9 +6,11 @@ mod html;
 mod markdown;
 mod plots;
 mod result;
+mod status;
 
 pub use self::comparison::build as of_comparison;
 pub use self::result::build as of_result;
+pub use self::status::build as of_status;
 
 pub struct Document {
     title: String,

@@ -1,0 +1,49 @@
+groups:
+  - name: iotoll
+    rules:
+      - alert: IotollDown
+        expr: up{job="iotoll"} == 0 or time() - iotoll_last_sample_timestamp_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "iotoll on {{ $labels.instance }} does not answer, or has stopped sampling"
+      - alert: IotollCostRose
+        expr: iotoll_cost_shift_ratio > 1 and increase(iotoll_cost_shifts_total[6h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "CPU per I/O on {{ $labels.target }} rose {{ $value | printf \"%.1f\" }}-fold"
+          description: "`iotoll history` on {{ $labels.instance }} says what changed."
+      - alert: IotollReadsAreDear
+        expr: >-
+          rate(iotoll_disk_estimated_cpu_seconds_total[15m])
+          / on (job, instance) group_left sum by (job, instance) (rate(iotoll_cpu_seconds_total[15m])) > 0.25
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Reads of {{ $labels.disk }} take an estimated {{ $value | humanizePercentage }} of {{ $labels.instance }}"
+      - alert: IotollProbesFail
+        expr: >-
+          sum by (instance, target) (increase(iotoll_probes_total{outcome=~"failed|doubtful"}[1h])) > 1
+          unless sum by (instance, target) (increase(iotoll_probes_total{outcome="done"}[1h])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Probes of {{ $labels.target }} on {{ $labels.instance }} fail; `iotoll history --probes` says why"
+      - alert: IotollModelIsOld
+        expr: iotoll_disk_model_age_seconds > 7 * 86400
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The cost model of {{ $labels.disk }} on {{ $labels.instance }} is over a week old"
+      - alert: IotollHistoryIsDown
+        expr: iotoll_history_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "iotoll on {{ $labels.instance }} cannot write its history; its log says why"
+      - alert: IotollReloadFailed
+        expr: iotoll_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "iotoll on {{ $labels.instance }} refused its new configuration, and will not start with it"

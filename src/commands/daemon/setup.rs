@@ -1,0 +1,139 @@
+//! Loads the settings and the files that they name, at the start and on SIGHUP.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::shared::{Shared, log};
+use crate::analysis::{self, Cell};
+use crate::daemon::config::Options;
+use crate::daemon::{HOG_SHARE, PROBES_KEPT};
+use crate::host::Host;
+use crate::model::units::MIB;
+use crate::model::{Settings, UsageError};
+use crate::store::history::Reader;
+use crate::store::{self, Destination};
+
+pub struct Sources {
+    pub flags: Options,
+    pub config: Option<PathBuf>,
+}
+
+pub struct Loaded {
+    pub settings: Settings,
+    swept: Vec<(String, Cell)>,
+}
+
+fn read_start(path: &Path, bytes: u64) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(bytes).read_to_end(&mut start).map(|_| start)
+}
+
+fn read_config(path: &Path) -> Result<Options> {
+    let bytes = read_start(path, MIB).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!((bytes.len() as u64) < MIB, UsageError(format!("{} is too large to be a configuration", path.display())));
+    let options = Options::parse(&store::decode(&bytes), path.parent().unwrap_or(path));
+    Ok(options.map_err(|mistake| UsageError(format!("{}, {mistake}", path.display())))?)
+}
+
+/// The points of a saved result that price a disk's reads.
+fn read_sweep(path: &Path) -> Result<Vec<(String, Cell)>> {
+    let (record, name) = (store::open(path)?, path.display());
+    let (then, now) = (&record.machine, Host::real().facts());
+    ensure!(
+        then.cpu_model == now.cpu_model,
+        "{name} was measured on another kind of CPU; run the sweep on this machine"
+    );
+    if (&then.kernel, &then.hostname) != (&now.kernel, &now.hostname) {
+        log(&format!("{name} is from another kernel or host; check that its disks' names and costs still hold"));
+    }
+    let started = humantime::parse_rfc3339_weak(&record.started).with_context(|| format!("{name} has no time"))?;
+    let (report, time_s) =
+        (analysis::analyse(&record), started.duration_since(std::time::UNIX_EPOCH)?.as_secs() as i64);
+    let cells = report.points.iter().enumerate().filter_map(|(index, point)| {
+        let workload = point.workload.as_ref().filter(|w| !(w.rw.writes() || w.buffered || w.sqpoll || w.iopoll))?;
+        let (finding, None) = analysis::finding(&report, index) else { return None };
+        finding.disk.clone().zip(Cell::of(workload.bs, &[(&finding, time_s)]))
+    });
+    let cells: Vec<_> = cells.collect();
+    ensure!(
+        !cells.is_empty(),
+        "{name} has no sound measurement of direct reads from a disk; save one with `iotoll sweep`"
+    );
+    Ok(cells)
+}
+
+/// A mistyped name must not cost anybody a file.
+pub fn textfile(path: &Path) -> Result<Destination> {
+    let destination = Destination::new(path, [])?;
+    let ours = b"# HELP iotoll_";
+    let start = if path.exists() { read_start(path, ours.len() as u64)? } else { Vec::new() };
+    ensure!(
+        start.is_empty() || start == ours,
+        "{} holds something else than iotoll's metrics; name another --textfile",
+        path.display()
+    );
+    Ok(destination)
+}
+
+impl Sources {
+    pub fn load(&self) -> Result<Loaded> {
+        let (mut flags, mut file) =
+            (self.flags.clone(), self.config.as_deref().map_or(Ok(Options::default()), read_config)?);
+        // A target is known by its name, in the history too, whatever directory the daemon starts in.
+        for probe in flags.probe.iter_mut().chain(&mut file.probe) {
+            probe.target = std::path::absolute(&probe.target)?.components().collect();
+        }
+        let settings = flags.over(file).settle().map_err(|mistake| match &self.config {
+            Some(path) if mistake.starts_with("line") => UsageError(format!("{}, {mistake}", path.display())),
+            _ => UsageError(mistake),
+        })?;
+        if let Some(Err(error)) = settings.textfile.as_deref().map(textfile) {
+            // A disk that is full for now must not keep the daemon from starting.
+            let directory = settings.textfile.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
+            if !rustix::fs::statvfs(directory)
+                .is_ok_and(|space| space.f_bavail == 0 || space.f_favail == 0 && space.f_files > 0)
+            {
+                return Err(error);
+            }
+        }
+        let swept = settings.sweeps.iter().map(|path| read_sweep(path)).collect::<Result<Vec<_>>>()?.concat();
+        Ok(Loaded { settings, swept })
+    }
+}
+
+pub fn apply(Loaded { settings, swept }: Loaded, shared: &Shared) {
+    let known: Vec<String> = shared.monitor().knowledge.statuses().into_iter().map(|status| status.target).collect();
+    let reader = Reader::open(&shared.state_dir).ok();
+    let new = settings.probes.iter().map(|plan| plan.name()).filter(|target| !known.contains(target));
+    let recalled: Vec<_> =
+        new.filter_map(|target| Some((reader.as_ref()?.recall(&target, PROBES_KEPT as u32).ok()?, target))).collect();
+    let mut monitor = shared.monitor();
+    monitor.knowledge.configure(&settings.probes, swept);
+    for ((probes, shift), target) in recalled {
+        monitor.knowledge.restore(&target, probes, shift);
+    }
+    drop(monitor);
+    let hog_share: f64 =
+        settings.probes.iter().filter_map(|plan| Some(plan.runtime_ns as f64 / plan.every_ns? as f64)).sum();
+    if hog_share > HOG_SHARE {
+        log(&format!("with these intervals, hogs will run for about {:.0}% of the time", hog_share.min(1.0) * 100.0));
+    }
+    shared.set_settings(settings);
+}
+
+pub fn reload(sources: &Sources, shared: &Shared) {
+    let old = shared.settings();
+    let loaded = sources.load().and_then(|new| match &new.settings {
+        Settings { listen, .. } if *listen != old.listen => Err(anyhow!("a change of `listen` needs a restart")),
+        Settings { state_dir, .. } if *state_dir != old.state_dir => {
+            Err(anyhow!("a change of `state_dir` needs a restart"))
+        }
+        _ => Ok(new),
+    });
+    let error = loaded.map(|new| apply(new, shared)).err().map(|error| format!("{error:#}"));
+    shared.monitor().health.reload_error = error.clone();
+    log(&error.map_or("reloaded".to_owned(), |error| format!("kept the old configuration: {error}")));
+}

@@ -1,0 +1,319 @@
+//! The configuration file, and the defaults of what neither it nor a flag sets.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use serde::de::{self, Deserialize, Deserializer};
+
+use crate::model::units::{self, KIB, MIB, MILLISECOND_NS, SECOND_NS};
+use crate::model::{Limits, ProbePlan, ProbePoint, Settings};
+
+const PORT: u16 = 9847;
+const SIZES: [u64; 3] = [4 * KIB, 32 * KIB, 256 * KIB];
+/// Four times apart, so that together they cover every rate from 125 to 8000.
+const RATES: [u64; 3] = [250, 1000, 4000];
+/// No probe reads faster, unless both its size and its rate were asked for.
+const GENTLE_BYTES_PER_S: u64 = 64 * MIB;
+/// These two bound the metrics' series.
+const MAX_TARGETS: usize = 16;
+const MAX_POINTS: usize = 16;
+
+/// A value that flags and the file spell alike.
+macro_rules! spelled {
+    ($name:ident($type:ty), $parse:expr) => {
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name($type);
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                let parse: fn(&str) -> Result<$type, String> = $parse;
+                parse(text).map(Self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any(AsText)?.parse().map_err(de::Error::custom)
+            }
+        }
+    };
+}
+
+fn within<T: PartialOrd>(value: T, least: T, most: T, expected: &str) -> Result<T, String> {
+    if least <= value && value <= most { Ok(value) } else { Err(format!("expected {expected}")) }
+}
+
+spelled!(Address(SocketAddr), |text| {
+    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
+    let on_loopback = port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback.or(text.parse()).map_err(|_| format!("expected a port, or an address such as 0.0.0.0:{PORT}"))
+});
+spelled!(Cap(u64), |text| within(units::parse_size(text)?, MIB, u64::MAX, "a size of at least 1M"));
+spelled!(Share(f64), |text| within(units::parse_percent(text)?, 0.01, 1.0, "a percentage from 1 to 100"));
+spelled!(Every(u64), |text| within(units::parse_duration_ns(text)?, SECOND_NS, u64::MAX, "at least 1s"));
+spelled!(Runtime(u64), |text| {
+    within(units::parse_duration_ns(text)?, 100 * MILLISECOND_NS, 300 * SECOND_NS, "a time from 100ms to 5m")
+});
+spelled!(BlockSize(u64), |text| {
+    let bytes = units::parse_size(text)?;
+    within(if bytes.is_multiple_of(512) { bytes } else { 0 }, 512, 16 * MIB, "a multiple of 512 bytes, up to 16M")
+});
+spelled!(Rate(u64), |text| within(
+    text.trim().parse().unwrap_or(0),
+    1,
+    10_000_000,
+    "a whole number from 1 to 10000000"
+));
+
+struct AsText;
+
+impl de::Visitor<'_> for AsText {
+    type Value = String;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string or a number")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<String, E> {
+        Ok(text.to_owned())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+}
+
+fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    let path = PathBuf::deserialize(deserializer)?;
+    if path.as_os_str().is_empty() { Err(de::Error::custom("expected a path")) } else { Ok(path) }
+}
+
+fn some_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+    path(deserializer).map(Some)
+}
+
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[probe]] table")]
+pub struct ProbeOptions {
+    #[serde(deserialize_with = "path")]
+    pub target: PathBuf,
+    pub every: Option<Every>,
+    pub runtime: Option<Runtime>,
+    pub bs: Option<Vec<BlockSize>>,
+    pub rate_iops: Option<Vec<Rate>>,
+    /// Where its table starts, if it is from the file.
+    #[serde(skip)]
+    pub line: Option<usize>,
+}
+
+/// What the flags or the file say. A key is its flag's name with underscores.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub listen: Option<Address>,
+    #[serde(deserialize_with = "some_path")]
+    pub state_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "some_path")]
+    pub textfile: Option<PathBuf>,
+    pub history_size: Option<Cap>,
+    pub sweep: Vec<PathBuf>,
+    pub max_cpu_busy: Option<Share>,
+    pub max_sibling_busy: Option<Share>,
+    pub max_disk_busy: Option<Share>,
+    pub allow_unyielding_hogs: bool,
+    pub probe_every: Option<Every>,
+    pub probe_runtime: Option<Runtime>,
+    pub probe_bs: Option<Vec<BlockSize>>,
+    pub probe_rate_iops: Option<Vec<Rate>>,
+    pub probe: Vec<ProbeOptions>,
+}
+
+#[derive(serde::Deserialize)]
+struct Tables {
+    #[serde(default)]
+    probe: Vec<toml::Spanned<de::IgnoredAny>>,
+}
+
+fn line_after(before: &str) -> usize {
+    before.matches('\n').count() + 1
+}
+
+/// Names the line of a mistake, and its key.
+fn explain(text: &str, mut error: toml::de::Error) -> String {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
+    let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+    // Without its input, the error ends with the path of keys that led to it.
+    error.set_input(None);
+    let shown = error.to_string();
+    let path = shown.lines().last().and_then(|last| last.strip_prefix("in `")?.strip_suffix('`'));
+    let key = line.split_once('=').map(|(key, _)| key.trim()).or(path).unwrap_or(line.trim());
+    let message = error.message().replace("field", "key");
+    format!("line {}, key `{}`: {message}", line_after(before), key.chars().take(60).collect::<String>())
+}
+
+fn points(sizes: Option<Vec<BlockSize>>, rates: Option<Vec<Rate>>) -> Vec<ProbePoint> {
+    let (own_sizes, own_rates) = (sizes.is_some(), rates.is_some());
+    let sizes = sizes.map_or(SIZES.into(), |sizes| Vec::from_iter(sizes.iter().map(|size| size.0)));
+    let rates = rates.map_or(RATES.into(), |rates| Vec::from_iter(rates.iter().map(|rate| rate.0)));
+    let mut points = Vec::new();
+    for (turn, &rate_iops) in rates.iter().enumerate() {
+        for &bs in &sizes {
+            match (own_sizes, own_rates) {
+                _ if bs * rate_iops <= GENTLE_BYTES_PER_S => points.push(ProbePoint { bs, rate_iops }),
+                // A size or a rate that was asked for is never left out.
+                (true, false) if turn == 0 => points.push(ProbePoint { bs, rate_iops: GENTLE_BYTES_PER_S / bs }),
+                (_, true) if own_sizes || bs == SIZES[0] => points.push(ProbePoint { bs, rate_iops }),
+                _ => {}
+            }
+        }
+    }
+    let mut seen = std::collections::BTreeSet::new();
+    points.retain(|&point| seen.insert(point));
+    points
+}
+
+impl Options {
+    /// Relative paths in the file start from `directory`.
+    pub fn parse(text: &str, directory: &Path) -> Result<Self, String> {
+        let mut options: Self = toml::from_str(text).map_err(|error| explain(text, error))?;
+        let Self { state_dir, textfile, sweep, probe, .. } = &mut options;
+        let Tables { probe: tables } = toml::from_str(text).map_err(|error| explain(text, error))?;
+        for (probe, table) in probe.iter_mut().zip(tables) {
+            probe.line = text.get(..table.span().start).map(line_after);
+        }
+        let targets = probe.iter_mut().map(|probe| &mut probe.target);
+        for path in state_dir.iter_mut().chain(textfile).chain(sweep).chain(targets) {
+            *path = directory.join(&path);
+        }
+        Ok(options)
+    }
+
+    /// These options, and those of `file` where these say nothing. Probes and sweeps add up.
+    pub fn over(self, mut file: Self) -> Self {
+        file.probe.retain(|probe| self.probe.iter().all(|own| own.target != probe.target));
+        Self {
+            listen: self.listen.or(file.listen),
+            state_dir: self.state_dir.or(file.state_dir),
+            textfile: self.textfile.or(file.textfile),
+            history_size: self.history_size.or(file.history_size),
+            sweep: [file.sweep, self.sweep].concat(),
+            max_cpu_busy: self.max_cpu_busy.or(file.max_cpu_busy),
+            max_sibling_busy: self.max_sibling_busy.or(file.max_sibling_busy),
+            max_disk_busy: self.max_disk_busy.or(file.max_disk_busy),
+            allow_unyielding_hogs: self.allow_unyielding_hogs || file.allow_unyielding_hogs,
+            probe_every: self.probe_every.or(file.probe_every),
+            probe_runtime: self.probe_runtime.or(file.probe_runtime),
+            probe_bs: self.probe_bs.or(file.probe_bs),
+            probe_rate_iops: self.probe_rate_iops.or(file.probe_rate_iops),
+            probe: [file.probe, self.probe].concat(),
+        }
+    }
+
+    pub fn settle(self) -> Result<Settings, String> {
+        let mut probes: Vec<ProbePlan> = Vec::new();
+        for ProbeOptions { target, every, runtime, bs, rate_iops, line } in self.probe {
+            let plan = ProbePlan {
+                target,
+                every_ns: every.or(self.probe_every).map(|every| every.0),
+                runtime_ns: runtime.or(self.probe_runtime).map_or(5 * SECOND_NS, |runtime| runtime.0),
+                points: points(bs.or(self.probe_bs.clone()), rate_iops.or(self.probe_rate_iops.clone())),
+            };
+            let mistake = match plan.points.len() {
+                _ if probes.iter().any(|other| other.target == plan.target) => "`target` is given twice".to_owned(),
+                _ if probes.len() == MAX_TARGETS => format!("there can be at most {MAX_TARGETS} targets"),
+                _ if plan.every_ns.is_some_and(|ns| ns < plan.runtime_ns) => {
+                    "`every` is shorter than `runtime`; raise the one or lower the other".to_owned()
+                }
+                count if !(1..=MAX_POINTS).contains(&count) => {
+                    format!("`bs` and `rate_iops` make {count} pairs, and there must be 1 to {MAX_POINTS}")
+                }
+                _ => {
+                    probes.push(plan);
+                    continue;
+                }
+            };
+            let place = line.map_or("--probe".to_owned(), |line| format!("line {line}, key `probe`"));
+            return Err(format!("{place}: for {}, {mistake}", plan.name()));
+        }
+        let share = |given: Option<Share>, default| given.map_or(default, |share| share.0);
+        Ok(Settings {
+            listen: self.listen.map_or((Ipv4Addr::LOCALHOST, PORT).into(), |address| address.0),
+            state_dir: self.state_dir,
+            textfile: self.textfile,
+            history_bytes: self.history_size.map_or(64 * MIB, |cap| cap.0),
+            sweeps: self.sweep,
+            limits: Limits {
+                cpu: share(self.max_cpu_busy, 0.8),
+                sibling: share(self.max_sibling_busy, 0.65),
+                disk: share(self.max_disk_busy, 0.9),
+                hogs_must_yield: !self.allow_unyielding_hogs,
+            },
+            probes,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settle(text: &str) -> Result<Settings, String> {
+        Options::parse(text, Path::new("/etc"))?.settle()
+    }
+
+    #[test]
+    fn flags_go_over_the_file_and_a_probes_own_keys_over_both() {
+        let text = "listen = 80\r\nmax_cpu_busy = 50\r\nprobe_every = '1h'\r\n[[probe]]\r\ntarget = 'a'\r\nevery = 90\r\n\
+                    [[probe]]\r\ntarget = '/b'\r\n";
+        let flags = Options { probe_every: "2m".parse().ok(), ..Options::default() };
+        let Settings { listen, limits, probes, .. } =
+            flags.over(Options::parse(text, Path::new("/etc")).unwrap()).settle().unwrap();
+        let probes: Vec<_> = probes.iter().map(|plan| (plan.name(), plan.every_ns.unwrap() / SECOND_NS)).collect();
+        assert_eq!((listen.to_string(), limits.cpu), ("127.0.0.1:80".to_owned(), 0.5));
+        assert_eq!(probes, [("/etc/a".to_owned(), 90), ("/b".to_owned(), 120)]);
+    }
+
+    #[test]
+    fn only_a_size_and_rate_that_were_both_asked_for_may_read_fast() {
+        let points = |keys: &str| {
+            let points = settle(&format!("[[probe]]\ntarget = 'a'\n{keys}")).unwrap().probes.remove(0).points;
+            points.iter().map(|point| (point.bs / KIB, point.rate_iops)).collect::<Vec<_>>()
+        };
+        assert_eq!(points(""), [(4, 250), (32, 250), (256, 250), (4, 1000), (32, 1000), (4, 4000)]);
+        assert_eq!(points("bs = ['1M']"), [(1024, 64)]);
+        assert_eq!(points("rate_iops = [50000]"), [(4, 50_000)]);
+        assert_eq!(points("bs = ['1M', 1048576]\nrate_iops = [500]"), [(1024, 500)]);
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_key() {
+        let cases = [
+            ("\nlisen = 1", "line 2, key `lisen`: unknown key `lisen`"),
+            ("listen = 'here'", "line 1, key `listen`: expected a port"),
+            ("max_cpu_busy = 0.8", "line 1, key `max_cpu_busy`: expected a percentage from 1 to 100"),
+            ("probe_every = 5m", "line 1, key `probe_every`: "),
+            ("listen = 1\nlisten = 2", "line 2, key `listen`: duplicate key"),
+            ("[[probe]]\ntarget = 'a'\nbs = [\n'4k',\n'huge',\n]", "line 3, key `bs`: expected a size"),
+            ("[[probe]]\ntarget = 'a'\nrw = 'write'", "line 3, key `rw`: unknown key"),
+            ("\n\n[[probe]]\nevery = 60", "line 3, key `probe`: missing key `target`"),
+            ("[[probe]]\ntarget = ''", "line 2, key `target`: expected a path"),
+            (
+                "\n[[probe]]\ntarget = 'a'\nevery = 2",
+                "line 2, key `probe`: for /etc/a, `every` is shorter than `runtime`",
+            ),
+            (
+                "[[probe]]\ntarget = 'a'\n[[probe]]\ntarget = 'a/'",
+                "line 3, key `probe`: for /etc/a/, `target` is given twice",
+            ),
+        ];
+        for (text, start) in cases {
+            let message = settle(text).unwrap_err();
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Notices when a target's cost leaves its usual spread. Probes differ in size and rate, so each is set against the
+//! earlier ones of its own kind.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Difference, Probe, ProbePoint, Shift};
+use crate::stats;
+
+/// So many probes in a row must all be out, on the same side.
+pub const WITNESSES: usize = 3;
+/// The spread is not trusted on fewer degrees of freedom.
+const MIN_FREEDOM: usize = 5;
+/// In 95 % margins of that spread. With three witnesses, chance gives far less than one alarm a year.
+const MARGINS: f64 = 1.3;
+/// A smaller shift is not worth anybody's night.
+const LEAST_SHIFT: f64 = 0.15;
+/// A change can come some probes before its effect is certain.
+const LOOK_BACK: usize = 10;
+
+/// `probes` are the sound ones since the last shift, oldest first.
+pub fn detect(probes: &[&Probe]) -> Option<Shift> {
+    let (before, recent) = probes.split_at(probes.len().checked_sub(WITNESSES)?);
+    let mut costs = BTreeMap::<ProbePoint, Vec<f64>>::new();
+    for probe in before {
+        costs.entry(probe.point).or_default().push(probe.sound()?.1.value);
+    }
+    let (mut usual, mut squares, mut freedom) = (BTreeMap::new(), 0.0, 0);
+    for (point, values) in &costs {
+        let Some((mean, variance)) = stats::mean(values).filter(|&mean| mean > 0.0).zip(stats::variance(values)) else {
+            continue;
+        };
+        usual.insert(point, (mean, values.len() as f64));
+        squares += variance / (mean * mean) * (values.len() - 1) as f64;
+        freedom += values.len() - 1;
+    }
+    let usual_spread = (freedom >= MIN_FREEDOM).then(|| (squares / freedom as f64).sqrt())?;
+    let ratios = recent.iter().map(|probe| {
+        let (&(mean, count), (_, cost)) = usual.get(&probe.point).zip(probe.sound())?;
+        let margin = MARGINS * stats::t_95(freedom) * usual_spread * (1.0 + 1.0 / count).sqrt();
+        let ratio = cost.times(1.0 / mean);
+        ((ratio.value - 1.0).abs() > margin.max(LEAST_SHIFT).max(ratio.margin())).then_some(ratio.value)
+    });
+    let ratios: Vec<f64> = ratios.collect::<Option<_>>()?;
+    ratios.iter().all(|&ratio| (ratio > 1.0) == (ratios[0] > 1.0)).then(|| Shift {
+        time_s: recent[0].time_s,
+        target: recent[0].target.clone(),
+        ratio: ratios.iter().sum::<f64>() / ratios.len() as f64,
+        usual_spread,
+        changes: changes(probes),
+    })
+}
+
+fn changes(probes: &[&Probe]) -> Vec<Difference> {
+    let mut conditions = probes.iter().rev().flat_map(|probe| &probe.result).map(|finding| &finding.conditions);
+    let now = conditions.next().into_iter().flatten();
+    let changed = now.filter_map(|(what, b)| {
+        let a = conditions.clone().take(WITNESSES + LOOK_BACK).filter_map(|then| then.get(what)).find(|&a| a != b)?;
+        Some(Difference { what: what.clone(), a: a.clone(), b: b.clone() })
+    });
+    changed.collect()
+}

@@ -1,0 +1,140 @@
+//! The daemon's probes, and what they found. The history stores these as JSON, so a new field needs a default.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cpu, Difference, Estimate, Named, ProbePoint};
+
+named!(ProbeOutcome { Done = "done", Doubtful = "doubtful", Skipped = "skipped", CutShort = "cut_short", Failed = "failed" });
+named!(Reason {
+    CpuBusy = "cpu_busy",
+    SiblingBusy = "sibling_busy",
+    DiskBusy = "disk_busy",
+    CannotYield = "cannot_yield",
+    Hung = "hung",
+    Error = "error",
+});
+
+impl ProbeOutcome {
+    /// The reasons that it can have.
+    pub fn reasons(self) -> &'static [Option<Reason>] {
+        use Reason::*;
+        match self {
+            Self::Done | Self::Doubtful => &[None],
+            Self::Skipped => &[Some(CpuBusy), Some(SiblingBusy), Some(DiskBusy), Some(CannotYield)],
+            Self::CutShort => &[Some(CpuBusy), Some(SiblingBusy), Some(DiskBusy)],
+            Self::Failed => &[Some(Hung), Some(Error)],
+        }
+    }
+}
+
+/// Why a probe must not, or could not, go on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Obstacle {
+    pub reason: Reason,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// `None` unless it is in the history.
+    pub id: Option<i64>,
+    /// Its start, in seconds since 1970.
+    pub time_s: i64,
+    pub target: String,
+    #[serde(flatten)]
+    pub point: ProbePoint,
+    pub outcome: ProbeOutcome,
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    /// For how long its hogs may have run.
+    pub hog_s: f64,
+    pub result: Option<Finding>,
+}
+
+impl Probe {
+    /// Its finding and cost, if they can be trusted.
+    pub fn sound(&self) -> Option<(&Finding, Estimate)> {
+        let finding = self.result.as_ref().filter(|_| self.outcome == ProbeOutcome::Done)?;
+        Some((finding, finding.us_per_io?))
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}: {}", self.target, self.point, self.outcome.name().replace('_', " "))?;
+        if let Some((_, cost)) = self.sound() {
+            write!(f, ", {:.1} ± {:.1} µs of CPU per I/O", cost.value, cost.margin())?;
+        }
+        self.message.iter().try_for_each(|message| write!(f, ": {message}"))
+    }
+}
+
+/// What the daemon keeps of a measured point.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The device whose traffic this is the price of: the top of the stack, or the disk of a partition.
+    pub disk: Option<String>,
+    pub cpus: Vec<Cpu>,
+    pub interrupt_cpus: Vec<Cpu>,
+    pub iops: f64,
+    pub rate_reached: bool,
+    /// The kernel may split or merge what a worker asks for.
+    pub requests_per_io: f64,
+    /// The time taken from the hogs, less steal.
+    pub us_per_io: Option<Estimate>,
+    /// In cores.
+    pub hypervisor: Option<Estimate>,
+    pub warnings: Vec<String>,
+    pub boot_id: Option<String>,
+    pub conditions: BTreeMap<String, String>,
+}
+
+/// A lasting change in a target's CPU per I/O.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    /// That of the first probe which showed it.
+    pub time_s: i64,
+    pub target: String,
+    /// The cost now, over the usual.
+    pub ratio: f64,
+    /// The standard deviation of the probes before, as a share.
+    pub usual_spread: f64,
+    /// From `a` to `b`.
+    pub changes: Vec<Difference>,
+}
+
+impl fmt::Display for Shift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (change, spread) = ((self.ratio - 1.0) * 100.0, self.usual_spread * 100.0);
+        write!(f, "CPU per I/O on {} shifted by {change:+.0}%, beside a usual spread of {spread:.0}%", self.target)?;
+        for Difference { what, a, b } in &self.changes {
+            write!(f, "; {what} changed from {a} to {b}")?;
+        }
+        f.write_str(if self.changes.is_empty() {
+            "; kernel, interrupt affinity and scheduler are unchanged"
+        } else {
+            ""
+        })
+    }
+}
+
+/// How busy CPUs and disks have been of late, as shares of the time. A probe's hogs are not counted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pressure {
+    pub cpus: BTreeMap<Cpu, f64>,
+    pub disks: BTreeMap<String, f64>,
+}
+
+/// What a probe uses, and so what must be watched while it runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Footprint {
+    /// Each gets a hog. The worker runs on the first.
+    pub cpus: Vec<Cpu>,
+    pub siblings: Vec<Cpu>,
+    /// Every layer under the target.
+    pub devices: Vec<String>,
+}

@@ -1,0 +1,172 @@
+//! What the daemon serves, and what its history holds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CpuSplit, DiskRate, Estimate, Named, Probe, ProbeOutcome, ProbePoint, Reason, Shift};
+
+named!(Coverage {
+    Covered = "covered",
+    NoReads = "no_reads",
+    NoModel = "no_model",
+    RateNotCovered = "rate_not_covered",
+    SizeNotCovered = "size_not_covered",
+    Probing = "probing",
+});
+
+/// What a disk's reads cost now, by its model. It is no measurement, and holds no steal.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct LiveEstimate {
+    pub coverage: Coverage,
+    pub cores: Option<Estimate>,
+    /// All writes, and the reads unless they are covered.
+    pub uncovered_bytes_per_s: f64,
+    /// Of the newest measurement behind it.
+    pub model_age_s: Option<i64>,
+}
+
+/// Quantities that add up over time, so that thinning the history only sums them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct DiskTotals {
+    pub reads: f64,
+    pub writes: f64,
+    pub read_bytes: f64,
+    pub written_bytes: f64,
+    pub busy_s: f64,
+    pub uncovered_bytes: f64,
+    pub interrupts: Option<f64>,
+    pub estimated_cpu_s: Option<Estimate>,
+}
+
+impl DiskTotals {
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            reads: self.reads + other.reads,
+            writes: self.writes + other.writes,
+            read_bytes: self.read_bytes + other.read_bytes,
+            written_bytes: self.written_bytes + other.written_bytes,
+            busy_s: self.busy_s + other.busy_s,
+            uncovered_bytes: self.uncovered_bytes + other.uncovered_bytes,
+            interrupts: super::sum_of_known(self.interrupts, other.interrupts, |a, b| a + b),
+            estimated_cpu_s: super::sum_of_known(self.estimated_cpu_s, other.estimated_cpu_s, |a, b| a.plus(&b)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DiskStatus {
+    #[serde(flatten)]
+    pub rate: DiskRate,
+    /// On its controller's lines, which other disks may share.
+    pub interrupts_per_s: Option<f64>,
+    pub estimate: LiveEstimate,
+    /// Since the daemon started.
+    pub totals: DiskTotals,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct ProbeCount {
+    pub outcome: ProbeOutcome,
+    pub reason: Option<Reason>,
+    pub count: u64,
+}
+
+/// Counts are since the daemon started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct TargetStatus {
+    pub target: String,
+    pub counts: Vec<ProbeCount>,
+    pub hog_s: f64,
+    pub shifts: u64,
+    pub last_probe: Option<Probe>,
+    /// The newest sound probe of each block size and rate.
+    pub points: Vec<Probe>,
+    pub last_shift: Option<Shift>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Health {
+    pub history_error: Option<String>,
+    pub history_bytes: u64,
+    pub reload_error: Option<String>,
+    /// How often each source is read.
+    pub sample_periods_s: BTreeMap<&'static str, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Latest {
+    pub format: &'static str,
+    pub version: u32,
+    pub kind: &'static str,
+    /// Of the sample, in seconds since 1970.
+    pub time_s: i64,
+    pub cpu: Option<CpuSplit>,
+    /// Over all CPUs, since the daemon started. Here idle does not include iowait.
+    pub cpu_s: BTreeMap<&'static str, f64>,
+    pub disks: Vec<DiskStatus>,
+    pub disks_left_out: usize,
+    pub targets: Vec<TargetStatus>,
+    pub health: Health,
+}
+
+/// A stretch of the passive samples. Disks that did nothing are left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Span {
+    pub time_s: i64,
+    /// For how much of it the daemon ran.
+    pub sampled_s: f64,
+    pub cpu: Option<CpuSplit>,
+    pub disks: BTreeMap<String, DiskTotals>,
+}
+
+impl Span {
+    /// One of a disk's totals, for each second.
+    pub fn rate(&self, disk: &str, total: fn(&DiskTotals) -> f64) -> f64 {
+        self.disks.get(disk).map_or(0.0, total) / self.sampled_s
+    }
+
+    /// In cores. `None` unless the model covered some of the disk's reads.
+    pub fn estimate(&self, disk: &str) -> Option<Estimate> {
+        let cpu_s = self.disks.get(disk)?.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0)?;
+        Some(cpu_s.times(1.0 / self.sampled_s))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Chronicle {
+    pub format: &'static str,
+    pub version: u32,
+    pub kind: &'static str,
+    pub step_s: i64,
+    /// All three are oldest first.
+    pub samples: Vec<Span>,
+    pub probes: Vec<Probe>,
+    pub shifts: Vec<Shift>,
+}
+
+/// The time and cost of sound probes, by size and rate.
+pub type Costs = BTreeMap<ProbePoint, Vec<(i64, Estimate)>>;
+
+impl Chronicle {
+    /// Each disk's sums over the whole time, the busiest first.
+    pub fn disks(&self) -> Vec<(&str, DiskTotals)> {
+        let mut sums = BTreeMap::<&str, DiskTotals>::new();
+        for (disk, totals) in self.samples.iter().flat_map(|span| &span.disks) {
+            sums.entry(disk).and_modify(|sum| *sum = sum.plus(totals)).or_insert(*totals);
+        }
+        let mut disks = Vec::from_iter(sums);
+        disks.sort_by(|(_, a), (_, b)| (b.reads + b.writes).total_cmp(&(a.reads + a.writes)));
+        disks
+    }
+
+    /// By target.
+    pub fn costs(&self) -> BTreeMap<&str, Costs> {
+        let mut costs = BTreeMap::<&str, Costs>::new();
+        for (probe, (_, cost)) in self.probes.iter().filter_map(|probe| Some((probe, probe.sound()?))) {
+            costs.entry(&probe.target).or_default().entry(probe.point).or_default().push((probe.time_s, cost));
+        }
+        costs
+    }
+}

@@ -1,0 +1,55 @@
+//! The daemon's history as CSV: a row for each step and disk, or for each probe.
+
+use std::io::{self, Write};
+
+use super::show_time;
+use crate::model::{Chronicle, DiskTotals, Probe, Span};
+use crate::render::csv::{Row, write_rows};
+
+fn sample_row(span: &Span, disk: Option<(&String, &DiskTotals)>) -> Row {
+    let (mut row, (name, totals)) = (Row::default(), disk.unzip());
+    row.value("time", Some(show_time(span.time_s)));
+    row.value("sampled_s", Some(span.sampled_s));
+    span.cpu
+        .unwrap_or_default()
+        .modes()
+        .into_iter()
+        .for_each(|(mode, percent)| row.value(mode, span.cpu.map(|_| percent)));
+    row.text("disk", name.map(String::as_str));
+    row.value("reads", totals.map(|disk| disk.reads));
+    row.value("writes", totals.map(|disk| disk.writes));
+    row.value("read_bytes", totals.map(|disk| disk.read_bytes));
+    row.value("written_bytes", totals.map(|disk| disk.written_bytes));
+    row.value("busy_s", totals.map(|disk| disk.busy_s));
+    row.value("interrupts", totals.and_then(|disk| disk.interrupts));
+    row.value("uncovered_bytes", totals.map(|disk| disk.uncovered_bytes));
+    row.estimate("estimated_cpu_s", totals.and_then(|disk| disk.estimated_cpu_s));
+    row
+}
+
+fn probe_row(probe: Option<&Probe>) -> Row {
+    let (mut row, finding) = (Row::default(), probe.and_then(|probe| probe.result.as_ref()));
+    row.value("id", probe.and_then(|probe| probe.id));
+    row.value("time", probe.map(|probe| show_time(probe.time_s)));
+    row.text("target", probe.map(|probe| &*probe.target));
+    row.value("bs", probe.map(|probe| probe.point.bs));
+    row.value("rate_iops", probe.map(|probe| probe.point.rate_iops));
+    row.value("outcome", probe.map(|probe| probe.outcome));
+    row.value("reason", probe.and_then(|probe| probe.reason));
+    row.text("disk", finding.and_then(|finding| finding.disk.as_deref()));
+    row.value("iops", finding.map(|finding| finding.iops));
+    row.estimate("us_per_io", finding.and_then(|finding| finding.us_per_io));
+    row.estimate("hypervisor", finding.and_then(|finding| finding.hypervisor));
+    row.text("message", probe.and_then(|probe| probe.message.as_deref()));
+    row
+}
+
+pub fn write(out: &mut dyn Write, past: &Chronicle, each_probe: bool) -> io::Result<()> {
+    if each_probe {
+        return write_rows(out, &probe_row(None), past.probes.iter().map(Some).map(probe_row));
+    }
+    let rows = past.samples.iter().flat_map(|span| {
+        span.disks.iter().map(Some).chain(span.disks.is_empty().then_some(None)).map(|disk| sample_row(span, disk))
+    });
+    write_rows(out, &sample_row(&Span::default(), None), rows)
+}

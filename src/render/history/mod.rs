@@ -1,0 +1,157 @@
+//! The daemon's history as text, with sparklines.
+
+pub mod csv;
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::page::{self, Page, STRONG, WARNING, count, with_margin};
+use crate::model::units::{show_bytes, show_number};
+use crate::model::{Chronicle, CpuSplit, DiskTotals, ProbeOutcome, Span};
+
+/// The length of a sparkline.
+pub const STEPS: usize = 36;
+const NAME_WIDTH: usize = 20;
+const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// RFC 3339, in UTC.
+pub fn show_time(time_s: i64) -> String {
+    let within_the_calendar = Duration::from_secs(time_s.clamp(0, 253_402_300_799) as u64);
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + within_the_calendar).to_string()
+}
+
+pub fn show_seconds(seconds: i64) -> String {
+    humantime::format_duration(Duration::from_secs(seconds.max(0) as u64)).to_string()
+}
+
+fn peak(values: &[Option<f64>]) -> f64 {
+    values.iter().flatten().copied().fold(0.0, f64::max)
+}
+
+/// From zero to the peak. Unknown is blank.
+fn sparkline(values: &[Option<f64>]) -> String {
+    let peak = peak(values).max(f64::MIN_POSITIVE);
+    values.iter().map(|value| value.map_or(' ', |value| LEVELS[(value / peak * 7.0).round() as usize])).collect()
+}
+
+/// One row, unless its quantity was never known.
+fn series(
+    page: &mut Page,
+    past: &Chronicle,
+    name: &str,
+    show: fn(f64) -> String,
+    value: impl Fn(&Span) -> Option<f64>,
+) {
+    let (mut steps, mut sum, mut known_s) = (Vec::new(), 0.0, 0.0);
+    for (span, value) in past.samples.iter().filter_map(|span| Some((span, value(span)?))) {
+        steps.resize(((span.time_s - past.samples[0].time_s) / past.step_s) as usize, None);
+        steps.push(Some(value));
+        (sum, known_s) = (sum + value * span.sampled_s, known_s + span.sampled_s);
+    }
+    if known_s > 0.0 {
+        let (mean, peak) = (show(sum / known_s), show(peak(&steps)));
+        page.row(&format!("  {name}"), NAME_WIDTH, &format!("{mean:>10}{peak:>11}  {}", sparkline(&steps)));
+    }
+}
+
+fn heading(page: &mut Page, name: &str, [first, second]: [&str; 2]) {
+    page.gap();
+    page.row(name, NAME_WIDTH, &page::paint(STRONG, &format!("{first:>10}{second:>11}")));
+}
+
+fn write_samples(page: &mut Page, past: &Chronicle) {
+    let percent = |value| format!("{value:.1}%");
+    heading(page, "CPU", ["mean", "peak"]);
+    for (at, (mode, _)) in CpuSplit::default().modes().into_iter().enumerate() {
+        series(page, past, mode, percent, |span| Some(span.cpu?.modes()[at].1));
+    }
+    for (disk, totals) in past.disks() {
+        heading(page, disk, ["mean", "peak"]);
+        let mut rate = |name, show, total: fn(&DiskTotals) -> f64| {
+            series(page, past, name, show, |span| Some(span.rate(disk, total)))
+        };
+        rate("reads/s", show_number, |disk| disk.reads);
+        rate("writes/s", show_number, |disk| disk.writes);
+        rate("bytes/s", show_bytes, |disk| disk.read_bytes + disk.written_bytes);
+        if totals.interrupts.is_some() {
+            rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0));
+        }
+        if totals.estimated_cpu_s.is_some_and(|cpu_s| cpu_s.value > 0.0) {
+            rate("not covered/s", show_bytes, |disk| disk.uncovered_bytes);
+            rate("estimated CPU", percent, |disk| disk.estimated_cpu_s.map_or(0.0, |cpu_s| cpu_s.value * 100.0));
+        }
+    }
+}
+
+fn write_costs(page: &mut Page, past: &Chronicle) {
+    for (target, points) in past.costs() {
+        page.gap();
+        page.wrapped(page::PLAIN, &format!("CPU per I/O on {target}, in µs, less steal"));
+        page.row("", NAME_WIDTH, &page::paint(STRONG, &format!("{:>6}{:>15}", "probes", "latest")));
+        for (point, costs) in points {
+            let recent: Vec<_> =
+                costs[costs.len().saturating_sub(STEPS)..].iter().map(|(_, cost)| Some(cost.value)).collect();
+            let latest = with_margin(costs[costs.len() - 1].1);
+            page.row(
+                &format!("  {point}"),
+                NAME_WIDTH,
+                &format!("{:>6}{latest:>15}  {}", costs.len(), sparkline(&recent)),
+            );
+        }
+    }
+    page.gap();
+    if !past.probes.is_empty() {
+        let done = past.probes.iter().filter(|probe| probe.outcome == ProbeOutcome::Done).count();
+        page.line(format!(
+            "{}, of which {done} gave a figure. --probes lists them.",
+            count(past.probes.len(), "probe")
+        ));
+    }
+}
+
+/// With `each_probe`, only the probes, one by one.
+pub fn text(past: &Chronicle, each_probe: bool) -> String {
+    let mut page = Page::default();
+    match (past.samples.first(), past.samples.last()) {
+        _ if each_probe && past.probes.is_empty() => page.line("No probes in this time. See --since."),
+        _ if each_probe => {
+            for probe in &past.probes {
+                let label = format!("{:>5}  {}  ", probe.id.unwrap_or(0), show_time(probe.time_s));
+                page.hanging(page::PLAIN, &label, &probe.to_string());
+            }
+        }
+        (Some(first), Some(last)) => {
+            let (from, to) = (show_time(first.time_s), show_time(last.time_s + past.step_s));
+            page.line(format!("From {from} to {to}, in steps of {}", show_seconds(past.step_s)));
+            write_samples(&mut page, past);
+            write_costs(&mut page, past);
+        }
+        _ => page.line("No samples in this time. See --since."),
+    }
+    page.gap();
+    past.shifts.iter().for_each(|shift| page.hanging(WARNING, "! ", &format!("{}: {shift}", show_time(shift.time_s))));
+    page.finish()
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::daemon::samples::{POINTS, activity, monitor, probe};
+
+    /// A rising load, with a gap in which the daemon did not run.
+    pub fn chronicle() -> Chronicle {
+        let span =
+            |step: i32| monitor().sample(&activity(&[("sda", f64::from(step) * 300.0, 5.0)]), i64::from(step) * 2);
+        let probes = [50.0, 48.0, 100.0].map(|us| probe(4, POINTS[0], us)).into();
+        Chronicle { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..Chronicle::default() }
+    }
+
+    #[test]
+    fn a_history() {
+        let mut table = Vec::new();
+        csv::write(&mut table, &chronicle(), false).unwrap();
+        csv::write(&mut table, &chronicle(), true).unwrap();
+        let text =
+            [false, true].map(|each_probe| anstream::adapter::strip_str(&text(&chronicle(), each_probe)).to_string());
+        insta::assert_snapshot!(text.join("\n") + &String::from_utf8(table).unwrap());
+    }
+}

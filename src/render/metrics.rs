@@ -1,0 +1,161 @@
+//! The daemon's state in Prometheus's text format. What is unknown has no series.
+
+use prometheus::TextEncoder;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+
+use crate::model::{DiskStatus, Estimate, Finding, Latest, Named, Probe, TargetStatus};
+
+type Labels = Vec<(&'static str, String)>;
+/// A name without its prefix, its help, and its value.
+type Definition<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+const OF_DAEMON: [Definition<Latest>; 5] = [
+    ("last_sample_timestamp_seconds", "When the machine was last sampled.", |all| Some(all.time_s as f64)),
+    ("disks_left_out", "Disks beyond the limit, which have no series.", |all| Some(all.disks_left_out as f64)),
+    ("history_up", "Whether the history can be written.", |all| Some(all.health.history_error.is_none().into())),
+    ("history_size_bytes", "The size of the history's files.", |all| Some(all.health.history_bytes as f64)),
+    ("config_last_reload_successful", "Whether the last reload took effect.", |all| {
+        Some(all.health.reload_error.is_none().into())
+    }),
+];
+
+const OF_DISK: [Definition<DiskStatus>; 13] = [
+    ("disk_reads_total", "Reads completed.", |disk| Some(disk.totals.reads)),
+    ("disk_writes_total", "Writes completed.", |disk| Some(disk.totals.writes)),
+    ("disk_read_bytes_total", "Bytes read.", |disk| Some(disk.totals.read_bytes)),
+    ("disk_written_bytes_total", "Bytes written.", |disk| Some(disk.totals.written_bytes)),
+    ("disk_busy_seconds_total", "Time with requests in flight.", |disk| Some(disk.totals.busy_s)),
+    ("disk_interrupts_total", "Interrupts of the disk's controller, which others may share.", |disk| {
+        disk.totals.interrupts
+    }),
+    ("disk_uncovered_bytes_total", "Traffic that the estimate leaves out.", |disk| Some(disk.totals.uncovered_bytes)),
+    ("disk_estimated_cpu_seconds_total", "Estimated CPU time of the covered reads, less steal.", |disk| {
+        Some(disk.totals.estimated_cpu_s?.value)
+    }),
+    ("disk_estimated_cores", "Estimated CPU of the reads now, less steal.", |disk| Some(disk.estimate.cores?.value)),
+    ("disk_estimated_low_cores", "The lower end of the estimate's 95% interval.", |disk| {
+        Some(disk.estimate.cores?.low)
+    }),
+    ("disk_estimated_high_cores", "The upper end of the estimate's 95% interval.", |disk| {
+        Some(disk.estimate.cores?.high)
+    }),
+    ("disk_estimate_covered", "Whether the model covers the reads now.", |disk| {
+        Some(disk.estimate.cores.is_some().into())
+    }),
+    ("disk_model_age_seconds", "The age of the newest measurement behind the estimate.", |disk| {
+        Some(disk.estimate.model_age_s? as f64)
+    }),
+];
+
+const OF_TARGET: [Definition<TargetStatus>; 3] = [
+    ("probe_hog_seconds_total", "Time for which probes ran their hogs.", |target| Some(target.hog_s)),
+    ("cost_shifts_total", "Lasting changes in CPU per I/O.", |target| Some(target.shifts as f64)),
+    ("cost_shift_ratio", "CPU per I/O after the last shift, over that before.", |target| {
+        Some(target.last_shift.as_ref()?.ratio)
+    }),
+];
+
+const OF_PROBE: [Definition<Probe>; 6] = [
+    ("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal.", |probe| Some(cost_s(probe)?.value)),
+    ("probe_cpu_per_io_low_seconds", "The lower end of that time's 95% interval.", |probe| Some(cost_s(probe)?.low)),
+    ("probe_cpu_per_io_high_seconds", "The upper end of that time's 95% interval.", |probe| Some(cost_s(probe)?.high)),
+    ("probe_steal_cores", "Steal that the probe's reads added.", |probe| Some(finding(probe)?.hypervisor?.value)),
+    ("probe_reads_per_second", "The rate that the probe reached.", |probe| Some(finding(probe)?.iops)),
+    ("probe_timestamp_seconds", "When this size and rate was last measured.", |probe| Some(probe.time_s as f64)),
+];
+
+fn finding(probe: &Probe) -> Option<&Finding> {
+    probe.result.as_ref()
+}
+
+fn cost_s(probe: &Probe) -> Option<Estimate> {
+    Some(finding(probe)?.us_per_io?.times(1e-6))
+}
+
+#[derive(Default)]
+struct Families(Vec<MetricFamily>);
+
+impl Families {
+    fn add(&mut self, name: &str, help: &str, series: impl IntoIterator<Item = (Labels, f64)>) {
+        let is_counter = name.ends_with("_total");
+        let metrics = series.into_iter().map(|(labels, value)| {
+            let pairs = labels.into_iter().map(|(name, value)| {
+                let mut pair = LabelPair::default();
+                pair.set_name(name.to_owned());
+                pair.set_value(value);
+                pair
+            });
+            let (mut metric, mut counter, mut gauge) =
+                (Metric::from_label(pairs.collect()), Counter::default(), Gauge::default());
+            counter.set_value(value);
+            gauge.set_value(value);
+            if is_counter {
+                metric.set_counter(counter)
+            } else {
+                metric.set_gauge(gauge)
+            }
+            metric
+        });
+        let mut family = MetricFamily::default();
+        family.set_name(format!("iotoll_{name}"));
+        family.set_help(help.to_owned());
+        family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
+        family.set_metric(metrics.collect());
+        self.0.extend((!family.get_metric().is_empty()).then_some(family));
+    }
+
+    fn add_all<'a, T: 'a>(
+        &mut self,
+        table: &[Definition<T>],
+        items: impl Iterator<Item = &'a T> + Clone,
+        labels: fn(&T) -> Labels,
+    ) {
+        for (name, help, value) in table {
+            self.add(name, help, items.clone().filter_map(|item| Some((labels(item), value(item)?))));
+        }
+    }
+}
+
+pub fn text(latest: &Latest) -> String {
+    let (mut all, one) = (Families::default(), |name, value: &str| vec![(name, value.to_owned())]);
+    all.add("build_info", "The version of iotoll.", [(one("version", env!("CARGO_PKG_VERSION")), 1.0)]);
+    all.add_all(&OF_DAEMON, std::iter::once(latest), |_| Vec::new());
+    let periods =
+        latest.health.sample_periods_s.iter().map(|(source, &period_s)| (one("source", source), period_s as f64));
+    all.add("sample_period_seconds", "How often each source is read.", periods);
+    let modes = latest.cpu_s.iter().map(|(mode, &seconds)| (one("mode", mode), seconds));
+    all.add("cpu_seconds_total", "The time of all CPUs, as the kernel accounts it.", modes);
+    all.add_all(&OF_DISK, latest.disks.iter(), |disk| vec![("disk", disk.rate.name.clone())]);
+    let counts = latest.targets.iter().flat_map(|target| {
+        target.counts.iter().map(|count| {
+            let (outcome, reason) = (count.outcome.name(), count.reason.map_or("none", Named::name));
+            (
+                [one("target", &target.target), one("outcome", outcome), one("reason", reason)].concat(),
+                count.count as f64,
+            )
+        })
+    });
+    all.add("probes_total", "Probes, by how they ended.", counts);
+    all.add_all(&OF_TARGET, latest.targets.iter(), |target| vec![("target", target.target.clone())]);
+    all.add_all(
+        &OF_PROBE,
+        latest.targets.iter().flat_map(|target| &target.points),
+        |Probe { target, point, .. }| {
+            vec![("target", target.clone()), ("bs", point.bs.to_string()), ("rate_iops", point.rate_iops.to_string())]
+        },
+    );
+    TextEncoder::new().encode_to_string(&all.0).expect("every family has a name and a series")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::daemon::samples::{activity, monitor};
+
+    #[test]
+    fn a_covered_disk_has_an_estimate_and_another_has_none() {
+        let mut monitor = monitor();
+        monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("s\"db", 1000.0, 0.0)]), 160);
+        let text = super::text(&monitor.latest());
+        insta::assert_snapshot!(text.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+    }
+}

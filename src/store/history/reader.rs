@@ -1,0 +1,156 @@
+//! Reads the history, whether or not a daemon is writing it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+use serde::de::DeserializeOwned;
+
+use super::{DISKS, FILE, SAMPLES, connect};
+use crate::model::{Chronicle, CpuSplit, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Probe, Record, Shift, Span};
+use crate::store::saved;
+
+const ROUND_STEPS_S: [i64; 17] =
+    [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Seconds(i64),
+    /// A round length that gives at most this many, and is no finer than what is stored.
+    Count(i64),
+}
+
+pub struct Query {
+    pub since_s: i64,
+    pub step: Step,
+    /// The newest so many.
+    pub probes: u32,
+}
+
+pub struct Reader {
+    connection: Connection,
+    path: PathBuf,
+}
+
+fn span(row: &Row<'_>) -> rusqlite::Result<Span> {
+    let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait): (i64, f64, f64, _, _, _, _, _, _, _) =
+        row.try_into()?;
+    let [sys, intr, user, nice, steal, idle, iowait] =
+        [sys, intr, user, nice, steal, idle, iowait].map(|sum: f64| sum / split_s);
+    let cpu = (split_s > 0.0).then_some(CpuSplit { sys, intr, user, nice, steal, idle, iowait });
+    Ok(Span { time_s, sampled_s, cpu, disks: BTreeMap::new() })
+}
+
+fn disk(row: &Row<'_>) -> rusqlite::Result<(i64, String, DiskTotals)> {
+    let (time_s, name, reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, value, low, high) =
+        row.try_into()?;
+    let estimated_cpu_s = Option::zip(value, low).zip(high).map(|((value, low), high)| Estimate { value, low, high });
+    Ok((
+        time_s,
+        name,
+        DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, estimated_cpu_s },
+    ))
+}
+
+impl Reader {
+    pub fn open(directory: &Path) -> Result<Self> {
+        let path = directory.join(FILE);
+        let failed = || format!("cannot read {}", path.display());
+        let exists = path.try_exists().with_context(failed)?;
+        ensure!(
+            exists,
+            "there is no history in {}; start `iotoll daemon`, or name its --state-dir",
+            directory.display()
+        );
+        let (connection, is_empty) =
+            connect(directory, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(super::plain).with_context(failed)?;
+        ensure!(!is_empty, "{} holds no history yet", path.display());
+        Ok(Self { connection, path })
+    }
+
+    pub fn files(&self) -> [PathBuf; 3] {
+        super::directory::files(&self.path)
+    }
+
+    /// All that `work` reads is of one moment.
+    fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let read = self.connection.unchecked_transaction().map_err(Into::into).and_then(|_snapshot| work());
+        read.map_err(super::plain).with_context(|| format!("cannot read {}", self.path.display()))
+    }
+
+    /// The newest `limit` rows that meet a condition, oldest first, with their ids.
+    fn newest<T: DeserializeOwned>(&self, from: &str, params: impl Params, limit: u32) -> Result<Vec<(i64, T)>> {
+        let mut select =
+            self.connection.prepare(&format!("SELECT id, json FROM {from} ORDER BY id DESC LIMIT {limit}"))?;
+        let rows = select.query_map(params, |row| <(i64, String)>::try_from(row))?.map(|row| {
+            let (id, json) = row?;
+            Ok((id, serde_json::from_str(&json).with_context(|| format!("entry {id} is damaged"))?))
+        });
+        let mut rows: Vec<_> = rows.collect::<Result<_>>()?;
+        rows.reverse();
+        Ok(rows)
+    }
+
+    fn probes(&self, condition: &str, params: impl Params, limit: u32) -> Result<Vec<Probe>> {
+        let rows = self.newest(&format!("probes WHERE {condition}"), params, limit)?;
+        Ok(rows.into_iter().map(|(id, probe)| Probe { id: Some(id), ..probe }).collect())
+    }
+
+    fn step_s(&self, query: &Query) -> Result<i64> {
+        let count = match query.step {
+            Step::Seconds(step_s) => return Ok(step_s),
+            Step::Count(count) => count,
+        };
+        let extent = "SELECT max(time_s) - min(time_s), max(sampled_s) FROM samples WHERE time_s >= ?";
+        let (range_s, longest_s): (Option<i64>, Option<f64>) =
+            self.connection.query_row(extent, [query.since_s], |row| row.try_into())?;
+        let least_s = (range_s.unwrap_or(0) / (count - 1) + 1).max((longest_s.unwrap_or(0.0) * 0.9) as i64);
+        Ok(ROUND_STEPS_S.into_iter().find(|&step_s| step_s >= least_s).unwrap_or((least_s / 86_400 + 1) * 86_400))
+    }
+
+    pub fn chronicle(&self, query: &Query) -> Result<Chronicle> {
+        self.read(|| {
+            let step_s = self.step_s(query)?;
+            let select = |sums: super::Sums| self.connection.prepare(&sums.by_step("time_s >= ?2"));
+            let mut samples: Vec<Span> =
+                select(SAMPLES)?.query_map((step_s, query.since_s), span)?.collect::<Result<_, _>>()?;
+            samples.sort_by_key(|span| span.time_s);
+            for row in select(DISKS)?.query_map((step_s, query.since_s), disk)? {
+                let (time_s, name, totals) = row?;
+                if let Ok(at) = samples.binary_search_by_key(&time_s, |span| span.time_s) {
+                    samples[at].disks.insert(name, totals);
+                }
+            }
+            let probes = self.probes("time_s >= ?", [query.since_s], query.probes)?;
+            let shifts = self.newest("shifts WHERE time_s >= ?", [query.since_s], query.probes)?;
+            let shifts = shifts.into_iter().map(|(_, shift)| shift).collect();
+            Ok(Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts })
+        })
+    }
+
+    /// A target's newest probes, oldest first, and its last shift.
+    pub fn recall(&self, target: &str, limit: u32) -> Result<(Vec<Probe>, Option<Shift>)> {
+        self.read(|| {
+            let shift = self.newest("shifts WHERE target = ?", [target], 1)?.pop().map(|(_, shift)| shift);
+            Ok((self.probes("target = ?", [target], limit)?, shift))
+        })
+    }
+
+    /// The raw record of a probe, or of the newest that has one.
+    pub fn record(&self, id: Option<i64>) -> Result<Record> {
+        let select = "SELECT json FROM records WHERE id = coalesce(?, (SELECT max(id) FROM records))";
+        let (json, probes) = self.read(|| {
+            let json: Option<String> = self.connection.query_row(select, [id], |row| row.get(0)).optional()?;
+            Ok((json, self.probes("id = ?", [id], 1)?))
+        })?;
+        let json = json.with_context(|| match (id, probes.first()) {
+            (None, _) => "no probe has measured anything yet".to_owned(),
+            (Some(id), None) => format!("there is no probe {id}; `iotoll history --probes` lists them"),
+            (Some(id), Some(probe)) if probe.result.is_none() => format!("probe {id} measured nothing: {probe}"),
+            (Some(id), _) => format!("the raw record of probe {id} has made room for newer ones; see --history-size"),
+        })?;
+        let saved = format!(r#"{{"format": "{FORMAT}", "version": 1, "record": {json}}}"#);
+        saved::parse(saved.as_bytes()).context("cannot read the probe")
+    }
+}

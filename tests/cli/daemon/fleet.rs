@@ -1,0 +1,113 @@
+//! The files in deploy/, checked by the programs that they are for.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::support::*;
+use crate::support::*;
+
+fn deployed(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy").join(name)
+}
+
+fn read(name: &str) -> String {
+    std::fs::read_to_string(deployed(name)).unwrap()
+}
+
+fn is_installed(program: &str) -> bool {
+    let found = Command::new(program).arg("--version").output().is_ok();
+    assert!(found || std::env::var_os("IOTOLL_TEST_ALL").is_none(), "{program} is not installed");
+    if !found {
+        skipped(&format!("the checks that need {program}"));
+    }
+    found
+}
+
+/// Returns what it printed.
+#[track_caller]
+fn passes(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let printed = text(&output.stdout) + &text(&output.stderr);
+    assert!(output.status.success(), "{printed}");
+    printed
+}
+
+#[test]
+fn systemd_passes_the_unit() {
+    if is_installed("systemd-analyze") {
+        let (place, unit) =
+            (Place::new(), read("iotoll.service").replace("/usr/bin/iotoll", env!("CARGO_BIN_EXE_iotoll")));
+        std::fs::write(place.path("iotoll.service"), unit).unwrap();
+        let printed =
+            passes(Command::new("systemd-analyze").args(["verify", "--man=no"]).arg(place.path("iotoll.service")));
+        // An unknown key or value is only a warning.
+        assert!(!printed.contains("iotoll.service"), "{printed}");
+    }
+}
+
+#[test]
+fn promtool_passes_the_configuration_and_the_alerts_fire() {
+    if is_installed("promtool") {
+        passes(Command::new("promtool").args(["check", "config"]).arg(deployed("prometheus.yml")));
+        passes(Command::new("promtool").args(["test", "rules"]).arg(deployed("../tests/fixtures/alert-cases.yml")));
+    }
+}
+
+#[test]
+fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
+    let place = Place::new();
+    if !is_installed("prometheus") || !is_installed("promtool") || !place.is_on_a_disk() {
+        return;
+    }
+    let daemon = Server::daemon(&place, &format!("--probe data {}", EAGER.replace("every 1s", "every 4s")));
+    let config = read("prometheus.yml").replace("127.0.0.1:9847", &daemon.address).replace("15s", "500ms");
+    std::fs::write(place.path("prometheus.yml"), config).unwrap();
+    std::fs::copy(deployed("alerts.yml"), place.path("alerts.yml")).unwrap();
+    let mut command = Command::new("prometheus");
+    command.current_dir(place.path(".")).args(["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]);
+    command.arg("--web.listen-address=127.0.0.1:0");
+    let prometheus = Server::start(command, place.path("prometheus.log"), "Listening on");
+    prometheus.wait_for("ready to receive");
+
+    let dashboard: Value = serde_json::from_str(&read("grafana.json")).unwrap();
+    let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
+    assert_eq!(queries.len(), 13);
+    let probed = daemon.probe(0, |probe| probe["outcome"] == "done");
+    let has_steal = probed["result"]["hypervisor"].is_object();
+    let has_interrupts =
+        daemon.latest()["disks"].as_array().unwrap().iter().any(|disk| disk["interrupts_per_s"].is_number());
+    for query in queries {
+        let is_unknown_here = query.contains("steal") && !has_steal || query.contains("interrupts") && !has_interrupts;
+        let filled = query.replace("$instance", ".+").replace("$__rate_interval", "1m");
+        let encoded: String = filled.bytes().map(|byte| format!("%{byte:02x}")).collect();
+        let end_s = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        eventually(query, || {
+            let path =
+                format!("/api/v1/query_range?query={encoded}&start={}&end={}&step=0.5", probed["time_s"], end_s());
+            let answer: Value = serde_json::from_str(&prometheus.get(&path).1).unwrap();
+            assert_eq!(answer["status"], "success", "{answer}");
+            is_unknown_here || answer["data"]["result"][0].is_object()
+        });
+    }
+    let mut metrics = tempfile::NamedTempFile::new().unwrap();
+    metrics.write_all(daemon.get("/metrics").1.as_bytes()).unwrap();
+    passes(Command::new("promtool").args(["check", "metrics"]).stdin(metrics.reopen().unwrap()));
+    daemon.stop();
+}
+
+#[test]
+fn the_shipped_configuration_is_right_with_and_without_its_comments() {
+    let (place, shipped) = (Place::new(), read("iotoll.toml"));
+    let settings = shipped.lines().filter_map(|line| line.strip_prefix("# ")).filter(|line| line.contains(['=', '[']));
+    let uncommented = settings.collect::<Vec<_>>().join("\n").replace("/var/lib/iotoll", "data");
+    for (config, targets) in [(shipped.as_str(), 0), (&uncommented, 1)] {
+        std::fs::write(place.path("iotoll.toml"), config).unwrap();
+        let daemon = Server::daemon(&place, "--config iotoll.toml");
+        assert_eq!(daemon.latest()["targets"].as_array().unwrap().len(), targets);
+        daemon.stop();
+    }
+}
