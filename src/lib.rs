@@ -14,6 +14,8 @@ mod load;
 mod measure;
 mod model;
 mod render;
+#[cfg(test)]
+mod seeded;
 mod serve;
 mod stats;
 mod store;

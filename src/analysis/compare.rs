@@ -50,7 +50,7 @@ fn change(
         (true, _, true) | (_, true, false) => Direction::Better,
         _ => Direction::Unresolved,
     };
-    Some(Change { metric, unit, a, b, difference, relative, direction })
+    Some(Change { metric, unit, a, b, difference, relative_share: relative, direction })
 }
 
 fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
@@ -103,7 +103,7 @@ fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
 
 fn gate(cost: Option<&Change>, limit: f64) -> Verdict {
     let Some(cost) = cost else { return Verdict::TooNoisy };
-    match cost.relative {
+    match cost.relative_share {
         Some(relative) if relative.low > limit => Verdict::Fail,
         Some(relative) if relative.high <= limit => Verdict::Pass,
         // A cost that was too small to measure, and now is clearly more than it can have been.

@@ -57,7 +57,7 @@ fn hog_checks(host: &Host, machine: &MachineFacts, stop: &Stop) -> Result<Vec<Ch
     Ok(vec![
         either(
             "CPUs",
-            cpus.len() >= machine.online_cpus,
+            cpus.len() >= machine.online_cpu_count,
             &format!("hogs can run on all of them: {}", show_cpus(&cpus)),
             &format!("hogs can run only on {}; interrupts on other CPUs are missed", show_cpus(&cpus)),
             "run iotoll without taskset or a cpuset",

@@ -131,7 +131,8 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
             let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
             let mut points = place.hire(&session, &files::phases(area, count, &base))?;
             // The files have to go anyway, so their deletion may as well be measured to its end.
-            points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some(u64::MAX));
+            // No limit, as the largest number that every reader of JSON keeps exact.
+            points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some((1 << 53) - 1));
             points
         }
         FsWork::Commit { entry_bytes, .. } => {

@@ -81,7 +81,7 @@ impl CpuGroup {
             let text = read_text(&directory.join("cpu.stat"))?;
             text.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse::<u64>().ok())
         });
-        counts.sum()
+        counts.fold(0, u64::saturating_add)
     }
 }
 

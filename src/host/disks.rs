@@ -24,12 +24,12 @@ impl Host {
         let stats = self.disk_stats(|name| disks.iter().any(|disk| disk == name))?;
         disks.iter().try_fold(DiskCounts::default(), |sum, name| {
             let disk = stats.iter().find(|disk| &disk.name == name)?;
-            Some(sum.plus(&DiskCounts {
-                ops: disk.reads + disk.writes,
-                read_bytes: disk.sectors_read * SECTOR_BYTES,
-                written_bytes: disk.sectors_written * SECTOR_BYTES,
-                in_flight_ms: disk.time_reading + disk.time_writing,
-            }))
+            Some(DiskCounts {
+                ops: disk.reads.checked_add(disk.writes)?.checked_add(sum.ops)?,
+                read_bytes: disk.sectors_read.checked_mul(SECTOR_BYTES)?.checked_add(sum.read_bytes)?,
+                written_bytes: disk.sectors_written.checked_mul(SECTOR_BYTES)?.checked_add(sum.written_bytes)?,
+                in_flight_ms: disk.time_reading.checked_add(disk.time_writing)?.checked_add(sum.in_flight_ms)?,
+            })
         })
     }
 

@@ -26,7 +26,7 @@ impl Host {
             kernel: System::kernel_version().ok(),
             arch: System::cpu_arch(),
             cpu_model: cpus.first().map(|cpu| cpu.brand().trim().to_owned()).filter(|name| !name.is_empty()),
-            online_cpus: cpus.len(),
+            online_cpu_count: cpus.len(),
             memory_bytes: memory().map_or(0, |system| system.total_memory()),
             virtual_machine: steal_reported || self.has_hypervisor(),
             steal_reported,

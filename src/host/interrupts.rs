@@ -71,6 +71,9 @@ impl InterruptTable {
     pub(super) fn from_lines<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Self> {
         let header = lines.next()?.split_ascii_whitespace();
         let cpus: Vec<Cpu> = header.map(|word| word.strip_prefix("CPU")?.parse().ok()).collect::<Option<_>>()?;
+        if !cpus.is_sorted_by(|a, b| a < b) {
+            return None;
+        }
         let mut rows: Vec<InterruptRow> = lines.filter_map(|line| parse_row(line, cpus.len())).collect();
         for sum in SUMS {
             if rows.iter().any(|row| row.description.strip_prefix('[').is_some_and(|rest| rest.starts_with(sum))) {

@@ -11,7 +11,7 @@ impl Host {
         let field = |name: &str| {
             text.lines().find_map(|line| line.strip_prefix(name)?.trim_end_matches("kB").trim().parse::<u64>().ok())
         };
-        Some((field("Dirty:")? + field("Writeback:")?) * 1024)
+        field("Dirty:")?.checked_add(field("Writeback:")?)?.checked_mul(1024)
     }
 
     /// The age at which data is written, and two turns of the thread that looks.

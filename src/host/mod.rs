@@ -8,6 +8,8 @@ mod facts;
 mod interrupts;
 mod memory;
 mod mounts;
+#[cfg(test)]
+mod properties;
 mod stat;
 mod tasks;
 

@@ -12,7 +12,8 @@ pub(super) fn unescape(text: &str) -> PathBuf {
     let mut pieces = text.split('\\');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        let byte = piece.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        let digits = piece.get(..3).filter(|digits| !digits.starts_with('+'));
+        let byte = digits.and_then(|digits| u8::from_str_radix(digits, 8).ok());
         bytes.push(byte.unwrap_or(b'\\'));
         bytes.extend(&piece.as_bytes()[if byte.is_some() { 3 } else { 0 }..]);
     }

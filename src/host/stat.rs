@@ -20,13 +20,16 @@ impl Stat {
         for line in text.lines() {
             let mut words = line.split_ascii_whitespace();
             let label = words.next().unwrap_or_default();
-            // Old kernels have fewer columns.
-            let mut next = || words.next().and_then(|word| word.parse::<u64>().ok()).unwrap_or(0);
+            // Old kernels have fewer columns. One that is no number spoils its line.
+            let mut next = || words.next().map_or(Some(0), |word| word.parse::<u64>().ok());
             if label == "intr" {
-                stat.interrupts = next();
-            } else if let Some(number) = label.strip_prefix("cpu") {
+                stat.interrupts = next().unwrap_or(0);
+            } else if let Some(number) = label.strip_prefix("cpu")
+                && let ticks = std::array::from_fn(|_| next())
+                && !ticks.contains(&None)
+            {
                 // Wrapping, because the sum over a large machine's uptime can pass 2^64 ns.
-                let times = CpuTimes::from_columns(std::array::from_fn(|_| next().wrapping_mul(tick_ns)));
+                let times = CpuTimes::from_columns(ticks.map(|ticks| ticks.unwrap_or(0).wrapping_mul(tick_ns)));
                 match number.parse() {
                     Ok(cpu) => drop(stat.cpus.insert(cpu, times)),
                     Err(_) if number.is_empty() => stat.all = times,

@@ -145,7 +145,7 @@ impl World {
             command_line: vec!["iotoll".into()],
             started: "2001-02-03T04:05:06Z".into(),
             machine: MachineFacts {
-                online_cpus: self.cpus,
+                online_cpu_count: self.cpus,
                 virtual_machine: true,
                 steal_reported: true,
                 irq_time_accounted: self.irq_accounting,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Cpu, CpuSplit, PointReport, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Activity {
     pub interval_s: f64,
     pub cpu: Option<CpuSplit>,
@@ -17,6 +18,7 @@ pub struct Activity {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InterruptRate {
     pub label: String,
     pub name: String,
@@ -28,6 +30,7 @@ pub struct InterruptRate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiskRate {
     pub name: String,
     pub read_bytes_per_s: f64,

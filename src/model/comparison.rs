@@ -5,9 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Estimate, Verdict, WarningCode};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comparison {
+    #[cfg_attr(test, schemars(extend("const" = super::FORMAT)))]
     pub format: &'static str,
+    #[cfg_attr(test, schemars(extend("const" = super::FORMAT_VERSION)))]
     pub version: u32,
+    #[cfg_attr(test, schemars(extend("const" = "compare")))]
     pub kind: &'static str,
     pub a: Vec<String>,
     pub b: Vec<String>,
@@ -25,6 +29,7 @@ pub struct Comparison {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FileWarning {
     pub code: WarningCode,
     pub message: String,
@@ -32,6 +37,7 @@ pub struct FileWarning {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ComparedPoint {
     pub name: String,
     pub basis: Basis,
@@ -47,6 +53,7 @@ impl ComparedPoint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     Better,
@@ -55,6 +62,7 @@ pub enum Direction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Change {
     pub metric: &'static str,
     pub unit: &'static str,
@@ -62,12 +70,13 @@ pub struct Change {
     pub b: Estimate,
     /// B less A.
     pub difference: Estimate,
-    /// As a share of A. `None` unless both are clearly above zero.
-    pub relative: Option<Estimate>,
+    /// The difference as a share of A. `None` unless both are clearly above zero.
+    pub relative_share: Option<Estimate>,
     pub direction: Direction,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     pub what: String,
     pub a: String,

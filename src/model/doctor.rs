@@ -5,9 +5,13 @@ use serde::Serialize;
 use super::{MachineFacts, TargetFacts};
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Diagnosis {
+    #[cfg_attr(test, schemars(extend("const" = super::FORMAT)))]
     pub format: &'static str,
+    #[cfg_attr(test, schemars(extend("const" = super::FORMAT_VERSION)))]
     pub version: u32,
+    #[cfg_attr(test, schemars(extend("const" = "doctor")))]
     pub kind: &'static str,
     pub checks: Vec<Check>,
     pub target: Option<TargetFacts>,
@@ -15,6 +19,7 @@ pub struct Diagnosis {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Check {
     pub name: &'static str,
     pub ok: bool,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Counts by the middle of their bucket, in nanoseconds. Only buckets that were hit are kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Histogram {
     pub sum_ns: u64,
     pub buckets: BTreeMap<u64, u64>,

@@ -8,13 +8,14 @@ use super::Cpu;
 pub const SMALL_MACHINE_CPUS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MachineFacts {
     pub hostname: Option<String>,
     pub os: Option<String>,
     pub kernel: Option<String>,
     pub arch: String,
     pub cpu_model: Option<String>,
-    pub online_cpus: usize,
+    pub online_cpu_count: usize,
     pub memory_bytes: u64,
     pub virtual_machine: bool,
     /// Whether the steal column has ever moved.

@@ -10,6 +10,8 @@ mod histogram;
 mod machine;
 mod naming;
 mod probe;
+#[cfg(test)]
+mod properties;
 mod record;
 mod report;
 mod settings;

@@ -12,6 +12,7 @@ use super::{Axis, Cpu, FsFacts, Program};
 macro_rules! named {
     ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub enum $name { $(#[serde(rename = $text)] $variant),+ }
 
         impl Named for $name {
@@ -57,6 +58,7 @@ impl Rw {
 
 /// A stream of requests. In a record, `target`, `ioengine` and `size` say what was really used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Workload {
     pub target: String,
     pub rw: Rw,
@@ -128,6 +130,7 @@ impl Workload {
 
 /// A load whose cost is known beforehand. Shares are of one CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "load", rename_all = "snake_case")]
 pub enum KnownLoad {
     None,

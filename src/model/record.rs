@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cpu, EngineKind, Exit, FsFacts, Histogram, Kind, KnownLoad, MachineFacts, Program, TargetFacts, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Record {
     pub kind: Kind,
     pub iotoll_version: String,
@@ -44,6 +45,7 @@ impl Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Complete,
@@ -52,6 +54,7 @@ pub enum Ending {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Timing {
     pub seed: u64,
     pub settle_ns: u64,
@@ -60,6 +63,7 @@ pub struct Timing {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HogFacts {
     pub calibration: Vec<Calibration>,
     /// What each cache hog walks.
@@ -69,6 +73,7 @@ pub struct HogFacts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Calibration {
     pub cpu: Cpu,
     pub unit_ns: u64,
@@ -77,6 +82,7 @@ pub struct Calibration {
 
 /// One load under measurement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Point {
     pub name: String,
     pub workload: Option<Workload>,
@@ -96,6 +102,7 @@ pub struct Point {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct EngineFacts {
     /// Whether `auto` chose it.
     pub automatic: bool,
@@ -106,12 +113,14 @@ pub struct EngineFacts {
 
 /// The engine that `auto` wanted, and why it could not have it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Fallback {
     pub wanted: EngineKind,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Hogs without the load.
@@ -128,6 +137,7 @@ pub enum Role {
 
 /// Evidence that a window did not measure what it was meant to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Disturbance {
     CpusChanged,
@@ -136,6 +146,7 @@ pub enum Disturbance {
 
 /// How far each counter moved in one window.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Window {
     pub point: usize,
     pub round: u32,
@@ -182,6 +193,7 @@ impl Window {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CpuWindow {
     pub cpu: Cpu,
     pub hog: Option<HogCounts>,
@@ -189,6 +201,7 @@ pub struct CpuWindow {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HogCounts {
     /// Units of work done.
     pub count: u64,
@@ -201,6 +214,7 @@ pub struct HogCounts {
 
 /// A line of /proc/stat. Guest time is inside `user_ns` and `nice_ns`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CpuTimes {
     pub user_ns: u64,
     pub nice_ns: u64,
@@ -257,6 +271,7 @@ impl CpuTimes {
 
 /// What the workers did inside a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct IoCounts {
     pub ops: u64,
     pub bytes: u64,
@@ -290,6 +305,7 @@ impl IoCounts {
 /// The workers' counts beside the kernel's, from the load's start to its stop. Nothing is in flight at either end, so
 /// they can be compared exactly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Audit {
     pub length_ns: u64,
     pub ops: u64,
@@ -315,6 +331,7 @@ impl Audit {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiskCounts {
     pub ops: u64,
     pub read_bytes: u64,
@@ -346,6 +363,7 @@ impl DiskCounts {
 
 /// The run time of other processes. Walking them is slow, so it is done just outside the window.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TaskTimes {
     pub length_ns: u64,
     pub total_ns: u64,
@@ -356,6 +374,7 @@ pub struct TaskTimes {
 
 /// Interrupts, read just outside the window. CPUs that took none are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InterruptCounts {
     pub length_ns: u64,
     pub all: BTreeMap<Cpu, u64>,

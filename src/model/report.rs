@@ -11,19 +11,26 @@ pub const FORMAT: &str = "iotoll";
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
+    #[cfg_attr(test, schemars(extend("const" = FORMAT)))]
     pub format: &'static str,
+    #[cfg_attr(test, schemars(extend("const" = FORMAT_VERSION)))]
     pub version: u32,
     pub kind: Kind,
     pub ending: Ending,
     pub points: Vec<PointReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Selftest"))]
     pub selftest: Option<Selftest>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Sweep"))]
     pub sweep: Option<Sweep>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Vec<CommandLatency>"))]
     pub latency: Option<Vec<CommandLatency>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "FsReport"))]
     pub fs: Option<FsReport>,
     pub warnings: Vec<Warning>,
     pub instrument: Instrument,
@@ -32,6 +39,7 @@ pub struct Report {
 
 /// A mean with its 95 % interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Estimate {
     pub value: f64,
     pub low: f64,
@@ -72,6 +80,7 @@ impl Estimate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Instrument {
     pub program: Program,
     pub cpus: Vec<Cpu>,
@@ -84,10 +93,12 @@ pub struct Instrument {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PointReport {
     pub name: String,
     pub skipped: Option<String>,
     #[serde(serialize_with = "workload_or_nulls")]
+    #[cfg_attr(test, schemars(schema_with = "workload_or_nulls_schema"))]
     pub workload: Option<Workload>,
     pub phase: Option<String>,
     pub target: Option<TargetFacts>,
@@ -106,16 +117,31 @@ pub struct PointReport {
     pub victim: Option<Victim>,
 }
 
-/// A command has no workload that iotoll knows of. Its fields are still there, so that every point reads alike.
+/// A command has no workload that iotoll knows of. These fields are still there, so that every point reads alike.
+const NULL_WORKLOAD: [&str; 10] =
+    ["target", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "size", "buffered", "hog"];
+
 fn workload_or_nulls<S: serde::Serializer>(workload: &Option<Workload>, serializer: S) -> Result<S::Ok, S::Error> {
-    let fields = ["target", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "size", "buffered", "hog"];
     match workload {
         Some(workload) => workload.serialize(serializer),
-        None => serializer.collect_map(fields.map(|field| (field, ()))),
+        None => serializer.collect_map(NULL_WORKLOAD.map(|field| (field, ()))),
     }
 }
 
+#[cfg(test)]
+fn workload_or_nulls_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let nulls = std::collections::BTreeMap::from(NULL_WORKLOAD.map(|field| (field, generator.subschema_for::<()>())));
+    schemars::json_schema!({
+        "description": "All null for a command, and for a load of the self-test.",
+        "anyOf": [
+            generator.subschema_for::<Workload>(),
+            { "type": "object", "properties": nulls, "required": NULL_WORKLOAD },
+        ],
+    })
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Io {
     pub ops: u64,
     pub bytes: u64,
@@ -150,6 +176,7 @@ impl Io {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Latency {
     pub min: f64,
     pub mean: f64,
@@ -162,6 +189,7 @@ pub struct Latency {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     #[default]
@@ -176,6 +204,7 @@ impl std::fmt::Display for Basis {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Toll {
     pub total: Option<Estimate>,
     pub taken: Option<Estimate>,
@@ -199,6 +228,7 @@ pub struct Toll {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Moment {
     pub at_s: f64,
     pub total: f64,
@@ -216,6 +246,7 @@ impl Toll {
 
 /// The parts of `taken`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Parts {
     pub io_threads: Option<Estimate>,
     pub other_threads: Option<Estimate>,
@@ -225,12 +256,14 @@ pub struct Parts {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ThreadCost {
     pub name: String,
     pub cost: Estimate,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CpuToll {
     pub cpu: Cpu,
     pub total: Option<Estimate>,
@@ -240,6 +273,7 @@ pub struct CpuToll {
 
 /// In percent. `idle` includes `iowait`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CpuSplit {
     pub sys: f64,
     pub intr: f64,
@@ -282,6 +316,7 @@ impl CpuSplit {
 
 /// The interrupts that the load added on its device's lines.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeviceInterrupts {
     pub per_s: Option<Estimate>,
     pub per_io: Option<Estimate>,
@@ -293,6 +328,7 @@ pub struct DeviceInterrupts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CpuRate {
     pub cpu: Cpu,
     pub per_s: f64,
@@ -300,6 +336,7 @@ pub struct CpuRate {
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Skipped,
@@ -309,6 +346,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Selftest {
     pub verdict: Verdict,
     /// One for each point.
@@ -316,6 +354,7 @@ pub struct Selftest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SelftestCase {
     pub name: String,
     pub known: Option<f64>,

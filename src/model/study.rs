@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Basis, Estimate};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Sweep {
     /// The line of the toll that points are compared and modelled by.
     pub basis: Basis,
@@ -19,6 +20,7 @@ pub struct Sweep {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Axis {
     Bs,
@@ -28,12 +30,14 @@ pub enum Axis {
 
 /// Past this point, more along the axis buys no throughput.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Knee {
     pub point: usize,
     pub axis: Axis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Merit {
     Throughput,
@@ -41,6 +45,7 @@ pub enum Merit {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Crossover {
     pub merit: Merit,
     /// The series that is better below the block size, and the one that is better above it.
@@ -52,6 +57,7 @@ pub struct Crossover {
 
 /// CPU = `us_per_io` × requests + `us_per_mib` × MiB, for points that differ only in block size.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CostModel {
     pub name: String,
     pub points: Vec<usize>,
@@ -63,12 +69,14 @@ pub struct CostModel {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Projection {
     pub bytes_per_s: u64,
     pub points: Vec<Projected>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Projected {
     pub point: usize,
     pub cores: Estimate,
@@ -78,6 +86,7 @@ pub struct Projected {
 
 /// The time of a read as command overhead plus transfer, for one target used in one way.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CommandLatency {
     pub name: String,
     pub target: String,
@@ -93,6 +102,7 @@ pub struct CommandLatency {
 
 /// The same from two sizes alone.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ClassicLatency {
     pub t4096_us: f64,
     pub t8192_us: f64,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Cpu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TargetKind {
     Scratch,
@@ -17,6 +18,7 @@ pub enum TargetKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TargetFacts {
     /// For a scratch file, its directory.
     pub path: String,
@@ -31,6 +33,7 @@ pub struct TargetFacts {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeviceStack {
     /// From the target down. Empty when unknown.
     pub layers: Vec<Layer>,
@@ -42,6 +45,7 @@ pub struct DeviceStack {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Layer {
     pub name: String,
     /// `disk`, `partition`, `loop`, `dm-crypt`, `raid1` and so on.
@@ -51,6 +55,7 @@ pub struct Layer {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InterruptLine {
     /// The row's label in /proc/interrupts.
     pub label: String,

@@ -9,7 +9,7 @@ pub const MILLISECOND_NS: u64 = 1_000_000;
 pub const SECOND_NS: u64 = 1_000_000_000;
 
 /// Far above any kernel's limit. It keeps a mistyped range from filling memory.
-const MAX_CPU: Cpu = 65_535;
+pub(super) const MAX_CPU: Cpu = 65_535;
 
 fn split_number(text: &str) -> (&str, String) {
     let text = text.trim();

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 /// Ordered from the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum WarningCode {
     ReadsNotFromDevice,
@@ -39,6 +40,7 @@ impl WarningCode {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Warning {
     pub code: WarningCode,
     /// What was seen, why it matters, and what to try.

@@ -12,6 +12,7 @@ pub const WRITEBACK_FLOOR_BYTES: u64 = super::units::MIB;
 
 /// How a run's windows are arranged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Program {
     /// Steady loads, switched on and off.
@@ -41,6 +42,7 @@ pub struct CannotRun {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Exit {
     /// As a shell has it: 128 and the number, for a signal.
     pub status: u8,
@@ -62,6 +64,7 @@ impl fmt::Display for Exit {
 
 /// The runs of a load that ends by itself. Times are means for one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Runs {
     pub count: usize,
     pub elapsed_s: f64,
@@ -78,6 +81,7 @@ pub struct Runs {
 
 /// Late cost and deferred writeback.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Aftermath {
     pub elapsed_s: f64,
     pub cpu_s: Estimate,
@@ -87,6 +91,7 @@ pub struct Aftermath {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Victim {
     pub command: String,
     pub alone_s: Option<Estimate>,
@@ -98,6 +103,7 @@ pub struct Victim {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Space {
     pub used_bytes: u64,
     /// For a user without privilege.
@@ -105,6 +111,7 @@ pub struct Space {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FsFacts {
     pub suite: Suite,
     /// Before the run.
@@ -113,6 +120,7 @@ pub struct FsFacts {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FsReport {
     pub suite: Suite,
     pub free_bytes: Option<u64>,

@@ -7,7 +7,7 @@ use crate::model::{Change, ComparedPoint, Comparison, Direction, Verdict};
 pub const HEADING: [&str; 5] = ["", "A", "B", "change, 95% interval", "B is"];
 
 fn interval(change: &Change) -> String {
-    match change.relative {
+    match change.relative_share {
         Some(share) => {
             format!("{:+.0}% ({:+.0} to {:+.0})", share.value * 100.0, share.low * 100.0, share.high * 100.0)
         }

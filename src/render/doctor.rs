@@ -9,7 +9,7 @@ use crate::model::{MachineFacts, TargetKind};
 pub fn describe(machine: &MachineFacts) -> String {
     let facts = [
         machine.kernel.as_ref().map(|kernel| format!("Linux {kernel} on {}", machine.arch)),
-        Some(count(machine.online_cpus, "CPU")),
+        Some(count(machine.online_cpu_count, "CPU")),
         machine.cpu_model.clone(),
         Some(format!("{} of memory", show_bytes(machine.memory_bytes as f64))),
         machine.virtual_machine.then(|| "a virtual machine".to_owned()),

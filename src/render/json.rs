@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use crate::model::{Record, Report};
 
+/// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]
-struct Document<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report,
     record: &'a Record,

@@ -15,6 +15,8 @@ pub mod metrics;
 mod page;
 pub mod progress;
 mod run;
+#[cfg(test)]
+mod schema;
 mod selftest;
 mod sweep;
 mod target;

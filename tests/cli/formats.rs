@@ -1,1 +1,74 @@
-//! Results of each stored format, which every later version must open.
+//! Results of each stored format, which every later version must open. Add fixtures; never change one.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Where `new` has lost a field of `old`, or where two plain values do not `agree`. It may have gained fields.
+fn departure(old: &Value, new: &Value, agree: fn(&Value, &Value) -> bool) -> Option<String> {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old.iter().find_map(|(name, old)| {
+            let found = new.get(name).map_or(Some(" is gone".to_owned()), |new| departure(old, new, agree));
+            found.map(|rest| format!(".{name}{rest}"))
+        }),
+        (Value::Array(old), Value::Array(new)) => {
+            old.iter().zip(new).find_map(|(old, new)| departure(old, new, agree)).map(|rest| format!("[]{rest}"))
+        }
+        _ => (!agree(old, new)).then(|| format!(" was {old} and is {new}")),
+    }
+}
+
+/// Each fixture's name, its contents, and what this version makes of it.
+fn reopened() -> Vec<(String, Value, Value)> {
+    let place = Place::new();
+    let open = |name: String| (name.clone(), read_json(&place.path(&name)), place.json(&format!("report {name}")));
+    place.with_saved_results().into_iter().map(open).collect()
+}
+
+#[test]
+fn a_record_comes_back_whole_and_a_report_keeps_its_fields() {
+    let same_type = |old: &Value, new: &Value| {
+        old.is_null() || new.is_null() || std::mem::discriminant(old) == std::mem::discriminant(new)
+    };
+    for (name, old, new) in reopened() {
+        assert_eq!(departure(&old["record"], &new["record"], Value::eq), None, "{name}");
+        assert_eq!(departure(&old, &new, same_type), None, "{name}");
+        for list in ["/points", "/record/windows"] {
+            let [old, new] = [&old, &new].map(|result| result.pointer(list).unwrap().as_array().unwrap().len());
+            assert_eq!(old, new, "{name}{list}");
+        }
+    }
+}
+
+/// A better analysis may move an estimate, but not out of the interval that was once stated for it.
+#[test]
+fn counts_stay_exact_and_costs_within_their_intervals() {
+    let mut compared = 0;
+    for (name, old, new) in reopened() {
+        for (old, new) in old["points"].as_array().unwrap().iter().zip(new["points"].as_array().unwrap()) {
+            for count in ["/io/ops", "/io/bytes", "/rounds"] {
+                assert_eq!(old.pointer(count).unwrap(), new.pointer(count).unwrap(), "{name}{count}");
+            }
+            for cost in ["/toll/total", "/toll/taken", "/toll/us_per_io", "/runs/cpu_s", "/victim/slower_share"] {
+                let part = |point: &Value, part: &str| point.pointer(cost)?[part].as_f64();
+                let Some((low, high)) = part(old, "low").zip(part(old, "high")) else { continue };
+                let value = part(new, "value");
+                assert!(value.is_some_and(|value| (low..=high).contains(&value)), "{name}{cost}: {value:?}");
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared > 50, "{compared}");
+}
+
+#[test]
+fn every_result_is_shown_in_every_form() {
+    let place = Place::new();
+    for name in place.with_saved_results() {
+        for (flag, start) in [("", ""), ("--csv", "name,"), ("--markdown", "# iotoll"), ("--html -", "<!DOCTYPE")] {
+            let output = place.run(&format!("report {name} {flag}"));
+            assert!(output.status.success(), "{name} {flag}: {}", text(&output.stderr));
+            assert!(text(&output.stdout).starts_with(start) && output.stdout.len() > 200, "{name} {flag}");
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod manual;
 mod measure;
 mod run;
 mod saved;
+mod schema;
 mod support;
 mod sweep;
 mod top;

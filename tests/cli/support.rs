@@ -30,6 +30,15 @@ impl Place {
         names_in(self.0.path())
     }
 
+    /// Copies in one saved result of each kind, and returns their names.
+    pub fn with_saved_results(&self) -> Vec<String> {
+        let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/results-v1");
+        let names = names_in(&kept);
+        assert!(!names.is_empty());
+        names.iter().for_each(|name| _ = std::fs::copy(kept.join(name), self.path(name)).unwrap());
+        names
+    }
+
     /// iotoll in this directory, with arguments that are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_iotoll"));
@@ -127,6 +136,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8(bytes.to_vec()).unwrap()
+}
+
+pub fn read_json(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
 #[track_caller]

@@ -27,7 +27,7 @@ fn compared(factor: f64, runs: u64, seed: u64) -> Comparison {
 #[test]
 fn the_change_is_covered_by_its_interval() {
     for runs in [1, 3] {
-        let changes = (0..300).map(|seed| compared(1.2, runs, seed).points[0].changes[0].relative.unwrap());
+        let changes = (0..300).map(|seed| compared(1.2, runs, seed).points[0].changes[0].relative_share.unwrap());
         let covered = changes.filter(|change| (change.low..change.high).contains(&0.2)).count();
         assert!((279..300).contains(&covered), "{covered} of 300");
     }

@@ -3,7 +3,7 @@
 use crate::analysis::evidence::SHORTEST_NS;
 use crate::analysis::rounds::Rounds;
 use crate::model::units::{show_bytes, show_micros};
-use crate::model::{PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES, WarningCode as Code};
+use crate::model::{Io, PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES, WarningCode as Code};
 
 type Check = fn(&Rounds<'_>, &PointReport, &Runs) -> Option<String>;
 
@@ -34,7 +34,8 @@ fn too_short(rounds: &Rounds<'_>, point: &PointReport, runs: &Runs) -> Option<St
 fn cut_short(rounds: &Rounds<'_>, point: &PointReport, _: &Runs) -> Option<String> {
     // A phase with a limit of its own is meant to end that way.
     (rounds.point.limit_ns.is_none() && rounds.all.iter().any(|window| window.cut_short)).then(|| {
-        let done = show_bytes(point.io.bytes as f64);
+        let Io { bytes, ops, .. } = point.io;
+        let done = if bytes > 0 { show_bytes(bytes as f64) } else { format!("{ops} operations") };
         format!("Its time was up after {done}. Phases that read what it wrote have no more than that. Raise --runtime.")
     })
 }

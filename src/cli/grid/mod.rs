@@ -17,6 +17,12 @@ const KEYS: &str =
 #[derive(Clone, Debug, Default)]
 pub struct PointSpec(Vec<(String, String)>);
 
+impl PointSpec {
+    fn sets(&self, key: &str) -> bool {
+        self.0.iter().any(|(own, _)| own == key)
+    }
+}
+
 /// A comma separates points here, so `+` joins the CPUs of one.
 fn parse_cpu_set(text: &str) -> Result<CpuList, String> {
     flags::parse_cpu_list(&text.replace('+', ","))
@@ -63,7 +69,7 @@ fn parse_point(text: &str) -> Result<PointSpec, String> {
         let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
         let (key, value) = (key.trim().replace('_', "-"), value.trim().to_owned());
         apply(&mut Stream::default(), &key, &value).map_err(|error| format!("'{setting}': {error}"))?;
-        if spec.0.iter().any(|(other, _)| *other == key) {
+        if spec.sets(&key) {
             return Err(format!("{key} is given twice; use another --point"));
         }
         spec.0.push((key, value));
@@ -94,8 +100,8 @@ pub struct Subjects {
 impl Subjects {
     /// Each point on each target with each of `grid`, without repeats.
     fn streams(&self, grid: &[Workload]) -> Result<Vec<Stream>> {
-        let has_target = |spec: &&PointSpec| spec.0.iter().any(|(key, _)| key == "target");
-        let (own_target, mut shared): (Vec<&PointSpec>, Vec<&PointSpec>) = self.points.iter().partition(has_target);
+        let (own_target, mut shared): (Vec<&PointSpec>, Vec<&PointSpec>) =
+            self.points.iter().partition(|spec| spec.sets("target"));
         let mut targets: Vec<Option<&PathBuf>> = self.targets.iter().map(Some).collect();
         if targets.is_empty() && (own_target.is_empty() || !shared.is_empty()) {
             targets.push(None);
@@ -108,6 +114,9 @@ impl Subjects {
             for workload in grid {
                 let mut stream = Stream { target: target.cloned(), workload: workload.clone() };
                 spec.0.iter().try_for_each(|(key, value)| apply(&mut stream, key, value)).map_err(UsageError)?;
+                if spec.sets("rwmixread") && stream.workload.rw != Rw::RandMix {
+                    bail!(UsageError("a --point's rwmixread needs rw=randrw".to_owned()));
+                }
                 stream.workload = flags::checked(stream.workload)?;
                 if !streams.contains(&stream) {
                     streams.push(stream);
@@ -175,9 +184,7 @@ pub fn sweep(subjects: &Subjects, lists: &Lists, base: Workload) -> Result<Vec<S
 /// Each variant at each size, and always at the classic two. Each reads one block, again and again.
 pub fn latency(subjects: &Subjects, sizes: &[u64], base: Workload) -> Result<Vec<Stream>> {
     let fixed = ["rw", "rwmixread", "bs", "fdatasync"];
-    if let Some((key, _)) =
-        subjects.points.iter().flat_map(|spec| &spec.0).find(|(key, _)| fixed.contains(&key.as_str()))
-    {
+    if let Some(key) = fixed.into_iter().find(|key| subjects.points.iter().any(|spec| spec.sets(key))) {
         bail!(UsageError(format!("latency reads one block at several sizes, so a --point cannot set {key}")));
     }
     let sizes: std::collections::BTreeSet<u64> = sizes.iter().copied().chain([4 * KIB, 8 * KIB]).collect();
@@ -189,6 +196,9 @@ pub fn latency(subjects: &Subjects, sizes: &[u64], base: Workload) -> Result<Vec
     zero.for_each(|stream| stream.workload.buffered = true);
     Ok(streams)
 }
+
+#[cfg(test)]
+mod properties;
 
 #[cfg(test)]
 mod tests {
@@ -236,6 +246,7 @@ mod tests {
             ("--point depth=4", "'depth=4': no such key"),
             ("--point bs=big", "'bs=big': expected a size"),
             ("--point bs=4k,bs=8k", "bs is given twice"),
+            ("--point rwmixread=70", "needs rw=randrw"),
             ("--point fdatasync=1", "needs writes"),
             (&format!("--iodepth {long} --numjobs {long}"), "more than 256 points"),
         ];

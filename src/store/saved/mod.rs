@@ -1,5 +1,9 @@
 //! Opens a saved result. Only its record is read: all the rest is computed again.
 
+#[cfg(test)]
+mod properties;
+mod soundness;
+
 use std::io::Read;
 use std::path::Path;
 
@@ -53,9 +57,13 @@ pub fn parse(bytes: &[u8]) -> Result<Record> {
     let text = decode(bytes);
     ensure!(!text.trim().is_empty(), "it is empty; run the measurement again with --save");
     ensure!(text.trim_start().starts_with('{'), FOREIGN);
-    let header: Header = serde_json::from_str(&text).map_err(|error| match error.is_eof() {
-        true => anyhow!("it is truncated at line {}; copy or save it again", error.line()),
-        false => anyhow!("it is not valid JSON: {error}"),
+    let header: Header = serde_json::from_str(&text).map_err(|error| {
+        // A cut inside a number is reported as a bad number.
+        let is_cut = || serde_json::from_str::<Header>(&format!("{}0", text.trim_end())).is_err_and(|e| e.is_eof());
+        match error.is_eof() || is_cut() {
+            true => anyhow!("it is truncated at line {}; copy or save it again", error.line()),
+            false => anyhow!("it is not valid JSON: {error}"),
+        }
     })?;
     ensure!(header.format.is_some_and(|format| format == FORMAT), FOREIGN);
     match header.version.and_then(|version| version.as_u64()) {
@@ -66,19 +74,8 @@ pub fn parse(bytes: &[u8]) -> Result<Record> {
         _ => bail!(FOREIGN),
     }
     let Body { record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
-    check(&record).context("its raw record is damaged")?;
+    soundness::check(&record).context("its raw record is damaged")?;
     Ok(record)
-}
-
-/// What the analysis relies on, and the types do not ensure.
-fn check(record: &Record) -> Result<()> {
-    ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
-    ensure!(record.points.iter().all(|point| point.workload.as_ref().is_none_or(|w| w.bs > 0)), "a block size is 0");
-    for (index, window) in record.windows.iter().enumerate() {
-        ensure!(window.point < record.points.len(), "window {index} belongs to no point");
-        ensure!(window.length_ns > 0, "window {index} has no length");
-    }
-    Ok(())
 }
 
 #[cfg(test)]

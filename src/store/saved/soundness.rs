@@ -1,0 +1,36 @@
+//! What the analysis relies on in a record, and the types do not ensure.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::model::{Record, Window};
+
+/// While all of a record's counters together stay below this, no sum of some of them can overflow.
+const MAX_SUM: f64 = (1u64 << 62) as f64;
+
+/// The sum of every number, without its sign. Going through JSON covers counters that are added later.
+fn magnitude(value: &Value) -> f64 {
+    match value {
+        Value::Array(items) => items.iter().map(magnitude).sum(),
+        Value::Object(fields) => fields.values().map(magnitude).sum(),
+        _ => value.as_f64().map_or(0.0, f64::abs),
+    }
+}
+
+pub fn check(record: &Record) -> Result<()> {
+    ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
+    ensure!(record.cpus.is_sorted_by(|a, b| a < b), "its CPUs are not in order");
+    ensure!(record.points.iter().all(|point| point.workload.as_ref().is_none_or(|w| w.bs > 0)), "a block size is 0");
+    let latencies = record.points.iter().map(|point| json!([point.loaded_latency, point.alone_latency]));
+    let mut sum: f64 = latencies.chain([json!(record.fs)]).map(|counts| magnitude(&counts)).sum();
+    for (index, window) in record.windows.iter().enumerate() {
+        ensure!(window.point < record.points.len(), "window {index} belongs to no point");
+        ensure!(window.length_ns > 0, "window {index} has no length");
+        ensure!(window.cpus.is_sorted_by(|a, b| a.cpu < b.cpu), "the CPUs of window {index} are not in order");
+        // Starts are never added up, and those of a long run could pass the limit.
+        sum += magnitude(&json!(Window { start_ns: 0, ..window.clone() }));
+        ensure!(sum + (window.start_ns as f64) < MAX_SUM, "a count is too large, in or before window {index}");
+    }
+    ensure!(sum < MAX_SUM, "a count is too large");
+    Ok(())
+}
