@@ -2,7 +2,7 @@
 
 use super::rounds::Rounds;
 use super::{divide, ratio};
-use crate::model::{Audit, Histogram, Io, IoCounts, Latency, Role, TargetKind, Window};
+use crate::model::{Audit, DeviceStack, Histogram, Io, IoCounts, Latency, Role, TargetKind, Window};
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -44,10 +44,11 @@ fn from_device(rounds: &Rounds<'_>, audit: &Audit) -> Option<f64> {
     }
     let share = |bytes: u64| divide(bytes as f64, audit.read_bytes as f64).map(|share| share.min(1.0));
     let (process, disks) = (audit.process_read_bytes.and_then(share), audit.disks.and_then(|d| share(d.read_bytes)));
+    let DeviceStack { layers, disks: names, .. } = &target.device;
     match (process, disks) {
         (Some(process), Some(disks)) => Some(process.min(disks)),
-        // A loop device whose backing is unknown may be served from anywhere.
-        (Some(1.0), None) if target.device.layers.iter().any(|layer| layer.kind == "loop") => None,
+        // A loop device, or a stack that ends in no disk, may be served from anywhere.
+        (Some(1.0), None) if layers.iter().any(|layer| layer.kind == "loop" || names.is_empty()) => None,
         _ => process.or(disks),
     }
 }
@@ -56,17 +57,22 @@ pub fn summarise(rounds: &Rounds<'_>) -> Io {
     let (main, alone, point) = (rounds.main(), &rounds.alone, rounds.point);
     let (whole_run, beside_main) = (audit(&rounds.all), audit(&main));
     let device_ns = beside_main.disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
+    // A command's requests and bytes are the kernel's counts, which a sandbox may not show.
+    let command = point.target.as_ref().filter(|target| target.kind == TargetKind::AllDisks);
+    let has_ops = command.is_none_or(|target| !target.device.disks.is_empty());
+    let has_bytes = command.is_none() || whole_run.process_read_bytes.is_some();
     Io {
         ops: sum(&main, |io| io.ops),
         bytes: sum(&main, |io| io.bytes),
-        iops: per_s(&main, |io| io.ops),
-        bytes_per_s: per_s(&main, |io| io.bytes),
+        iops: per_s(&main, |io| io.ops).filter(|_| has_ops),
+        bytes_per_s: per_s(&main, |io| io.bytes).filter(|_| has_bytes),
         throughput_bytes_per_s: ratio(
             main.iter().map(|window| (window.io.bytes as f64, window.length_ns as f64 / 1e9)),
-        ),
+        )
+        .filter(|_| has_bytes),
         latency_us: latency(if rounds.has_hogs() { &point.loaded_latency } else { &point.alone_latency }),
-        alone_iops: per_s(alone, |io| io.ops),
-        alone_bytes_per_s: per_s(alone, |io| io.bytes),
+        alone_iops: per_s(alone, |io| io.ops).filter(|_| has_ops),
+        alone_bytes_per_s: per_s(alone, |io| io.bytes).filter(|_| has_bytes),
         alone_latency_us: latency(&point.alone_latency),
         process_us_per_io: ratio(main.iter().map(|window| (window.io_cpu_ns as f64 / 1e3, window.io.ops as f64))),
         process_cores: divide(

@@ -41,16 +41,17 @@ pub fn analyse(record: &Record) -> Report {
     let rounds: Vec<_> = executions.iter().enumerate().map(|(point, runs)| Rounds::of(record, point, runs)).collect();
     let points: Vec<PointReport> = rounds.iter().map(|rounds| analyse_point(rounds, accounting)).collect();
     let instrument = instrument(record, accounting);
+    let warnings = warnings::find(record, &instrument, &rounds, &points);
     Report {
         format: FORMAT,
         version: FORMAT_VERSION,
         kind: record.kind,
         ending: record.ending.clone(),
-        selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points)),
+        selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points, &warnings)),
         sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting)),
         latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
         fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
-        warnings: warnings::find(record, &instrument, &rounds, &points),
+        warnings,
         points,
         instrument,
         machine: record.machine.clone(),

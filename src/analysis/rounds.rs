@@ -63,9 +63,11 @@ impl<'a> Rounds<'a> {
         // A window in which a paused command ended is only partly loaded.
         let with_role = |role: Role| self.all.iter().copied().filter(move |w| w.role == role && !w.load_ended);
         let quiet: BTreeMap<u32, &Window> = with_role(Role::Quiet).map(|window| (window.round, window)).collect();
+        // Workers whose CPUs are all offline run anywhere, perhaps where there is no hog.
+        let has_workers_cpu = |window: &Window| window.cpus.iter().any(|cpu| self.point.io_cpus.contains(&cpu.cpu));
         let against_quiet = |role: Role| -> (Vec<_>, Vec<_>) {
             let pairs = with_role(role).filter_map(|loaded| Some(Pair { quiet: quiet.get(&loaded.round)?, loaded }));
-            pairs.partition(Pair::is_sound)
+            pairs.partition(|pair| pair.is_sound() && has_workers_cpu(pair.loaded))
         };
         let ((pairs, unsound), (pacing, _)) = (against_quiet(Role::Loaded), against_quiet(Role::Pacing));
         let (alone, disturbed): (Vec<_>, Vec<_>) = with_role(Role::Alone).partition(|w| w.disturbance.is_none());

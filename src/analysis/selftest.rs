@@ -1,6 +1,8 @@
 //! Compares what the instrument measured with what the known loads cost.
 
-use crate::model::{Estimate, KnownLoad, PointReport, Record, Selftest, SelftestCase, Toll, Verdict};
+use crate::model::{
+    Estimate, KnownLoad, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, Warning, WarningCode,
+};
 
 /// In cores. It allows for the timer interrupts that wake a burner, which are real but not part of its share.
 const TOLERANCE: f64 = 0.015;
@@ -52,7 +54,7 @@ fn own_line(load: KnownLoad, toll: &Toll) -> (&'static str, Option<Estimate>) {
     }
 }
 
-fn judge_case(load: KnownLoad, point: &PointReport) -> SelftestCase {
+fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> SelftestCase {
     let toll = point.toll.clone().unwrap_or_default();
     let (line, in_line) = own_line(load, &toll);
     let mut findings = Findings::default();
@@ -74,6 +76,11 @@ fn judge_case(load: KnownLoad, point: &PointReport) -> SelftestCase {
             findings.expect("unexplained", unexplained, 0.0, (taken.value / 10.0).max(0.02), true);
         }
     }
+    // A load that is throttled, or takes its time from other work, does not cost the hogs what it is known to.
+    if is_disturbed && findings.0.iter().any(|&(verdict, _)| verdict == Verdict::Fail) {
+        findings.0.iter_mut().for_each(|(verdict, _)| *verdict = Verdict::TooNoisy);
+        findings.0.push((Verdict::TooNoisy, "other work or a CPU quota may be the cause".to_owned()));
+    }
     SelftestCase {
         name: point.name.clone(),
         known: load.cost(),
@@ -84,8 +91,14 @@ fn judge_case(load: KnownLoad, point: &PointReport) -> SelftestCase {
     }
 }
 
-pub fn judge(record: &Record, points: &[PointReport]) -> Selftest {
-    let cases = record.points.iter().zip(points).filter_map(|(point, report)| Some(judge_case(point.known?, report)));
+pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning]) -> Selftest {
+    let is_disturbed =
+        warnings.iter().any(|warning| matches!(warning.code, WarningCode::CpuThrottled | WarningCode::MachineBusy));
+    let cases = record
+        .points
+        .iter()
+        .zip(points)
+        .filter_map(|(point, report)| Some(judge_case(point.known?, report, is_disturbed)));
     let cases: Vec<SelftestCase> = cases.collect();
     Selftest { verdict: cases.iter().map(|case| case.verdict).max().unwrap_or(Verdict::Skipped), cases }
 }

@@ -14,7 +14,9 @@ pub fn run(wrapped: Wrapped, plan: Plan, output: Output) -> Result<Outcome> {
     let mut session = Session::with_stop(plan, output, [], stop)?;
     session.start_hogs()?;
     // Nothing says which disks the command will use.
-    let device = session.host.all_disks();
+    let mut device = session.host.all_disks();
+    let counted = session.host.disk_stats(|_| true).unwrap_or_default();
+    device.disks.retain(|name| counted.iter().any(|disk| &disk.name == name));
     let target = TargetFacts {
         path: String::new(),
         kind: TargetKind::AllDisks,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use procfs::process::MountInfo;
 use procfs::{FromRead, ProcessCGroups};
 
 use super::{Host, read_text};
@@ -12,32 +13,42 @@ pub struct CpuGroup {
     directories: Vec<PathBuf>,
     /// Whether the outermost hangs from the machine's root, rather than from a container's.
     root_visible: bool,
+    /// The process may be in a group whose files it cannot see.
+    hidden: bool,
 }
 
 impl Host {
     pub fn cpu_group(&self) -> CpuGroup {
-        self.find_cpu_group().unwrap_or_default()
+        let mounts = self.mounts();
+        // A kernel without cgroups names none, but every kernel has mounts.
+        let unseen = CpuGroup { hidden: mounts.is_empty(), ..CpuGroup::default() };
+        let text = self.read("/proc/self/cgroup").unwrap_or_default();
+        let groups = ProcessCGroups::from_read(text.as_bytes()).map_or(Vec::new(), |groups| groups.0);
+        let v1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
+        let Some(group) = v1.or_else(|| groups.iter().find(|group| group.hierarchy == 0)) else { return unseen };
+        self.locate(&group.pathname, v1.is_some(), mounts).unwrap_or(CpuGroup { hidden: true, ..unseen })
     }
 
-    fn find_cpu_group(&self) -> Option<CpuGroup> {
-        let groups = ProcessCGroups::from_read(self.read("/proc/self/cgroup")?.as_bytes()).ok()?.0;
-        let v1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
-        let group = v1.or_else(|| groups.iter().find(|group| group.hierarchy == 0))?;
-        let mount = self.mounts().into_iter().rfind(|mount| match v1 {
-            Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
-            None => mount.fs_type == "cgroup2",
+    fn locate(&self, group: &str, v1: bool, mounts: Vec<MountInfo>) -> Option<CpuGroup> {
+        let mount = mounts.into_iter().rfind(|mount| match v1 {
+            true => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
+            false => mount.fs_type == "cgroup2",
         })?;
         let top = self.path(&mount.mount_point);
-        let own = top.join(Path::new(&group.pathname).strip_prefix(&mount.root).ok()?);
+        let own = top.join(Path::new(group).strip_prefix(&mount.root).ok()?);
         // In a cgroup namespace the top looks like the root. The real one is told by its files.
         let is_root = |directory: &Path| match v1 {
-            Some(_) => directory.join("release_agent").exists(),
-            None => !directory.join("cgroup.type").exists(),
+            true => directory.join("release_agent").exists(),
+            false => !directory.join("cgroup.type").exists(),
         };
-        let weight_file = if v1.is_some() { "cpu.shares" } else { "cpu.weight" };
+        let weight_file = if v1 { "cpu.shares" } else { "cpu.weight" };
         let directories = (own.ancestors().take_while(|directory| directory.starts_with(&top)))
             .filter(|directory| directory.join(weight_file).exists() && !is_root(directory));
-        Some(CpuGroup { directories: directories.map(Path::to_owned).collect(), root_visible: is_root(&top) })
+        Some(CpuGroup {
+            directories: directories.map(Path::to_owned).collect(),
+            root_visible: is_root(&top),
+            hidden: false,
+        })
     }
 
     pub fn autogroups_enabled(&self) -> bool {
@@ -48,12 +59,15 @@ impl Host {
 impl CpuGroup {
     /// Autogroups apply only here.
     pub fn is_root(&self) -> bool {
-        self.directories.is_empty()
+        self.directories.is_empty() && !self.hidden
     }
 
     /// The cgroup whose weight idle-class threads use against other people's work, if there is one.
     pub fn competes_as(&self) -> Option<String> {
         let is_idle = |directory: &Path| read_text(&directory.join("cpu.idle")).is_some_and(|text| text == "1");
+        if self.hidden {
+            return Some("that iotoll is in, which it cannot see".to_owned());
+        }
         // An idle group yields only to its siblings, so the outermost decides.
         if self.root_visible && is_idle(self.directories.last()?) {
             return None;
@@ -127,5 +141,17 @@ mod tests {
         ]);
         let group = host.cpu_group();
         assert_eq!((group.competes_as().as_deref(), group.quota()), (Some("of this container"), None));
+    }
+
+    #[test]
+    fn a_group_that_cannot_be_seen_is_not_taken_for_the_root() {
+        let no_cgroup_mount = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n";
+        for (mounts, groups, is_root) in
+            [(no_cgroup_mount, "0::/a\n", false), ("", "", false), (no_cgroup_mount, "", true)]
+        {
+            let (_root, host) = host(&[("/proc/self/mountinfo", mounts), ("/proc/self/cgroup", groups)]);
+            let group = host.cpu_group();
+            assert_eq!((group.is_root(), group.competes_as().is_none()), (is_root, is_root));
+        }
     }
 }

@@ -37,6 +37,8 @@ fn layer_kind(block: &Path) -> String {
         uuid.split_once('-').map_or("dm".to_owned(), |(owner, _)| format!("dm-{}", owner.to_ascii_lowercase()))
     } else if let Some(level) = read_text(&block.join("md/level")) {
         level
+    } else if block.join("device").canonicalize().is_ok_and(|device| file_name(&device).starts_with("nvme-subsys")) {
+        "nvme-multipath".to_owned()
     } else if name.starts_with("loop") {
         "loop".to_owned()
     } else if ["ram", "zram", "nullb", "pmem"].iter().any(|prefix| name.starts_with(prefix)) {
@@ -44,6 +46,26 @@ fn layer_kind(block: &Path) -> String {
     } else {
         "disk".to_owned()
     }
+}
+
+/// Which port of its ATA controller a device is on, counted from zero.
+fn ata_channel(device: &Path) -> Option<usize> {
+    let number = |port: &Path| read_text(&port.join("ata_port").join(port.file_name()?).join("port_no"));
+    device.ancestors().find_map(number)?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// The hidden disks through which a multipathed NVMe namespace is reached: `nvme0c3n1` is `nvme0n1` through `nvme3`.
+/// Before Linux 6.2, they alone count its traffic.
+fn nvme_paths(block: &Path) -> Vec<PathBuf> {
+    let name = file_name(block);
+    let Some((subsystem, namespace)) = name.rsplit_once('n').filter(|_| name.starts_with("nvme")) else {
+        return Vec::new();
+    };
+    let path_through = |controller: PathBuf| {
+        let number = file_name(&controller).strip_prefix("nvme")?.to_owned();
+        Some(controller.join(format!("{subsystem}c{number}n{namespace}"))).filter(|path| path.exists())
+    };
+    links_in(&block.join("device")).into_iter().filter_map(path_through).collect()
 }
 
 impl Host {
@@ -96,19 +118,14 @@ impl Host {
             return vec![block];
         }
         // btrfs and overlayfs give their files a device number that names no device.
-        let Some(mount) = path.canonicalize().ok().and_then(|path| self.mount_of(&path)) else { return Vec::new() };
-        match (mount.fs_type.as_str(), mount.super_options.get("upperdir")) {
-            // New files go to the upper layer. An existing one may be in any.
-            ("overlay", Some(Some(upper))) if path.is_dir() && depth < MAX_DEPTH => {
-                self.blocks_of(&unescape(upper), depth + 1)
-            }
-            _ => {
-                let source = mount.mount_source.and_then(|source| unescape(&source).metadata().ok());
-                let source = source.filter(|found| found.file_type().is_block_device());
-                let block = source.and_then(|found| self.block_by_number(found.rdev()));
-                block.map_or(Vec::new(), |block| self.btrfs_members(&block).unwrap_or_else(|| vec![block]))
-            }
+        if let Some(layer) = self.overlay_layer(path).filter(|_| depth < MAX_DEPTH) {
+            return self.blocks_of(&layer, depth + 1);
         }
+        let mount = path.canonicalize().ok().and_then(|path| self.mount_of(&path));
+        let source = mount.and_then(|mount| unescape(&mount.mount_source?).metadata().ok());
+        let source = source.filter(|found| found.file_type().is_block_device());
+        let block = source.and_then(|found| self.block_by_number(found.rdev()));
+        block.map_or(Vec::new(), |block| self.btrfs_members(&block).unwrap_or_else(|| vec![block]))
     }
 
     fn btrfs_members(&self, block: &Path) -> Option<Vec<PathBuf>> {
@@ -126,6 +143,7 @@ impl Host {
         let below = match (kind.as_str(), &backing_file) {
             ("partition", _) => block.parent().map(Path::to_owned).into_iter().collect(),
             (_, Some(file)) => self.blocks_of(file, depth),
+            ("nvme-multipath", _) => nvme_paths(block),
             _ => links_in(&block.join("slaves")),
         };
         if below.is_empty() && backing_file.is_some_and(|file| self.is_in_memory(&file)) {
@@ -133,7 +151,7 @@ impl Host {
         }
         if below.is_empty() && kind == "disk" {
             add_once(&mut stack.disks, name.clone());
-            for device in self.controllers_of(block) {
+            if let Ok(device) = block.join("device").canonicalize() {
                 self.find_lines(&device, rows, stack);
             }
         }
@@ -147,18 +165,7 @@ impl Host {
     pub fn is_in_memory(&self, path: &Path) -> bool {
         let is_memory = |name: String| ["tmpfs", "ramfs", "devtmpfs", "hugetlbfs", "rootfs"].contains(&name.as_str());
         path.metadata().is_ok_and(|found| !found.file_type().is_block_device())
-            && self.filesystem_of(path).is_some_and(is_memory)
-    }
-
-    /// A disk's own device; or, with NVMe multipathing, each controller of its subsystem.
-    fn controllers_of(&self, block: &Path) -> Vec<PathBuf> {
-        let Ok(device) = block.join("device").canonicalize() else { return Vec::new() };
-        if !file_name(&device).starts_with("nvme-subsys") {
-            return vec![device];
-        }
-        let is_controller =
-            |path: &PathBuf| file_name(path).strip_prefix("nvme").is_some_and(|n| n.parse::<u32>().is_ok());
-        links_in(&device).into_iter().filter(is_controller).collect()
+            && self.filesystem_of(self.overlay_layer(path).as_deref().unwrap_or(path)).is_some_and(is_memory)
     }
 
     /// Climbs from `device` to the first ancestor that has interrupts, noting drivers on the way.
@@ -176,6 +183,10 @@ impl Host {
             let mut found: Vec<_> = rows.iter().filter(|row| labels.contains(&row.label)).collect();
             if found.is_empty() {
                 found.extend(rows.iter().filter(by_name));
+                // Legacy IDE has a line for each of its two channels.
+                if let Some(channel @ 0..2) = ata_channel(device).filter(|_| found.len() == 2) {
+                    found = vec![found[channel]];
+                }
             }
             // Above a PCI function there are only bridges, whose interrupts are not the disk's.
             let is_controller = !found.is_empty() || node.join("irq").exists();
@@ -245,15 +256,50 @@ mod tests {
     }
 
     #[test]
-    fn a_namespace_need_not_have_its_controllers_number() {
+    fn a_multipathed_namespace_is_counted_on_its_paths_whatever_their_controllers_number() {
         let files = [
             INTERRUPTS,
             ("/sys/devices/virtual/nvme-subsys0/nvme0n1/device", "->/sys/devices/virtual/nvme-subsys0"),
             ("/sys/devices/virtual/nvme-subsys0/nvme3", "->/sys/devices/pci/nvme/nvme3"),
+            ("/sys/devices/pci/nvme/nvme3/nvme0c3n1/device", "->/sys/devices/pci/nvme/nvme3"),
+            ("/sys/devices/pci/nvme/nvme3/nvme0c3n2/device", "->/sys/devices/pci/nvme/nvme3"),
             ("/sys/devices/pci/driver", "->/sys/bus/nvme"),
             ("/sys/devices/pci/msi_irqs/41", "msix"),
         ];
-        assert_eq!(describe(&files, "/sys/devices/virtual/nvme-subsys0/nvme0n1").3, ["nvme3q1 []"]);
+        let (layers, disks, _, lines) = describe(&files, "/sys/devices/virtual/nvme-subsys0/nvme0n1");
+        assert_eq!(layers, "0:nvme0n1:nvme-multipath 1:nvme0c3n1:disk");
+        assert_eq!((disks, lines), (vec!["nvme0c3n1".to_owned()], vec!["nvme3q1 []".to_owned()]));
+    }
+
+    #[test]
+    fn each_ide_channel_has_its_own_line() {
+        for (port, label) in [("1", "14"), ("2", "15")] {
+            let (_root, host) = host(&[
+                ("/proc/interrupts", "CPU0\n14: 1 IO-APIC 14-edge ata_piix\n15: 1 IO-APIC 15-edge ata_piix\n"),
+                ("/sys/devices/pci/ata7/0:0/sda/device", "->/sys/devices/pci/ata7/0:0"),
+                ("/sys/devices/pci/ata7/ata_port/ata7/port_no", port),
+                ("/sys/devices/pci/driver", "->/sys/bus/ata_piix"),
+            ]);
+            let lines = host.stack_under(&[host.path("/sys/devices/pci/ata7/0:0/sda")]).interrupts;
+            assert_eq!(lines.iter().map(|line| &line.label).collect::<Vec<_>>(), [label]);
+        }
+    }
+
+    #[test]
+    fn an_overlay_is_in_memory_where_the_layer_in_use_is() {
+        let (_root, host) = host(
+            &["/proc/self/a", "/ram/up/new", "/low/new", "/low/old", "/top/new", "/top/old"].map(|path| (path, "")),
+        );
+        let [ram, low, top] = ["/ram", "/low", "/top"].map(|path| host.path(path).display().to_string());
+        let mounts = format!(
+            "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:5 / {ram} rw - tmpfs none rw\n\
+             3 1 0:6 / {top} rw - overlay none rw,lowerdir={ram}/none:{low},upperdir={ram}/up\n"
+        );
+        std::fs::write(host.path("/proc/self/mountinfo"), mounts).unwrap();
+        assert_eq!(
+            ["/top", "/top/new", "/top/old"].map(|path| host.is_in_memory(&host.path(path))),
+            [true, true, false]
+        );
     }
 
     #[test]

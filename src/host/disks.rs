@@ -1,9 +1,11 @@
 //! The kernel's counts of disk traffic.
 
+use std::collections::BTreeMap;
+
 use procfs::process::Io;
 use procfs::{DiskStat, FromRead};
 
-use super::Host;
+use super::{Host, counter_step};
 use crate::model::DiskCounts;
 
 /// diskstats counts in these whatever the disk's own sector size.
@@ -12,6 +14,24 @@ pub(super) const SECTOR_BYTES: u64 = 512;
 pub(super) fn parse_disks(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<DiskStat> {
     let lines = text.lines().filter(|line| line.split_ascii_whitespace().nth(2).is_some_and(&wanted));
     lines.filter_map(|line| DiskStat::from_line(line).ok()).collect()
+}
+
+/// The requests of several disks, in a count that never jumps when one of them goes or comes back.
+#[derive(Default)]
+pub struct RequestCounter {
+    latest: BTreeMap<String, [u64; 2]>,
+    sum: u64,
+}
+
+impl RequestCounter {
+    pub fn read(&mut self, host: &Host, disks: &[String]) -> u64 {
+        let stats = host.disk_stats(|name| disks.iter().any(|disk| disk == name)).unwrap_or_default();
+        let now: BTreeMap<_, _> = stats.into_iter().map(|disk| (disk.name, [disk.reads, disk.writes])).collect();
+        let pairs = now.iter().filter_map(|(name, now)| Some(now.iter().zip(self.latest.get(name)?))).flatten();
+        self.sum += pairs.filter_map(|(&now, &then)| counter_step(now, then)).sum::<u64>();
+        self.latest = now;
+        self.sum
+    }
 }
 
 impl Host {
@@ -61,5 +81,22 @@ mod tests {
         assert_eq!(host.disk_counts(&["sda".into(), "sdb".into()]), Some(counts));
         assert_eq!(host.disk_counts(&["sda".into(), "gone".into()]), None);
         assert_eq!(host.disk_counts(&[]), None);
+    }
+
+    #[test]
+    fn requests_are_still_counted_when_another_disk_goes_and_comes_back() {
+        let (mut counter, disks) = (RequestCounter::default(), ["sda".to_owned(), "sdb".to_owned()]);
+        let counts = [
+            &[("sda", 10), ("sdb", 900)][..],
+            &[("sda", 15)],
+            &[("sda", 17), ("sdb", 70)],
+            &[("sda", 17), ("sdb", 71)],
+        ]
+        .map(|rows| {
+            let lines: Vec<_> =
+                rows.iter().map(|(name, reads)| format!("8 0 {name} {reads} 0 0 0 0 0 0 0 0 0 0\n")).collect();
+            counter.read(&crate::host::fixture::host(&[("/proc/diskstats", &lines.concat())]).1, &disks)
+        });
+        assert_eq!(counts, [0, 5, 7, 8]);
     }
 }

@@ -39,7 +39,9 @@ impl InterruptRow {
                 .iter()
                 .any(|trigger| kind.eq_ignore_ascii_case(trigger))
         };
-        let start = words.iter().take(4).rposition(is_trigger).map_or(1, |at| at + 1);
+        // The last word is a name, even where it ends like a trigger, as `virtio1-event` does.
+        let start =
+            words.iter().take(words.len().saturating_sub(1).min(4)).rposition(is_trigger).map_or(1, |at| at + 1);
         words.get(start..).filter(|name| !name.is_empty()).unwrap_or(&words).join(" ")
     }
 }
@@ -152,6 +154,7 @@ mod tests {
         let table = InterruptTable::parse(
             "     CPU0  CPU2\n  5:  1  2  PCI-MSIX-0000:00:02.0  1-edge  virtio1-req.0\n\
              \t 6:  3  4  1f00.gpio  9 Level  card detect\n 7: 0 1 IO-APIC-fasteoi ata_piix, eth0\n\
+             8: 0 0 PCI-MSI 81922-edge virtio1-event\n\
              IPI0:4000000000 5  Rescheduling interrupts\nERR: 7\nFIQ: usb_fiq\nI/O: 9 9\nDAS: 9 9 [I/O] DASD\n",
         )
         .unwrap();
@@ -164,6 +167,7 @@ mod tests {
                 "5 [1, 2] virtio1-req.0",
                 "6 [3, 4] card detect",
                 "7 [0, 1] ata_piix, eth0",
+                "8 [0, 0] virtio1-event",
                 "IPI0 [4000000000, 5] Rescheduling interrupts",
                 "DAS [9, 9] [I/O] DASD",
             ]

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex};
 
 pub use activity::Reading;
 pub use cgroup::CpuGroup;
+pub use disks::RequestCounter;
 pub use interrupts::InterruptTable;
 pub use stat::Stat;
 pub use tasks::TaskWalker;

@@ -36,6 +36,22 @@ impl Host {
         above.max_by_key(|mount| mount.mount_point.as_os_str().len())
     }
 
+    /// Where a file on an overlay really is; for a directory, where new files go. A container cannot see that place.
+    pub(super) fn overlay_layer(&self, path: &Path) -> Option<PathBuf> {
+        let path = path.canonicalize().ok()?;
+        let mount = self.mount_of(&path).filter(|mount| mount.fs_type == "overlay")?;
+        let layers = |option: &str| {
+            mount.super_options.get(option).into_iter().flatten().flat_map(|list| list.split(':')).map(unescape)
+        };
+        let inside = Path::new(mount.root.trim_start_matches('/')).join(path.strip_prefix(&mount.mount_point).ok()?);
+        let upper = layers("upperdir").next().filter(|upper| upper.is_absolute() && upper.exists())?;
+        if path.is_dir() {
+            return Some(upper);
+        }
+        let all = std::iter::once(upper).chain(layers("lowerdir")).take_while(|layer| layer.is_absolute());
+        all.map(|layer| layer.join(&inside)).find(|file| file.exists())
+    }
+
     pub fn filesystem_of(&self, path: &Path) -> Option<String> {
         Some(self.mount_of(&path.canonicalize().ok()?)?.fs_type)
     }

@@ -99,7 +99,13 @@ impl Crew {
                 Err(error) => drop(announce.send(Err(error))),
                 Ok((mut job, built)) => {
                     let _ = announce.send(Ok((CpuClock::of_this_thread(), built)));
-                    while ordered.recv().is_ok_and(|dry| report.send(job(&gate, dry)).is_ok()) {}
+                    for dry in ordered {
+                        // The kernel frees a thread whose CPUs go offline, and does not bring it back.
+                        let _ = sched::pin(&cpus);
+                        if report.send(job(&gate, dry)).is_err() {
+                            break;
+                        }
+                    }
                 }
             }
         };
@@ -156,5 +162,27 @@ impl Load for Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         self.close_gate();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_that_was_freed_is_pinned_again() {
+        let (all, stop, mut crew) = (sched::allowed_cpus().unwrap(), Stop::default(), Crew::default());
+        let (home, (tell, told)) = (vec![all[0]], crossbeam_channel::unbounded());
+        let stray = move |_: &Gate, _| {
+            tell.send(sched::allowed_cpus()?)?;
+            sched::pin(&all)?;
+            Ok(Tally::default())
+        };
+        crew.hire(home.clone(), &stop, || Ok((Box::new(stray) as Job, ()))).unwrap();
+        for _ in 0..2 {
+            crew.start(false).unwrap();
+            crew.finish(&stop, &mut || {}).unwrap();
+            assert_eq!(told.recv().unwrap(), home);
+        }
     }
 }

@@ -19,6 +19,7 @@ fn unavailable(kind: EngineKind, error: &std::io::Error) -> anyhow::Error {
         (EngineKind::IoUring, Some(libc::EPERM | libc::EACCES)) => {
             (" (containers and the kernel.io_uring_disabled sysctl refuse it)", "libaio")
         }
+        (EngineKind::IoUring, Some(libc::ENOMEM)) => (" (ulimit -l limits its rings)", "libaio"),
         (EngineKind::IoUring, _) => ("", "libaio"),
         (_, Some(libc::EAGAIN)) => (" (the fs.aio-max-nr sysctl limits it)", "io_uring"),
         _ => ("", "io_uring"),

@@ -219,7 +219,7 @@ impl<E: Engine> Worker<E> {
             }
             (_, true) => self.explain("write all of a block to", &io::Error::from_raw_os_error(libc::ENOSPC)),
             (_, false) => anyhow!(
-                "a read at byte {offset} of {target} gave {result} of {} bytes: it was truncated or failed while \
+                "a read at byte {offset} of {target} gave {result} of {} bytes: it was truncated or removed while \
                  being read; measure a target that nothing else changes, or a directory",
                 self.workload.bs
             ),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Machine;
 use super::snapshot::{CpuSnapshot, Snapshot};
-use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker};
+use crate::host::{CpuGroup, Host, InterruptTable, RequestCounter, Stat, TaskWalker};
 use crate::load::command::Script;
 use crate::load::hog::{Hogs, Reading};
 use crate::load::{Load, Stop, Tally, Usage};
@@ -54,6 +54,8 @@ pub struct RealMachine {
     /// The thread that analyses and draws.
     main_thread: CpuClock,
     tasks: TaskWalker,
+    /// For a command, which counts none for iotoll.
+    requests: RequestCounter,
     opening_interrupts: Option<(u64, String)>,
     started: Started,
 }
@@ -84,6 +86,7 @@ impl RealMachine {
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
+            requests: RequestCounter::default(),
             opening_interrupts: None,
             started: Started::default(),
         }
@@ -128,10 +131,10 @@ impl RealMachine {
         }
     }
 
-    fn complete(&self, edge: &Edge, point: usize, stat: Option<Stat>) -> Snapshot {
+    fn complete(&mut self, edge: &Edge, point: usize, stat: Option<Stat>) -> Snapshot {
         let (mut snapshot, readings) = (edge.snapshot.clone(), &edge.readings);
         if let Some(Usage { read_bytes, written_bytes, .. }) = edge.usage {
-            let ops = self.host.disk_counts(&self.subjects[point].device.disks).map_or(0, |disks| disks.ops);
+            let ops = self.requests.read(&self.host, &self.subjects[point].device.disks);
             snapshot.command_io =
                 Some(IoCounts { ops, bytes: read_bytes + written_bytes, written_bytes, ..IoCounts::default() });
             snapshot.dirty_bytes = self.host.dirty_bytes();
@@ -238,7 +241,8 @@ impl Machine for RealMachine {
 
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
         let edge = self.edge(point, reopen);
-        let mut snapshot = self.complete(&edge, point, self.host.stat());
+        let stat = self.host.stat();
+        let mut snapshot = self.complete(&edge, point, stat);
         snapshot.interrupts = self.interrupts_since_opening(point, reopen);
         let loads = edge.usage.map(|usage| usage.pids).unwrap_or_default();
         // A steady load wakes the threads that it needs in its first rounds. One that runs once may do so at any time.

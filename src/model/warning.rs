@@ -8,6 +8,7 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum WarningCode {
     ReadsNotFromDevice,
+    WritesNotToDevice,
     CommandFailed,
     Incomplete,
     TooShort,

@@ -37,9 +37,10 @@ pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
     write_seconds(page, runs);
     point.toll.iter().for_each(|toll| measure::write_unit_costs(page, toll));
     let io = &point.io;
-    if let Some((bytes_per_s, iops)) = io.bytes_per_s.zip(io.iops) {
+    if let Some(bytes_per_s) = io.bytes_per_s {
         let [read, written] = [io.audit.read_bytes, io.audit.written_bytes].map(|bytes| show_bytes(bytes as f64));
-        let rates = format!("{}/s, and {} disk requests a second", show_bytes(bytes_per_s), show_number(iops));
+        let requests = io.iops.map(|iops| format!(", and {} disk requests a second", show_number(iops)));
+        let rates = format!("{}/s{}", show_bytes(bytes_per_s), requests.unwrap_or_default());
         page.field("I/O", &format!("{read} read and {written} written: {rates}"));
     }
     page.gap();

@@ -1,22 +1,56 @@
 //! Calls on files that `rustix` lacks.
 
 use std::io;
+use std::os::fd::AsRawFd;
 
 use super::check;
 
-/// Starts writing a file's dirty pages. With `wait`, returns when they are written. It sends no cache flush.
+/// Starts writing a file's dirty pages. With `wait`, returns when they are written. It sends no cache flush,
+/// and on an overlay it does nothing at all.
 pub fn write_back(file: &std::fs::File, wait: bool) -> io::Result<()> {
     let waits = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
     let flags = libc::SYNC_FILE_RANGE_WRITE | if wait { waits } else { 0 };
     // SAFETY: the call takes no pointers, and the descriptor is open.
-    check(unsafe { libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, flags) }).map(drop)
+    check(unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) }).map(drop)
 }
 
 /// A second descriptor for `file`, in a table that the calling thread then has to itself. With a shared table, the
 /// kernel takes and drops a reference in every system call. The thread must hold no other descriptor.
 pub fn take_private(file: &std::fs::File) -> io::Result<std::fs::File> {
-    // Where this is refused, the table stays shared and only the saving is lost.
     // SAFETY: the new table is a copy, so `file` stays valid, and no descriptor made here goes to another thread.
-    unsafe { libc::unshare(libc::CLONE_FILES) };
+    let is_private = unsafe { libc::unshare(libc::CLONE_FILES) } == 0;
+    // Where that is refused, the table stays shared and only the saving is lost.
+    if is_private {
+        // The copies would hold pipes and connections open after their owners had closed them.
+        let kept = file.as_raw_fd();
+        for (first, last) in
+            [(3, kept - 1), ((kept + 1).max(3), i32::MAX)].into_iter().filter(|(first, last)| first <= last)
+        {
+            // SAFETY: the table is this thread's own, and it uses none of these. Before Linux 5.9 they stay open.
+            unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) };
+        }
+    }
     file.try_clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_private_table_holds_nobody_elses_descriptor() {
+        let (file, other) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
+        let is_open =
+            |file: &std::fs::File| std::fs::exists(format!("/proc/thread-self/fd/{}", file.as_raw_fd())).unwrap();
+        let seen = std::thread::scope(|scope| {
+            let look = || {
+                drop(take_private(&file).unwrap());
+                (is_open(&file), is_open(&other))
+            };
+            scope.spawn(look).join().unwrap()
+        });
+        // SAFETY: neither call changes anything: no flag is given, and no descriptor has so high a number.
+        let is_allowed = unsafe { libc::unshare(0) == 0 && libc::syscall(libc::SYS_close_range, -1, -1, 0) == 0 };
+        assert_eq!((seen, is_open(&other)), ((true, !is_allowed), true));
+    }
 }

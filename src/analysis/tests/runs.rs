@@ -1,7 +1,8 @@
 //! Commands that end by themselves, and victims.
 
 use super::*;
-use crate::model::{Point, PointReport, Program, WarningCode};
+use crate::measure::sim::stream;
+use crate::model::{Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
 
 pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
     let point = Point { name: "backup".into(), io_cpus: vec![0, 1], ..Point::default() };
@@ -87,4 +88,21 @@ fn a_victim_that_takes_evans_times() {
     assert_near(victim.slower_share, 0.394, 0.0005);
     assert_near(victim.overhead_share, 0.283, 0.0005);
     assert_eq!((found.toll, found.rounds), (None, 5));
+}
+
+#[test]
+fn a_commands_rates_are_unknown_where_the_kernel_counts_nothing() {
+    let mut record = command(Program::Once { repeats: 1 }, 1.0, mixed()).record(0);
+    let target = stream(Workload::default()).target.unwrap();
+    record.points[0].target = Some(TargetFacts { kind: TargetKind::AllDisks, ..target });
+    record.windows.iter_mut().for_each(|window| window.audit.process_read_bytes = Some(0));
+    let known = |record: &Record| {
+        let io = analyse(record).points.remove(0).io;
+        (io.iops.is_some(), io.bytes_per_s.is_some())
+    };
+    assert_eq!(known(&record), (true, true));
+    record.points[0].target.as_mut().unwrap().device.disks.clear();
+    assert_eq!(known(&record), (false, true));
+    record.windows.iter_mut().for_each(|window| window.audit.process_read_bytes = None);
+    assert_eq!(known(&record), (false, false));
 }

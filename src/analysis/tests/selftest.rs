@@ -1,13 +1,21 @@
 //! The self-test can pass, fail and abstain.
 
 use super::*;
-use crate::model::{Kind, KnownLoad, Point, Verdict};
+use crate::model::{Kind, KnownLoad, Point, Record, Verdict};
+
+fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Record {
+    let point = Point { name: load.name(), known: Some(load), io_cpus: vec![0], ..Point::default() };
+    let mut world = World { points: vec![(point, cost)], ..World::with(cost) };
+    change(&mut world);
+    Record { kind: Kind::Selftest, ..world.record(0) }
+}
+
+fn verdict_of(record: &Record) -> Verdict {
+    analyse(record).selftest.unwrap().verdict
+}
 
 fn verdict(load: KnownLoad, cost: Cost, noise: f64) -> Verdict {
-    let point = Point { name: load.name(), known: Some(load), io_cpus: vec![0], ..Point::default() };
-    let mut record = World { points: vec![(point, cost)], noise, ..World::with(cost) }.record(0);
-    record.kind = Kind::Selftest;
-    analyse(&record).selftest.unwrap().verdict
+    verdict_of(&record(load, cost, |world| world.noise = noise))
 }
 
 #[test]
@@ -21,4 +29,14 @@ fn verdicts() {
     assert_eq!(verdict(KnownLoad::Neighbour { share: 0.2 }, Cost { kworker: 0.2, ..none }, 0.02), Verdict::Pass);
     assert_eq!(verdict(storm, Cost { interrupts: 0.1, io_threads: 0.02, ..none }, 0.02), Verdict::Pass);
     assert_eq!(verdict(storm, Cost { interrupts: 0.01, io_threads: 0.1, ..none }, 0.02), Verdict::Fail);
+}
+
+#[test]
+fn it_abstains_under_a_quota_and_beside_other_work() {
+    let (burn, short) = (KnownLoad::Burn { share: 0.2 }, Cost { io_threads: 0.05, ..Cost::default() });
+    let mut throttled = record(burn, short, |_| {});
+    assert_eq!(verdict_of(&throttled), Verdict::Fail);
+    throttled.windows[0].throttled = 1;
+    let busy = record(burn, short, |world| world.foreign = vec![0.5, 0.5]);
+    assert_eq!([throttled, busy].each_ref().map(verdict_of), [Verdict::TooNoisy; 2]);
 }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::measure::sim::stream;
 use crate::model::WarningCode::{self, *};
-use crate::model::{EngineFacts, EngineKind, Fallback, Record, Role, Workload};
+use crate::model::{DiskCounts, EngineFacts, EngineKind, Fallback, Record, Role, Workload};
 
 fn sound() -> World {
     World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
@@ -32,7 +32,7 @@ fn doubts_about_the_machine() {
     expect(World { foreign: vec![0.3, 0.3], ..sound() }, |_| {}, &[MachineBusy]);
     expect(World { foreign: vec![0.0, 1.0], ..sound() }, |_| {}, &[MachineBusy]);
     expect(World { blind: true, ..sound() }, |_| {}, &[ReadsUnverified, AccountingMissing]);
-    expect(sound(), |record| record.windows[3].throttled = 1, &[CpuThrottled]);
+    expect(World { foreign: vec![0.7, 0.7], ..sound() }, |record| record.windows[3].throttled = 1, &[CpuThrottled]);
     expect(sound(), |record| record.hogs.as_mut().unwrap().cannot_yield = Some("x".into()), &[HogsCannotYield]);
     expect(
         sound(),
@@ -78,4 +78,29 @@ fn doubts_about_the_hogs() {
     };
     expect(sound(), alone(|window| window.cpus[0].times.as_mut().unwrap().steal_ns = 0), &[StealOnlyUnderLoad]);
     expect(sound(), alone(|window| window.io.ops *= 2), &[HogsChangedIo]);
+}
+
+#[test]
+fn a_stack_that_ends_in_no_disk_proves_nothing() {
+    expect(sound(), |record| record.points[0].target.as_mut().unwrap().device.disks.clear(), &[ReadsUnverified]);
+}
+
+#[test]
+fn writes_that_shrink_on_their_way_to_the_disk() {
+    for (written_bytes, codes) in [(1100, &[][..]), (30, &[WritesNotToDevice])] {
+        let write = |window: &mut crate::model::Window| {
+            let disks = DiskCounts { written_bytes, read_bytes: window.audit.read_bytes, ..DiskCounts::default() };
+            (window.audit.written_bytes, window.audit.disks) = (1000, Some(disks));
+        };
+        expect(sound(), |record| record.windows.iter_mut().for_each(write), codes);
+    }
+}
+
+#[test]
+fn rounds_in_which_the_workers_had_lost_their_cpus_are_set_aside() {
+    let mut record = World { cpus: 3, offline: Some((2, 7.0)), ..sound() }.record(0);
+    record.points[0].io_cpus = vec![2];
+    let point = analyse(&record).points.remove(0);
+    let whole = record.windows.iter().filter(|window| window.role == Role::Loaded && window.cpus.len() == 3).count();
+    assert!((whole - 1..=whole).contains(&point.rounds) && point.rounds + point.rounds_set_aside == 21, "{whole}");
 }

@@ -10,6 +10,8 @@ use crate::model::{
 
 /// Counts from start to stop are exact, so little needs to be allowed for.
 const FROM_DEVICE_SHARE: f64 = 0.98;
+/// A disk also writes metadata, and the page cache merges a few random writes by chance.
+const TO_DEVICE_SHARE: f64 = 0.8;
 
 pub struct Point<'a> {
     pub rounds: &'a Rounds<'a>,
@@ -21,8 +23,9 @@ pub struct Point<'a> {
 
 type Check = fn(&Point<'_>) -> Option<String>;
 
-pub const CHECKS: [(Code, Check); 9] = [
+pub const CHECKS: [(Code, Check); 10] = [
     (Code::ReadsNotFromDevice, not_from_device),
+    (Code::WritesNotToDevice, not_to_device),
     (Code::ReadsUnverified, unverified),
     (Code::InterruptsOnUnmeasuredCpu, interrupts_elsewhere),
     (Code::RateNotReached, rate),
@@ -50,7 +53,7 @@ fn not_from_device(point: &Point<'_>) -> Option<String> {
     } else if target.has_holes {
         ("the file is sparse or preallocated", "Name its directory instead.")
     } else if workload.buffered && point.report.phase.is_some() {
-        ("the page cache served them", "iozone can bypass it, with --direct.")
+        ("the page cache served them", "`fs iozone --direct` bypasses it.")
     } else if workload.buffered {
         ("the page cache served them", "Leave out --buffered.")
     } else if target.device.layers.iter().any(|layer| layer.kind == "loop") {
@@ -61,10 +64,23 @@ fn not_from_device(point: &Point<'_>) -> Option<String> {
     Some(format!("{seen}: {cause}. This is not a disk's cost. {remedy}"))
 }
 
+fn not_to_device(point: &Point<'_>) -> Option<String> {
+    // A command's writes reach the disk after its counts are taken.
+    let audit = Some(point.report.io.audit).filter(|_| point.target.kind != TargetKind::AllDisks)?;
+    let share = divide(audit.disks?.written_bytes as f64, audit.written_bytes as f64)?;
+    (share < TO_DEVICE_SHARE).then(|| {
+        format!(
+            "Only {:.0}% of the bytes written reached a disk: they were compressed, or overwritten in a cache. This \
+             is not a disk's cost. Try a larger --size or --bs, or a file system without compression.",
+            (share * 100.0).floor()
+        )
+    })
+}
+
 fn unverified(point: &Point<'_>) -> Option<String> {
     let io = &point.report.io;
     let message = "The kernel does not show whether these reads reached a disk, so this may be the cost of a cache. \
-                   Try a block device.";
+                   Try the disk's own block device.";
     (io.from_device_share.is_none()
         && io.audit.read_bytes > 0
         && !point.target.has_holes

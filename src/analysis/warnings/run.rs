@@ -47,7 +47,8 @@ fn throttled(run: &Run<'_>) -> Option<String> {
 }
 
 fn busy(run: &Run<'_>) -> Option<String> {
-    run.record.hogs.as_ref()?;
+    // Under a quota, the hogs' lost time is no sign of other work.
+    run.record.hogs.as_ref().filter(|_| throttled(run).is_none())?;
     let pairs: Vec<Pair<'_>> = run.rounds.iter().flat_map(|rounds| &rounds.pairs).copied().collect();
     let mut starved: Vec<_> = run.rounds.iter().flat_map(|rounds| starved_cpus(&rounds.pairs)).collect();
     starved.sort_unstable();

@@ -14,6 +14,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 
 pub const FILES_PER_DIRECTORY: u64 = 100;
 const PREFIX: &str = ".iotoll-scratch-";
+const OVERLAY_MAGIC: rustix::fs::FsWord = 0x794c_7630;
 const MARKER: &str = "made-by-iotoll";
 
 #[derive(Clone, Copy)]
@@ -122,6 +123,10 @@ impl Area {
 
     pub fn sync(&self) -> io::Result<()> {
         Ok(rustix::fs::fsync(&self.0.directory)?)
+    }
+
+    pub fn is_on_overlay(&self) -> io::Result<bool> {
+        Ok(rustix::fs::fstatfs(&self.0.directory)?.f_type == OVERLAY_MAGIC)
     }
 
     /// Removes what iotoll made. Anything else that was put there stays, and so does the area then.

@@ -64,6 +64,11 @@ pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
     ]
 }
 
+/// An overlay passes these calls on to the file that holds the data. The first starts writing its dirty pages.
+fn write_through_overlay(file: &File, wait: bool) -> io::Result<()> {
+    if wait { file.sync_data() } else { drop_cache(file) }
+}
+
 impl Tree {
     fn new(area: Area, wanted: u64, file_bytes: u64) -> Self {
         let mut contents = vec![0; file_bytes as usize];
@@ -99,8 +104,9 @@ impl Tree {
     /// Writes out these files alone, since `syncfs` would flush other people's too. Syncing a directory then commits
     /// the journal once.
     fn flush(&self, side: Side) -> io::Result<()> {
+        let write = if self.area.is_on_overlay()? { write_through_overlay } else { write_back };
         for wait in [false, true] {
-            (0..self.count(side)).try_for_each(|number| write_back(&self.area.open(side, number)?, wait))?;
+            (0..self.count(side)).try_for_each(|number| write(&self.area.open(side, number)?, wait))?;
         }
         self.area.sync()
     }
