@@ -1,0 +1,67 @@
+"""A running guest, and shell commands in it."""
+
+import base64
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import disks
+from initramfs import Initramfs, host_program
+from kernel import Kernel
+from shell import Done, Shell
+
+KERNEL_ARGUMENTS = [
+    "console=ttyS0 quiet panic=-1",
+    # The emulated TSC fails the kernel's checks, and the other clocks take microseconds to read.
+    "tsc=reliable no_timer_check",
+    "mitigations=off cryptomgr.notests",
+    f"lab_disks={len(disks.DISKS)}",
+]
+
+
+@dataclass
+class Guest(Shell):
+    qemu: "subprocess.Popen[bytes]"
+    console: Path
+    timeout_s: float
+
+    def run(self, script: str) -> Done:
+        assert self.qemu.stdin and self.qemu.stdout
+        watchdog = threading.Timer(self.timeout_s, self.qemu.kill)
+        watchdog.start()
+        try:
+            self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
+            self.qemu.stdin.flush()
+            header = self.qemu.stdout.readline()
+            if not header:
+                raise SystemExit(f"the guest died or timed out in: {script}\nIts console is in {self.console}")
+            status, *lengths = map(int, header.split())
+            return Done(status, *(self.qemu.stdout.read(length).decode(errors="replace") for length in lengths))
+        finally:
+            watchdog.cancel()
+
+    def directory_on(self, filesystem: str) -> str:
+        self.output(f"prepare {filesystem}")
+        return f"/mnt/{filesystem}"
+
+
+@contextmanager
+def boot(kernel: Kernel, root: Initramfs, scratch: Path, console: Path, timeout_s: float) -> Iterator[Guest]:
+    root.write(scratch / "initramfs")
+    command = [
+        *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],
+        *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", "tcg,thread=multi"],
+        *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", "2048"],
+        *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS)],
+        *["-serial", f"file:{console}", "-chardev", "stdio,id=orders,signal=off"],
+        *["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=orders"],
+        *disks.attach(scratch),
+    ]
+    with subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
+        try:
+            yield Guest(qemu, console, timeout_s)
+        finally:
+            qemu.kill()
