@@ -16,6 +16,7 @@ pub enum Input {
     Key(char),
     Redraw,
     Suspend,
+    Resume,
     Quit,
 }
 
@@ -69,6 +70,13 @@ impl Screen {
         give_back();
         signal_hook::low_level::emulate_default_handler(libc::SIGTSTP)?;
         take()
+    }
+
+    /// After a stop that could not be caught, the shell has put the terminal in its own mode.
+    pub fn resume(&self) {
+        give_back();
+        // If the terminal has gone, the next frame finds that out.
+        let _ = take();
     }
 
     pub fn draw(&self, view: &View) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, never, select};
+use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 use super::Top;
 use super::lab::Lab;
@@ -15,14 +16,20 @@ const HISTORY: usize = 1000;
 
 fn listen(stop: Stop) -> Result<(crossbeam_channel::Sender<Input>, Receiver<Input>)> {
     let (send, inputs) = crossbeam_channel::unbounded();
-    let wanted = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGTSTP];
+    // Any of these would otherwise end the process with the terminal still taken.
+    let fatal = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM];
+    let wanted = fatal.into_iter().chain([SIGTSTP, SIGCONT]);
     let (mut signals, from_signals) = (signal_hook::iterator::Signals::new(wanted)?, send.clone());
     std::thread::Builder::new().spawn(move || {
         for signal in signals.forever() {
-            if signal != libc::SIGTSTP {
-                stop.request();
-            }
-            let _ = from_signals.send(if signal == libc::SIGTSTP { Input::Suspend } else { Input::Quit });
+            let _ = from_signals.send(match signal {
+                SIGTSTP => Input::Suspend,
+                SIGCONT => Input::Resume,
+                _ => {
+                    stop.request();
+                    Input::Quit
+                }
+            });
         }
     })?;
     Ok((send, inputs))
@@ -87,6 +94,7 @@ pub fn run(mut top: Top) -> Result<()> {
                 Input::Quit => return Ok(()),
                 Input::Redraw => {}
                 Input::Suspend => screen.suspend()?,
+                Input::Resume => screen.resume(),
                 Input::Key(key) => {
                     view.message = press(key, &mut view, lab.as_mut()).unwrap_or_else(|error| format!("{error:#}"));
                     frozen = view.paused.then(|| view.clone());
