@@ -1,5 +1,6 @@
 //! The command line: flags in, exit status out.
 
+mod checks;
 mod daemon;
 mod flags;
 mod fs;
@@ -7,6 +8,7 @@ mod grid;
 mod manual;
 mod run;
 mod saved;
+mod streams;
 mod top;
 
 use std::io::Write;
@@ -14,12 +16,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Parser, Subcommand};
 
-use self::flags::{AccessFlags, CpuFlags, MeasureFlags, OutputFlags, WorkloadFlags};
 use crate::commands::{self, Stopped, helpers};
-use crate::model::units::{self, SECOND_NS};
-use crate::model::{CannotRun, Cpu, EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, UsageError, Workload};
+use crate::model::{CannotRun, Cpu, Outcome, UsageError, units};
 
 /// Measure how much CPU disk I/O really costs
 ///
@@ -33,23 +33,23 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    measure: Measure,
+    measure: streams::Measure,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Measure the toll of one workload (the default command)
-    Measure(Measure),
+    Measure(streams::Measure),
     /// Compare block sizes, depths, engines or targets in one interleaved run
     ///
     /// Marks the knee and the cheapest point, finds where one target overtakes another, and fits the model CPU = a x
     /// requests + b x bytes. A point that cannot run is skipped, with its reason.
-    Sweep(Sweep),
+    Sweep(streams::Sweep),
     /// Split the time of a read into command overhead and transfer speed
     ///
     /// Reads the same block again and again at several sizes, without hogs. Several targets give the cost of each
     /// layer: a disk, a partition, a loop device, a file, the page cache, and /dev/zero for the bare system call.
-    Latency(Latency),
+    Latency(streams::Latency),
     /// Measure the toll of any command
     ///
     /// The command keeps its standard streams, signals and exit status. The report goes to standard error; with
@@ -83,9 +83,9 @@ enum Command {
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
     /// process; and a storm of timer interrupts. No disk is used. Exits 3 if a result is wrong, and 4 if the machine
     /// is too noisy to tell.
-    Selftest(Selftest),
+    Selftest(checks::Selftest),
     /// Show what this machine lets iotoll see, and the hardware under a target
-    Doctor(Doctor),
+    Doctor(checks::Doctor),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the man pages to a directory
@@ -93,121 +93,11 @@ enum Command {
     Manual { directory: PathBuf },
 }
 
-#[derive(Args)]
-struct Measure {
-    /// A file or block device to read, or a directory for a scratch file
-    ///
-    /// A scratch file has no name, holds incompressible data, and is gone however iotoll ends. Without a target it
-    /// goes in the first of ., $TMPDIR, /var/tmp, $HOME and /tmp that is on a disk, is writable and has room.
-    #[arg(value_hint = ValueHint::AnyPath)]
-    target: Option<PathBuf>,
-    #[command(flatten)]
-    workload: WorkloadFlags,
-    #[command(flatten)]
-    measure: MeasureFlags,
-    /// Time this line for the shell with and without the I/O, in place of the hogs
-    ///
-    /// It runs once to warm up, then twice in each of at least five rounds. Its standard output is discarded.
-    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["hog", "hog_size", "precision", "per_cpu"])]
-    #[arg(value_hint = ValueHint::CommandString, help_heading = "Measurement")]
-    victim: Option<String>,
-    #[command(flatten)]
-    output: OutputFlags,
-    /// Also show the toll on each CPU
-    #[arg(long, help_heading = "Output")]
-    per_cpu: bool,
-}
-
-#[derive(Args)]
-struct Sweep {
-    #[command(flatten)]
-    subjects: grid::Subjects,
-    #[command(flatten)]
-    lists: grid::Lists,
-    #[command(flatten)]
-    access: AccessFlags,
-    #[command(flatten)]
-    measure: MeasureFlags,
-    #[command(flatten)]
-    output: OutputFlags,
-    /// Print one row of CSV for each point, instead of text
-    #[arg(long, conflicts_with = "json", help_heading = "Output")]
-    csv: bool,
-    /// Also project each point's cost to this rate, such as 2GB/s
-    #[arg(long, value_name = "RATE", value_parser = grid::parse_byte_rate, help_heading = "Output")]
-    project: Option<u64>,
-}
-
-#[derive(Args)]
-struct Latency {
-    #[command(flatten)]
-    subjects: grid::Subjects,
-    /// The sizes to fit over; 4k and 8k are always among them
-    #[arg(long, value_name = "SIZES", value_delimiter = ',', default_value = "16k,32k,64k")]
-    #[arg(value_parser = flags::parse_block_size, help_heading = "Workload")]
-    bs: Vec<u64>,
-    /// How requests reach the kernel
-    #[arg(long, value_name = "ENGINE", default_value = "auto", help_heading = "Workload")]
-    #[arg(value_parser = flags::named::<EngineKind>())]
-    ioengine: EngineKind,
-    /// Go through the page cache, instead of using direct I/O
-    #[arg(long, help_heading = "Workload")]
-    buffered: bool,
-    /// Run the worker on these CPUs
-    #[arg(long, value_name = "LIST", value_parser = flags::parse_cpu_list, help_heading = "Workload")]
-    io_cpus: Option<flags::CpuList>,
-    /// The length of the whole measurement [default: 1s for each size on each target]
-    #[arg(long, value_name = "TIME", value_parser = flags::parse_runtime, help_heading = "Measurement")]
-    runtime: Option<u64>,
-    #[command(flatten)]
-    output: OutputFlags,
-}
-
-#[derive(Args)]
-struct Selftest {
-    /// The length of the whole test
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = flags::parse_runtime)]
-    runtime: u64,
-    #[command(flatten)]
-    cpus: CpuFlags,
-    #[command(flatten)]
-    output: OutputFlags,
-}
-
-#[derive(Args)]
-struct Doctor {
-    /// A file, block device or directory [default: where a scratch file would go]
-    #[arg(value_hint = ValueHint::AnyPath)]
-    target: Option<PathBuf>,
-    /// Print JSON instead of text
-    #[arg(long)]
-    json: bool,
-}
-
 fn run(command: Command) -> Result<Outcome> {
     match command {
-        Command::Measure(Measure { target, workload, measure, victim, output, per_cpu }) => {
-            let plan = measure.plan(15 * SECOND_NS)?;
-            let plan = Plan { hog: if victim.is_some() { HogKind::Victim } else { plan.hog }, victim, ..plan };
-            let workload = workload.workload(plan.hog)?;
-            let output = crate::model::Output { per_cpu, ..output.output() };
-            commands::measure::run(Kind::Measure, &[Stream { target, workload }], plan, output)
-        }
-        Command::Sweep(Sweep { subjects, lists, access, measure, output, csv, project }) => {
-            let streams = grid::sweep(&subjects, &lists, access.workload(measure.hogs.hog)?)?;
-            project.map(|_| flags::require_hogs(measure.hogs.hog, "--project")).transpose()?;
-            let plan = measure.plan((7 * streams.len() as u64).max(15) * SECOND_NS)?;
-            let mut output = output.output();
-            output.format = if csv { Format::Csv } else { output.format };
-            commands::measure::run(Kind::Sweep, &streams, Plan { project_bytes_per_s: project, ..plan }, output)
-        }
-        Command::Latency(Latency { subjects, bs, ioengine, buffered, io_cpus, runtime, output }) => {
-            let (hog, io_cpus) = (HogKind::None, io_cpus.map(|list| list.0));
-            let streams =
-                grid::latency(&subjects, &bs, Workload { ioengine, buffered, io_cpus, hog, ..Workload::default() })?;
-            let plan = Plan::new(hog, runtime.unwrap_or(streams.len() as u64 * SECOND_NS));
-            commands::measure::run(Kind::Latency, &streams, plan, output.output())
-        }
+        Command::Measure(flags) => flags.run(),
+        Command::Sweep(flags) => flags.run(),
+        Command::Latency(flags) => flags.run(),
         Command::Run(flags) => flags.run(),
         Command::Fs(flags) => flags.run(),
         Command::Top(flags) => flags.run(),
@@ -215,13 +105,8 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Compare(flags) => flags.run(),
         Command::Daemon(flags) => flags.run(),
         Command::History(flags) => flags.run(),
-        Command::Selftest(Selftest { runtime, cpus, output }) => {
-            let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
-            commands::selftest::run(plan, output.output())
-        }
-        Command::Doctor(Doctor { target, json }) => {
-            commands::doctor::run(target.as_deref(), if json { Format::Json } else { Format::Text })
-        }
+        Command::Selftest(flags) => flags.run(),
+        Command::Doctor(flags) => flags.run(),
         Command::Completions { shell } => manual::print_completions(shell).map(|()| Outcome::Done),
         Command::Manual { directory } => manual::write_pages(&directory).map(|()| Outcome::Done),
     }

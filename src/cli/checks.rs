@@ -1,0 +1,46 @@
+//! The flags of `iotoll selftest` and `iotoll doctor`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+
+use super::flags::{self, CpuFlags, OutputFlags};
+use crate::commands;
+use crate::model::{Format, HogKind, Outcome, Plan};
+
+#[derive(Args)]
+pub struct Selftest {
+    /// The length of the whole test
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = flags::parse_runtime)]
+    runtime: u64,
+    #[command(flatten)]
+    cpus: CpuFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+impl Selftest {
+    pub fn run(self) -> Result<Outcome> {
+        let Self { runtime, cpus, output } = self;
+        let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
+        commands::selftest::run(plan, output.output())
+    }
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// A file, block device or directory [default: where a scratch file would go]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    target: Option<PathBuf>,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<Outcome> {
+        let Self { target, json } = self;
+        commands::doctor::run(target.as_deref(), if json { Format::Json } else { Format::Text })
+    }
+}
