@@ -56,7 +56,10 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 pub fn parse(bytes: &[u8]) -> Result<Record> {
     let text = decode(bytes);
     ensure!(!text.trim().is_empty(), "it is empty; run the measurement again with --save");
-    ensure!(text.trim_start().starts_with('{'), FOREIGN);
+    if !text.trim_start().starts_with('{') {
+        let has_result = text.contains(r#""format""#) && text.contains(r#""iotoll_version""#);
+        bail!(if has_result { "there is other text before its JSON; remove that" } else { FOREIGN });
+    }
     let header: Header = serde_json::from_str(&text).map_err(|error| {
         // A cut inside a number is reported as a bad number.
         let is_cut = || serde_json::from_str::<Header>(&format!("{}0", text.trim_end())).is_err_and(|e| e.is_eof());
@@ -66,12 +69,13 @@ pub fn parse(bytes: &[u8]) -> Result<Record> {
         }
     })?;
     ensure!(header.format.is_some_and(|format| format == FORMAT), FOREIGN);
-    match header.version.and_then(|version| version.as_u64()) {
+    let version = header.version.unwrap_or_default();
+    match version.as_u64() {
         Some(version) if version > FORMAT_VERSION.into() => {
             bail!("it has format version {version}, and this iotoll reads up to {FORMAT_VERSION}; upgrade iotoll")
         }
         Some(1..) => {}
-        _ => bail!(FOREIGN),
+        _ => bail!("its version is {version} rather than a whole number from 1; use the file as iotoll wrote it"),
     }
     let Body { record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
     soundness::check(&record).context("its raw record is damaged")?;
@@ -109,6 +113,10 @@ mod tests {
             ("name,value\n", "not a result of iotoll"),
             (r#"{"fio version": "3.33"}"#, "not a result of iotoll"),
             (&text.replacen("\"version\": 1", "\"version\": 2", 1), "format version 2"),
+            (&text.replacen("\"version\": 1", "\"version\": 1.0", 1), "its version is 1.0"),
+            (&format!("```json\n{text}```"), "other text before its JSON"),
+            (&text.replacen("\"ops\": ", "\"ops\": -", 1)[..text.find("\"ops").unwrap() + 8], "it is truncated"),
+            (&text.replace("\"own_cpu_ns\": ", "\"own_cpu_ns\": 9000000000000"), "a count is too large"),
             (r#"{"format": "iotoll", "version": 1}"#, "no raw record"),
             (&text.replace("\"point\": 0", "\"point\": 9"), "window 0 belongs to no point"),
         ];
