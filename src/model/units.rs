@@ -95,7 +95,8 @@ pub fn show_number(value: f64) -> String {
         size if size >= 9.995 => 1,
         _ => 2,
     };
-    format!("{value:.decimals$}")
+    // No sign on a zero.
+    format!("{:.decimals$}", if value.abs() < 0.005 { 0.0 } else { value })
 }
 
 /// A measured quantity of bytes, in the largest binary unit that it fills.
@@ -173,6 +174,7 @@ mod tests {
         assert_eq!(show_size(1536), "1536 B");
         assert_eq!(show_size(123_456_789), "118 MiB");
         assert_eq!(show_bytes(1536.0), "1.50 KiB");
+        assert_eq!([-0.004, -0.0, -0.006].map(show_number), ["0.00", "0", "-0.01"]);
         assert_eq!(show_micros(12_345.0), "12.3 ms");
     }
 }

@@ -12,13 +12,13 @@ fn interval(change: &Change) -> String {
             format!("{:+.0}% ({:+.0} to {:+.0})", share.value * 100.0, share.low * 100.0, share.high * 100.0)
         }
         None => {
-            let sign = if change.difference.value > 0.0 { "+" } else { "" };
+            let sign = if change.difference.value >= 0.005 { "+" } else { "" };
             format!("{sign}{} ± {}", show_number(change.difference.value), show_number(change.difference.margin()))
         }
     }
 }
 
-pub fn cells(change: &Change) -> [String; 5] {
+fn cells(change: &Change) -> [String; 5] {
     let name = match change.metric {
         "cpu_s" => "CPU s a run".to_owned(),
         "us_per_io" => "CPU µs per I/O".to_owned(),
@@ -39,11 +39,23 @@ pub fn cells(change: &Change) -> [String; 5] {
     [name, show(change.a.value), show(change.b.value), interval(change), direction.to_owned()]
 }
 
+/// The ledger's lines have a unit of their own, so they get a row that names it.
+pub fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
+    let mut rows: Vec<[String; 5]> = point.changes.iter().map(cells).collect();
+    if let Some(first) = rows.iter().position(|[name, ..]| name.starts_with(' ')) {
+        let caption = format!("Ledger, {}", point.changes[first].unit);
+        rows.insert(first, [caption.as_str(), "", "", "", ""].map(str::to_owned));
+    }
+    rows
+}
+
 pub fn title(point: &ComparedPoint) -> String {
-    let lines = point.changes.iter().find(|change| change.metric == "taken");
-    let units =
-        lines.map_or(String::new(), |line| format!(" (CPU from {}; ledger lines in {})", point.basis, line.unit));
-    format!("{}{units}", point.name)
+    point.cost().map_or(point.name.clone(), |_| format!("{} (CPU from {})", point.name, point.basis))
+}
+
+/// A percentage as the user typed it.
+fn typed_percent(share: f64) -> f64 {
+    (share * 1e4).round() / 100.0
 }
 
 pub fn verdict(comparison: &Comparison) -> String {
@@ -67,7 +79,7 @@ pub fn verdict(comparison: &Comparison) -> String {
             )
         }
     };
-    let limit = (comparison.fail_above_share.unwrap_or_default() * 1e4).round() / 100.0;
+    let limit = typed_percent(comparison.fail_above_share.unwrap_or_default());
     match comparison.verdict {
         None => summary,
         Some(Verdict::Pass) => format!("{summary} That is within the limit of {limit}%."),
@@ -77,7 +89,7 @@ pub fn verdict(comparison: &Comparison) -> String {
 }
 
 pub fn remarks(comparison: &Comparison) -> Vec<String> {
-    let spread = (comparison.run_spread_share * 1e4).round() / 100.0;
+    let spread = typed_percent(comparison.run_spread_share);
     let mut remarks =
         vec![format!("Intervals assume that separate runs scatter by {spread}% (--run-spread), or as these did.")];
     if !comparison.unmatched.is_empty() {
@@ -101,7 +113,7 @@ pub fn text(comparison: &Comparison) -> String {
         page.gap();
         page.wrapped(STRONG, &title(point));
         page.line(paint(STRONG, &row(HEADING.map(str::to_owned))));
-        point.changes.iter().for_each(|change| page.line(row(cells(change))));
+        rows(point).into_iter().for_each(|cells| page.line(row(cells)));
     }
     page.gap();
     for found in &comparison.differences {

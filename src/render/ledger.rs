@@ -1,7 +1,7 @@
 //! The toll in words, in bars and line by line.
 
 use super::bar::{self, Bar, RULER};
-use super::page::{PLAIN, Page, STRONG, clean, count, paint, percent, percent_cell};
+use super::page::{PLAIN, Page, STRONG, clean, count, paint, percent, percent_bound, percent_cell};
 use crate::model::units::show_cpus;
 use crate::model::{Basis, Estimate, PointReport, Program, Report, Toll, WarningCode};
 
@@ -10,8 +10,7 @@ pub fn verdict(toll: &Toll) -> String {
     match toll.headline() {
         None => "unknown".to_owned(),
         Some(cores) if cores.is_positive() || cores.high < 0.0 => format!("{} of one CPU", percent(cores)),
-        // Rounded up, since it is a bound.
-        Some(cores) => format!("no measurable overhead (below {:.1}% of one CPU)", (cores.high * 1e3).ceil() / 10.0),
+        Some(cores) => format!("no measurable overhead (below {} of one CPU)", percent_bound(cores)),
     }
 }
 

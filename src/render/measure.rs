@@ -1,6 +1,6 @@
 //! The result of one workload, from the verdict down to the details.
 
-use super::page::{PLAIN, Page, STRONG, count, paint, percent, with_margin};
+use super::page::{PLAIN, Page, STRONG, count, paint, percent, percent_bound, with_margin};
 use super::{ledger, target};
 use crate::model::units::{show_bytes, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Victim, Workload};
@@ -62,7 +62,7 @@ pub fn victim_verdict(victim: &Victim) -> String {
         None => "unknown: it takes two complete rounds".to_owned(),
         Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
         Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
-        Some(share) => format!("was not measurably slower (below {:.1}%)", (share.high * 1e3).ceil() / 10.0),
+        Some(share) => format!("was not measurably slower (below {})", percent_bound(share)),
     }
 }
 

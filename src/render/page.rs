@@ -38,6 +38,11 @@ pub fn percent(cores: Estimate) -> String {
     format!("{:.1}% ± {:.1}", tenths(cores.value * 100.0), cores.margin() * 100.0)
 }
 
+/// The top of an interval as a percentage. It is rounded up, since it is a bound.
+pub fn percent_bound(share: Estimate) -> String {
+    format!("{:.1}%", (share.high * 1e3).ceil() / 10.0)
+}
+
 /// Cores as a percentage of one CPU, in a column 14 wide.
 pub fn percent_cell(cores: Option<Estimate>) -> String {
     match cores {

@@ -86,6 +86,8 @@ impl Chart {
                         @for points in all.split(|(at, _)| at.is_nan()).filter(|points| !points.is_empty()) { g class=(colour(index)) {
                             @let (above, below) = (points.iter().map(|(at, y)| (*at, y.high)), points.iter().map(|(at, y)| (*at, y.low)));
                             polygon points=(path(&mut above.chain(below.rev()))) {}
+                            // A lone point's band has no width.
+                            @if let [(at, to)] = points { path d={ "M" (x(*at)) "," (y(to.low)) "V" (y(to.high)) } {} }
                             polyline points=(path(&mut points.iter().map(|(at, y)| (*at, y.value)))) {}
                             @for (at, to) in points.iter().filter(|_| all.len() <= 40 || points.len() == 1) {
                                 circle cx=(x(*at)) cy=(y(to.value)) r="2.5" {}

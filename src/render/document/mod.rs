@@ -11,6 +11,8 @@ mod status;
 pub use self::comparison::build as of_comparison;
 pub use self::result::build as of_result;
 pub use self::status::build as of_status;
+use super::page::percent;
+use crate::model::Estimate;
 
 pub struct Document {
     title: String,
@@ -30,6 +32,14 @@ enum Block {
     Bars(Vec<StackedBar>),
     Chart(chart::Chart),
     HeatMap(HeatMap),
+}
+
+fn cores(estimate: Option<Estimate>) -> String {
+    estimate.map_or("unknown".to_owned(), percent)
+}
+
+fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Block {
+    Block::Table([heading.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect())
 }
 
 struct StackedBar {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::chart::{Axis, Chart};
-use super::{Block, HeatMap, StackedBar};
+use super::{Block, HeatMap, StackedBar, cores};
 use crate::model::units::{MIB, show_micros, show_number, show_size};
 use crate::model::{Axis as Setting, Estimate, Histogram, Point, PointReport, Report, Toll, distinctions};
 use crate::render::bar::toll_parts;
@@ -22,17 +22,15 @@ const LINEAR: Axis = Axis { base: None, label: tick };
 
 /// Both on one scale: the involved CPUs.
 pub fn accounted_against_true(toll: &Toll, cpus: usize) -> Block {
-    let figure =
-        |cores: Option<Estimate>| cores.map_or("unknown".to_owned(), |cores| format!("{:.1}%", cores.value * 100.0));
     let accounted = toll.accounted.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
     let parts = toll_parts(toll, cpus).map(|(_, name, percent)| (name, percent / 100.0));
     Block::Bars(vec![
         StackedBar {
             name: "accounted".into(),
-            figure: figure(toll.accounted),
+            figure: cores(toll.accounted),
             parts: vec![("User + Sys + Intr", accounted)],
         },
-        StackedBar { name: "true".into(), figure: figure(toll.headline()), parts: parts.into() },
+        StackedBar { name: "true".into(), figure: cores(toll.headline()), parts: parts.into() },
     ])
 }
 
@@ -93,7 +91,7 @@ pub fn curves(report: &Report) -> Vec<Block> {
         }
     }
     let names = distinctions(&shared.iter().collect::<Vec<_>>());
-    let chart = |title: &str, base: Option<f64>, value: fn(&PointReport) -> Option<Estimate>| {
+    let chart = |title: &str, value: fn(&PointReport) -> Option<Estimate>| {
         let mut series = BTreeMap::<String, Vec<(f64, Estimate)>>::new();
         for ((point, name), &position) in ran.iter().zip(&names).zip(&positions) {
             value(point).into_iter().for_each(|y| series.entry(name.clone()).or_default().push((position as f64, y)));
@@ -104,17 +102,25 @@ pub fn curves(report: &Report) -> Vec<Block> {
             Setting::Iodepth => ("depth", tick),
             Setting::Numjobs => ("jobs", tick),
         };
+        // A logarithmic axis has a tick only at each power of ten.
+        let values = || series.values().flatten().map(|(_, y)| y.value);
+        let (least, most) = (values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max));
+        let base = (least > 0.0 && most > 20.0 * least).then_some(10.0);
         let (x, y) = (Axis { base: Some(2.0), label }, Axis { base, label: tick });
         (!series.is_empty())
             .then(|| Block::Chart(Chart { title: title.into(), x_title, x, y, series: series.into_iter().collect() }))
     };
     let charts = [
-        chart("CPU per MiB, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)),
-        chart("CPU per I/O, µs", Some(10.0), |point| point.toll.as_ref()?.us_per_io.filter(Estimate::is_positive)),
-        chart("Throughput, MiB/s", None, |point| Some(point.io.throughput_bytes_per_s?.times(1.0 / MIB as f64))),
-        chart("Mean latency, µs", Some(10.0), |point| Some(exactly(point.io.latency_us?.mean))),
+        chart("CPU per MiB, µs", |point| point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)),
+        chart("CPU per I/O, µs", |point| point.toll.as_ref()?.us_per_io.filter(Estimate::is_positive)),
+        chart("Throughput, MiB/s", |point| Some(point.io.throughput_bytes_per_s?.times(1.0 / MIB as f64))),
+        chart("Mean latency, µs", |point| Some(exactly(point.io.latency_us?.mean))),
     ];
-    charts.into_iter().flatten().collect()
+    let is_unresolved = |toll: &Toll| !toll.us_per_io.is_some_and(|cost| cost.is_positive());
+    let remark = ran.iter().flat_map(|point| &point.toll).any(is_unresolved).then(|| {
+        Block::Text("Costs that cannot be told from zero are not drawn. The table below has their bounds.".to_owned())
+    });
+    charts.into_iter().chain([remark]).flatten().collect()
 }
 
 /// Shaded by speed, in proportion to the fastest cell of the same test.

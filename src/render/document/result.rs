@@ -1,18 +1,15 @@
 //! A result as a document: the verdict first, and the evidence after it.
 
-use super::{Block, Document, plots};
+use super::{Block, Document, cores, plots, table};
 use crate::model::units::show_cpus;
 use crate::model::{Estimate, Kind, PointReport, Record, Report, Suite, Toll};
 use crate::render::page::{count, percent, with_margin};
 use crate::render::{doctor, ledger, measure, selftest, target};
 
-fn cores(estimate: Option<Estimate>) -> String {
-    estimate.map_or("unknown".to_owned(), percent)
-}
-
 fn verdict(report: &Report) -> String {
-    let tolls = || report.points.iter().filter_map(|point| Some(point.toll.as_ref()?.headline()?.value * 100.0));
-    let (least, most) = (tolls().min_by(f64::total_cmp), tolls().max_by(f64::total_cmp));
+    let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
+    let by_value = |a: &Estimate, b: &Estimate| a.value.total_cmp(&b.value);
+    let (least, most) = (tolls().min_by(by_value), tolls().max_by(by_value));
     let cheapest = report.sweep.as_ref().and_then(|sweep| sweep.cheapest);
     let overheads = report
         .latency
@@ -26,7 +23,7 @@ fn verdict(report: &Report) -> String {
         ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
         (points, _, Some((least, most))) => {
             let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
-            format!("True overhead from {least:.0}% to {most:.0}% of one CPU{best}")
+            format!("True overhead from {} to {} of one CPU{best}", percent(least), percent(most))
         }
         _ => "No toll was measured".to_owned(),
     }
@@ -43,20 +40,17 @@ fn ledger_blocks(point: &PointReport, toll: &Toll) -> Vec<Block> {
 
 fn evidence(report: &Report, record: &Record, toll: &Toll) -> Vec<Block> {
     let lines =
-        ledger::lines(report, toll).into_iter().map(|line| vec![line.name, cores(line.cores), line.meaning.to_owned()]);
-    let heading = |cells: &[&str]| std::iter::once(cells.iter().map(|&cell| cell.to_owned()).collect::<Vec<String>>());
-    let cpus = toll
-        .per_cpu
-        .iter()
-        .map(|cpu| vec![cpu.cpu.to_string(), cores(cpu.total), cores(cpu.taken), cores(cpu.interrupts)]);
+        ledger::lines(report, toll).into_iter().map(|line| [line.name, cores(line.cores), line.meaning.to_owned()]);
+    let cpus =
+        toll.per_cpu.iter().map(|cpu| [cpu.cpu.to_string(), cores(cpu.total), cores(cpu.taken), cores(cpu.interrupts)]);
     let blocks = [
         Some(Block::Heading("Ledger".into())),
-        Some(Block::Table(heading(&["Line", "Of one CPU", "Meaning"]).chain(lines).collect())),
+        Some(table(["Line", "Of one CPU", "Meaning"], lines)),
         plots::over_time(toll),
         plots::latency(&record.points[0]),
         Some(Block::Heading("Each CPU".into())),
         plots::per_cpu(toll),
-        Some(Block::Table(heading(&["CPU", "total", "taken", "interrupts"]).chain(cpus).collect())),
+        Some(table(["CPU", "total", "taken", "interrupts"], cpus)),
     ];
     blocks.into_iter().flatten().collect()
 }
@@ -65,7 +59,6 @@ fn setting(report: &Report, record: &Record) -> Block {
     let mut targets: Vec<String> = report.points.iter().flat_map(|point| &point.target).map(target::describe).collect();
     targets.dedup();
     let rows = [
-        ("Item", "Value".to_owned()),
         ("Command line", record.command_line.join(" ")),
         ("Started", record.started.clone()),
         ("Target", targets.join("; ")),
@@ -75,12 +68,8 @@ fn setting(report: &Report, record: &Record) -> Block {
         ("Measured CPUs", show_cpus(&record.cpus)),
         ("iotoll", record.iotoll_version.clone()),
     ];
-    Block::Table(
-        rows.into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| vec![name.to_owned(), value])
-            .collect(),
-    )
+    let known = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    table(["Item", "Value"], known.map(|(name, value)| [name.to_owned(), value]))
 }
 
 pub fn build(report: &Report, record: &Record) -> Document {

@@ -1,7 +1,7 @@
 //! The daemon's status page.
 
 use super::chart::{Axis, Chart};
-use super::{Block, Document, StackedBar};
+use super::{Block, Document, StackedBar, table};
 use crate::model::units::{show_bytes, show_number};
 use crate::model::{Chronicle, Coverage, CpuSplit, DiskStatus, Estimate, Latest, Span, TargetStatus};
 use crate::render::bar::{self, Bar};
@@ -51,10 +51,6 @@ fn cpu_blocks(split: &CpuSplit) -> [Block; 2] {
         Block::Bars(vec![StackedBar { name: "CPU".to_owned(), figure, parts }]),
         Block::Preformatted(format!("{}\n{}\n{symbols}", bar::figures(split), bar::RULER)),
     ]
-}
-
-fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {
-    Block::Table([heading.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect())
 }
 
 fn disk_table(disks: &[DiskStatus]) -> Block {
