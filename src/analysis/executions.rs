@@ -48,6 +48,7 @@ fn join(windows: &[&Window]) -> Option<Window> {
             sum.length_ns += more.length_ns;
             sum.total_ns += more.total_ns;
             sum.ksoftirqd_ns += more.ksoftirqd_ns;
+            sum.storage_ns = sum.storage_ns.zip(more.storage_ns).map(|(sum, more)| sum + more);
             add_counts(&mut sum.largest_ns, &more.largest_ns);
         }
         if let Some((sum, more)) = sum.interrupts.as_mut().zip(more.interrupts.as_ref()) {

@@ -1,26 +1,16 @@
 //! What a point says about the price of its disk's reads.
 
+use super::accounting::Accounting;
 use super::divide;
-use crate::model::{DeviceStack, Estimate, Finding, PointReport, Report, Toll, WarningCode};
+use super::price::price;
+use super::rounds::Rounds;
+use crate::model::{DeviceStack, Finding, PointReport, Record, Report, WarningCode};
 
 /// With any of these, the figure is not the cost of the disk's reads.
 const DISQUALIFYING: [WarningCode; 3] =
     [WarningCode::ReadsNotFromDevice, WarningCode::CpuThrottled, WarningCode::InterruptsOnUnmeasuredCpu];
 /// The disks' counts are the load's own if their bytes agree this well.
 const OWN_TRAFFIC: f64 = 0.02;
-
-/// Steal is counted in steps of 10 ms, which would drown a light load. The other parts of `taken` are not, so where
-/// there is steal they are added up in its place.
-fn taken_less_steal(toll: &Toll) -> Option<Estimate> {
-    let parts = &toll.parts;
-    match parts.hypervisor.filter(|steal| steal.value != 0.0 || steal.margin() > 0.0) {
-        None => toll.taken,
-        Some(steal) => match (parts.io_threads, parts.interrupts, parts.other_threads) {
-            (Some(own), Some(interrupts), Some(others)) => Some(own.plus(&interrupts).plus(&others)),
-            _ => toll.taken.and_then(|taken| Estimate::new(taken.value - steal.value, taken.margin() + steal.margin())),
-        },
-    }
-}
 
 /// `None` where a file system lies on several devices.
 fn priced_disk(device: &DeviceStack) -> Option<String> {
@@ -37,14 +27,18 @@ fn requests_per_io(point: &PointReport, disk: Option<&str>) -> Option<f64> {
 }
 
 /// The finding of one point, and the reason not to trust it, if there is one.
-pub fn finding(report: &Report, index: usize) -> (Finding, Option<String>) {
+pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Option<String>) {
     let point = &report.points[index];
     let warnings = || report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
     let disk = point.target.as_ref().and_then(|target| priced_disk(&target.device));
-    let us_per_io = toll.and_then(taken_less_steal).zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
+    let cores = price(&Rounds::of(record, index, &[]), point, Accounting::detect(record));
+    let us_per_io = cores.zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
     let doubt = warnings().find(|warning| DISQUALIFYING.contains(&warning.code)).map(|warning| warning.message.clone());
-    let unknown = || us_per_io.is_none().then(|| "Its hogs were starved, or it had too few rounds.".to_owned());
+    let unknown = match us_per_io {
+        None => Some("Its hogs were starved, or it had too few rounds.".to_owned()),
+        Some(cost) => (!cost.is_positive()).then(|| "Its cost was lost in the noise of other work.".to_owned()),
+    };
     let finding = Finding {
         requests_per_io: requests_per_io(point, disk.as_deref()).unwrap_or(1.0),
         disk,
@@ -57,7 +51,7 @@ pub fn finding(report: &Report, index: usize) -> (Finding, Option<String>) {
         warnings: warnings().map(|warning| warning.code.name()).collect(),
         ..Finding::default()
     };
-    (finding, doubt.or_else(unknown))
+    (finding, doubt.or(unknown))
 }
 
 #[cfg(test)]
@@ -67,13 +61,39 @@ mod tests {
     use crate::measure::sim::{Cost, World};
     use crate::model::Layer;
 
+    fn price_us(record: &Record) -> crate::model::Estimate {
+        let (found, doubt) = finding(record, &analyse(record), 0);
+        assert_eq!(doubt, None);
+        found.us_per_io.unwrap()
+    }
+
     #[test]
     fn the_price_holds_neither_steal_nor_slowdown() {
-        for steal in [0.0, 0.4] {
-            let (found, doubt) = finding(&analyse(&World::with(Cost { steal, ..mixed() }).record(1)), 0);
-            let price = found.us_per_io.unwrap();
-            assert!((price.value - 14.0).abs() < 0.5 && doubt.is_none(), "{price:?} {doubt:?}");
+        for (steal, irq_accounting) in [(0.0, false), (0.4, false), (0.4, true)] {
+            let price = price_us(&World { irq_accounting, ..World::with(Cost { steal, ..mixed() }) }.record(1));
+            assert!((price.value - 14.0).abs() < 0.5, "{price:?}");
         }
+    }
+
+    #[test]
+    fn bursts_of_other_work_are_not_in_the_price() {
+        let (mut record, mut rng) =
+            (World::with(Cost { steal: 0.0, ..mixed() }).record(1), fastrand::Rng::with_seed(1));
+        // Other work takes up to 80% of the hogs' time, with the interrupts that fall in it.
+        for window in &mut record.windows {
+            let kept = 0.2 + 0.8 * rng.f64();
+            for hog in window.cpus.iter_mut().flat_map(|cpu| &mut cpu.hog) {
+                window.tasks.as_mut().unwrap().total_ns +=
+                    ((1.0 - kept) * (hog.running_ns as i64 + hog.stalled_ns) as f64) as u64;
+                [hog.count, hog.running_ns] = [hog.count, hog.running_ns].map(|amount| (amount as f64 * kept) as u64);
+                hog.stalled_ns = (hog.stalled_ns as f64 * kept) as i64;
+            }
+        }
+        let (price, taken) = (price_us(&record), analyse(&record).points[0].toll.as_ref().unwrap().taken.unwrap());
+        assert!(
+            (price.value - 14.0).abs() < 1.0 && price.margin() < 2.0 && taken.margin() * 50.0 > 8.0,
+            "{price:?} {taken:?}"
+        );
     }
 
     #[test]

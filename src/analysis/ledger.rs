@@ -15,7 +15,7 @@ const STARVED_SHARE: f64 = 0.05;
 const NAMED_COST: f64 = 0.001;
 const NAMED_THREADS: usize = 5;
 /// The step of /proc/stat.
-const TICK_NS: f64 = 1e7;
+pub const TICK_NS: f64 = 1e7;
 
 /// The CPUs whose hogs were starved in more than a quarter of the quiet windows.
 pub fn starved_cpus(pairs: &[Pair<'_>]) -> Vec<Cpu> {
@@ -59,7 +59,7 @@ impl Row<'_> {
         Moment { at_s: self.pair.loaded.start_ns as f64 / 1e9, total: self.cost(Basis::Total), taken: self.taken }
     }
 
-    fn rise(&self, holder: fn(&Holders) -> Option<f64>) -> Option<f64> {
+    pub fn rise(&self, holder: fn(&Holders) -> Option<f64>) -> Option<f64> {
         Some(holder(&self.loaded)? - holder(&self.quiet)?)
     }
 

@@ -13,6 +13,7 @@ mod io;
 mod latency;
 mod ledger;
 mod pairing;
+mod price;
 mod rounds;
 mod selftest;
 mod series;

@@ -44,6 +44,18 @@ fn group_name(name: &str) -> String {
     }
 }
 
+/// Whether a thread, by its group's name, may work for I/O that is issued on a measured CPU.
+fn serves_io(name: &str, is_near: bool) -> bool {
+    const BESIDE_THE_CALLER: [&str; 3] = ["kworker", "ksoftirqd/", "irq/"];
+    const QUEUES: [&str; 8] = ["kcryptd", "kverityd", "dm-", "loop", "raid5", "btrfs-endio", "nvme_tcp", "iscsi_q"];
+    let is_numbered = |stem| name.strip_prefix(stem).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    is_near && BESIDE_THE_CALLER.iter().any(|start| name.starts_with(start))
+        || name.strip_prefix("kworker/").is_some_and(|queue| QUEUES.iter().any(|start| queue.starts_with(start)))
+        || is_numbered("loop")
+        || is_numbered("md") && name.contains("_raid")
+        || name == "usb-storage"
+}
+
 impl TaskWalker {
     pub fn new(host: Host, excluded: Vec<i32>, only_on: Option<Vec<Cpu>>) -> Self {
         Self { host, excluded, only_on, tasks: BTreeMap::new(), latest_pid: None, listed_at_ns: 0, marked_at_ns: 0 }
@@ -101,10 +113,13 @@ impl TaskWalker {
         self.listed_at_ns = at_ns;
         let length_ns = at_ns - std::mem::replace(&mut self.marked_at_ns, at_ns);
         let mut by_name = BTreeMap::<String, u64>::new();
-        for (pid, ran_ns, span_ns) in ran {
-            if !loads.contains(&pid) && self.ran_on_measured_cpu(pid) {
-                let inside_ns = (ran_ns as f64 * length_ns as f64 / span_ns.max(length_ns) as f64) as u64;
-                *by_name.entry(self.name(pid, ran_ns)).or_default() += inside_ns;
+        let mut storage_ns = 0;
+        for (pid, ran_ns, span_ns) in ran.into_iter().filter(|(pid, ..)| !loads.contains(pid)) {
+            let inside_ns = (ran_ns as f64 * length_ns as f64 / span_ns.max(length_ns) as f64) as u64;
+            let (is_near, name) = (self.ran_on_measured_cpu(pid), self.name(pid, ran_ns));
+            storage_ns += if serves_io(&name, is_near) { inside_ns } else { 0 };
+            if is_near {
+                *by_name.entry(name).or_default() += inside_ns;
             }
         }
         let total_ns = by_name.values().sum();
@@ -112,7 +127,13 @@ impl TaskWalker {
         let mut largest: Vec<_> = by_name.into_iter().collect();
         largest.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         let largest_ns = largest.into_iter().take(NAMES_KEPT).collect();
-        (!self.tasks.is_empty()).then_some(TaskTimes { length_ns, total_ns, ksoftirqd_ns, largest_ns })
+        (!self.tasks.is_empty()).then_some(TaskTimes {
+            length_ns,
+            total_ns,
+            ksoftirqd_ns,
+            storage_ns: Some(storage_ns),
+            largest_ns,
+        })
     }
 
     /// The kernel only tells where a process ran last, which is exact for the threads that it binds to a CPU.
@@ -140,5 +161,12 @@ mod tests {
     fn kworkers_are_grouped_by_their_queue() {
         let names = ["kworker/u8:2-loop0", "kworker/0:1H+kcryptd-253:0", "kworker/1:0", "jbd2/vda-8"];
         assert_eq!(names.map(group_name), ["kworker/loop0", "kworker/kcryptd-253:0", "kworker", "jbd2/vda-8"]);
+    }
+
+    #[test]
+    fn only_a_storage_layers_threads_serve_io_from_afar() {
+        let names = ["kworker/kcryptd-253:0", "md0_raid5", "kworker/kblockd", "ksoftirqd/1", "md5sum", "postgres"];
+        assert_eq!(names.map(|name| serves_io(name, true)), [true, true, true, true, false, false]);
+        assert_eq!(names.map(|name| serves_io(name, false)), [true, true, false, false, false, false]);
     }
 }

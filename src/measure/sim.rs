@@ -449,6 +449,7 @@ impl Machine for Sim<'_> {
             length_ns,
             total_ns: largest_ns.values().sum(),
             ksoftirqd_ns: largest_ns.get("ksoftirqd/1").copied().unwrap_or(0),
+            storage_ns: Some(largest_ns.iter().filter(|(name, _)| name.starts_with('k')).map(|(_, ns)| ns).sum()),
             largest_ns,
         };
         let (tasks, interrupts) = (!self.world.blind).then_some((tasks, interrupts)).unzip();

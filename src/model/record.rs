@@ -368,6 +368,9 @@ pub struct TaskTimes {
     pub length_ns: u64,
     pub total_ns: u64,
     pub ksoftirqd_ns: u64,
+    /// The kernel's threads that serve I/O. Those that belong to a storage layer count on unmeasured CPUs too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_ns: Option<u64>,
     /// The largest, by name.
     pub largest_ns: BTreeMap<String, u64>,
 }

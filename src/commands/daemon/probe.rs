@@ -130,7 +130,7 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let (mut record, schedule, machine) = session.begin(Kind::Measure, points);
     send(&Answer::Began(footprint))?;
     collect(machine, &schedule, &mut record)?;
-    let (finding, doubt) = analysis::finding(&analysis::analyse(&record), 0);
+    let (finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
     let finding = Finding { boot_id: host.boot_id(), conditions: conditions(&host, &device, &record), ..finding };
     Ok(Measured { finding, doubt, record })
 }

@@ -62,7 +62,10 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     if !is_installed("prometheus") || !is_installed("promtool") || !place.is_on_a_disk() {
         return;
     }
-    let daemon = Server::daemon(&place, &format!("--probe data {}", EAGER.replace("every 1s", "every 4s")));
+    let daemon = Server::daemon(
+        &place,
+        &format!("--probe data {}", EAGER.replace("every 1s", "every 5s").replace("500ms", "1500ms")),
+    );
     let config = read("prometheus.yml").replace("127.0.0.1:9847", &daemon.address).replace("15s", "500ms");
     std::fs::write(place.path("prometheus.yml"), config).unwrap();
     std::fs::copy(deployed("alerts.yml"), place.path("alerts.yml")).unwrap();
