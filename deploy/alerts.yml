@@ -23,8 +23,8 @@ groups:
           summary: "Reads of {{ $labels.disk }} take an estimated {{ $value | humanizePercentage }} of {{ $labels.instance }}"
       - alert: IotollProbesFail
         expr: >-
-          sum by (instance, target) (increase(iotoll_probes_total{outcome=~"failed|doubtful"}[1h])) > 1
-          unless sum by (instance, target) (increase(iotoll_probes_total{outcome="done"}[1h])) > 0
+          sum by (instance, target) (increase(iotoll_probes_total{reason!~".*_busy"}[6h])) > 2
+          unless sum by (instance, target) (increase(iotoll_probes_total{outcome="done"}[6h])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

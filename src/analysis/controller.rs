@@ -9,6 +9,8 @@ use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, Ki
 
 /// A CPU with less than this share of the device's interrupts is not said to serve it.
 const SERVING_SHARE: f64 = 0.01;
+/// With more than this share of its interrupts in quiet windows too, the device has other users.
+const SHARED_SHARE: f64 = 0.1;
 const USED_SHARE: f64 = 0.02;
 /// The device must cause this share of the interrupts that are priced, or the price is of something else.
 const DEVICE_SHARE: f64 = 0.75;
@@ -33,12 +35,29 @@ fn added_per_s<'a>(rounds: &Rounds<'a>, on: impl Fn(Cpu) -> bool) -> Vec<(f64, &
     }
 }
 
+/// Whether a CPU's rise is more than other people's I/O would give by chance, on one of hundreds of queues.
+fn stands_out(rounds: &Rounds<'_>, cpu: Cpu, rises: &[f64]) -> bool {
+    let count = |window: &Window| window.interrupts.as_ref().and_then(|counts| counts.device.get(&cpu).copied());
+    let total = |side: for<'a> fn(&Pair<'a>) -> &'a Window| {
+        rounds.pairs.iter().filter_map(|pair| count(side(pair))).sum::<u64>() as f64
+    };
+    let (quiet, loaded) = (total(|pair| pair.quiet), total(|pair| pair.loaded));
+    let is_steady = estimate(rises.iter().copied()).is_none_or(|rise| rise.value > 1.5 * rise.margin());
+    loaded - quiet > 4.0 * (loaded + quiet).sqrt() && (is_steady || loaded > 4.0 * quiet)
+}
+
 fn serving_cpus(rounds: &Rounds<'_>) -> Vec<CpuRate> {
     let counts = rounds.main().into_iter().filter_map(|window| window.interrupts.as_ref());
     let seen: BTreeSet<Cpu> = counts.flat_map(|counts| counts.device.keys().copied()).collect();
+    let levels = rounds
+        .pairs
+        .iter()
+        .filter_map(|pair| per_s(pair.quiet, DEVICE, |_| true).zip(per_s(pair.loaded, DEVICE, |_| true)));
+    let is_shared = levels.map(|(quiet, loaded)| quiet - SHARED_SHARE * loaded).sum::<f64>() > 0.0;
     let rates = seen.into_iter().filter_map(|cpu| {
         let rates: Vec<f64> = added_per_s(rounds, |other| other == cpu).into_iter().map(|(rate, _)| rate).collect();
-        Some(CpuRate { cpu, per_s: crate::stats::mean(&rates).filter(|&rate| rate > 0.0)? })
+        let per_s = crate::stats::mean(&rates).filter(|&rate| rate > 0.0)?;
+        (!is_shared || stands_out(rounds, cpu, &rates)).then_some(CpuRate { cpu, per_s })
     });
     let mut rates: Vec<CpuRate> = rates.collect();
     let sum: f64 = rates.iter().map(|rate| rate.per_s).sum();

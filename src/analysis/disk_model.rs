@@ -14,6 +14,8 @@ const REACH: f64 = 2.0;
 const SAME_SIZE: f64 = 1.25;
 /// The scatter between separate runs.
 const RUN_SPREAD: f64 = 0.08;
+/// A run whose interval is this many times the usual met a burst of other work.
+const NOISY_RUN: f64 = 4.0;
 /// How far a measurement may mislead at its own size and rate, and for each factor of e away from them.
 const OWN_ERROR: f64 = 0.05;
 const RATE_ERROR: f64 = 0.15;
@@ -25,7 +27,7 @@ pub struct Cell {
     bytes: f64,
     per_s: f64,
     us: Estimate,
-    time_s: i64,
+    pub time_s: i64,
 }
 
 impl Cell {
@@ -33,7 +35,10 @@ impl Cell {
     pub fn of(bs: u64, runs: &[(&Finding, i64)]) -> Option<Self> {
         let mean_of = |part: fn(&Finding) -> f64| mean(&runs.iter().map(|(run, _)| part(run)).collect::<Vec<_>>());
         let requests = mean_of(|run| run.requests_per_io).filter(|&requests| requests > 0.0)?;
-        let costs: Vec<Estimate> = runs.iter().map(|(run, _)| run.us_per_io).collect::<Option<_>>()?;
+        let mut costs: Vec<Estimate> = runs.iter().map(|(run, _)| run.us_per_io).collect::<Option<_>>()?;
+        let mut margins: Vec<f64> = costs.iter().map(Estimate::margin).collect();
+        margins.sort_by(f64::total_cmp);
+        costs.retain(|cost| cost.margin() <= NOISY_RUN * margins[(margins.len() - 1) / 2]);
         Some(Self {
             bytes: bs as f64 / requests,
             per_s: mean_of(|run| run.iops).filter(|&iops| iops > 0.0)? * requests,
@@ -148,6 +153,17 @@ mod tests {
         assert_eq!(coverage(model(), 513.0, 200.0), Some(Coverage::SizeNotCovered));
         let one_size = DiskModel::fit(vec![cell(65_536, 1000.0, 1.0)]).unwrap();
         assert_eq!(coverage(one_size, 40.0, 1000.0), Some(Coverage::SizeNotCovered));
+    }
+
+    #[test]
+    fn one_noisy_run_does_not_move_a_cell() {
+        let run = |us, margin| Finding {
+            iops: 1.0,
+            requests_per_io: 1.0,
+            us_per_io: Estimate::new(us, margin),
+            ..Finding::default()
+        };
+        assert_eq!(Cell::of(4096, &[(&run(50.0, 5.0), 0), (&run(900.0, 800.0), 0)]).unwrap().us.value, 50.0);
     }
 
     #[test]

@@ -47,7 +47,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
         iops,
         rate_reached: warnings().all(|warning| warning.code != WarningCode::RateNotReached),
         us_per_io,
-        hypervisor: toll.and_then(|toll| toll.parts.hypervisor),
+        steal: toll.and_then(|toll| toll.parts.hypervisor),
         warnings: warnings().map(|warning| warning.code.name()).collect(),
         ..Finding::default()
     };
@@ -94,6 +94,17 @@ mod tests {
             (price.value - 14.0).abs() < 1.0 && price.margin() < 2.0 && taken.margin() * 50.0 > 8.0,
             "{price:?} {taken:?}"
         );
+    }
+
+    #[test]
+    fn other_peoples_io_on_other_queues_is_not_taken_for_stray_interrupts() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut record = World { runtime_s: 5, ..World::with(Cost { iops: 1000.0, ..mixed() }) }.record(1);
+        for counts in record.windows.iter_mut().flat_map(|window| &mut window.interrupts) {
+            (0..128).for_each(|cpu| *counts.device.entry(cpu).or_default() += rng.u64(130..170));
+        }
+        let (found, doubt) = finding(&record, &analyse(&record), 0);
+        assert_eq!((found.interrupt_cpus, doubt), (vec![1], None));
     }
 
     #[test]

@@ -43,7 +43,7 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let rises = rows.iter().filter_map(|row| row.pair.rise(|window| own_parts(window, accounting, scale)));
     let parts = estimate(rises).map(|cores| cores.widened(in_ticks(accounting.irq_time)));
     let mut layers = point.target.iter().flat_map(|target| &target.device.layers);
-    let hogs_see_all =
-        rounds.record.cpus.len() >= machine.online_cpu_count || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind));
+    let hogs_see_all = rounds.record.cpus.len() >= machine.online_cpu_count
+        || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind));
     parts.into_iter().chain(whole.filter(|_| hogs_see_all)).min_by(|a, b| a.margin().total_cmp(&b.margin()))
 }

@@ -91,6 +91,10 @@ fn parse_seconds(text: &str) -> Result<i64, String> {
     }
 }
 
+fn parse_age(text: &str) -> Result<i64, String> {
+    if text == "all" { Ok(i64::MAX / 2) } else { parse_seconds(text) }
+}
+
 /// `None` is the newest.
 #[derive(Clone)]
 struct ProbeId(Option<i64>);
@@ -106,8 +110,8 @@ pub struct History {
     /// The daemon's state directory [default: the user's own, or else /var/lib/iotoll]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     state_dir: Option<PathBuf>,
-    /// How far back to go, such as 30m or 7d
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = parse_seconds)]
+    /// How far back to go, such as 30m, 7d or all
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = parse_age)]
     since: i64,
     /// List each probe, with its id, in place of the samples
     #[arg(long)]

@@ -27,7 +27,7 @@ pub fn show(
         Format::Text => Step::Count(render::history::STEPS as i64),
         _ => Step::Seconds(step_s.unwrap_or(1)),
     };
-    let mut past = open(directory)?.chronicle(&Query { since_s: clock::wall_s() - age_s, step, probes: u32::MAX })?;
+    let mut past = open(directory)?.chronicle(&Query::of_last(age_s, clock::wall_s(), step, u32::MAX))?;
     past.samples.retain(|_| !each_probe);
     console::print(|out| match format {
         Format::Json => render::json::write(out, &past),

@@ -17,6 +17,10 @@ impl Budget {
         Self { least_period_s, period_s: 0, waited_s: 0, last_cost_ns: 0 }
     }
 
+    pub fn hurry(&mut self) {
+        self.waited_s = self.period_s;
+    }
+
     /// Call this once a second.
     pub fn is_due(&mut self) -> bool {
         self.waited_s += 1;

@@ -143,6 +143,12 @@ fn line_after(before: &str) -> usize {
     before.matches('\n').count() + 1
 }
 
+/// For a mistake that shows only once the file which `key` names is opened.
+pub fn place_of(key: &str, text: &str) -> String {
+    let line = text.lines().position(|line| line.split('=').next().is_some_and(|name| name.trim() == key));
+    format!("{}key `{key}`", line.map(|at| format!("line {}, ", at + 1)).unwrap_or_default())
+}
+
 /// Names the line of a mistake, and its key.
 fn explain(text: &str, mut error: toml::de::Error) -> String {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
@@ -152,7 +158,7 @@ fn explain(text: &str, mut error: toml::de::Error) -> String {
     let shown = error.to_string();
     let path = shown.lines().last().and_then(|last| last.strip_prefix("in `")?.strip_suffix('`'));
     let key = line.split_once('=').map(|(key, _)| key.trim()).or(path).unwrap_or(line.trim());
-    let message = error.message().replace("field", "key");
+    let message = error.message().replace("field", "key").replace("a sequence", "a list in [brackets]");
     format!("line {}, key `{}`: {message}", line_after(before), key.chars().take(60).collect::<String>())
 }
 
@@ -227,7 +233,11 @@ impl Options {
                 _ if probes.iter().any(|other| other.target == plan.target) => "`target` is given twice".to_owned(),
                 _ if probes.len() == MAX_TARGETS => format!("there can be at most {MAX_TARGETS} targets"),
                 _ if plan.every_ns.is_some_and(|ns| ns < plan.runtime_ns) => {
-                    "`every` is shorter than `runtime`; raise the one or lower the other".to_owned()
+                    let key = if every.is_some() { "every" } else { "probe_every" };
+                    format!(
+                        "`{key}` is shorter than the runtime of {}s; raise the one or lower the other",
+                        plan.runtime_ns as f64 / 1e9
+                    )
                 }
                 count if !(1..=MAX_POINTS).contains(&count) => {
                     format!("`bs` and `rate_iops` make {count} pairs, and there must be 1 to {MAX_POINTS}")
@@ -304,7 +314,7 @@ mod tests {
             ("[[probe]]\ntarget = ''", "line 2, key `target`: expected a path"),
             (
                 "\n[[probe]]\ntarget = 'a'\nevery = 2",
-                "line 2, key `probe`: for /etc/a, `every` is shorter than `runtime`",
+                "line 2, key `probe`: for /etc/a, `every` is shorter than the runtime of 5s",
             ),
             (
                 "[[probe]]\ntarget = 'a'\n[[probe]]\ntarget = 'a/'",

@@ -54,6 +54,12 @@ impl Knowledge {
         self.targets.iter_mut().find(|dossier| dossier.status.target == target)
     }
 
+    /// As last found, in this boot.
+    pub fn disk_of(&mut self, target: &str) -> Option<String> {
+        let finding = self.dossier(target)?.sound.back()?.result.clone()?;
+        finding.disk.filter(|_| finding.boot_id == self.boot_id)
+    }
+
     /// The shift that a new probe would complete.
     pub fn shift_with(&mut self, probe: &Probe) -> Option<Shift> {
         probe.sound()?;
@@ -86,7 +92,7 @@ impl Knowledge {
         for (disk, cell) in &self.swept {
             cells.entry(disk.clone()).or_default().push(*cell);
         }
-        for Dossier { sound, .. } in &self.targets {
+        for Dossier { sound, status, .. } in &self.targets {
             let Some((newest, disk)) = sound.back().and_then(|probe| Some((probe, probe.sound()?.0.disk.as_ref()?)))
             else {
                 continue;
@@ -99,7 +105,9 @@ impl Knowledge {
             }
             let pooled =
                 runs.iter().filter_map(|(point, runs)| Cell::of(point.bs, &runs[..runs.len().min(PROBES_POOLED)]));
-            cells.entry(disk.clone()).or_default().extend(pooled);
+            let cells = cells.entry(disk.clone()).or_default();
+            cells.retain(|cell| status.last_shift.as_ref().is_none_or(|shift| cell.time_s >= shift.time_s));
+            cells.extend(pooled);
         }
         self.models = cells.into_iter().filter_map(|(disk, cells)| Some((disk, DiskModel::fit(cells)?))).collect();
     }
@@ -154,7 +162,8 @@ pub mod tests {
     /// Feeds probes that cost 50 and 100 µs times `factor`, with a scatter of 6 %. Returns the shifts.
     fn feed(knowledge: &mut Knowledge, count: i64, factor: impl Fn(i64) -> f64) -> Vec<Shift> {
         let mut rng = fastrand::Rng::with_seed(1);
-        knowledge.configure(&plans(), Vec::new());
+        let swept = Cell::of(4096, &[(&probe(0, POINTS[0], 50.0).result.unwrap(), 0)]).unwrap();
+        knowledge.configure(&plans(), vec![("sda".into(), swept)]);
         let shifts = (0..count).filter_map(|turn| {
             let noise = 0.06 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
             let us = 50.0 * (1 + turn % 2) as f64 * factor(turn) * (1.0 + noise);
@@ -180,6 +189,12 @@ pub mod tests {
             let (cores, _) = knowledge.models["sda"].estimate(1000.0, 4096e3).unwrap();
             assert!((cores.value / (0.05 * factor) - 1.0).abs() < 0.1, "{cores:?}");
         }
+    }
+
+    #[test]
+    fn a_shift_in_one_size_alone_is_noticed() {
+        let shifts = feed(&mut Knowledge::default(), 40, |turn| if turn >= 30 && turn % 2 == 1 { 1.5 } else { 1.0 });
+        assert_eq!(shifts.iter().map(|shift| shift.time_s / 600).collect::<Vec<_>>(), [31]);
     }
 
     #[test]

@@ -10,6 +10,8 @@ use crate::model::{
 
 /// This bounds the metrics' series and the history's rows.
 const MAX_DISKS: usize = 64;
+/// How much of a disk's past traffic counts after another sample.
+const FADING: f64 = 0.998;
 /// Limits are judged over so many samples.
 const PRESSURE_SAMPLES: usize = 3;
 
@@ -18,6 +20,7 @@ pub struct Monitor {
     pub knowledge: Knowledge,
     pub health: Health,
     latest: Latest,
+    traffic: BTreeMap<String, f64>,
     pressures: VecDeque<Pressure>,
     /// That of a probe which ran at any time since the last sample, and whether it still does.
     probe: Option<(Footprint, bool)>,
@@ -34,6 +37,11 @@ impl Monitor {
 
     pub fn probe_ended(&mut self) {
         self.probe.iter_mut().for_each(|(_, running)| *running = false);
+    }
+
+    /// Whether one ran since the last sample.
+    pub fn has_probed(&self) -> bool {
+        self.probe.is_some()
     }
 
     fn estimate(&self, disk: &DiskRate, time_s: i64) -> LiveEstimate {
@@ -94,15 +102,14 @@ impl Monitor {
         let before: BTreeMap<String, DiskTotals> =
             self.latest.disks.drain(..).map(|disk| (disk.rate.name, disk.totals)).collect();
         let mut rates = Vec::from_iter(&activity.disks);
-        // Disks that have a model go first, then those that have been busy before, so that series do not come and go.
+        let faded = |disk: &DiskRate| {
+            FADING * self.traffic.get(&disk.name).unwrap_or(&0.0) + disk.reads_per_s + disk.writes_per_s
+        };
+        self.traffic = rates.iter().map(|disk| (disk.name.clone(), faded(disk))).collect();
+        // Disks that have a model go first. Those that are shown get a head start, so that series do not come and go.
         rates.sort_by_cached_key(|disk| {
-            let was_used = before.get(&disk.name).is_some_and(|totals| totals.reads + totals.writes > 0.0);
-            let rank = (
-                self.knowledge.models.contains_key(&disk.name),
-                was_used,
-                (disk.reads_per_s + disk.writes_per_s) as u64,
-            );
-            std::cmp::Reverse(rank)
+            let traffic = (self.traffic[&disk.name] as u64 + 1) * if before.contains_key(&disk.name) { 2 } else { 1 };
+            std::cmp::Reverse((self.knowledge.models.contains_key(&disk.name), traffic))
         });
         self.latest.disks_left_out = rates.split_off(rates.len().min(MAX_DISKS)).len();
         rates.sort_by_key(|disk| &disk.name);
@@ -218,5 +225,8 @@ pub mod tests {
         monitor.sample(&activity(&disks.chain([("sda", 0.0, 0.0)]).collect::<Vec<_>>()), 0);
         let Latest { disks, disks_left_out, .. } = monitor.latest();
         assert_eq!((&*disks[0].rate.name, &*disks[63].rate.name, disks_left_out), ("dm-437", "sda", 437));
+        let idle = names.iter().map(|name| (name.as_str(), 0.0, 0.0));
+        monitor.sample(&activity(&idle.chain([("new", 9000.0, 0.0)]).collect::<Vec<_>>()), 0);
+        assert_eq!(monitor.latest().disks[63].rate.name, "new");
     }
 }

@@ -7,7 +7,7 @@ use crate::model::{Difference, Probe, ProbePoint, Shift};
 use crate::stats;
 
 /// So many probes in a row must all be out, on the same side.
-pub const WITNESSES: usize = 3;
+const WITNESSES: usize = 3;
 /// The spread is not trusted on fewer degrees of freedom.
 const MIN_FREEDOM: usize = 5;
 /// In 95 % margins of that spread. With three witnesses, chance gives far less than one alarm a year.
@@ -19,6 +19,12 @@ const LOOK_BACK: usize = 10;
 
 /// `probes` are the sound ones since the last shift, oldest first.
 pub fn detect(probes: &[&Probe]) -> Option<Shift> {
+    // A change in the cost of a byte shows only in the large reads, which never come in a row.
+    let bs = probes.last()?.point.bs;
+    in_a_row(probes).or_else(|| in_a_row(&Vec::from_iter(probes.iter().copied().filter(|probe| probe.point.bs == bs))))
+}
+
+fn in_a_row(probes: &[&Probe]) -> Option<Shift> {
     let (before, recent) = probes.split_at(probes.len().checked_sub(WITNESSES)?);
     let mut costs = BTreeMap::<ProbePoint, Vec<f64>>::new();
     for probe in before {

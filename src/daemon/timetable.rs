@@ -1,9 +1,11 @@
 //! Which probe comes next, and when.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use crate::model::units::SECOND_NS;
-use crate::model::{Cpu, Probe, ProbePlan, ProbePoint};
+use crate::model::{Cpu, Probe, ProbeOutcome, ProbePlan, ProbePoint};
 
 /// The share of the time for which hogs may run, over all targets that have no interval of their own.
 pub const HOG_SHARE: f64 = 0.01;
@@ -11,13 +13,17 @@ pub const HOG_SHARE: f64 = 0.01;
 const JITTER: f64 = 0.2;
 /// Long enough for the samples that the limits are judged by.
 const FIRST_WAIT_NS: u64 = 2 * SECOND_NS;
+/// It doubles with each failure in a row, up to about an hour.
 const RETRY_NS: u64 = 60 * SECOND_NS;
-/// A rate that the disk did not reach keeps it wholly busy, so it is left alone for this long.
+const MAX_DOUBLINGS: u32 = 6;
+/// A rate that the disk did not reach keeps it wholly busy, so for this long it gets half of what it did reach.
 const TOO_FAST_NS: u64 = 86_400 * SECOND_NS;
 
 pub struct Job {
     pub plan: ProbePlan,
     pub point: ProbePoint,
+    /// The point's, unless the disk is too slow for that.
+    pub rate_iops: u64,
     /// CPUs that need a hog besides the worker's.
     pub also: Vec<Cpu>,
 }
@@ -26,8 +32,9 @@ struct Entry {
     plan: ProbePlan,
     due_ns: u64,
     last_point: Option<ProbePoint>,
-    /// Each with the time until which it is left out.
-    too_fast: Vec<(ProbePoint, u64)>,
+    /// Each with the rate that it gets instead, and until when.
+    too_fast: BTreeMap<ProbePoint, (u64, u64)>,
+    failures: u32,
     also: Vec<Cpu>,
 }
 
@@ -51,8 +58,14 @@ impl Timetable {
         for plan in plans {
             let kept = old.iter().position(|entry| entry.plan == *plan).map(|at| old.swap_remove(at));
             let due_ns = now_ns + FIRST_WAIT_NS + self.rng.u64(..SECOND_NS);
-            let fresh =
-                || Entry { plan: plan.clone(), due_ns, last_point: None, too_fast: Vec::new(), also: Vec::new() };
+            let fresh = || Entry {
+                plan: plan.clone(),
+                due_ns,
+                last_point: None,
+                too_fast: BTreeMap::new(),
+                failures: 0,
+                also: Vec::new(),
+            };
             self.entries.push(kept.unwrap_or_else(fresh));
         }
         changed
@@ -68,28 +81,30 @@ impl Timetable {
         }
         let points = &entry.plan.points;
         let turn = points.iter().position(|&point| Some(point) == entry.last_point).map_or(0, |last| last + 1);
-        let is_feasible =
-            |point: &&ProbePoint| entry.too_fast.iter().all(|(fast, until_ns)| fast != *point || *until_ns <= now_ns);
-        let point = points.iter().cycle().skip(turn).take(points.len()).find(is_feasible).unwrap_or(&points[0]);
-        Ok(Job { plan: entry.plan.clone(), point: *point, also: entry.also.clone() })
+        let point = points[turn % points.len()];
+        let lowered = entry.too_fast.get(&point).filter(|&&(_, until_ns)| now_ns < until_ns);
+        let rate_iops = lowered.map_or(point.rate_iops, |&(rate_iops, _)| rate_iops);
+        Ok(Job { plan: entry.plan.clone(), point, rate_iops, also: entry.also.clone() })
     }
 
     /// Takes in a probe that started `age_ns` ago, which may be before the daemon did.
     pub fn note(&mut self, probe: &Probe, age_ns: u64, now_ns: u64) {
         let Some(entry) = self.entries.iter_mut().find(|entry| entry.plan.name() == probe.target) else { return };
+        entry.failures = if probe.outcome == ProbeOutcome::Failed { entry.failures + 1 } else { 0 };
         let jitter = JITTER * self.rng.f64();
         let after = |wait_ns: f64| now_ns + (wait_ns as u64).saturating_sub(age_ns);
         let due_ns = match entry.plan.every_ns {
             Some(every_ns) => after(every_ns as f64 * (1.0 - JITTER / 2.0 + jitter)),
             None => {
                 self.paid_at_ns = self.paid_at_ns.max(after(probe.hog_s * 1e9 / HOG_SHARE * (1.0 + jitter)));
-                after(RETRY_NS as f64 * (1.0 + jitter))
+                after((RETRY_NS << entry.failures.min(MAX_DOUBLINGS)) as f64 * (1.0 + jitter))
             }
         };
         (entry.due_ns, entry.last_point) = (due_ns.max(entry.due_ns).max(now_ns), Some(probe.point));
         let Some(finding) = &probe.result else { return };
-        entry.too_fast.retain(|&(point, _)| point != probe.point);
-        entry.too_fast.extend((!finding.rate_reached).then(|| (probe.point, after(TOO_FAST_NS as f64))));
+        if !finding.rate_reached {
+            entry.too_fast.insert(probe.point, (((finding.iops / 2.0) as u64).max(1), after(TOO_FAST_NS as f64)));
+        }
         let stayed_home =
             finding.cpus.len() == 1 && finding.interrupt_cpus.iter().all(|cpu| finding.cpus.contains(cpu));
         let is_spread = !stayed_home && (finding.interrupt_cpus.len() > 1 || finding.cpus.len() == 1);
@@ -114,10 +129,11 @@ mod tests {
         while now_ns < 86_400 * SECOND_NS {
             match timetable.next(now_ns) {
                 Err(wait_ns) => now_ns += wait_ns,
-                Ok(Job { plan, point, .. }) => {
-                    started.push((now_ns as f64 / 1e9, plan.name(), point.rate_iops));
+                Ok(Job { plan, point, rate_iops, .. }) => {
+                    started.push((now_ns as f64 / 1e9, plan.name(), rate_iops));
                     let mut done = Probe { target: plan.name(), ..probe(0, point, 50.0) };
-                    done.result.as_mut().unwrap().rate_reached = point.rate_iops <= fastest;
+                    let finding = done.result.as_mut().unwrap();
+                    (finding.iops, finding.rate_reached) = (rate_iops.min(fastest) as f64, rate_iops <= fastest);
                     now_ns += plan.runtime_ns;
                     timetable.note(&done, plan.runtime_ns, now_ns);
                     // A reload must not bring the next probe forward.
@@ -143,11 +159,27 @@ mod tests {
     }
 
     #[test]
-    fn an_interval_that_was_asked_for_is_kept_and_a_rate_out_of_reach_is_dropped() {
+    fn an_interval_that_was_asked_for_is_kept_and_a_rate_out_of_reach_is_lowered() {
         let started = day(&[plan("a", Some(100))], 200);
         let (least, most) = gaps(&started);
         assert!((90.0..91.0).contains(&least) && (109.0..110.0).contains(&most), "{least} {most}");
         assert_eq!(started.iter().filter(|probe| probe.2 == 300).count(), 1);
+        assert!(day(&[plan("a", Some(100))], 80)[3..].iter().all(|probe| probe.2 == 40));
+    }
+
+    #[test]
+    fn a_target_that_fails_is_tried_less_and_less() {
+        let (mut timetable, mut waits) = (Timetable::new(1), Vec::new());
+        timetable.set_plans(&[plan("disk", None)], 0);
+        for _ in 0..9 {
+            timetable.note(
+                &Probe { outcome: ProbeOutcome::Failed, hog_s: 0.0, ..probe(0, ProbePoint::default(), 1.0) },
+                0,
+                0,
+            );
+            waits.push((timetable.next(0).err().unwrap() / RETRY_NS).ilog2());
+        }
+        assert_eq!(waits, [1, 2, 3, 4, 5, 6, 6, 6, 6]);
     }
 
     #[test]

@@ -57,6 +57,11 @@ impl Host {
         self.path(format!("/sys/class/block/{}/partition", name.replace('/', "!"))).exists()
     }
 
+    pub fn max_request_bytes(&self, disk: &str) -> Option<u64> {
+        let kib: u64 = self.read(format!("/sys/block/{disk}/queue/max_sectors_kb"))?.parse().ok()?;
+        kib.checked_mul(1024).filter(|&bytes| bytes > 0)
+    }
+
     pub fn io_scheduler(&self, disk: &str) -> Option<String> {
         let all = self.read(format!("/sys/block/{disk}/queue/scheduler"))?;
         Some(all.split(['[', ']']).nth(1).unwrap_or(&all).to_owned())

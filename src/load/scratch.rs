@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use rustix::fs::{AtFlags, CWD};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Resource;
 
@@ -59,6 +59,11 @@ pub fn create(directory: &Path, size: u64) -> Result<File> {
 /// Makes a scratch file that stays. It gets its name only once it is whole, and never replaces another.
 pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
     let directory = path.parent().unwrap_or(path);
+    if let Err(Errno::OPNOTSUPP | Errno::ISDIR) =
+        rustix::fs::open(directory, OFlags::TMPFILE | OFlags::WRONLY, Mode::RUSR)
+    {
+        bail!("the file system of {} cannot make a file safely; name an existing file", directory.display());
+    }
     let file = create(directory, size)?;
     fill(&file, directory, size, stop)?;
     let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);

@@ -39,6 +39,7 @@ pub struct Obstacle {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Probe {
     /// `None` unless it is in the history.
     pub id: Option<i64>,
@@ -75,6 +76,7 @@ impl fmt::Display for Probe {
 
 /// What the daemon keeps of a measured point.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     /// The device whose traffic this is the price of: the top of the stack, or the disk of a partition.
     pub disk: Option<String>,
@@ -87,7 +89,7 @@ pub struct Finding {
     /// The time taken from the hogs, less steal.
     pub us_per_io: Option<Estimate>,
     /// In cores.
-    pub hypervisor: Option<Estimate>,
+    pub steal: Option<Estimate>,
     pub warnings: Vec<String>,
     pub boot_id: Option<String>,
     pub conditions: BTreeMap<String, String>,
@@ -95,6 +97,7 @@ pub struct Finding {
 
 /// A lasting change in a target's CPU per I/O.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shift {
     /// That of the first probe which showed it.
     pub time_s: i64,
@@ -115,7 +118,7 @@ impl fmt::Display for Shift {
             write!(f, "; {what} changed from {a} to {b}")?;
         }
         f.write_str(if self.changes.is_empty() {
-            "; kernel, interrupt affinity and scheduler are unchanged"
+            "; disk, kernel, interrupt affinity and scheduler are unchanged"
         } else {
             ""
         })

@@ -43,6 +43,7 @@ impl ProbePlan {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ProbePoint {
     pub bs: u64,
     pub rate_iops: u64,

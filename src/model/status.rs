@@ -18,6 +18,7 @@ named!(Coverage {
 
 /// What a disk's reads cost now, by its model. It is no measurement, and holds no steal.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LiveEstimate {
     pub coverage: Coverage,
     pub cores: Option<Estimate>,
@@ -29,6 +30,7 @@ pub struct LiveEstimate {
 
 /// Quantities that add up over time, so that thinning the history only sums them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiskTotals {
     pub reads: f64,
     pub writes: f64,
@@ -56,6 +58,7 @@ impl DiskTotals {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiskStatus {
     #[serde(flatten)]
     pub rate: DiskRate,
@@ -67,6 +70,7 @@ pub struct DiskStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ProbeCount {
     pub outcome: ProbeOutcome,
     pub reason: Option<Reason>,
@@ -75,6 +79,7 @@ pub struct ProbeCount {
 
 /// Counts are since the daemon started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TargetStatus {
     pub target: String,
     pub counts: Vec<ProbeCount>,
@@ -87,15 +92,17 @@ pub struct TargetStatus {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Health {
     pub history_error: Option<String>,
-    pub history_bytes: u64,
+    pub history_size_bytes: u64,
     pub reload_error: Option<String>,
     /// How often each source is read.
     pub sample_periods_s: BTreeMap<&'static str, u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Latest {
     pub format: &'static str,
     pub version: u32,
@@ -113,6 +120,7 @@ pub struct Latest {
 
 /// A stretch of the passive samples. Disks that did nothing are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Span {
     pub time_s: i64,
     /// For how much of it the daemon ran.
@@ -135,10 +143,12 @@ impl Span {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Chronicle {
     pub format: &'static str,
     pub version: u32,
     pub kind: &'static str,
+    /// The least. Old samples are stored in longer steps.
     pub step_s: i64,
     /// All three are oldest first.
     pub samples: Vec<Span>,

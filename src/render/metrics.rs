@@ -13,7 +13,7 @@ const OF_DAEMON: [Definition<Latest>; 5] = [
     ("last_sample_timestamp_seconds", "When the machine was last sampled.", |all| Some(all.time_s as f64)),
     ("disks_left_out", "Disks beyond the limit, which have no series.", |all| Some(all.disks_left_out as f64)),
     ("history_up", "Whether the history can be written.", |all| Some(all.health.history_error.is_none().into())),
-    ("history_size_bytes", "The size of the history's files.", |all| Some(all.health.history_bytes as f64)),
+    ("history_size_bytes", "The size of the history's files.", |all| Some(all.health.history_size_bytes as f64)),
     ("config_last_reload_successful", "Whether the last reload took effect.", |all| {
         Some(all.health.reload_error.is_none().into())
     }),
@@ -59,7 +59,7 @@ const OF_PROBE: [Definition<Probe>; 6] = [
     ("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal.", |probe| Some(cost_s(probe)?.value)),
     ("probe_cpu_per_io_low_seconds", "The lower end of that time's 95% interval.", |probe| Some(cost_s(probe)?.low)),
     ("probe_cpu_per_io_high_seconds", "The upper end of that time's 95% interval.", |probe| Some(cost_s(probe)?.high)),
-    ("probe_steal_cores", "Steal that the probe's reads added.", |probe| Some(finding(probe)?.hypervisor?.value)),
+    ("probe_steal_cores", "Steal that the probe's reads added.", |probe| Some(finding(probe)?.steal?.value)),
     ("probe_reads_per_second", "The rate that the probe reached.", |probe| Some(finding(probe)?.iops)),
     ("probe_timestamp_seconds", "When this size and rate was last measured.", |probe| Some(probe.time_s as f64)),
 ];
@@ -124,11 +124,15 @@ pub fn text(latest: &Latest) -> String {
         latest.health.sample_periods_s.iter().map(|(source, &period_s)| (one("source", source), period_s as f64));
     all.add("sample_period_seconds", "How often each source is read.", periods);
     let modes = latest.cpu_s.iter().map(|(mode, &seconds)| (one("mode", mode), seconds));
-    all.add("cpu_seconds_total", "The time of all CPUs, as the kernel accounts it.", modes);
+    all.add(
+        "cpu_seconds_total",
+        "The time of all CPUs, as the kernel accounts it. Here idle is without iowait.",
+        modes,
+    );
     all.add_all(&OF_DISK, latest.disks.iter(), |disk| vec![("disk", disk.rate.name.clone())]);
     let counts = latest.targets.iter().flat_map(|target| {
         target.counts.iter().map(|count| {
-            let (outcome, reason) = (count.outcome.name(), count.reason.map_or("none", Named::name));
+            let (outcome, reason) = (count.outcome.name(), count.reason.map_or("", Named::name));
             (
                 [one("target", &target.target), one("outcome", outcome), one("reason", reason)].concat(),
                 count.count as f64,

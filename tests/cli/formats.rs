@@ -1,7 +1,8 @@
-//! Results of each stored format, which every later version must open. Add fixtures; never change one.
+//! Files of each stored format, which every later version must open. Add fixtures; never change one.
 
 use serde_json::Value;
 
+use crate::daemon::support::Server;
 use crate::support::*;
 
 /// Where `new` has lost a field of `old`, or where two plain values do not `agree`. It may have gained fields.
@@ -71,4 +72,41 @@ fn every_result_is_shown_in_every_form() {
             assert!(text(&output.stdout).starts_with(start) && output.stdout.len() > 200, "{name} {flag}");
         }
     }
+}
+
+#[test]
+fn a_history_and_a_configuration_open_whole() {
+    let (place, fixtures) =
+        (Place::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v1"));
+    std::fs::create_dir(place.path("state")).unwrap();
+    for (from, to) in [
+        ("history.sqlite", "state/history.sqlite"),
+        ("iotoll.toml", "iotoll.toml"),
+        ("../results-v1/sweep.json", "sweep.json"),
+    ] {
+        std::fs::copy(fixtures.join(from), place.path(to)).unwrap();
+    }
+    // A sweep is taken only from this kind of CPU.
+    let mut sweep = read_json(&place.path("sweep.json"));
+    sweep["record"]["machine"]["cpu_model"] = place.json("data --runtime 0.2")["machine"]["cpu_model"].take();
+    std::fs::write(place.path("sweep.json"), sweep.to_string()).unwrap();
+    let (old, read) =
+        (read_json(&fixtures.join("history.json")), || place.json("history --state-dir state --since all"));
+    let new = read();
+    assert_eq!(departure(&old, &new, Value::eq), None);
+    for list in ["samples", "probes", "shifts"] {
+        let [old, new] = [&old, &new].map(|history| history[list].as_array().unwrap().len());
+        assert!(old == new && old > 0, "{list}");
+    }
+    assert_eq!(
+        place.json("history --state-dir state --export 1")["points"][0]["io"]["iops"],
+        old["probes"][0]["result"]["iops"]
+    );
+
+    let daemon = Server::daemon(&place, "--config iotoll.toml");
+    let target = daemon.latest()["targets"][0].take();
+    assert_eq!(departure(&old["shifts"][0], &target["last_shift"], Value::eq), None);
+    assert!(target["points"][0].is_object(), "{target}");
+    daemon.stop();
+    assert_eq!(departure(&old["probes"], &read()["probes"], Value::eq), None);
 }

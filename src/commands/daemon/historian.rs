@@ -1,17 +1,17 @@
-//! Writes the history and the textfile. A probe is made public only after the attempt to store it.
+//! Writes the history. A probe is made public only after the attempt to store it.
 
 use std::collections::VecDeque;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Select};
 
-use super::setup;
 use super::shared::{Shared, log};
 use crate::model::{Probe, Record, Span};
-use crate::render;
 use crate::store::history::{self, Entry, Locked, Writer};
 use crate::sys::clock;
 
@@ -30,7 +30,6 @@ pub struct Historian {
     writer: Writer,
     spans: Vec<Span>,
     probes: VecDeque<Entry>,
-    textfile_error: Option<String>,
 }
 
 impl Historian {
@@ -48,13 +47,15 @@ impl Historian {
             lock => lock.ok(),
         };
         let writer = Writer::new(shared.state_dir.clone(), settings.history_bytes);
-        let mut historian =
-            Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new(), textfile_error: None };
+        let mut historian = Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new() };
         historian.flush();
         Ok(historian)
     }
 
     fn write(&mut self, last_id: &mut Option<i64>) -> Result<()> {
+        let identity = |found: std::io::Result<Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
+        // The directory may have been removed, or replaced by one that another daemon holds.
+        self.lock.take_if(|lock| identity(lock.metadata()) != identity(self.shared.state_dir.metadata()));
         if self.lock.is_none() {
             self.lock = Some(history::lock(&self.shared.state_dir)?);
         }
@@ -73,13 +74,14 @@ impl Historian {
     fn flush(&mut self) -> Option<i64> {
         let mut last_id = None;
         let error = self.write(&mut last_id).err().map(|error| format!("{error:#}"));
+        self.shared.flushed_ns.store(clock::now_ns(), Relaxed);
         self.spans.drain(..self.spans.len().saturating_sub(MAX_WAITING_SPANS));
         self.probes.drain(..self.probes.len().saturating_sub(MAX_WAITING_PROBES));
         if let Some(path) = self.writer.set_aside.take() {
             log(&format!("the history was damaged; it is kept as {}, and a new one begins", path.display()));
         }
         let (size_bytes, mut monitor) = (self.writer.size_bytes(), self.shared.monitor());
-        monitor.health.history_bytes = size_bytes;
+        monitor.health.history_size_bytes = size_bytes;
         let was_failing = std::mem::replace(&mut monitor.health.history_error, error.clone()).is_some();
         drop(monitor);
         match error {
@@ -99,16 +101,6 @@ impl Historian {
         shift.iter().for_each(|shift| log(&shift.to_string()));
     }
 
-    fn write_textfile(&mut self) {
-        let Some(path) = self.shared.settings().textfile else { return };
-        let latest = self.shared.monitor().latest();
-        let written = setup::textfile(&path)
-            .and_then(|file| file.write(|out| out.write_all(render::metrics::text(&latest).as_bytes())));
-        let was_failing =
-            std::mem::replace(&mut self.textfile_error, written.err().map(|error| format!("{error:#}"))).is_some();
-        self.textfile_error.iter().filter(|_| !was_failing).for_each(|error| log(error));
-    }
-
     pub fn run(mut self, items: &Receiver<Item>) {
         // Unlike a plain `recv`, a selection does not spin before it sleeps.
         let mut waiting = Select::new();
@@ -121,7 +113,6 @@ impl Historian {
                 }
                 Item::Probe(found) => self.take_probe(found.0, found.1),
             }
-            self.write_textfile();
         }
     }
 }

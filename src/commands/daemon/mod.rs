@@ -6,6 +6,7 @@ mod prober;
 mod sampler;
 mod setup;
 mod shared;
+mod textfile;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -84,10 +85,12 @@ pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
             let _ = wake_prober.try_send(());
         }
     })?;
+    let for_textfile = shared.clone();
+    let textfile = spawn("textfile", move || textfile::run(&for_textfile))?;
     // It ends once the sampler and the prober have, with all that they sent on the disk.
     let historian = spawn("history", move || historian.run(&kept))?;
     sampler.run(first, &shared, keep);
-    let _ = historian.join();
+    let _ = (historian.join(), textfile.join());
     log("stopped");
     Ok(Outcome::Done)
 }

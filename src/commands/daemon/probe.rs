@@ -32,6 +32,8 @@ pub struct Request {
     pub point: ProbePoint,
     pub runtime_ns: u64,
     pub also: Vec<Cpu>,
+    /// Where the target was found before, in this boot.
+    pub known_disk: Option<String>,
     pub pressure: Pressure,
     pub limits: Limits,
 }
@@ -58,11 +60,11 @@ fn send(answer: &Answer) -> Result<()> {
 fn queue_cpus(host: &Host, device: &DeviceStack) -> Vec<Cpu> {
     let table = host.interrupts().unwrap_or_default();
     let count = |label: &str| table.by_cpu(|row| row.label == label).values().sum::<u64>();
-    let total: u64 = device.interrupts.iter().map(|line| count(&line.label)).sum();
+    let most: u64 = device.interrupts.iter().map(|line| count(&line.label)).max().unwrap_or(0);
     device
         .interrupts
         .iter()
-        .filter(|line| count(&line.label) * 100 >= total)
+        .filter(|line| count(&line.label) * 100 >= most)
         .flat_map(|line| line.affinity.clone())
         .collect()
 }
@@ -72,6 +74,7 @@ fn conditions(host: &Host, device: &DeviceStack, record: &Record) -> BTreeMap<St
     let affinity: Vec<String> = device.interrupts.iter().map(|line| show_cpus(&line.affinity)).collect();
     let schedulers: Vec<String> = device.layers.iter().filter_map(|layer| host.io_scheduler(&layer.name)).collect();
     let all = [
+        ("disk", device.disks.join(" ")),
         ("kernel", record.machine.kernel.clone().unwrap_or_default()),
         ("interrupt affinity", affinity.join(" ")),
         ("scheduler", schedulers.join(" ")),
@@ -79,20 +82,26 @@ fn conditions(host: &Host, device: &DeviceStack, record: &Record) -> BTreeMap<St
     all.into_iter().filter(|(_, value)| !value.is_empty()).map(|(what, value)| (what.to_owned(), value)).collect()
 }
 
-fn file_to_read(host: &Host, target: &Path, stop: &Stop) -> Result<PathBuf> {
+fn file_to_read(host: &Host, target: &Path, left_disk: Option<String>, stop: &Stop) -> Result<PathBuf> {
     let path = target.join(PROBE_FILE);
     match path.symlink_metadata() {
         _ if !target.is_dir() => return Ok(target.to_owned()),
         Ok(found) if found.is_file() => {}
         Ok(_) => bail!("{} is not a regular file; remove it", path.display()),
         Err(_) if host.is_in_memory(target) => bail!("{} is in memory; name a directory on a disk", target.display()),
+        Err(_) if let Some(disk) = left_disk => {
+            bail!(
+                "{} is no longer on {disk}, and its probe file is gone; mount it, or name its new place",
+                target.display()
+            )
+        }
         Err(_) => load::keep_scratch(&path, PROBE_FILE_BYTES, stop)?,
     }
     Ok(path)
 }
 
 fn measure(target: &Path, request: Request) -> Result<Measured> {
-    let Request { point: ProbePoint { bs, rate_iops }, runtime_ns, also, pressure, limits } = request;
+    let Request { point: ProbePoint { bs, rate_iops }, runtime_ns, also, known_disk, pressure, limits } = request;
     target.metadata().with_context(|| format!("cannot find {}", target.display()))?;
     let (host, stop) = (Host::real(), Stop::default());
     let device = host.device_stack(target);
@@ -125,13 +134,25 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
         io_cpus: Some(footprint.cpus[..1].to_vec()),
         ..Workload::default()
     };
-    let stream = Stream { target: Some(file_to_read(&host, target, &stop)?), workload };
+    let stream = Stream {
+        target: Some(file_to_read(&host, target, known_disk.filter(|disk| !site.devices.contains(disk)), &stop)?),
+        workload,
+    };
     let points = streams::prepare(&mut session, &[stream])?;
     let (mut record, schedule, machine) = session.begin(Kind::Measure, points);
     send(&Answer::Began(footprint))?;
     collect(machine, &schedule, &mut record)?;
     let (finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
-    let finding = Finding { boot_id: host.boot_id(), conditions: conditions(&host, &device, &record), ..finding };
+    // Beside other traffic the disk's counts cannot show how it splits a read, but its limit does.
+    let largest =
+        finding.disk.as_deref().filter(|&disk| device.disks == [disk]).and_then(|disk| host.max_request_bytes(disk));
+    let requests_per_io = finding.requests_per_io.max(largest.map_or(0.0, |bytes| bs.div_ceil(bytes) as f64));
+    let finding = Finding {
+        requests_per_io,
+        boot_id: host.boot_id(),
+        conditions: conditions(&host, &device, &record),
+        ..finding
+    };
     Ok(Measured { finding, doubt, record })
 }
 

@@ -14,7 +14,7 @@ use super::shared::Shared;
 use crate::daemon::{Job, Timetable, guard};
 use crate::load::{self, Stopped};
 use crate::model::units::SECOND_NS;
-use crate::model::{Footprint, Obstacle, Probe, ProbeOutcome, Reason, Record};
+use crate::model::{Footprint, Obstacle, Probe, ProbeOutcome, ProbePoint, Reason, Record};
 use crate::sys::clock;
 
 /// For opening the target and making the probe file.
@@ -32,8 +32,15 @@ fn obstacle(reason: Reason, message: impl ToString) -> Ending {
 
 fn start(job: &Job, shared: &Shared) -> Result<(Child, Receiver<Answer>)> {
     let (pressure, limits) = (shared.monitor().pressure(), shared.settings().limits);
-    let request =
-        Request { point: job.point, runtime_ns: job.plan.runtime_ns, also: job.also.clone(), pressure, limits };
+    let known_disk = shared.monitor().knowledge.disk_of(&job.plan.name());
+    let request = Request {
+        point: ProbePoint { rate_iops: job.rate_iops, ..job.point },
+        known_disk,
+        runtime_ns: job.plan.runtime_ns,
+        also: job.also.clone(),
+        pressure,
+        limits,
+    };
     let request = serde_json::to_string(&request)?;
     let mut command = load::helper_command(probe::SUBCOMMAND);
     // In a group of its own, it is not ended by a Ctrl-C that the daemon has yet to see.

@@ -57,6 +57,7 @@ pub struct Sampler {
     served: Served,
     is_partition: BTreeMap<String, bool>,
     activity: Activity,
+    had_probed: bool,
     last_ns: u64,
 }
 
@@ -71,6 +72,7 @@ impl Sampler {
             served: Served::new(),
             is_partition: BTreeMap::new(),
             activity: Activity::default(),
+            had_probed: false,
             last_ns: 0,
         };
         sampler.read();
@@ -101,6 +103,11 @@ impl Sampler {
     }
 
     pub fn sample(&mut self, shared: &Shared) -> Span {
+        // Limits need fresh figures while a probe runs, and rates that hold its reads must not outlast it.
+        let has_probed = shared.monitor().has_probed();
+        if std::mem::replace(&mut self.had_probed, has_probed) || has_probed {
+            [&mut self.stat, &mut self.disks].into_iter().for_each(|source| source.budget.hurry());
+        }
         self.read();
         let budgets = [
             ("stat", &self.stat.budget),

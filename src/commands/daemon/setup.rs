@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::shared::{Shared, log};
+use super::textfile;
 use crate::analysis::{self, Cell};
-use crate::daemon::config::Options;
+use crate::daemon::config::{self, Options};
 use crate::daemon::{HOG_SHARE, PROBES_KEPT};
 use crate::host::Host;
 use crate::model::units::MIB;
 use crate::model::{Settings, UsageError};
+use crate::store;
 use crate::store::history::Reader;
-use crate::store::{self, Destination};
 
 pub struct Sources {
     pub flags: Options,
@@ -26,15 +27,17 @@ pub struct Loaded {
     swept: Vec<(String, Cell)>,
 }
 
-fn read_start(path: &Path, bytes: u64) -> std::io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    File::open(path)?.take(bytes).read_to_end(&mut start).map(|_| start)
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MIB).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!((bytes.len() as u64) < MIB, UsageError(format!("{} is too large to be a configuration", path.display())));
+    Ok(store::decode(&bytes).into_owned())
 }
 
 fn read_config(path: &Path) -> Result<Options> {
-    let bytes = read_start(path, MIB).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!((bytes.len() as u64) < MIB, UsageError(format!("{} is too large to be a configuration", path.display())));
-    let options = Options::parse(&store::decode(&bytes), path.parent().unwrap_or(path));
+    let options = Options::parse(&read_text(path)?, path.parent().unwrap_or(path));
     Ok(options.map_err(|mistake| UsageError(format!("{}, {mistake}", path.display())))?)
 }
 
@@ -65,19 +68,6 @@ fn read_sweep(path: &Path) -> Result<Vec<(String, Cell)>> {
     Ok(cells)
 }
 
-/// A mistyped name must not cost anybody a file.
-pub fn textfile(path: &Path) -> Result<Destination> {
-    let destination = Destination::new(path, [])?;
-    let ours = b"# HELP iotoll_";
-    let start = if path.exists() { read_start(path, ours.len() as u64)? } else { Vec::new() };
-    ensure!(
-        start.is_empty() || start == ours,
-        "{} holds something else than iotoll's metrics; name another --textfile",
-        path.display()
-    );
-    Ok(destination)
-}
-
 impl Sources {
     pub fn load(&self) -> Result<Loaded> {
         let (mut flags, mut file) =
@@ -90,16 +80,20 @@ impl Sources {
             Some(path) if mistake.starts_with("line") => UsageError(format!("{}, {mistake}", path.display())),
             _ => UsageError(mistake),
         })?;
-        if let Some(Err(error)) = settings.textfile.as_deref().map(textfile) {
-            // A disk that is full for now must not keep the daemon from starting.
-            let directory = settings.textfile.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
-            if !rustix::fs::statvfs(directory)
-                .is_ok_and(|space| space.f_bavail == 0 || space.f_favail == 0 && space.f_files > 0)
-            {
-                return Err(error);
+        let place = |key: &str, is_flag: bool| match self.config.as_deref().filter(|_| !is_flag) {
+            Some(path) => {
+                format!("{}, {}", path.display(), config::place_of(key, &read_text(path).unwrap_or_default()))
             }
+            None => format!("--{key}"),
+        };
+        if let Some(path) = &settings.textfile {
+            textfile::check(path).with_context(|| place("textfile", self.flags.textfile.is_some()))?;
         }
-        let swept = settings.sweeps.iter().map(|path| read_sweep(path)).collect::<Result<Vec<_>>>()?.concat();
+        let swept = settings
+            .sweeps
+            .iter()
+            .map(|path| read_sweep(path).with_context(|| place("sweep", self.flags.sweep.contains(path))));
+        let swept = swept.collect::<Result<Vec<_>>>()?.concat();
         Ok(Loaded { settings, swept })
     }
 }

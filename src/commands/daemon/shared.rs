@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::daemon::Monitor;
 use crate::load::Stop;
+use crate::model::units::SECOND_NS;
 use crate::model::{Chronicle, Latest, Settings};
 use crate::render;
 use crate::serve::Source;
@@ -18,11 +19,15 @@ use crate::sys::clock;
 const PLOTTED_STEPS: i64 = 180;
 const PLOTTED_PROBES: u32 = 1500;
 
+const HUNG_NS: u64 = 60 * SECOND_NS;
+
 pub struct Shared {
     monitor: Mutex<Monitor>,
     settings: Mutex<Settings>,
     pub state_dir: PathBuf,
     pub sampled_ns: AtomicU64,
+    /// When the history last answered.
+    pub flushed_ns: AtomicU64,
     pub stop: Stop,
 }
 
@@ -33,7 +38,14 @@ pub fn log(message: &str) {
 impl Shared {
     pub fn new(settings: Settings, boot_id: Option<String>, stop: Stop) -> Self {
         let state_dir = settings.state_dir.clone().unwrap_or_else(history::default_directory);
-        Self { monitor: Monitor::new(boot_id).into(), settings: settings.into(), state_dir, sampled_ns: 0.into(), stop }
+        Self {
+            monitor: Monitor::new(boot_id).into(),
+            settings: settings.into(),
+            state_dir,
+            sampled_ns: 0.into(),
+            flushed_ns: 0.into(),
+            stop,
+        }
     }
 
     pub fn monitor(&self) -> MutexGuard<'_, Monitor> {
@@ -51,7 +63,11 @@ impl Shared {
 
 impl Source for Shared {
     fn latest(&self) -> Latest {
-        self.monitor().latest()
+        let mut latest = self.monitor().latest();
+        if self.sampled_ns.load(Relaxed) > self.flushed_ns.load(Relaxed) + HUNG_NS {
+            latest.health.history_error = Some("its disk does not answer".to_owned());
+        }
+        latest
     }
 
     fn sample_age(&self) -> Duration {
@@ -59,11 +75,7 @@ impl Source for Shared {
     }
 
     fn history(&self) -> Result<[Chronicle; 2], String> {
-        let last = |age_s| Query {
-            since_s: clock::wall_s() - age_s,
-            step: Step::Count(PLOTTED_STEPS),
-            probes: PLOTTED_PROBES,
-        };
+        let last = |age_s| Query::of_last(age_s, clock::wall_s(), Step::Count(PLOTTED_STEPS), PLOTTED_PROBES);
         let read = Reader::open(&self.state_dir)
             .and_then(|reader| Ok([reader.chronicle(&last(3600))?, reader.chronicle(&last(7 * 86_400))?]));
         read.map_err(|error| format!("{error:#}"))

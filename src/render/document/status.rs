@@ -77,7 +77,7 @@ fn target_blocks(target: &TargetStatus, now_s: i64) -> Vec<Block> {
     let mut blocks = vec![Block::Heading(format!("Probes of {}", target.target))];
     let rows = target.points.iter().filter_map(|probe| {
         let (finding, cost) = probe.sound()?;
-        let steal = finding.hypervisor.map(percent).unwrap_or_default();
+        let steal = finding.steal.map(percent).unwrap_or_default();
         Some([probe.point.to_string(), with_margin(cost), steal, show_seconds(now_s - probe.time_s)])
     });
     blocks.extend(

@@ -39,7 +39,7 @@ fn probe_row(probe: Option<&Probe>) -> Row {
     row.text("disk", finding.and_then(|finding| finding.disk.as_deref()));
     row.value("iops", finding.map(|finding| finding.iops));
     row.estimate("us_per_io", finding.and_then(|finding| finding.us_per_io));
-    row.estimate("hypervisor", finding.and_then(|finding| finding.hypervisor));
+    row.estimate("steal", finding.and_then(|finding| finding.steal));
     row.text("message", probe.and_then(|probe| probe.message.as_deref()));
     row
 }

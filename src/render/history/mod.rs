@@ -60,7 +60,7 @@ fn heading(page: &mut Page, name: &str, [first, second]: [&str; 2]) {
 
 fn write_samples(page: &mut Page, past: &Chronicle) {
     let percent = |value| format!("{value:.1}%");
-    heading(page, "CPU", ["mean", "peak"]);
+    heading(page, "All CPUs", ["mean", "peak"]);
     for (at, (mode, _)) in CpuSplit::default().modes().into_iter().enumerate() {
         series(page, past, mode, percent, |span| Some(span.cpu?.modes()[at].1));
     }
@@ -75,9 +75,16 @@ fn write_samples(page: &mut Page, past: &Chronicle) {
         if totals.interrupts.is_some() {
             rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0));
         }
-        if totals.estimated_cpu_s.is_some_and(|cpu_s| cpu_s.value > 0.0) {
+        if let Some(cpu_s) = totals.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0) {
             rate("not covered/s", show_bytes, |disk| disk.uncovered_bytes);
-            rate("estimated CPU", percent, |disk| disk.estimated_cpu_s.map_or(0.0, |cpu_s| cpu_s.value * 100.0));
+            series(
+                page,
+                past,
+                "estimated cores",
+                |cores| format!("{cores:.3}"),
+                |span| Some(span.estimate(disk)?.value),
+            );
+            page.line(format!("  Its covered reads took an estimated {} s of CPU.", with_margin(cpu_s)));
         }
     }
 }

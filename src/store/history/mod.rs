@@ -48,8 +48,8 @@ const DISKS: Sums = Sums {
         "uncovered_bytes",
         "interrupts",
         "estimated_cpu_s",
-        "estimated_low_s",
-        "estimated_high_s",
+        "estimated_cpu_s_low",
+        "estimated_cpu_s_high",
     ],
 };
 

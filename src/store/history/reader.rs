@@ -23,9 +23,17 @@ pub enum Step {
 
 pub struct Query {
     pub since_s: i64,
+    /// Anything later was written by a wrong clock.
+    pub until_s: i64,
     pub step: Step,
     /// The newest so many.
     pub probes: u32,
+}
+
+impl Query {
+    pub fn of_last(age_s: i64, now_s: i64, step: Step, probes: u32) -> Self {
+        Self { since_s: now_s - age_s, until_s: now_s + 1, step, probes }
+    }
 }
 
 pub struct Reader {
@@ -102,9 +110,9 @@ impl Reader {
             Step::Seconds(step_s) => return Ok(step_s),
             Step::Count(count) => count,
         };
-        let extent = "SELECT max(time_s) - min(time_s), max(sampled_s) FROM samples WHERE time_s >= ?";
+        let extent = "SELECT max(time_s) - min(time_s), max(sampled_s) FROM samples WHERE time_s BETWEEN ? AND ?";
         let (range_s, longest_s): (Option<i64>, Option<f64>) =
-            self.connection.query_row(extent, [query.since_s], |row| row.try_into())?;
+            self.connection.query_row(extent, [query.since_s, query.until_s], |row| row.try_into())?;
         let least_s = (range_s.unwrap_or(0) / (count - 1) + 1).max((longest_s.unwrap_or(0.0) * 0.9) as i64);
         Ok(ROUND_STEPS_S.into_iter().find(|&step_s| step_s >= least_s).unwrap_or((least_s / 86_400 + 1) * 86_400))
     }
@@ -112,28 +120,31 @@ impl Reader {
     pub fn chronicle(&self, query: &Query) -> Result<Chronicle> {
         self.read(|| {
             let step_s = self.step_s(query)?;
-            let select = |sums: super::Sums| self.connection.prepare(&sums.by_step("time_s >= ?2"));
+            let select = |sums: super::Sums| self.connection.prepare(&sums.by_step("time_s BETWEEN ?2 AND ?3"));
             let mut samples: Vec<Span> =
-                select(SAMPLES)?.query_map((step_s, query.since_s), span)?.collect::<Result<_, _>>()?;
+                select(SAMPLES)?.query_map((step_s, query.since_s, query.until_s), span)?.collect::<Result<_, _>>()?;
             samples.sort_by_key(|span| span.time_s);
-            for row in select(DISKS)?.query_map((step_s, query.since_s), disk)? {
+            for row in select(DISKS)?.query_map((step_s, query.since_s, query.until_s), disk)? {
                 let (time_s, name, totals) = row?;
                 if let Ok(at) = samples.binary_search_by_key(&time_s, |span| span.time_s) {
                     samples[at].disks.insert(name, totals);
                 }
             }
-            let probes = self.probes("time_s >= ?", [query.since_s], query.probes)?;
-            let shifts = self.newest("shifts WHERE time_s >= ?", [query.since_s], query.probes)?;
+            let probes = self.probes("time_s BETWEEN ? AND ?", [query.since_s, query.until_s], query.probes)?;
+            let shifts =
+                self.newest("shifts WHERE time_s BETWEEN ? AND ?", [query.since_s, query.until_s], query.probes)?;
             let shifts = shifts.into_iter().map(|(_, shift)| shift).collect();
             Ok(Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts })
         })
     }
 
-    /// A target's newest probes, oldest first, and its last shift.
+    /// A target's newest sound probes and its very last, oldest first; and its last shift.
     pub fn recall(&self, target: &str, limit: u32) -> Result<(Vec<Probe>, Option<Shift>)> {
         self.read(|| {
             let shift = self.newest("shifts WHERE target = ?", [target], 1)?.pop().map(|(_, shift)| shift);
-            Ok((self.probes("target = ?", [target], limit)?, shift))
+            let wanted =
+                "target = ?1 AND (json ->> 'outcome' = 'done' OR id = (SELECT max(id) FROM probes WHERE target = ?1))";
+            Ok((self.probes(wanted, [target], limit)?, shift))
         })
     }
 

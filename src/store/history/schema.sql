@@ -10,7 +10,7 @@ CREATE TABLE disks (
     time_s INTEGER NOT NULL,
     disk TEXT NOT NULL,
     reads REAL, writes REAL, read_bytes REAL, written_bytes REAL, busy_s REAL, uncovered_bytes REAL, interrupts REAL,
-    estimated_cpu_s REAL, estimated_low_s REAL, estimated_high_s REAL,
+    estimated_cpu_s REAL, estimated_cpu_s_low REAL, estimated_cpu_s_high REAL,
     PRIMARY KEY (time_s, disk)
 ) WITHOUT ROWID;
 CREATE TABLE probes (

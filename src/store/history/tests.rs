@@ -5,7 +5,7 @@ use crate::analysis::tests::mixed;
 use crate::daemon::samples::{POINTS, activity, monitor, probe};
 use crate::measure::sim::World;
 use crate::model::units::MIB;
-use crate::model::{Chronicle, Probe, Shift, Span};
+use crate::model::{Chronicle, Probe, ProbeOutcome, Shift, Span};
 
 const DAY_S: i64 = 86_400;
 const START_S: i64 = 20_000 * DAY_S;
@@ -20,7 +20,10 @@ fn entry(time_s: i64) -> Entry {
 }
 
 fn everything(directory: &Path, step: Step) -> Chronicle {
-    Reader::open(directory).unwrap().chronicle(&Query { since_s: 0, step, probes: u32::MAX }).unwrap()
+    Reader::open(directory)
+        .unwrap()
+        .chronicle(&Query { since_s: 0, until_s: i64::MAX, step, probes: u32::MAX })
+        .unwrap()
 }
 
 #[test]
@@ -43,6 +46,22 @@ fn what_was_written_is_read_back() {
     assert!(reader.record(Some(99)).unwrap_err().to_string().starts_with("there is no probe 99"));
     let [both] = &everything(directory.path(), Step::Seconds(60)).samples[..] else { panic!() };
     assert_eq!((both.sampled_s, both.cpu, both.rate("sda", |disk| disk.reads)), (4.0, spans[0].cpu, 1000.0));
+}
+
+#[test]
+fn skips_do_not_push_sound_probes_out_of_recall_and_the_future_is_left_out() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut writer = Writer::new(directory.path().into(), MIB);
+    for time_s in 0..6 {
+        let mut entry = entry(time_s);
+        entry.probe.outcome = if time_s < 2 { ProbeOutcome::Done } else { ProbeOutcome::Skipped };
+        writer.add_probe(&entry).unwrap();
+    }
+    writer.add_spans(&[span(2), span(START_S)]).unwrap();
+    let reader = Reader::open(directory.path()).unwrap();
+    assert_eq!(reader.recall("disk", 3).unwrap().0.iter().map(|probe| probe.time_s).collect::<Vec<_>>(), [0, 1, 5]);
+    let past = reader.chronicle(&Query::of_last(60, 9, Step::Count(36), 0)).unwrap();
+    assert_eq!((past.step_s, past.samples.len()), (1, 1));
 }
 
 #[test]

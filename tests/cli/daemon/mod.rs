@@ -1,6 +1,6 @@
 mod fleet;
 mod probes;
-mod support;
+pub mod support;
 
 use std::net::TcpStream;
 
@@ -88,18 +88,21 @@ fn a_reload_takes_a_good_configuration_and_keeps_the_old_over_a_bad_one() {
     assert_eq!(daemon.latest()["targets"][0]["target"], failed["target"]);
     daemon.stop();
     assert_refused(&place.run("daemon --config iotoll.toml"), 2, "line 2, key `lisen`");
+    write("\n\n sweep = ['gone']\n");
+    assert_refused(&place.run("daemon --config iotoll.toml"), 1, "line 3, key `sweep`: cannot open gone");
 }
 
 #[test]
 fn bad_input_is_named_and_loses_nothing() {
     let place = Place::new();
     let cases = [
-        ("daemon --state-dir state --textfile data", 1, "holds something else"),
+        ("daemon --state-dir state --textfile data", 1, "--textfile: data holds something other"),
         ("daemon --state-dir state --textfile gone/a.prom", 1, "cannot save to gone/a.prom"),
         ("daemon --state-dir data", 1, "cannot use data as the state directory"),
         ("daemon --state-dir state --sweep data", 1, "not a result of iotoll"),
+        ("daemon --config /dev/zero", 2, "too large"),
         ("daemon --config gone.toml", 1, "cannot read gone.toml"),
-        ("daemon --probe data --probe-every 2s", 2, "`every` is shorter than `runtime`"),
+        ("daemon --probe data --probe-every 2s", 2, "`probe_every` is shorter than the runtime of 5s"),
         ("history --state-dir .", 1, "there is no history in ."),
         ("history --step 1m", 2, "--json"),
     ];
@@ -131,5 +134,8 @@ fn a_history_that_is_damaged_or_has_no_room_keeps_metrics_flowing() {
     assert!(
         probes[0]["id"] == 1 && probes.as_array().unwrap().iter().any(|probe| probe["time_s"] == unsaved["time_s"])
     );
+    std::fs::rename(place.path("state"), place.path("old")).unwrap();
+    eventually("a removed directory is made again", || place.path("state/history.sqlite").exists());
+    assert_refused(&place.run("daemon --listen 0 --state-dir state"), 1, "another iotoll daemon");
     daemon.stop();
 }

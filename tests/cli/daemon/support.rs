@@ -79,7 +79,7 @@ impl Server {
     pub fn probe(&self, target: usize, holds: impl Fn(&Value) -> bool) -> Value {
         let mut probe = Value::Null;
         eventually("such a probe ends", || {
-            probe = self.latest()["targets"][target]["last_probe"].take();
+            probe = self.latest()["targets"][target]["last_probe"].clone();
             probe.is_object() && holds(&probe)
         });
         probe
