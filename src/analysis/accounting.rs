@@ -53,7 +53,7 @@ fn irq_time_accounted(record: &Record) -> bool {
         let count = window.interrupts.as_ref().and_then(|counts| counts.all.get(&cpu.cpu)).unwrap_or(&0);
         (irq_ns + cpu.times.map_or(0, |times| times.irq_ns), interrupts + count)
     });
-    let least_ns = interrupts * MIN_INTERRUPT_NS;
+    let least_ns = u64::saturating_mul(interrupts, MIN_INTERRUPT_NS);
     if irq_ns.max(least_ns) >= VISIBLE_NS { irq_ns >= least_ns } else { record.machine.irq_time_accounted }
 }
 

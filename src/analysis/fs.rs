@@ -10,7 +10,7 @@ pub fn judge(facts: &FsFacts, alone: Option<&Histogram>) -> FsReport {
     let verdict = facts.max_p99_ns.zip(alone).map(|(limit_ns, latency)| {
         let slow: u64 = latency.buckets.range(limit_ns + 1..).map(|(_, count)| count).sum();
         match latency.count() {
-            count if slow * 100 > count.max(FEWEST_COMMITS) => Verdict::Fail,
+            count if slow.saturating_mul(100) > count.max(FEWEST_COMMITS) => Verdict::Fail,
             count if count < FEWEST_COMMITS => Verdict::TooNoisy,
             _ => Verdict::Pass,
         }

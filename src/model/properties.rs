@@ -66,7 +66,7 @@ proptest! {
     fn any_text_is_refused_or_within_bounds(text in jumble(WORDS, 6)) {
         prop_assert!(parse_size(&text).ok().is_none_or(|bytes| (1..1 << 53).contains(&bytes)));
         prop_assert!(parse_duration_ns(&text).ok().is_none_or(|ns| ns < 367 * 86_400 * SECOND_NS));
-        prop_assert!(parse_percent(&text).ok().is_none_or(|share| share > 0.0 && (share * 1e6).is_finite()));
+        prop_assert!(parse_percent(&text).ok().is_none_or(|share| share > 0.0 && share <= 1e4));
         prop_assert!(parse_cpus(&text).ok().is_none_or(|cpus| cpus.is_sorted_by(|a, b| a < b) && cpus[0] <= MAX_CPU));
     }
 }

@@ -60,7 +60,8 @@ pub fn parse_duration_ns(text: &str) -> Result<u64, String> {
 pub fn parse_percent(text: &str) -> Result<f64, String> {
     let (number, unit) = split_number(text);
     match number.parse::<f64>() {
-        Ok(percent) if percent > 0.0 && percent.is_finite() && matches!(&*unit, "" | "%") => Ok(percent / 100.0),
+        Ok(percent) if percent > 1e6 => Err("this percentage is too large; use at most a million".to_owned()),
+        Ok(percent) if percent / 100.0 > 0.0 && matches!(&*unit, "" | "%") => Ok(percent / 100.0),
         _ => Err("expected a percentage above 0, such as 2 or 0.5%".to_owned()),
     }
 }
@@ -154,7 +155,7 @@ mod tests {
     fn percentages() {
         assert_eq!(parse_percent("2"), Ok(0.02));
         assert_eq!(parse_percent("50%"), Ok(0.5));
-        for text in ["0", "-1", "nan", "2x", ""] {
+        for text in ["0", "-1", "nan", "2x", "", "1000001"] {
             assert!(parse_percent(text).is_err(), "{text}");
         }
     }

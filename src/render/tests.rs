@@ -54,9 +54,8 @@ fn a_comparison() {
 
 #[test]
 fn a_page_states_no_toll_without_its_interval() {
-    let points = [0.0, 0.2].map(|io_threads| (Default::default(), Cost { io_threads, iops: 100.0, ..Cost::default() }));
-    let record =
-        Record { kind: crate::model::Kind::Sweep, ..World { points: points.into(), ..World::with(mixed()) }.record(0) };
+    use crate::analysis::tests::sweep::{record, sizes};
+    let record = record(crate::model::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
     let page = super::document::of_result(&analyse(&record), &record).markdown();
     let verdict = page.lines().find(|line| line.starts_with("**True overhead from")).unwrap();
     assert_eq!(verdict.matches('±').count(), 2, "{verdict}");
