@@ -103,6 +103,8 @@ class Condition:
     # What doctor must find limited.
     limits: list[str] = field(default_factory=list)
     check: Check = nothing_more
+    # How the daemon's probe may end.
+    probe: str = "done"
 
     def faults(self, command: str, done: Done) -> Iterator[str]:
         wanted, optional = (codes_of(command, table) for table in (self.doubts, self.optional))
@@ -137,6 +139,10 @@ class Condition:
             except Failed as error:
                 faults = [str(error)]
             verdict(f"{name}: {command}", "; ".join(faults) or f"status {done.status}", not faults)
+        done = shell.run(f"cd {place}; under {self.under} probe-once")
+        probe = done.json()["probes"][0]
+        is_right = done.status == 0 and (probe["reason"] or probe["outcome"]) in self.probe.split()
+        verdict(f"{name}: daemon and history", f"{probe['outcome']}: {probe['message']}", is_right)
         left = shell.output(f"ls -A {place}; rm -r {place}").split()
         verdict(f"{name}: files left", left, left == ["a.json", "b.json", "noise", "text"])
 
@@ -158,10 +164,11 @@ IN_MEMORY = Condition(
     refusals=dict.fromkeys(["measure", "sweep", "latency"], "is in memory")
     | dict.fromkeys(["text", "iozone"], "does not support direct I/O"),
     limits=["target's data"],
+    probe="error",
 )
 CONDITIONS = {
     "unprivileged": Condition("unprivileged"),
-    "one-cpu": Condition("one-cpu", limits=["CPUs"], check=on_one_cpu),
+    "one-cpu": Condition("one-cpu", limits=["CPUs"], check=on_one_cpu, probe="done doubtful"),
     "no-io-uring": Condition(
         "no-io-uring", doubts={"fallback_engine": "measure"}, limits=["io_uring"], check=without_io_uring
     ),
@@ -175,8 +182,9 @@ CONDITIONS = {
         },
         limits=["/proc/stat", "interrupts", "I/O counters", "yielding"],
         check=blind,
+        probe="cannot_yield",
     ),
-    "busy": Condition("busy", check=starved),
+    "busy": Condition("busy", check=starved, probe="cpu_busy"),
     "uniprocessor": Condition("uniprocessor", check=on_one_cpu),
     "quota": Condition(
         "quota",
@@ -184,9 +192,11 @@ CONDITIONS = {
         optional={"cpu_throttled": "text latency bonnie files"},
         limits=["CPU quota"],
         check=throttled,
+        probe="cannot_yield",
     ),
     "tmpfs": IN_MEMORY,
-    "overlay": Condition(filesystem="overlay-on-ext4"),
+    # Before Linux 6.10 an overlay has no nameless files, and the daemon will not make its probe file without one.
+    "overlay": Condition(filesystem="overlay-on-ext4", probe="done error"),
     "overlay-on-tmpfs": replace(IN_MEMORY, filesystem="overlay-on-tmpfs"),
     "xfs": Condition(filesystem="xfs"),
     "btrfs": Condition(

@@ -70,7 +70,8 @@ def tools(iotoll: Path, scratch: Path) -> Path:
     directory = scratch / "bin"
     directory.mkdir()
     shutil.copy(iotoll, directory)
-    shutil.copy(GUEST_FILES / "under", directory)
+    for script in ["under", "probe-once"]:
+        shutil.copy(GUEST_FILES / script, directory)
     subprocess.run(["cc", "-O", "-o", directory / "refuse-io-uring", GUEST_FILES / "refuse-io-uring.c"], check=True)
     subprocess.run(["strip", "-g", directory / "iotoll"], check=True)
     return directory

@@ -2,6 +2,7 @@
 """Checks iotoll on Debian's kernel and emulated controllers, under QEMU. Exits 3 if a check fails."""
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
@@ -16,12 +17,13 @@ import hostile
 import initramfs
 import kernel
 import machine
+import service
 import verdicts
 from shell import Failed, Host, Shell
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
-CASES = controllers.CASES | faults.CASES | hostile.CASES
+CASES = controllers.CASES | faults.CASES | hostile.CASES | service.CASES
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -67,17 +69,19 @@ def open_shell(arguments: argparse.Namespace, systemd: bool) -> Iterator[Shell]:
 
 def main() -> int:
     arguments = parse_arguments()
-    with open_shell(arguments, arguments.systemd) as shell:
-        if arguments.script:
+    if arguments.script:
+        with open_shell(arguments, arguments.systemd) as shell:
             done = shell.run(arguments.script.read_text())
-            sys.stdout.write(done.stdout)
-            sys.stderr.write(done.stderr)
-            return done.status
-        for name in arguments.cases:
-            try:
-                CASES[name](shell)
-            except Failed as error:
-                verdicts.verdict(name, error, False)
+        sys.stdout.write(done.stdout)
+        sys.stderr.write(done.stderr)
+        return done.status
+    for systemd, names in itertools.groupby(arguments.cases, lambda name: name in service.CASES):
+        with open_shell(arguments, systemd) as shell:
+            for name in names:
+                try:
+                    CASES[name](shell)
+                except Failed as error:
+                    verdicts.verdict(name, error, False)
     print(f"Failed: {', '.join(verdicts.failed)}" if verdicts.failed else "All passed")
     return 3 if verdicts.failed else 0
 

@@ -84,7 +84,10 @@ impl Host {
         for block in self.hardware_disks() {
             let mut stack = DeviceStack::default();
             self.descend(&block, 0, &rows, &mut stack);
-            stack.interrupts.into_iter().for_each(|line| served.entry(line.label).or_default().push(file_name(&block)));
+            // A multipathed disk's traffic may be counted on any of its layers.
+            for line in stack.interrupts {
+                served.entry(line.label).or_default().extend(stack.layers.iter().map(|layer| layer.name.clone()));
+            }
         }
         served
     }
@@ -262,6 +265,7 @@ mod tests {
             ("/sys/devices/virtual/nvme-subsys0/nvme0n1/device", "->/sys/devices/virtual/nvme-subsys0"),
             ("/sys/devices/virtual/nvme-subsys0/nvme3", "->/sys/devices/pci/nvme/nvme3"),
             ("/sys/devices/pci/nvme/nvme3/nvme0c3n1/device", "->/sys/devices/pci/nvme/nvme3"),
+            ("/sys/block/nvme0n1", "->/sys/devices/virtual/nvme-subsys0/nvme0n1"),
             ("/sys/devices/pci/nvme/nvme3/nvme0c3n2/device", "->/sys/devices/pci/nvme/nvme3"),
             ("/sys/devices/pci/driver", "->/sys/bus/nvme"),
             ("/sys/devices/pci/msi_irqs/41", "msix"),
@@ -269,6 +273,7 @@ mod tests {
         let (layers, disks, _, lines) = describe(&files, "/sys/devices/virtual/nvme-subsys0/nvme0n1");
         assert_eq!(layers, "0:nvme0n1:nvme-multipath 1:nvme0c3n1:disk");
         assert_eq!((disks, lines), (vec!["nvme0c3n1".to_owned()], vec!["nvme3q1 []".to_owned()]));
+        assert_eq!(host(&files).1.disks_by_interrupt()["41"], ["nvme0n1", "nvme0c3n1"]);
     }
 
     #[test]

@@ -31,7 +31,11 @@ pub fn write_headline(page: &mut Page, report: &Report, point: &PointReport, tol
             times.map(|cores| format!("; the true cost is about {:.1} times that", cores.value / accounted.value));
         page.line(format!("Accounting shows  {}{}", percent(accounted), times.unwrap_or_default()));
     }
-    if report.warnings.iter().any(|warning| warning.code == WarningCode::ReadsNotFromDevice) {
+    if report
+        .warnings
+        .iter()
+        .any(|warning| matches!(warning.code, WarningCode::ReadsNotFromDevice | WarningCode::WritesNotToDevice))
+    {
         page.wrapped(super::page::BAD, "This is not the cost of a disk: see the first warning.");
     }
     if toll.basis == Basis::Taken {
