@@ -57,6 +57,9 @@ def crypt(shell: Shell) -> None:
         threads = [thread["name"] for thread in point["toll"]["largest_threads"]]
         emulated(name, f"taken {show(point['toll']['taken'])} % of a CPU")
         verdict(f"{name}: threads", threads, any("kcryptd" in thread for thread in threads) == (point is mapped))
+    text = shell.output(f"iotoll /dev/lab/crypt {PACED} --runtime 8s")
+    named = re.findall(r"\S*kcryptd\S*", text)
+    verdict("crypt: the ledger's text has the device's number", named, bool(re.search(r"kcryptd\W\d+:\d", text)))
 
 
 def large_sectors(shell: Shell) -> None:

@@ -83,7 +83,9 @@ pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
         line('*', "│ ├ other threads", parts.other_threads, "kernel workers and daemons"),
     ];
     for thread in toll.largest_threads.iter().take(3) {
-        let name: String = clean(&thread.name).chars().take(18).collect();
+        // Of a long kworker's name, the end says which device it serves.
+        let short = thread.name.strip_prefix("kworker/").filter(|_| thread.name.len() > 18);
+        let name: String = clean(short.unwrap_or(&thread.name)).chars().take(18).collect();
         lines.push(line(' ', &format!("│ │   {name}"), Some(thread.cost), ""));
     }
     let (elsewhere, is_guest) = (toll.other_cpus_slowdown, report.machine.virtual_machine);

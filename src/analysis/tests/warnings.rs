@@ -68,7 +68,12 @@ fn doubts_about_the_load() {
     expect(sound(), |record| record.points[0].engine = Some(fallen), &[FallbackEngine]);
     expect(sound(), |record| record.cpus = vec![0], &[InterruptsOnUnmeasuredCpu]);
     let on_worker = World::with(Cost { interrupts_on_worker: 0.6, ..mixed() });
-    expect(on_worker, |_| {}, &[InterruptsInsideIoThreads, IrqTimeNotAccounted]);
+    expect(on_worker.clone(), |_| {}, &[IrqTimeNotAccounted]);
+    expect(
+        on_worker,
+        |record| record.points[0].io_cpus = vec![0, 1],
+        &[InterruptsInsideIoThreads, IrqTimeNotAccounted],
+    );
 }
 
 #[test]

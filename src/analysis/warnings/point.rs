@@ -179,7 +179,10 @@ fn changed_io(point: &Point<'_>) -> Option<String> {
 fn interrupts_on_workers(point: &Point<'_>) -> Option<String> {
     let interrupts = point.report.interrupts.as_ref().filter(|_| !point.instrument.irq_time_accounted)?;
     let on_hogs = interrupts.gaps_per_interrupt.filter(|share| share.high < 0.75 && share.margin() < 0.25)?;
-    let missed = 1.0 - on_hogs.value.max(0.0);
+    // Interrupts that come in bursts make few gaps too, but only those on a worker's CPU can have hit one.
+    let near = interrupts.cpus.iter().filter(|rate| point.rounds.point.io_cpus.contains(&rate.cpu));
+    let most = divide(near.map(|rate| rate.per_s).sum(), interrupts.cpus.iter().map(|rate| rate.per_s).sum())?;
+    let missed = Some((1.0 - on_hogs.value.max(0.0)).min(most)).filter(|&missed| missed > 0.25)?;
     Some(format!(
         "About {:.0}% of the device's interrupts hit a busy worker, so their time is under I/O threads. To see \
              it apart, lower --rate-iops or choose other --io-cpus.",
