@@ -41,7 +41,9 @@ def stacks(shell: Shell) -> None:
 
 def costs(shell: Shell) -> None:
     names = ["pio", "dma", "ahci", "scsi", "nvme", "virtio"]
-    report = shell.iotoll(f"sweep {' '.join(f'/dev/lab/{name}' for name in names)} {PACED} --runtime 60s")
+    # Reads this large lift PIO's cost well above an emulator's noise.
+    targets = " ".join(f"/dev/lab/{name}" for name in names)
+    report = shell.iotoll(f"sweep {targets} --bs 256k --rate-iops 30 --runtime 45s")
     tolls = {name: point["toll"] for name, point in zip(names, report["points"], strict=True)}
     for name, toll in tolls.items():
         parts = f"interrupts {show(toll['parts']['interrupts'])}, accounted {show(toll['accounted'])}"

@@ -184,8 +184,8 @@ fn interrupts_on_workers(point: &Point<'_>) -> Option<String> {
     let most = divide(near.map(|rate| rate.per_s).sum(), interrupts.cpus.iter().map(|rate| rate.per_s).sum())?;
     let missed = Some((1.0 - on_hogs.value.max(0.0)).min(most)).filter(|&missed| missed > 0.25)?;
     Some(format!(
-        "About {:.0}% of the device's interrupts hit a busy worker, so their time is under I/O threads. To see \
-             it apart, lower --rate-iops or choose other --io-cpus.",
+        "About {:.0}% of the device's interrupts came in bursts or hit a busy worker, and then their time is under I/O \
+         threads. To see it apart, lower --rate-iops or choose other --io-cpus.",
         missed * 100.0
     ))
 }
