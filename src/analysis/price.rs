@@ -9,7 +9,7 @@ use super::{divide, estimate, ledger};
 use crate::model::{Basis, Estimate, PointReport, Window};
 
 /// Layers that do their work in the caller, or where the interrupt came.
-const WITHOUT_THREADS: [&str; 5] = ["disk", "partition", "dm", "dm-lvm", "raid0"];
+const WITHOUT_THREADS: [&str; 6] = ["disk", "partition", "nvme-multipath", "dm", "dm-lvm", "raid0"];
 
 /// Workers, interrupts and the kernel's storage threads, in cores.
 fn own_parts(window: &Window, accounting: Accounting, interrupt_scale: f64) -> Option<f64> {
