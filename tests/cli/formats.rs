@@ -89,6 +89,8 @@ fn a_history_and_a_configuration_open_whole() {
     // A sweep is taken only from this kind of CPU.
     let mut sweep = read_json(&place.path("sweep.json"));
     sweep["record"]["machine"]["cpu_model"] = place.json("data --runtime 0.2")["machine"]["cpu_model"].take();
+    // A tick of steal is more than all that so short a sweep cost.
+    sweep["record"]["machine"]["steal_reported"] = false.into();
     std::fs::write(place.path("sweep.json"), sweep.to_string()).unwrap();
     let (old, read) =
         (read_json(&fixtures.join("history.json")), || place.json("history --state-dir state --since all"));
