@@ -36,7 +36,7 @@ def configure(shell: Shell, settings: str) -> None:
 
 
 def first_probe(shell: Shell, target: str) -> Json:
-    configure(shell, f'[[probe]]\ntarget = "{target}"\nevery = "10s"\nbs = ["64k"]\nrate_iops = [50]')
+    configure(shell, f'[[probe]]\ntarget = "{target}"\nevery = "10s"\nbs = ["4k"]\nrate_iops = [500]')
     shell.output("systemctl reload iotoll")
     for _ in range(30):
         targets = shell.run(f"sleep 2; wget -qO- {URL}/api/v1/latest").json()["targets"]
@@ -64,7 +64,8 @@ def service(shell: Shell) -> None:
     verdict("service: a disk that it was not given", probe["message"], probe["outcome"] == "failed")
 
     configure(shell, 'max_cpu_busy = 100\n[[probe]]\ntarget = "/var/lib/iotoll"\nruntime = "60s"\nevery = "2m"')
-    shell.output("systemctl restart iotoll")
+    # With its history, the daemon would wait until the next probe is due.
+    shell.output("systemctl stop iotoll; rm /var/lib/iotoll/history.sqlite*; systemctl start iotoll")
     share = neighbours_share(shell)
     verdict("service: another slice's share of a hog's CPU", f"{share:.1%}", share > 0.95)
     shell.output("systemctl set-property --runtime iotoll CPUWeight=100")
