@@ -60,7 +60,8 @@ impl Engine for Uring {
 
 /// Whether the kernel lets this process use an engine, and with which optional features. It does no I/O.
 pub fn probe(kind: EngineKind) -> io::Result<Vec<&'static str>> {
-    let (file, buffers) = (Arc::new(File::open("/dev/null")?), Buffers::new(1, 1)?);
+    let null = File::open("/dev/null").map_err(|error| io::Error::other(format!("cannot open /dev/null: {error}")))?;
+    let (file, buffers) = (Arc::new(null), Buffers::new(1, 1)?);
     match kind {
         EngineKind::Auto | EngineKind::Psync => Ok(Vec::new()),
         EngineKind::Libaio => Aio::new(file, buffers).map(|_| Vec::new()),
