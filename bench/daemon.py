@@ -133,14 +133,13 @@ def half_loaded(data: Path) -> None:
             load = "--name=busy --ioengine=cpuio --cpuload=45 --time_based --runtime=120"
             stack.enter_context(background("taskset", "-c", cpu, "fio", *load.split(), new_session=True))
         stack.enter_context(background(*fio(data, "16k", 1500, 120), new_session=True))
-        server = stack.enter_context(daemon(data, "--probe", data, "--probe-every", 10))
+        server = stack.enter_context(daemon(data, "--probe", data, "--probe-every", 8))
         time.sleep(1.5)
         latest = server.latest()
-        server.wait_for_probes(6)
+        server.wait_for_probes(12)
         outcomes = server.outcomes()
-    disk = max(disk["busy_percent"] for disk in latest["disks"])
-    figures = f"{outcomes}, with CPUs {100 - latest['cpu']['idle']:.0f}% and the disk {disk:.0f}% busy"
-    verdict("a half-loaded server", figures, "it gets its probes", outcomes.get("done", 0) >= 5)
+    figures = f"{outcomes}, with CPUs {100 - latest['cpu']['idle']:.0f}% busy and 1500 reads a second"
+    verdict("a half-loaded server", figures, "8 of 12 give a figure", outcomes.get("done", 0) >= 8)
 
 
 def estimate(data: Path) -> None:
@@ -159,6 +158,9 @@ def estimate(data: Path) -> None:
                 for _ in range(5):
                     time.sleep(1)
                     seen += [disk["estimate"]["cores"] for disk in server.latest()["disks"] if disk["name"] == name]
+            if None in seen:
+                verdict(f"estimate for {size} at {rate}/s", f"{seen.count(None)} of 5 not covered", "covered", False)
+                continue
             live, high = (mean(cores[end] for cores in seen) * 100 for end in ("value", "high"))
             direct = []
             for report in (

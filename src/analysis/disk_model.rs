@@ -8,8 +8,9 @@ use super::cost_model::{MODEL_ERROR, weighted_fit};
 use crate::model::{Coverage, Estimate, Finding};
 use crate::stats::{Line, mean};
 
-/// A measurement speaks for traffic up to this many times more or less.
-const REACH: f64 = 2.0;
+/// A measurement speaks for traffic from half to twice its own. No rate is exact, so without the slack there would be
+/// a gap between two that are four times apart.
+const REACH: f64 = 2.0 * 1.02;
 /// Sizes closer together than this show nothing about the cost of a byte.
 const SAME_SIZE: f64 = 1.25;
 /// The scatter between separate runs.
@@ -147,10 +148,12 @@ mod tests {
     fn traffic_beyond_twice_or_half_is_not_covered() {
         let coverage = |model: DiskModel, kib: f64, per_s: f64| model.estimate(per_s, per_s * kib * 1024.0).err();
         assert_eq!([8000.0, 125.0].map(|per_s| coverage(model(), 4.0, per_s)), [None; 2]);
-        for (kib, per_s) in [(4.0, 8001.0), (4.0, 124.0), (256.0, 1000.0)] {
+        for (kib, per_s) in [(4.0, 8200.0), (4.0, 122.0), (256.0, 1000.0)] {
             assert_eq!(coverage(model(), kib, per_s), Some(Coverage::RateNotCovered));
         }
-        assert_eq!(coverage(model(), 513.0, 200.0), Some(Coverage::SizeNotCovered));
+        assert_eq!(coverage(model(), 525.0, 200.0), Some(Coverage::SizeNotCovered));
+        let four_times_apart = DiskModel::fit(vec![cell(4096, 249.0, 1.0), cell(4096, 1003.0, 1.0)]).unwrap();
+        assert_eq!(coverage(four_times_apart, 4.0, 500.0), None);
         let one_size = DiskModel::fit(vec![cell(65_536, 1000.0, 1.0)]).unwrap();
         assert_eq!(coverage(one_size, 40.0, 1000.0), Some(Coverage::SizeNotCovered));
     }

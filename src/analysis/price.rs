@@ -1,7 +1,7 @@
 //! The time that a load takes, less steal, on a machine that has other work.
 //!
-//! `taken` is exact on a quiet machine, but moves with every burst of other people's work. The sum of the load's own
-//! parts does not, but is coarse where the kernel counts interrupts in ticks. The more precise of the two is used.
+//! `taken` is exact on a quiet machine, but moves with other people's work, and with how that reacts to the load. The
+//! sum of the load's own parts does not, but is coarse where the kernel counts interrupts in ticks.
 
 use super::accounting::Accounting;
 use super::rounds::Rounds;
@@ -10,6 +10,9 @@ use crate::model::{Basis, Estimate, PointReport, Window};
 
 /// Layers that do their work in the caller, or where the interrupt came.
 const WITHOUT_THREADS: [&str; 6] = ["disk", "partition", "nvme-multipath", "dm", "dm-lvm", "raid0"];
+
+/// Below this crowding, the more precise of the two is used.
+const QUIET: f64 = 1.1;
 
 /// Workers, interrupts and the kernel's storage threads, in cores.
 fn own_parts(window: &Window, accounting: Accounting, interrupt_scale: f64) -> Option<f64> {
@@ -20,10 +23,10 @@ fn own_parts(window: &Window, accounting: Accounting, interrupt_scale: f64) -> O
     )
 }
 
-/// Unless the kernel accounts them, interrupts show only while a hog has the CPU. Other work gets its share of them too.
-fn interrupt_scale(rounds: &Rounds<'_>, accounting: Accounting) -> f64 {
+/// The time of the hogs and other people's work, over that of the hogs.
+fn crowding(rounds: &Rounds<'_>) -> f64 {
     let (mut hogs_ns, mut others_ns) = (0, 0);
-    for window in rounds.pairs.iter().map(|pair| pair.loaded).filter(|_| !accounting.irq_time) {
+    for window in rounds.pairs.iter().map(|pair| pair.loaded) {
         hogs_ns += window.cpus.iter().flat_map(|cpu| cpu.hog).map(|hog| hog.running_ns).sum::<u64>();
         others_ns +=
             window.tasks.as_ref().map_or(0, |tasks| tasks.total_ns.saturating_sub(tasks.storage_ns.unwrap_or(0)));
@@ -39,11 +42,16 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let in_ticks = |applies: bool| if applies { tick } else { 0.0 };
     let less_steal = rows.iter().map(|row| row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0));
     let whole = estimate(less_steal).map(|cores| cores.widened(in_ticks(machine.steal_reported)));
-    let scale = interrupt_scale(rounds, accounting);
+    // Unless the kernel accounts them, interrupts show only while a hog has the CPU. Other work gets its share too.
+    let crowding = crowding(rounds);
+    let scale = if accounting.irq_time { 1.0 } else { crowding };
     let rises = rows.iter().filter_map(|row| row.pair.rise(|window| own_parts(window, accounting, scale)));
     let parts = estimate(rises).map(|cores| cores.widened(in_ticks(accounting.irq_time)));
     let mut layers = point.target.iter().flat_map(|target| &target.device.layers);
     let hogs_see_all = rounds.record.cpus.len() >= machine.online_cpu_count
         || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind));
-    parts.into_iter().chain(whole.filter(|_| hogs_see_all)).min_by(|a, b| a.margin().total_cmp(&b.margin()))
+    parts
+        .into_iter()
+        .chain(whole.filter(|_| hogs_see_all && (crowding < QUIET || parts.is_none())))
+        .min_by(|a, b| a.margin().total_cmp(&b.margin()))
 }

@@ -10,7 +10,7 @@ mod timetable;
 
 pub use budget::Budget;
 pub use knowledge::PROBES_KEPT;
-pub use monitor::Monitor;
+pub use monitor::{Fresh, Monitor};
 pub use timetable::{HOG_SHARE, Job, Timetable};
 
 /// Made-up inputs, for the tests of other stages too.

@@ -15,6 +15,14 @@ const FADING: f64 = 0.998;
 /// Limits are judged over so many samples.
 const PRESSURE_SAMPLES: usize = 3;
 
+/// The time that each source's reading covers, or zero if a sample only holds its last rates.
+#[derive(Clone, Copy, Default)]
+pub struct Fresh {
+    pub stat_s: f64,
+    pub disks_s: f64,
+    pub interrupts_s: f64,
+}
+
 #[derive(Default)]
 pub struct Monitor {
     pub knowledge: Knowledge,
@@ -85,11 +93,11 @@ impl Monitor {
     }
 
     /// Takes in the interval that ended at `time_s`, and returns it as the history keeps it.
-    pub fn sample(&mut self, activity: &Activity, time_s: i64) -> Span {
+    pub fn take_in(&mut self, activity: &Activity, fresh: Fresh, time_s: i64) -> Span {
         self.note_pressure(activity);
         let seconds = activity.interval_s;
         if let Some(cpu) = activity.cpu {
-            let cpu_s = seconds * activity.cpus.len().max(1) as f64 / 100.0;
+            let cpu_s = fresh.stat_s * activity.cpus.len().max(1) as f64 / 100.0;
             for (mode, percent) in cpu.modes() {
                 let apart = if mode == "idle" { cpu.iowait } else { 0.0 };
                 *self.latest.cpu_s.entry(mode).or_default() += (percent - apart).max(0.0) * cpu_s;
@@ -117,18 +125,20 @@ impl Monitor {
         for rate in rates {
             let (estimate, interrupts_per_s) =
                 (self.estimate(rate, time_s), interrupts.get(rate.name.as_str()).copied());
-            let added = DiskTotals {
+            let over = |seconds: f64, interrupts_s: f64| DiskTotals {
                 reads: (rate.reads_per_s * seconds).round(),
                 writes: (rate.writes_per_s * seconds).round(),
                 read_bytes: (rate.read_bytes_per_s * seconds).round(),
                 written_bytes: (rate.written_bytes_per_s * seconds).round(),
                 busy_s: rate.busy_percent / 100.0 * seconds,
                 uncovered_bytes: (estimate.uncovered_bytes_per_s * seconds).round(),
-                interrupts: interrupts_per_s.map(|per_s| (per_s * seconds).round()),
+                interrupts: interrupts_per_s.map(|per_s| (per_s * interrupts_s).round()),
                 estimated_cpu_s: estimate.cores.map(|cores| cores.times(seconds)),
             };
-            if added.reads + added.writes + added.busy_s > 0.0 {
-                span.disks.insert(rate.name.clone(), added);
+            // The history is smooth, and the counters are exact.
+            let (held, added) = (over(seconds, seconds), over(fresh.disks_s, fresh.interrupts_s));
+            if held.reads + held.writes + held.busy_s > 0.0 {
+                span.disks.insert(rate.name.clone(), held);
             }
             let totals = before.get(&rate.name).map_or(added, |totals| totals.plus(&added));
             self.latest.disks.push(DiskStatus { rate: rate.clone(), interrupts_per_s, estimate, totals });
@@ -149,6 +159,14 @@ pub mod tests {
     use super::*;
     use crate::daemon::knowledge::tests::{POINTS, plans, probe};
     use crate::model::{CpuSplit, InterruptRate};
+
+    impl Monitor {
+        /// With every source read just now.
+        pub fn sample(&mut self, activity: &Activity, time_s: i64) -> Span {
+            let seconds = activity.interval_s;
+            self.take_in(activity, Fresh { stat_s: seconds, disks_s: seconds, interrupts_s: seconds }, time_s)
+        }
+    }
 
     /// Two seconds of requests of 4 KiB.
     pub fn activity(disks: &[(&str, f64, f64)]) -> Activity {
@@ -215,6 +233,15 @@ pub mod tests {
             (Coverage::Covered, 4000.0, Some(56.0))
         );
         assert!((cpu_s.values().sum::<f64>() - 8.0).abs() < 1e-9 && (cpu_s["idle"] - 1.6).abs() < 1e-9);
+    }
+
+    #[test]
+    fn rates_that_are_held_are_counted_once() {
+        let (mut monitor, busy) = (monitor(), activity(&[("sda", 1000.0, 0.0)]));
+        monitor.take_in(&busy, Fresh { disks_s: 7.0, interrupts_s: 3.0, ..Fresh::default() }, 0);
+        assert_eq!(monitor.take_in(&busy, Fresh::default(), 2).disks["sda"].reads, 2000.0);
+        let totals = monitor.latest().disks[0].totals;
+        assert_eq!((totals.reads, totals.interrupts), (7000.0, Some(42.0)));
     }
 
     #[test]

@@ -146,7 +146,12 @@ fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
         );
     }
     let mut targets = report.points.iter().filter_map(|point| Some(&point.target.as_ref()?.path));
-    if sweep.crossovers.is_empty() && targets.next().is_some_and(|first| targets.any(|other| other != first)) {
+    let mut sizes = report.points.iter().filter_map(|point| Some(point.workload.as_ref()?.bs));
+    let has_sizes = sizes.next().is_some_and(|first| sizes.any(|other| other != first));
+    if has_sizes
+        && sweep.crossovers.is_empty()
+        && targets.next().is_some_and(|first| targets.any(|other| other != first))
+    {
         page.field("Crossover", "none: no target was seen to overtake another");
     }
 }

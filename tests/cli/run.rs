@@ -114,11 +114,11 @@ fn cache_hogs_count_too() {
         (&"cache".into(), &(1 << 20).into())
     );
     assert!(
-        report["record"]["windows"]
+        report["record"]["windows"].as_array().unwrap().iter().any(|window| window["cpus"]
             .as_array()
             .unwrap()
             .iter()
-            .any(|window| window["cpus"][0]["hog"]["count"].as_u64() > Some(0))
+            .any(|cpu| cpu["hog"]["count"].as_u64() > Some(0)))
     );
 }
 

@@ -142,7 +142,12 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let (mut record, schedule, machine) = session.begin(Kind::Measure, points);
     send(&Answer::Began(footprint))?;
     collect(machine, &schedule, &mut record)?;
-    let (finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
+    let (mut finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
+    // Before Linux 6.2, a multipathed disk's reads are counted only on its paths.
+    let counts = finding.disk.as_ref().and_then(|disk| host.disk_counts(std::slice::from_ref(disk)));
+    if let ([path], Some(0)) = (&device.disks[..], counts.map(|counts| counts.ops)) {
+        finding.disk = Some(path.clone());
+    }
     // Beside other traffic the disk's counts cannot show how it splits a read, but its limit does.
     let largest =
         finding.disk.as_deref().filter(|&disk| device.disks == [disk]).and_then(|disk| host.max_request_bytes(disk));

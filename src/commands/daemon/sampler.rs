@@ -8,7 +8,7 @@ use crossbeam_channel::Sender;
 
 use super::historian::Item;
 use super::shared::Shared;
-use crate::daemon::Budget;
+use crate::daemon::{Budget, Fresh};
 use crate::host::{Host, Reading};
 use crate::model::units::SECOND_NS;
 use crate::model::{Activity, Span};
@@ -79,7 +79,8 @@ impl Sampler {
         sampler
     }
 
-    fn read(&mut self) {
+    fn read(&mut self) -> Fresh {
+        let mut fresh = Fresh::default();
         let Self { host, served, is_partition, activity, .. } = self;
         if let Some(found) = when_due(&mut self.topology, || host.disks_by_interrupt()) {
             (*served, *is_partition) = (found, BTreeMap::new());
@@ -87,10 +88,10 @@ impl Sampler {
         let now_ns = clock::now_ns();
         activity.interval_s = (now_ns - std::mem::replace(&mut self.last_ns, now_ns)) as f64 / 1e9;
         if let Some(new) = self.stat.read(now_ns, served, || host.reading(true)) {
-            (activity.cpu, activity.cpus) = (new.cpu, new.cpus);
+            (activity.cpu, activity.cpus, fresh.stat_s) = (new.cpu, new.cpus, new.interval_s);
         }
         if let Some(new) = self.disks.read(now_ns, served, || host.disk_reading()) {
-            activity.disks = new.disks;
+            (activity.disks, fresh.disks_s) = (new.disks, new.interval_s);
             activity.disks.retain(|disk| {
                 !*is_partition.entry(disk.name.clone()).or_insert_with(|| host.is_partition(&disk.name))
             });
@@ -98,8 +99,9 @@ impl Sampler {
         if let Some(new) =
             self.interrupts.read(now_ns, served, || host.interrupt_reading(|label| served.contains_key(label)))
         {
-            activity.interrupts = new.interrupts;
+            (activity.interrupts, fresh.interrupts_s) = (new.interrupts, new.interval_s);
         }
+        fresh
     }
 
     pub fn sample(&mut self, shared: &Shared) -> Span {
@@ -108,7 +110,7 @@ impl Sampler {
         if std::mem::replace(&mut self.had_probed, has_probed) || has_probed {
             [&mut self.stat, &mut self.disks].into_iter().for_each(|source| source.budget.hurry());
         }
-        self.read();
+        let fresh = self.read();
         let budgets = [
             ("stat", &self.stat.budget),
             ("diskstats", &self.disks.budget),
@@ -118,7 +120,7 @@ impl Sampler {
         let mut monitor = shared.monitor();
         monitor.health.sample_periods_s.extend(budgets.map(|(source, budget)| (source, budget.period_s)));
         shared.sampled_ns.store(self.last_ns, Relaxed);
-        monitor.sample(&self.activity, clock::wall_s())
+        monitor.take_in(&self.activity, fresh, clock::wall_s())
     }
 
     /// Samples until the daemon stops. If the history is too far behind to take a batch, that batch is lost.

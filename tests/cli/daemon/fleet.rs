@@ -79,8 +79,11 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
     let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
     assert_eq!(queries.len(), 13);
-    let probed = daemon.probe(0, |probe| probe["outcome"] == "done");
-    let has_steal = probed["result"]["hypervisor"].is_object();
+    let probed = daemon.probe(0, |probe| probe["outcome"] == "done" || probe["id"].as_i64() >= Some(8));
+    if probed["message"].as_str().is_some_and(|message| message.contains("starved") || message.contains("noise")) {
+        return skipped("the dashboard's queries, since this machine is too busy for a probe");
+    }
+    let has_steal = probed["result"]["steal"].is_object();
     let has_interrupts =
         daemon.latest()["disks"].as_array().unwrap().iter().any(|disk| disk["interrupts_per_s"].is_number());
     for query in queries {
