@@ -25,13 +25,25 @@ fn set_timers(length: Duration) {
     }
 }
 
+/// Interrupts and steal that fall in the burning would have been paid anyway, so they do not count towards it.
+fn burn(mut left: Duration) {
+    let mut last = Instant::now();
+    while !left.is_zero() {
+        let now = Instant::now();
+        if now - last < Duration::from_micros(1) {
+            left = left.saturating_sub(now - last);
+        }
+        last = now;
+    }
+}
+
 fn tax_reads(length: Duration, each: Duration, stat: &str) {
     let reads = || -> Option<u32> { std::fs::read_to_string(stat).ok()?.split_whitespace().next()?.parse().ok() };
     let (start, mut paid) = (Instant::now(), reads().expect("a disk's counters"));
     while start.elapsed() < length {
         std::thread::sleep(Duration::from_millis(5));
-        let (done, burning) = (reads().unwrap_or(paid), Instant::now());
-        while burning.elapsed() < each * (done - paid) {}
+        let done = reads().unwrap_or(paid);
+        burn(each * (done - paid));
         paid = done;
     }
 }
