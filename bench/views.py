@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What does watching cost, and does the gate of `compare` hold? Takes about 20 minutes, and needs sysstat."""
+"""What does watching cost, and does the gate of `compare` hold? Takes about 25 minutes, and needs sysstat."""
 
 import subprocess
 import sys
@@ -25,11 +25,13 @@ def cpu_ms(*commands: list[str]) -> list[float]:
 
 
 def watching(_: Path) -> None:
-    commands = [IOTOLL, "top", "--plain", "--count", "10"], ["mpstat", "1", "10"], ["iostat", "-c", "1", "11"]
-    rounds = [cpu_ms(*commands) for _ in range(9)]
-    own, *peers = map(median, zip(*rounds, strict=True))
-    figures = f"{own:.1f} ms for 10 samples; mpstat {peers[0]:.1f}, iostat -c {peers[1]:.1f}"
-    verdict("top --plain", figures, "no more than either", own <= min(peers))
+    """A short watch is mostly the program's start, and a long one its samples."""
+    for count, rounds in (10, 9), (60, 3):
+        commands = [[IOTOLL, "top", "--plain", "--count", str(count)], ["mpstat", "1", str(count)]]
+        commands.append(["iostat", "-c", "1", str(count + 1)])
+        own, *peers = map(median, zip(*(cpu_ms(*commands) for _ in range(rounds)), strict=True))
+        figures = f"{own:.1f} ms; mpstat {peers[0]:.1f}, iostat -c {peers[1]:.1f}"
+        verdict(f"top --plain, {count} samples", figures, "no more than either", own <= min(peers))
 
 
 def gate(data: Path) -> None:

@@ -37,6 +37,8 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+// Building every command's flags would cost `top --plain` more than its samples do.
+#[command(defer = true)]
 enum Command {
     /// Measure the toll of one workload (the default command)
     Measure(streams::Measure),

@@ -82,7 +82,7 @@ pub fn parse_byte_rate(text: &str) -> Result<u64, String> {
     units::parse_size(size).map_err(|_| "expected bytes a second, such as 500M/s or 2GB/s".to_owned())
 }
 
-/// The targets, and the variants to try on them.
+// The targets, and the variants to try on them. A doc comment here would replace the commands' own in the help.
 #[derive(Args)]
 pub struct Subjects {
     /// Files or block devices to read, or directories for scratch files
