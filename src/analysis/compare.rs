@@ -18,16 +18,21 @@ pub type Side = [(String, Report)];
 
 type Value<'a> = &'a dyn Fn(&PointReport) -> Option<Estimate>;
 
-/// The mean over a side's runs.
-pub(super) fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
+/// The mean of runs, given the standard deviation to assume between them at that mean.
+fn over_runs(runs: &[Estimate], scatter: impl Fn(f64) -> f64) -> Option<Estimate> {
     let values: Vec<f64> = runs.iter().map(|run| run.value).collect();
     let (mean, freedom) = (stats::mean(&values)?, values.len() - 1);
     let t = stats::t_95(ASSUMED_RUNS + freedom);
     let within = stats::mean(&runs.iter().map(|run| (run.margin() / t).powi(2)).collect::<Vec<_>>())?;
-    let (assumed, seen) = (within + (spread * mean).powi(2), stats::variance(&values).unwrap_or(0.0));
+    let (assumed, seen) = (within + scatter(mean).powi(2), stats::variance(&values).unwrap_or(0.0));
     let blend = (ASSUMED_RUNS as f64 * assumed + freedom as f64 * seen) / (ASSUMED_RUNS + freedom) as f64;
     // Runs that scatter more than was assumed are believed at once.
     Estimate::new(mean, t * (blend.max(seen) / values.len() as f64).sqrt())
+}
+
+/// The mean over a side's runs.
+pub(super) fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
+    over_runs(runs, |mean| spread * mean)
 }
 
 fn change(
@@ -36,13 +41,21 @@ fn change(
     spread: f64,
     value: Value<'_>,
 ) -> Option<Change> {
-    let side =
-        |points: &[&PointReport]| pooled(&points.iter().map(|point| value(point)).collect::<Option<Vec<_>>>()?, spread);
-    let (a, b) = (side(&points.a)?, side(&points.b)?);
-    let difference = Estimate::new(b.value - a.value, a.margin().hypot(b.margin()))?;
-    let relative = (a.is_positive() && b.is_positive()).then(|| {
-        let (ratio, factor) = (b.value / a.value, (a.margin() / a.value).hypot(b.margin() / b.value).exp());
-        Estimate { value: ratio - 1.0, low: ratio / factor - 1.0, high: ratio * factor - 1.0 }
+    let runs = |points: &[&PointReport]| points.iter().map(|point| value(point)).collect::<Option<Vec<_>>>();
+    let (runs_a, runs_b) = (runs(&points.a)?, runs(&points.b)?);
+    let (a, b) = (pooled(&runs_a, spread)?, pooled(&runs_b, spread)?);
+    // Of B less `scale` times A. Between neighbours, a drift of the machine cancels.
+    let margin = |scale: f64| {
+        let Some(turns) = &points.turns else { return Some((scale * a.margin()).hypot(b.margin())) };
+        let pairs = turns.iter().map(|&(a, b)| (runs_a[a].times(scale), runs_b[b]));
+        let excess = pairs.map(|(a, b)| Estimate::new(b.value - a.value, a.margin().hypot(b.margin())));
+        let scatter = spread * (scale * a.value).hypot(b.value);
+        Some(over_runs(&excess.collect::<Option<Vec<_>>>()?, |_| scatter)?.margin())
+    };
+    let difference = Estimate::new(b.value - a.value, margin(1.0)?)?;
+    let relative = (a.is_positive() && b.is_positive()).then(|| b.value / a.value).and_then(|ratio| {
+        let factor = (margin(ratio)? / b.value).exp();
+        Some(Estimate { value: ratio - 1.0, low: ratio / factor - 1.0, high: ratio * factor - 1.0 })
     });
     let shown = relative.unwrap_or(difference);
     let direction = match (shown.is_positive(), shown.high < 0.0, metric == "bytes_per_s") {
@@ -139,6 +152,7 @@ pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> 
         a: names(a),
         b: names(b),
         run_spread_share: run_spread,
+        paired: pairing::turns(a, b).is_some(),
         fail_above_share: fail_above,
         verdict: points.iter().filter_map(|point| point.verdict).max(),
         differences: pairing::differences(a, b, &matches),

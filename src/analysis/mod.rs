@@ -47,6 +47,7 @@ pub fn analyse(record: &Record) -> Report {
         format: FORMAT,
         version: FORMAT_VERSION,
         kind: record.kind,
+        started: record.started.clone(),
         ending: record.ending.clone(),
         selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points, &warnings)),
         sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting)),

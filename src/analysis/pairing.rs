@@ -1,4 +1,4 @@
-//! Which points of two sets of results did the same work, and what else differs between them.
+//! Which points of two sets of results did the same work, which runs were neighbours, and what else differs.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,8 @@ use crate::model::{Difference, PointReport, Report, Rw};
 pub struct Match<'a> {
     pub a: Vec<&'a PointReport>,
     pub b: Vec<&'a PointReport>,
+    /// From `turns`.
+    pub turns: Option<Vec<(usize, usize)>>,
 }
 
 type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
@@ -103,6 +105,17 @@ fn why_unlike(point: Option<&PointReport>, files: &[&(String, Report)]) -> Strin
     }
 }
 
+/// Each run of A with its neighbour of B, if there are several such pairs and each began after the last.
+pub fn turns(a: &Side, b: &Side) -> Option<Vec<(usize, usize)>> {
+    let [a, b] = [a, b].map(|side| {
+        let mut starts: Vec<(&str, usize)> = side.iter().map(|(_, report)| &*report.started).zip(0..).collect();
+        starts.sort_unstable();
+        starts
+    });
+    let in_turn = a.windows(2).zip(b.windows(2)).all(|(a, b)| a[0].0.max(b[0].0) < a[1].0.min(b[1].0));
+    (a.len() > 1 && a.len() == b.len() && in_turn).then(|| a.iter().zip(&b).map(|(a, b)| (a.1, b.1)).collect())
+}
+
 /// The matches, and the names of the points left over.
 pub fn match_points<'a>(a: &'a Side, b: &'a Side) -> Result<(Vec<Match<'a>>, Vec<String>), String> {
     let (Some((_, first)), Some((_, first_b))) = (a.first(), b.first()) else {
@@ -113,8 +126,9 @@ pub fn match_points<'a>(a: &'a Side, b: &'a Side) -> Result<(Vec<Match<'a>>, Vec
         closest(point, report).filter(|like| closest(like, first).is_some_and(|back| std::ptr::eq(back, point)))
     };
     let on = |side: &'a Side, point| side.iter().map(|(_, report)| like_in(point, report)).collect::<Option<Vec<_>>>();
-    let matches: Vec<Match<'_>> =
-        measured(first).filter_map(|point| Some(Match { a: on(a, point)?, b: on(b, point)? })).collect();
+    let matches: Vec<Match<'_>> = measured(first)
+        .filter_map(|point| Some(Match { a: on(a, point)?, b: on(b, point)?, turns: turns(a, b) }))
+        .collect();
     if matches.is_empty() {
         return Err(why_unlike(measured(first).next(), &a.iter().chain(b).collect::<Vec<_>>()));
     }

@@ -58,7 +58,7 @@ pub struct Compare {
     /// Two saved results, A and B; or with --vs, all of A's
     #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
-    /// All of B's results. More runs a side give narrower intervals
+    /// All of B's results. More runs a side give narrower intervals, most of all if the sides took turns
     #[arg(long, value_name = "FILE", num_args = 1.., value_hint = ValueHint::FilePath)]
     vs: Vec<PathBuf>,
     /// Exit 3 if B's CPU per I/O is surely more than this above A's, and 4 if that cannot be told

@@ -17,6 +17,8 @@ pub struct Comparison {
     pub b: Vec<String>,
     /// The scatter between runs that was assumed.
     pub run_spread_share: f64,
+    /// The sides' runs took turns, so each was compared with its neighbour.
+    pub paired: bool,
     pub fail_above_share: Option<f64>,
     /// Against `fail_above_share`.
     pub verdict: Option<Verdict>,

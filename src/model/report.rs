@@ -18,6 +18,8 @@ pub struct Report {
     #[cfg_attr(test, schemars(extend("const" = FORMAT_VERSION)))]
     pub version: u32,
     pub kind: Kind,
+    /// RFC 3339, in UTC.
+    pub started: String,
     pub ending: Ending,
     pub points: Vec<PointReport>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -92,6 +92,11 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
     let spread = typed_percent(comparison.run_spread_share);
     let mut remarks =
         vec![format!("Intervals assume that separate runs scatter by {spread}% (--run-spread), or as these did.")];
+    remarks.push(String::from(if comparison.paired {
+        "The sides took turns, so each run is compared with its neighbour."
+    } else {
+        "A drift of the machine between the sides counts as a change. To cancel it, run them in turns: A, B, A, B."
+    }));
     if !comparison.unmatched.is_empty() {
         remarks.push(format!("Without a like on the other side: {}.", comparison.unmatched.join("; ")));
     }

@@ -7,15 +7,19 @@ use crate::model::{Comparison, EngineKind, Report, Verdict, Workload};
 
 /// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
 pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Report)> {
+    runs_of(workload, (0..runs).map(|_| factor), seed)
+}
+
+fn runs_of(workload: &Workload, factors: impl Iterator<Item = f64>, seed: u64) -> Vec<(String, Report)> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let run = |number: u64| {
+    let run = |(number, factor): (usize, f64)| {
         let luck = 1.0 + 0.08 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
         let cost =
             Cost { io_threads: 0.2 * factor * luck, interrupts: 0.1 * factor * luck, iops: 5000.0, ..Cost::default() };
         let world = World { points: vec![(stream(workload.clone()), cost)], ..World::with(cost) };
         (format!("{seed}-{number}.json"), analyse(&world.record(rng.u64(..))))
     };
-    (0..runs).map(run).collect()
+    factors.enumerate().map(run).collect()
 }
 
 fn compared(factor: f64, runs: u64, seed: u64) -> Comparison {
@@ -39,6 +43,40 @@ fn the_gate_catches_half_as_much_again_and_spares_the_same() {
         |factor, runs, verdict| (0..100).filter(|&seed| compared(factor, runs, seed).verdict == Some(verdict)).count();
     assert!(count(1.0, 1, Verdict::Fail) <= 1 && count(1.5, 3, Verdict::Fail) >= 95);
     assert!(count(0.7, 3, Verdict::Pass) >= 95 && count(1.1, 1, Verdict::TooNoisy) >= 90);
+}
+
+/// Each letter is a run, in order of time. The machine's own cost drifts twofold from one pair to another.
+fn in_order(order: &str, factor: f64, seed: u64) -> Comparison {
+    let [a, b] = [('A', 1.0, 2 * seed), ('B', factor, 2 * seed + 1)].map(|(letter, factor, seed)| {
+        let minutes = || order.match_indices(letter).map(|(minute, _)| minute);
+        let factors = minutes().map(|minute| factor * [1.0, 0.6, 1.2, 0.8][minute / 2]);
+        let mut runs = runs_of(&Workload::default(), factors, seed);
+        for ((_, report), minute) in runs.iter_mut().zip(minutes()) {
+            report.started = format!("2001-02-03T04:{minute:02}:00Z");
+        }
+        // A shell lists files by name, not by time.
+        runs.rotate_left(usize::from(letter == 'B'));
+        runs
+    });
+    compare(&a, &b, 0.08, Some(0.1)).unwrap()
+}
+
+#[test]
+fn only_sides_that_took_turns_are_paired() {
+    let orders = ["ABAB", "BAABBA", "AB", "AABB", "ABABA", "ABAABB"];
+    assert_eq!(orders.map(|order| in_order(order, 1.0, 0).paired), [true, true, false, false, false, false]);
+    assert!(!compared(1.0, 3, 0).paired, "runs that started together have no order");
+}
+
+#[test]
+fn drift_cancels_between_sides_that_took_turns() {
+    let trials = |factor, count| (0..count).map(move |seed| in_order("ABABABAB", factor, seed));
+    let dearer: Vec<Comparison> = trials(1.5, 600).collect();
+    let changes = dearer.iter().map(|found| found.points[0].changes[0].relative_share.unwrap());
+    let covered = changes.filter(|change| (change.low..change.high).contains(&0.5)).count();
+    let caught = dearer.iter().filter(|found| found.verdict == Some(Verdict::Fail)).count();
+    assert!((552..=588).contains(&covered) && caught >= 570, "of 600, {covered} covered, {caught} caught");
+    assert!(trials(1.0, 100).all(|found| found.verdict != Some(Verdict::Fail)));
 }
 
 #[test]
