@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Is the daemon cheap, polite, right and hard to hurt? Takes about 20 minutes, and needs fio and node_exporter."""
+"""Is the daemon cheap, polite, right and hard to hurt? Takes about 30 minutes, and needs fio and node_exporter."""
 
 import json
 import random
@@ -15,9 +15,10 @@ from pathlib import Path
 from signal import SIGHUP
 from statistics import mean, median
 
-from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, peak_mib, verdict
+from common import COUNT, CPUS, IOTOLL, Json, background, children_cpu_us, iotoll, main, note, output, peak_mib, verdict
 
 UNLIMITED = ("--max-cpu-busy", 100, "--max-sibling-busy", 100, "--max-disk-busy", 100)
+UNPROBED = ("16k", 2000), ("8k", 600), ("64k", 500)
 
 
 @dataclass
@@ -142,7 +143,13 @@ def half_loaded(data: Path) -> None:
     verdict("a half-loaded server", figures, "8 of 12 give a figure", outcomes.get("done", 0) >= 8)
 
 
-def estimate(data: Path) -> None:
+def less_steal(report: Json) -> float:
+    toll = report["points"][0]["toll"]
+    return float(toll["taken"]["value"] - (toll["parts"]["hypervisor"] or {"value": 0})["value"]) * 100
+
+
+def estimate_once(data: Path) -> Iterator[tuple[float, float, float]]:
+    """For each load: the estimate, or 0 if there is none; fio's cost; and iotoll's."""
     name, config = iotoll("doctor", data)["target"]["device"]["disks"][0], data.with_name("iotoll.toml")
     config.write_text("probe_every = 7")
     with daemon(data, "--config", config, "--probe", data) as server:
@@ -151,30 +158,31 @@ def estimate(data: Path) -> None:
         server.process.send_signal(SIGHUP)
         note(f"probes: {server.outcomes()}")
         time.sleep(8)
-        for size, rate in ("16k", 2000), ("8k", 600), ("64k", 500):
+        for size, rate in UNPROBED:
             with background(*fio(data, size, rate, 60)):
                 time.sleep(2)
                 seen = []
                 for _ in range(5):
                     time.sleep(1)
                     seen += [disk["estimate"]["cores"] for disk in server.latest()["disks"] if disk["name"] == name]
-            if None in seen:
-                verdict(f"estimate for {size} at {rate}/s", f"{seen.count(None)} of 5 not covered", "covered", False)
-                continue
-            live, high = (mean(cores[end] for cores in seen) * 100 for end in ("value", "high"))
-            direct = []
-            for report in (
-                iotoll("run", "--interleave", "--", *fio(data, size, rate, 20)),
-                iotoll(data, "--rw", "randread", "--bs", size, "--rate-iops", rate),
-            ):
-                toll = report["points"][0]["toll"]
-                direct.append((toll["taken"]["value"] - (toll["parts"]["hypervisor"] or {"value": 0})["value"]) * 100)
-            figures = (
-                f"{live:.1f} ± {high - live:.1f}; measured less steal, fio {direct[0]:.1f} and iotoll {direct[1]:.1f}"
-            )
-            verdict(
-                f"estimate for {size} at {rate}/s", figures, "within 30% of fio's", abs(live / direct[0] - 1) <= 0.3
-            )
+            live = 0 if None in seen else mean(cores["value"] for cores in seen) * 100
+            wrapped = iotoll("run", "--", *fio(data, size, rate, 20))
+            # Starting fio takes as much CPU as several seconds of these reads, and is no part of a steady load.
+            before_us = children_cpu_us()
+            output(*fio(data, size, 1, 1))
+            start = (children_cpu_us() - before_us) / 1e4 / wrapped["points"][0]["runs"]["elapsed_s"]
+            own = less_steal(iotoll(data, "--rw", "randread", "--bs", size, "--rate-iops", rate))
+            note(f"{size} at {rate}/s: {live:.1f}; fio {less_steal(wrapped):.1f} with {start:.1f} to start; {own=:.1f}")
+            yield live, less_steal(wrapped) - start, own
+
+
+def estimate(data: Path) -> None:
+    """Three daemons in turn, since a shared host's costs drift between the probes and the load."""
+    rounds = [list(estimate_once(data)) for _ in range(3)]
+    for (size, rate), trials in zip(UNPROBED, zip(*rounds, strict=True), strict=True):
+        of_fio, of_own = ([round(trial[0] / trial[peer], 2) for trial in trials] for peer in (1, 2))
+        figures = f"{of_fio} of fio's cost, {of_own} of iotoll's"
+        verdict(f"estimate for {size} at {rate}/s", figures, "a median within 30%", abs(median(of_fio) - 1) <= 0.3)
 
 
 def generate(root: Path, cpus: int, lines: int) -> int:

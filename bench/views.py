@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What does watching cost, and does the gate of `compare` hold? Takes about 25 minutes, and needs sysstat."""
+"""What does watching cost, and does the gate of `compare` hold? Takes about 30 minutes, and needs sysstat."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from statistics import median
 from common import COUNT, CPUS, IOTOLL, background, children_cpu_us, iotoll, main, note, verdict
 
 PAIRS = 20
-FILES_A_SIDE = 4
+FILES_A_SIDE = 1, 4, 8
 
 
 def cpu_ms(*commands: list[str]) -> list[float]:
@@ -57,13 +57,16 @@ def gate(data: Path) -> None:
         worse = sum(result["points"][0]["changes"][0]["direction"] == "worse" for result in results)
         return worse, sum(result["verdict"] == "fail" for result in results)
 
-    factors = []
-    for run in range(PAIRS + FILES_A_SIDE - 1):
-        usual_us = (save(f"a{run}", 0) + save(f"same{run}", 0)) / 2
+    factors, luck = [], []
+    for run in range(PAIRS + max(FILES_A_SIDE) - 1):
+        first_us, second_us = save(f"a{run}", 0), save(f"same{run}", 0)
+        usual_us = (first_us + second_us) / 2
+        luck.append(second_us / first_us)
         factors.append(save(f"dearer{run}", usual_us / 2) / usual_us)
     note(f"the dearer runs cost {median(factors):.2f} times the usual")
+    note(f"a run costs {min(luck):.2f} to {max(luck):.2f} times the identical one before it")
     note("with several files a side, each comparison shares all but one run a side with the next")
-    for files in 1, FILES_A_SIDE:
+    for files in FILES_A_SIDE:
         alarms, caught = regressions("same", files), regressions("dearer", files)
         for alarm, catch, how in zip(alarms, caught, ("called worse", "fail --fail-above 10%"), strict=True):
             figures = f"{alarm} of {PAIRS} identical, {catch} of {PAIRS} dearer"
