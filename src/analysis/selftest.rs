@@ -34,6 +34,27 @@ impl Findings {
         }
     }
 
+    /// Where an interrupt is dear, as under emulation, the timer that wakes a load really does add to its cost.
+    fn allow_for_waking(&mut self, toll: &Toll, known: f64, tolerance: f64) {
+        let Some(waking) = toll.parts.interrupts.filter(|waking| known > 0.0 && waking.value > 0.0) else { return };
+        let mut rest = Self::default();
+        let less_waking = |line: Option<Estimate>| Estimate::new(line?.value - waking.value, line?.margin());
+        for line in [toll.taken, toll.total] {
+            rest.expect("", less_waking(line), known, tolerance, true);
+        }
+        if rest.0.is_empty() {
+            self.doubt("the interrupts that wake the load may be the cause");
+        }
+    }
+
+    /// Failures that may not be the instrument's leave the case undecided.
+    fn doubt(&mut self, reason: &str) {
+        if self.0.iter().any(|&(verdict, _)| verdict == Verdict::Fail) {
+            self.0.iter_mut().for_each(|(verdict, _)| *verdict = Verdict::TooNoisy);
+            self.0.push((Verdict::TooNoisy, reason.to_owned()));
+        }
+    }
+
     /// Nobody knows a storm's price beforehand, but it must show, and mostly as interrupts.
     fn expect_storm(&mut self, interrupts: Option<Estimate>, taken: Estimate) {
         let Some(found) = interrupts else { return };
@@ -66,8 +87,9 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
             match load.cost() {
                 Some(known) => {
                     findings.expect("taken", Some(taken), known, tolerance, false);
-                    findings.expect(line, in_line, known, tolerance, false);
                     findings.expect("total", toll.total, known, tolerance, true);
+                    findings.allow_for_waking(&toll, known, tolerance);
+                    findings.expect(line, in_line, known, tolerance, false);
                 }
                 None => findings.expect_storm(in_line, taken),
             }
@@ -77,9 +99,8 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
         }
     }
     // A load that is throttled, or takes its time from other work, does not cost the hogs what it is known to.
-    if is_disturbed && findings.0.iter().any(|&(verdict, _)| verdict == Verdict::Fail) {
-        findings.0.iter_mut().for_each(|(verdict, _)| *verdict = Verdict::TooNoisy);
-        findings.0.push((Verdict::TooNoisy, "other work or a CPU quota may be the cause".to_owned()));
+    if is_disturbed {
+        findings.doubt("other work or a CPU quota may be the cause");
     }
     SelftestCase {
         name: point.name.clone(),

@@ -32,6 +32,15 @@ fn verdicts() {
 }
 
 #[test]
+fn dear_timer_interrupts_excuse_their_own_cost_and_no_other() {
+    let woken = Cost { io_threads: 0.2, interrupts: 0.05, ..Cost::default() };
+    let costs =
+        [woken, Cost { io_threads: 0.15, ..woken }, Cost { kworker: 0.05, ..woken }, Cost { slowdown: 0.15, ..woken }];
+    let verdicts = costs.map(|cost| verdict(KnownLoad::Burn { share: 0.2 }, cost, 0.02));
+    assert_eq!(verdicts, [Verdict::TooNoisy, Verdict::Fail, Verdict::Fail, Verdict::Fail]);
+}
+
+#[test]
 fn it_abstains_under_a_quota_and_beside_other_work() {
     let (burn, short) = (KnownLoad::Burn { share: 0.2 }, Cost { io_threads: 0.05, ..Cost::default() });
     let mut throttled = record(burn, short, |_| {});
