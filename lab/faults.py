@@ -19,7 +19,9 @@ def errors(shell: Shell) -> None:
     shell.output("prepare errors")
     for engine in ENGINES:
         done = shell.run(f"iotoll /dev/lab/errors --bs 64k --ioengine {engine} --runtime 3s")
-        is_reported = "at byte 1048576 of /dev/lab/errors: Input/output error" in done.stderr
+        # Reads that are in flight together may fail in any order.
+        places = [(1 << 20) + (read << 16) for read in range(1 if engine == "psync" else 4)]
+        is_reported = any(f"at byte {place} of /dev/lab/errors: Input/output error" in done.stderr for place in places)
         verdict(f"errors, {engine}", done.stderr.strip(), done.status == 1 and is_reported and not done.stdout)
 
 

@@ -154,7 +154,8 @@ def implausible(result: Json) -> Iterator[str]:
     for toll in tolls(result):
         taken, workers = toll["taken"], toll["parts"]["io_threads"]
         if taken is None:
-            yield "no toll, and no warning"
+            if "rounds_set_aside" not in warnings(result):
+                yield f"no toll, and no reason among {warnings(result)}"
         elif taken["high"] + 0.05 < workers["low"]:
             yield f"taken {taken} is below the workers' {workers}"
 
