@@ -46,7 +46,7 @@ fn change(
     let (a, b) = (pooled(&runs_a, spread)?, pooled(&runs_b, spread)?);
     // Of B less `scale` times A. Between neighbours, a drift of the machine cancels.
     let margin = |scale: f64| {
-        let Some(turns) = &points.turns else { return Some((scale * a.margin()).hypot(b.margin())) };
+        let Some(turns) = points.turns else { return Some((scale * a.margin()).hypot(b.margin())) };
         let pairs = turns.iter().map(|&(a, b)| (runs_a[a].times(scale), runs_b[b]));
         let excess = pairs.map(|(a, b)| Estimate::new(b.value - a.value, a.margin().hypot(b.margin())));
         let scatter = spread * (scale * a.value).hypot(b.value);
@@ -128,7 +128,8 @@ fn gate(cost: Option<&Change>, limit: f64) -> Verdict {
 
 /// The error says why the sides are unlike work.
 pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> Result<Comparison, String> {
-    let (matches, unmatched) = pairing::match_points(a, b)?;
+    let turns = pairing::turns(a, b);
+    let (matches, unmatched) = pairing::match_points(a, b, turns.as_deref())?;
     let compared = matches.iter().map(|points| {
         let basis = super::common_basis(points.a.iter().chain(&points.b).copied());
         let (name, changes) = (points.a[0].name.clone(), changes(points, basis, run_spread));
@@ -152,7 +153,7 @@ pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> 
         a: names(a),
         b: names(b),
         run_spread_share: run_spread,
-        paired: pairing::turns(a, b).is_some(),
+        paired: turns.is_some(),
         fail_above_share: fail_above,
         verdict: points.iter().filter_map(|point| point.verdict).max(),
         differences: pairing::differences(a, b, &matches),

@@ -10,8 +10,8 @@ use crate::model::{Difference, PointReport, Report, Rw};
 pub struct Match<'a> {
     pub a: Vec<&'a PointReport>,
     pub b: Vec<&'a PointReport>,
-    /// From `turns`.
-    pub turns: Option<Vec<(usize, usize)>>,
+    /// Which of `a` goes with which of `b`, if the sides took turns.
+    pub turns: Option<&'a [(usize, usize)]>,
 }
 
 type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
@@ -117,7 +117,11 @@ pub fn turns(a: &Side, b: &Side) -> Option<Vec<(usize, usize)>> {
 }
 
 /// The matches, and the names of the points left over.
-pub fn match_points<'a>(a: &'a Side, b: &'a Side) -> Result<(Vec<Match<'a>>, Vec<String>), String> {
+pub fn match_points<'a>(
+    a: &'a Side,
+    b: &'a Side,
+    turns: Option<&'a [(usize, usize)]>,
+) -> Result<(Vec<Match<'a>>, Vec<String>), String> {
     let (Some((_, first)), Some((_, first_b))) = (a.first(), b.first()) else {
         return Err("a side has no result".to_owned());
     };
@@ -126,9 +130,8 @@ pub fn match_points<'a>(a: &'a Side, b: &'a Side) -> Result<(Vec<Match<'a>>, Vec
         closest(point, report).filter(|like| closest(like, first).is_some_and(|back| std::ptr::eq(back, point)))
     };
     let on = |side: &'a Side, point| side.iter().map(|(_, report)| like_in(point, report)).collect::<Option<Vec<_>>>();
-    let matches: Vec<Match<'_>> = measured(first)
-        .filter_map(|point| Some(Match { a: on(a, point)?, b: on(b, point)?, turns: turns(a, b) }))
-        .collect();
+    let matches: Vec<Match<'_>> =
+        measured(first).filter_map(|point| Some(Match { a: on(a, point)?, b: on(b, point)?, turns })).collect();
     if matches.is_empty() {
         return Err(why_unlike(measured(first).next(), &a.iter().chain(b).collect::<Vec<_>>()));
     }

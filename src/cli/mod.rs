@@ -37,7 +37,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-// Building every command's flags would cost `top --plain` more than its samples do.
+// Building every command's flags would double the time to parse, which counts in a short `top --plain`.
 #[command(defer = true)]
 enum Command {
     /// Measure the toll of one workload (the default command)
