@@ -165,6 +165,8 @@ def estimate_once(data: Path) -> Iterator[tuple[float, float, float]]:
                 for _ in range(5):
                     time.sleep(1)
                     seen += [disk["estimate"]["cores"] for disk in server.latest()["disks"] if disk["name"] == name]
+            if None in seen:
+                verdict(f"estimate for {size} at {rate}/s", f"{seen.count(None)} of 5 not covered", "covered", False)
             live = 0 if None in seen else mean(cores["value"] for cores in seen) * 100
             wrapped = iotoll("run", "--", *fio(data, size, rate, 20))
             # Starting fio takes as much CPU as several seconds of these reads, and is no part of a steady load.
@@ -180,8 +182,8 @@ def estimate(data: Path) -> None:
     """Three daemons in turn, since a shared host's costs drift between the probes and the load."""
     rounds = [list(estimate_once(data)) for _ in range(3)]
     for (size, rate), trials in zip(UNPROBED, zip(*rounds, strict=True), strict=True):
-        of_fio, of_own = ([round(trial[0] / trial[peer], 2) for trial in trials] for peer in (1, 2))
-        figures = f"{of_fio} of fio's cost, {of_own} of iotoll's"
+        of_fio, of_own = ([trial[0] / trial[peer] for trial in trials] for peer in (1, 2))
+        figures = f"{[round(r, 2) for r in of_fio]} of fio's cost, {[round(r, 2) for r in of_own]} of iotoll's"
         verdict(f"estimate for {size} at {rate}/s", figures, "a median within 30%", abs(median(of_fio) - 1) <= 0.3)
 
 
