@@ -26,17 +26,30 @@ def fio_idle_prof(data: Path) -> float:
     return (100 - float(re.findall(r"system: *(-?[\d.]+)%", text)[0])) * len(CPUS)
 
 
+def bare_loop() -> tuple[float, float]:
+    """What a plain loop on each CPU finds where there is nothing, in windows like iotoll's: by its gaps, and its count."""
+    with ExitStack() as stack:
+        commands = [("taskset", "-c", cpu, "chrt", "--idle", 0, COUNT, 13.4, "windows") for cpu in CPUS]
+        processes = [stack.enter_context(background(*command)) for command in commands]
+        errors = [[float(word) for word in process.stdout.read().split()] for process in processes if process.stdout]
+    return sum(lost for lost, _ in errors) * 100, sum(counted for _, counted in errors) * 100
+
+
 def no_load(data: Path) -> None:
-    tolls, peers = [], []
+    tolls, peers, bare = [], [], []
     for run in range(20):
         tolls.append(toll(data, "--rate-iops", 1))
-        if run % 3 == 0:
+        if run % 4 == 0:
             peers.append(fio_idle_prof(data))
-    for line, limit in (("taken", 0.3), ("total", 1.5)):
+        elif run % 4 == 2:
+            bare.append(bare_loop())
+    for line, limit in (("taken", 0.2), ("total", 1.0)):
         error = median(abs(each[line]["value"]) for each in tolls) * 100
         covered = sum(each[line]["low"] <= 0 <= each[line]["high"] for each in tolls)
         verdict(f"no load, {line}", f"median error {error:.2f}", f"≤ {limit}", error <= limit)
         verdict(f"no load, {line}", f"covers 0 in {covered} of 20", "≥ 17", covered >= 17)
+    lost, counted = (median(map(abs, errors)) for errors in zip(*bare, strict=True))
+    note(f"a bare loop beside it: median error {lost:.2f} in its running time, and {counted:.2f} in its count")
     note(f"fio --idle-prof beside it: {min(peers):.1f} to {max(peers):.1f}, median error {median(map(abs, peers)):.1f}")
 
 
@@ -48,12 +61,12 @@ def judge_known(setting: str) -> None:
         name = f"{case['name']}, {setting}"
         figures = f"taken {percent(lines['taken'])}, total {percent(lines['total'])}, {case['line']} {percent(in_line)}"
         if case["name"].startswith("burn"):
-            near = max(abs(lines["taken"]["value"] - known), abs(in_line["value"] - known)) <= 0.015
+            near = max(abs(lines["taken"]["value"] - known), abs(in_line["value"] - known)) <= 0.01
             covers = lines["total"]["low"] <= known <= lines["total"]["high"]
-            verdict(name, figures, "taken and its line within 1.5; total covers it", near and covers)
+            verdict(name, figures, "taken and its line within 1.0; total covers it", near and covers)
         elif known:
             figures += f", accounted {percent(lines['accounted'])}"
-            verdict(name, figures, "its line within 1.5", abs(in_line["value"] - known) <= 0.015)
+            verdict(name, figures, "its line within 1.0", abs(in_line["value"] - known) <= 0.01)
         elif known is None:
             verdict(name, figures, "mostly in its line", in_line["value"] > lines["taken"]["value"] / 2)
 
@@ -108,23 +121,6 @@ def own_cost(data: Path) -> None:
     verdict("peak memory", f"{beyond_buffers:.1f} MiB with the hogs' process", "≤ 20 MiB", beyond_buffers <= 20)
 
 
-def neighbours_cpu_share() -> float:
-    with background("taskset", "-c", CPUS[0], COUNT, 60, new_session=True) as process:
-        schedstat = Path(f"/proc/{process.pid}/schedstat")
-        time.sleep(0.2)
-        start_ns, ran_ns = time.monotonic_ns(), int(schedstat.read_text().split()[0])
-        time.sleep(5)
-        return (int(schedstat.read_text().split()[0]) - ran_ns) / (time.monotonic_ns() - start_ns)
-
-
-def yielding(data: Path) -> None:
-    alone = neighbours_cpu_share()
-    with background(IOTOLL, data, "--rate-iops", 1):
-        time.sleep(1)
-        kept = 100 * neighbours_cpu_share() / alone
-    verdict("a busy process in another session", f"keeps {kept:.1f}% of its CPU", "≥ 95%", kept >= 95)
-
-
 if __name__ == "__main__":
-    cases = (no_load, known_loads, real_reads, independent, own_cost, yielding)
+    cases = (no_load, known_loads, real_reads, independent, own_cost)
     main(__doc__, {case.__name__: case for case in cases})

@@ -2,6 +2,7 @@
 //!
 //! `count SECONDS [SHARE]` counts for that long, during that share of every 10 ms. It prints its count per second.
 //! `count SECONDS timers` only causes timer interrupts, about 16,000 a second.
+//! `count SECONDS windows` prints what every other window of 200 ms lost against the one before, in time and in count.
 //! `count SECONDS MICROS /sys/block/DISK/stat` burns that many µs for each read that the disk completes.
 
 use std::hint::black_box;
@@ -48,11 +49,35 @@ fn tax_reads(length: Duration, each: Duration, stat: &str) {
     }
 }
 
+/// The share of `length` outside gaps of over 1 µs, and the count.
+fn window(length: Duration) -> [f64; 2] {
+    let (start, mut running, mut count) = (Instant::now(), Duration::ZERO, 0.0);
+    let mut last = start;
+    while last - start < length {
+        let step = last.elapsed();
+        running += if step < Duration::from_micros(1) { step } else { Duration::ZERO };
+        (last, count) = (last + step, count + 1.0);
+    }
+    [running.as_secs_f64(), count].map(|amount| amount / (last - start).as_secs_f64())
+}
+
+fn compare_windows(length: Duration) {
+    let settled = || {
+        window(Duration::from_millis(117));
+        window(Duration::from_millis(200))
+    };
+    let pairs: Vec<_> = (0..length.as_millis() / 634).map(|_| (settled(), settled())).collect();
+    let lost = |at: usize| pairs.iter().map(|(a, b)| 1.0 - b[at] / a[at]).sum::<f64>() / pairs.len() as f64;
+    println!("{} {}", lost(0), lost(1));
+}
+
 fn main() {
     let mut numbers = std::env::args().skip(1).map_while(|word| word.parse::<f64>().ok());
     let length = Duration::from_secs_f64(numbers.next().expect("usage: count SECONDS [SHARE]"));
     if std::env::args().any(|word| word == "timers") {
         return set_timers(length);
+    } else if std::env::args().any(|word| word == "windows") {
+        return compare_windows(length);
     }
     let share = numbers.next().unwrap_or(1.0);
     if let Some(stat) = std::env::args().nth(3) {

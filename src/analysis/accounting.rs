@@ -2,7 +2,9 @@
 
 use crate::model::{Cpu, CpuTimes, CpuWindow, MIN_INTERRUPT_NS, Record, Role, Window};
 
-/// Two steps of /proc/stat. Less than this could be rounding.
+/// The step of /proc/stat.
+pub const TICK_NS: f64 = 1e7;
+/// Two such steps. Less than this could be rounding.
 const VISIBLE_NS: u64 = 20_000_000;
 /// Below this share of a CPU, steal is too small to tell where it is counted, or to matter.
 const MIN_STEAL: f64 = 0.005;
@@ -18,6 +20,8 @@ pub struct Accounting {
     /// The stalls that come with each unit of running, load or no load: the timer ticks of guest and host. Every
     /// thread's clock has them, so a core's worth of running is that much less than a core's worth of time.
     pub background: f64,
+    /// The part of a hog's running time that is under Sys.
+    yield_share: f64,
     /// Some hypervisors do not tell.
     steal_known: bool,
     kernel_threads_visible: bool,
@@ -26,11 +30,16 @@ pub struct Accounting {
 /// In cores. No time is in two of these.
 pub struct Holders {
     pub io_threads: f64,
+    /// With other people's processes.
     pub other_threads: Option<f64>,
     pub interrupts: f64,
     pub hypervisor: Option<f64>,
-    /// User, Sys and Intr, as /proc/stat has them.
+    /// User, Sys and Intr, as /proc/stat has them, less the hogs' own.
     pub accounted: Option<f64>,
+    /// The same with Nice.
+    pub busy: Option<f64>,
+    /// The part of a thread's clock that is not hidden steal.
+    pub real: f64,
 }
 
 fn hog_clock(window: &Window, cpu: &CpuWindow) -> f64 {
@@ -65,6 +74,7 @@ impl Accounting {
             irq_time: irq_time_accounted(record),
             clocks_include_steal: false,
             background: 0.0,
+            yield_share: record.hogs.as_ref().map_or(0.0, |hogs| hogs.yield_share()),
             steal_known: !machine.virtual_machine || machine.steal_reported,
             kernel_threads_visible: machine.kernel_threads_visible,
         };
@@ -125,6 +135,11 @@ impl Accounting {
         1.0 - hog_clock(window, cpu) - outside_clocks
     }
 
+    /// The share of one CPU that would be accounted as busy if its hog were not there.
+    pub fn beside_hog(&self, window: &Window, cpu: &CpuWindow) -> f64 {
+        self.threads(window, cpu) * (1.0 - self.hidden_steal(window, cpu)) + self.irq_columns(window, cpu)
+    }
+
     pub fn holders(&self, window: &Window, left_out: &[Cpu]) -> Holders {
         let cpus = || window.cpus.iter().filter(|cpu| !left_out.contains(&cpu.cpu));
         let summed = || cpus().try_fold(CpuTimes::default(), |sum, cpu| Some(sum.plus(&cpu.times?)));
@@ -136,12 +151,17 @@ impl Accounting {
         // Hidden steal is shared out in proportion to the clocks that it is in.
         let stolen: f64 = cpus().map(|cpu| self.hidden_steal(window, cpu) * (1.0 - hog_clock(window, cpu))).sum();
         let real = 1.0 - super::divide(stolen, io + others.unwrap_or(0.0)).unwrap_or(0.0).clamp(0.0, 1.0);
+        let yields: f64 =
+            cpus().map(|cpu| self.yield_share * window.share(cpu.hog.unwrap_or_default().running_ns)).sum();
+        let hogs: f64 = cpus().map(|cpu| hog_clock(window, cpu) * (1.0 - self.hidden_steal(window, cpu))).sum();
         Holders {
             io_threads: io * real,
             other_threads: others.filter(|_| self.kernel_threads_visible).map(|others| others * real),
             interrupts: on_hogs + in_columns - self.counted_twice(window),
             hypervisor: columns(|times| times.steal_ns).filter(|_| self.steal_known),
-            accounted: columns(|times| times.user_ns + times.system_ns + times.intr_ns()),
+            accounted: columns(|times| times.user_ns + times.system_ns + times.intr_ns()).map(|cores| cores - yields),
+            busy: columns(|times| times.busy_ns()).map(|cores| cores - hogs),
+            real,
         }
     }
 }

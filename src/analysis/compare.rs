@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::pairing::{self, Match};
-use crate::model::units::MIB;
+use super::pairing::{self, Match, Side};
+use super::{analyse_on, basis, gate};
 use crate::model::{
     Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, PointReport,
-    Report, Toll, Verdict, WarningCode,
+    Record, Toll, Verdict, WarningCode,
 };
 use crate::stats;
 
 /// The assumed spread weighs as much as this many runs, so a side's own scatter takes over as it gains files.
 const ASSUMED_RUNS: usize = 10;
-
-/// A file's name and what it says.
-pub type Side = [(String, Report)];
 
 type Value<'a> = &'a dyn Fn(&PointReport) -> Option<Estimate>;
 
@@ -66,8 +63,7 @@ fn change(
     Some(Change { metric, unit, a, b, difference, relative_share: relative, direction })
 }
 
-fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
-    let line = move |toll: &Toll| if basis == Basis::Taken { toll.taken } else { toll.total };
+fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     // A ledger line for each unit of work, so that sides of different speed compare. A command's unit is one run.
     let is_command = points.a[0].workload.is_none();
     let per = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>, rate: Option<f64>| {
@@ -77,17 +73,11 @@ fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
         let runs_per_s = point.runs.as_ref().map(|runs| 1.0 / runs.elapsed_s);
         per(point, part, if is_command { runs_per_s } else { point.io.iops })
     };
-    // The toll's own figure is better where it fits: it has a command's writeback, and each round's own rate.
-    let own = |point: &PointReport, cost: fn(&Toll) -> Option<Estimate>| {
-        point.toll.as_ref().filter(|t| t.basis == basis).and_then(cost)
-    };
     let exact = |value: Option<f64>| Estimate::new(value?, 0.0);
     let mut all = vec![
         change(points, ("cpu_s", "s a run"), spread, &|p| p.runs.as_ref().filter(|_| is_command)?.cpu_s),
-        change(points, ("us_per_io", "µs"), spread, &|p| own(p, |t| t.us_per_io).or_else(|| per(p, &line, p.io.iops))),
-        change(points, ("us_per_mib", "µs"), spread, &|p| {
-            own(p, |t| t.us_per_mib).or_else(|| per(p, &line, p.io.bytes_per_s.map(|rate| rate / MIB as f64)))
-        }),
+        change(points, ("us_per_io", "µs"), spread, &|p| p.toll.as_ref()?.us_per_io),
+        change(points, ("us_per_mib", "µs"), spread, &|p| p.toll.as_ref()?.us_per_mib),
     ];
     type Part = (&'static str, fn(&Toll) -> Option<Estimate>);
     let parts: [Part; 8] = [
@@ -114,29 +104,42 @@ fn changes(points: &Match<'_>, basis: Basis, spread: f64) -> Vec<Change> {
     all.into_iter().flatten().collect()
 }
 
-fn gate(cost: Option<&Change>, limit: f64) -> Verdict {
-    let Some(cost) = cost else { return Verdict::TooNoisy };
-    match cost.relative_share {
-        Some(relative) if relative.low > limit => Verdict::Fail,
-        Some(relative) if relative.high <= limit => Verdict::Pass,
-        // A cost that was too small to measure, and now is clearly more than it can have been.
-        None if cost.b.is_positive() && cost.b.low > cost.a.high * (1.0 + limit) => Verdict::Fail,
-        None if cost.a.is_positive() && cost.b.high <= cost.a.low * (1.0 + limit) => Verdict::Pass,
-        _ => Verdict::TooNoisy,
-    }
+/// The error says why the sides are unlike work.
+pub fn compare(
+    a: &[(String, Record)],
+    b: &[(String, Record)],
+    run_spread: f64,
+    fail_above: Option<f64>,
+) -> Result<Comparison, String> {
+    let analysed = |side: &[(String, Record)], basis| {
+        Vec::from_iter(side.iter().map(|(name, record)| (name.clone(), analyse_on(record, basis))))
+    };
+    let own = [analysed(a, None), analysed(b, None)].concat();
+    let basis = basis::common(own.iter().flat_map(|(_, report)| &report.points).flat_map(|point| &point.toll));
+    compare_reports(&analysed(a, Some(basis)), &analysed(b, Some(basis)), basis, run_spread, fail_above)
 }
 
-/// The error says why the sides are unlike work.
-pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> Result<Comparison, String> {
+fn compare_reports(
+    a: &Side,
+    b: &Side,
+    basis: Basis,
+    run_spread: f64,
+    fail_above: Option<f64>,
+) -> Result<Comparison, String> {
     let turns = pairing::turns(a, b);
     let (matches, unmatched) = pairing::match_points(a, b, turns.as_deref())?;
+    let doubted = gate::doubts(a.iter().chain(b));
     let compared = matches.iter().map(|points| {
-        let basis = super::common_basis(points.a.iter().chain(&points.b).copied());
-        let (name, changes) = (points.a[0].name.clone(), changes(points, basis, run_spread));
-        let point = ComparedPoint { name, basis, changes, verdict: None };
-        ComparedPoint { verdict: fail_above.map(|limit| gate(point.cost(), limit)), ..point }
+        let (name, io_unit) = (points.a[0].name.clone(), points.a[0].io.unit);
+        let point = ComparedPoint { name, basis, io_unit, changes: changes(points, run_spread), verdict: None };
+        let is_doubted = |own: &&PointReport| doubted.iter().any(|&(point, _)| std::ptr::eq(point, *own));
+        let cost = point.cost().filter(|_| !points.a.iter().chain(&points.b).any(is_doubted));
+        ComparedPoint { verdict: fail_above.map(|limit| gate::judge(cost, limit)), ..point }
     });
     let points: Vec<ComparedPoint> = compared.collect();
+    // A point that was skipped has no like, and so no verdict of its own.
+    let unjudged = fail_above.filter(|_| !doubted.is_empty()).map(|_| Verdict::TooNoisy);
+    let differences = pairing::differences(a, b, &matches);
     let grave = a.iter().chain(b).flat_map(|(name, report)| {
         let warnings = report.warnings.iter().filter(|warning| warning.code <= WarningCode::ShortWindows);
         warnings.map(move |warning| FileWarning {
@@ -155,8 +158,11 @@ pub fn compare(a: &Side, b: &Side, run_spread: f64, fail_above: Option<f64>) -> 
         run_spread_share: run_spread,
         paired: turns.is_some(),
         fail_above_share: fail_above,
-        verdict: points.iter().filter_map(|point| point.verdict).max(),
-        differences: pairing::differences(a, b, &matches),
+        verdict: points.iter().filter_map(|point| point.verdict).chain(unjudged).max(),
+        doubts: doubted.into_iter().map(|(_, doubt)| doubt).collect(),
+        hogs_differ: a.iter().chain(b).filter_map(|(_, report)| pairing::hogs(report)).collect::<BTreeSet<_>>().len()
+            > 1,
+        differences,
         warnings: grave.collect::<BTreeSet<_>>().into_iter().collect(),
         points,
         unmatched,

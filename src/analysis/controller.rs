@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::accounting::Accounting;
-use super::rounds::{Pair, Rounds};
+use super::evidence::Pair;
+use super::rounds::Rounds;
 use super::{divide, estimate, ratio};
 use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, Kind, SMALL_MACHINE_CPUS, Window};
 

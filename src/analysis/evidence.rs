@@ -2,17 +2,39 @@
 //! interval comes from what the quiet slices around it showed where there was nothing to find.
 
 use super::executions::Execution;
-use super::rounds::Pair;
-use super::{divide, estimate, ratio};
-use crate::model::{Estimate, Window};
+use super::{divide, ratio};
+use crate::model::{CpuWindow, Estimate, Window};
 use crate::stats;
 
 /// From this many runs, their own scatter gives the interval.
-const ENOUGH_RUNS: usize = 3;
+pub const ENOUGH_RUNS: usize = 3;
 /// Starting a load and noticing its end take about this long, and are inside its window.
 const EDGE_NS: f64 = 1_500_000.0;
 /// In all, a load must have run for this long.
 pub const SHORTEST_NS: u64 = 20_000_000;
+
+/// A window with a load, and the quiet one of its round. Both have the same CPUs.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub quiet: &'a Window,
+    pub loaded: &'a Window,
+}
+
+impl<'a> Pair<'a> {
+    /// By how much the load raised a level.
+    pub fn rise(&self, level: impl Fn(&Window) -> Option<f64>) -> Option<f64> {
+        Some(level(self.loaded)? - level(self.quiet)?)
+    }
+
+    /// Each CPU, quiet and loaded.
+    pub fn cpus(&self) -> impl Iterator<Item = (&'a CpuWindow, &'a CpuWindow)> + use<'a> {
+        self.quiet.cpus.iter().zip(&self.loaded.cpus)
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.quiet.has_cpus_of(self.loaded) && self.quiet.disturbance.or(self.loaded.disturbance).is_none()
+    }
+}
 
 /// Comparisons of windows, or whatever has been computed from each.
 pub struct Evidence<T> {
@@ -76,12 +98,13 @@ impl<T> Evidence<T> {
             items.iter().filter_map(|(item, ns)| Some((value(item)?, *ns))).collect()
         };
         let main = values(&self.main);
-        let Some(controls) = &self.controls else { return estimate(main.into_iter().map(|(value, _)| value)) };
+        let weighted = || ratio(main.iter().map(|&(value, ns)| (value * ns, ns)));
+        let Some(controls) = &self.controls else { return weighted() };
         let loaded_ns: f64 = main.iter().map(|(_, ns)| ns).sum();
         if loaded_ns < SHORTEST_NS as f64 {
             return None;
         } else if main.len() >= ENOUGH_RUNS {
-            return ratio(main.into_iter().map(|(value, ns)| (value * ns, ns)));
+            return weighted();
         }
         let scatter = values(&controls.scatter);
         let freedom = scatter.len().checked_sub(main.len()).filter(|&freedom| freedom > 0)?;
@@ -92,10 +115,15 @@ impl<T> Evidence<T> {
         Estimate::new(divide(main.iter().map(|(value, ns)| value * ns).sum(), loaded_ns)?, noise.hypot(drift))
     }
 
+    /// Whether there are too few runs for their scatter to show what other work did to them.
+    pub fn is_single(&self) -> bool {
+        self.controls.is_some() && self.main.len() < ENOUGH_RUNS
+    }
+
     /// Twice the scatter of a value between the parts of a run. A CPU's speed can change and change back while a
     /// command runs, and neither baseline shows that.
     pub fn wander(&self, value: impl Fn(&T) -> f64) -> f64 {
-        let controls = self.controls.as_ref().filter(|_| self.main.len() < ENOUGH_RUNS);
+        let controls = self.controls.as_ref().filter(|_| self.is_single());
         let values: Vec<f64> = controls.iter().flat_map(|controls| &controls.blocks).map(value).collect();
         2.0 * stats::variance(&values).unwrap_or(0.0).sqrt()
     }

@@ -44,12 +44,10 @@ fn join(windows: &[&Window]) -> Option<Window> {
         (sum.io, sum.audit) = (sum.io.plus(&more.io), sum.audit.plus(&more.audit));
         sum.cpus.iter_mut().zip(&more.cpus).for_each(|(sum, more)| add_cpu(sum, more));
         sum.all_times = sum.all_times.zip(more.all_times).map(|(sum, more)| sum.plus(&more));
+        // Beside one of iotoll's own loads, a slice has none.
+        sum.traffic = sum.traffic.zip(more.traffic).map(|(sum, more)| sum.plus(&more));
         if let Some((sum, more)) = sum.tasks.as_mut().zip(more.tasks.as_ref()) {
-            sum.length_ns += more.length_ns;
-            sum.total_ns += more.total_ns;
-            sum.ksoftirqd_ns += more.ksoftirqd_ns;
-            sum.storage_ns = sum.storage_ns.zip(more.storage_ns).map(|(sum, more)| sum + more);
-            add_counts(&mut sum.largest_ns, &more.largest_ns);
+            sum.add(more);
         }
         if let Some((sum, more)) = sum.interrupts.as_mut().zip(more.interrupts.as_ref()) {
             sum.length_ns += more.length_ns;

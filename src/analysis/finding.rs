@@ -32,10 +32,11 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
     let warnings = || report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
     let disk = point.target.as_ref().and_then(|target| priced_disk(&target.device));
-    let cores = price(&Rounds::of(record, index, &[]), point, Accounting::detect(record));
+    let (cores, price_source) = price(&Rounds::of(record, index, &[]), point, Accounting::detect(record)).unzip();
     let us_per_io = cores.zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
     let doubt = warnings().find(|warning| DISQUALIFYING.contains(&warning.code)).map(|warning| warning.message.clone());
     let unknown = match us_per_io {
+        _ if point.foreign.other_iotoll => Some("Another iotoll was measuring at the same time.".to_owned()),
         None => Some("Its hogs were starved, or it had too few rounds.".to_owned()),
         Some(cost) => (!cost.is_positive()).then(|| "Its cost was lost in the noise of other work.".to_owned()),
     };
@@ -47,6 +48,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
         iops,
         rate_reached: warnings().all(|warning| warning.code != WarningCode::RateNotReached),
         us_per_io,
+        price_source,
         steal: toll.and_then(|toll| toll.parts.hypervisor),
         warnings: warnings().map(|warning| warning.code.name()).collect(),
         ..Finding::default()
@@ -72,6 +74,17 @@ mod tests {
         for (steal, irq_accounting) in [(0.0, false), (0.4, false), (0.4, true)] {
             let price = price_us(&World { irq_accounting, ..World::with(Cost { steal, ..mixed() }) }.record(1));
             assert!((price.value - 14.0).abs() < 0.5, "{price:?}");
+        }
+    }
+
+    #[test]
+    fn the_price_holds_no_pacing_timer() {
+        let cost = Cost { io_threads: 0.72, pacing: 0.28, iops: 8000.0, ..Cost::default() };
+        let paced = crate::measure::sim::stream(crate::model::Workload { rate_iops: Some(8000), ..Default::default() });
+        for is_probe in [true, false] {
+            let world = World { points: vec![(paced.clone(), cost)], runtime_s: 5, is_probe, ..World::with(cost) };
+            let price = price_us(&world.record(1));
+            assert!((price.value - 55.0).abs() < 0.5, "{price:?}");
         }
     }
 

@@ -1,8 +1,9 @@
 //! Throughput and latency, and whether the reads were real.
 
 use super::rounds::Rounds;
-use super::{divide, ratio};
-use crate::model::{Audit, DeviceStack, Histogram, Io, IoCounts, Latency, Role, TargetKind, Window};
+use super::traffic::Split;
+use super::{divide, estimate, ratio};
+use crate::model::{Audit, DeviceStack, Histogram, Io, IoCounts, IoUnit, Latency, Role, TargetKind, Window};
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -13,7 +14,7 @@ fn density(windows: &[&Window], part: fn(&IoCounts) -> u64) -> Option<f64> {
     divide(sum(windows, part) as f64, windows.iter().map(|window| window.length_ns as f64).sum())
 }
 
-fn per_s(windows: &[&Window], part: fn(&IoCounts) -> u64) -> Option<f64> {
+pub fn per_s(windows: &[&Window], part: fn(&IoCounts) -> u64) -> Option<f64> {
     density(windows, part).map(|per_ns| per_ns * 1e9)
 }
 
@@ -53,28 +54,42 @@ fn from_device(rounds: &Rounds<'_>, audit: &Audit) -> Option<f64> {
     }
 }
 
-pub fn summarise(rounds: &Rounds<'_>) -> Io {
+fn hogs_change(rounds: &Rounds<'_>) -> Option<f64> {
+    let main = Some(rounds.main()).filter(|main| rounds.record.hogs.is_some() && sum(main, |io| io.ops) >= 100)?;
+    let iops = |windows: &[&Window]| estimate(windows.iter().map(|window| window.per_s(window.io.ops)));
+    let (with, without) = (iops(&main)?, iops(&rounds.alone)?);
+    let difference = with.value - without.value;
+    divide(difference, without.value)
+        .filter(|share| share.abs() > 0.2 && difference.abs() > with.margin().hypot(without.margin()))
+}
+
+pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
     let (main, alone, point) = (rounds.main(), &rounds.alone, rounds.point);
     let (whole_run, beside_main) = (audit(&rounds.all), audit(&main));
     let device_ns = beside_main.disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
     // A command's requests and bytes are the kernel's counts, which a sandbox may not show.
     let command = point.target.as_ref().filter(|target| target.kind == TargetKind::AllDisks);
-    let has_ops = command.is_none_or(|target| !target.device.disks.is_empty());
+    let (ops, is_known) = split.filter(|_| command.is_some()).map_or((sum(&main, |io| io.ops), true), Split::requests);
+    let has_ops = is_known && command.is_none_or(|target| !target.device.disks.is_empty());
+    let iops = divide(ops as f64 * 1e9, main.iter().map(|window| window.length_ns as f64).sum()).filter(|_| has_ops);
     let has_bytes = command.is_none() || whole_run.process_read_bytes.is_some();
     Io {
-        ops: sum(&main, |io| io.ops),
+        unit: if command.is_some() { IoUnit::DiskRequest } else { IoUnit::Operation },
+        ops,
         bytes: sum(&main, |io| io.bytes),
-        iops: per_s(&main, |io| io.ops).filter(|_| has_ops),
+        iops,
         bytes_per_s: per_s(&main, |io| io.bytes).filter(|_| has_bytes),
         throughput_bytes_per_s: ratio(
             main.iter().map(|window| (window.io.bytes as f64, window.length_ns as f64 / 1e9)),
         )
         .filter(|_| has_bytes),
         latency_us: latency(if rounds.has_hogs() { &point.loaded_latency } else { &point.alone_latency }),
-        alone_iops: per_s(alone, |io| io.ops).filter(|_| has_ops),
+        alone_iops: if command.is_some() { iops.filter(|_| !alone.is_empty()) } else { per_s(alone, |io| io.ops) },
         alone_bytes_per_s: per_s(alone, |io| io.bytes).filter(|_| has_bytes),
         alone_latency_us: latency(&point.alone_latency),
-        process_us_per_io: ratio(main.iter().map(|window| (window.io_cpu_ns as f64 / 1e3, window.io.ops as f64))),
+        hogs_change_share: hogs_change(rounds),
+        process_us_per_io: ratio(main.iter().map(|window| (window.io_cpu_ns as f64 / 1e3, window.io.ops as f64)))
+            .filter(|_| has_ops && ops > 0),
         process_cores: divide(
             main.iter().map(|w| w.io_cpu_ns as f64).sum(),
             main.iter().map(|w| w.length_ns as f64).sum(),

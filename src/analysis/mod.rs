@@ -1,6 +1,7 @@
 //! From a record to a report. Nothing here does I/O or reads a clock.
 
 mod accounting;
+mod basis;
 mod compare;
 mod controller;
 mod cost_model;
@@ -9,17 +10,22 @@ mod evidence;
 mod executions;
 mod finding;
 mod fs;
+mod gate;
 mod io;
 mod latency;
 mod ledger;
+mod named_threads;
+mod neighbours;
 mod pairing;
 mod price;
 mod rounds;
 mod selftest;
 mod series;
+mod shown;
 mod sweep;
 #[cfg(test)]
 pub mod tests;
+mod traffic;
 mod warnings;
 mod work;
 
@@ -37,10 +43,21 @@ use crate::stats;
 const MIN_ROUNDS_FOR_PRECISION: usize = 10;
 
 pub fn analyse(record: &Record) -> Report {
+    analyse_on(record, None)
+}
+
+/// With a `basis`, every cost is from that line of the ledger.
+fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
     let accounting = Accounting::detect(record);
     let executions: Vec<_> = (0..record.points.len()).map(|point| executions::of(record, point)).collect();
     let rounds: Vec<_> = executions.iter().enumerate().map(|(point, runs)| Rounds::of(record, point, runs)).collect();
-    let points: Vec<PointReport> = rounds.iter().map(|rounds| analyse_point(rounds, accounting)).collect();
+    let points_on = |basis| Vec::from_iter(rounds.iter().map(|rounds| analyse_point(rounds, accounting, basis)));
+    let mut points = points_on(basis);
+    // Points stand side by side in one table.
+    let common = basis::common(points.iter().flat_map(|point| &point.toll));
+    if points.iter().flat_map(|point| &point.toll).any(|toll| toll.total.is_some() && toll.basis != common) {
+        points = points_on(Some(common));
+    }
     let instrument = instrument(record, accounting);
     let warnings = warnings::find(record, &instrument, &rounds, &points);
     Report {
@@ -49,8 +66,9 @@ pub fn analyse(record: &Record) -> Report {
         kind: record.kind,
         started: record.started.clone(),
         ending: record.ending.clone(),
-        selftest: (record.kind == Kind::Selftest).then(|| selftest::judge(record, &points, &warnings)),
-        sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting)),
+        selftest: (record.kind == Kind::Selftest)
+            .then(|| selftest::judge(record, &points, &warnings, instrument.wakeups)),
+        sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting, common)),
         latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
         fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
         warnings,
@@ -68,15 +86,17 @@ pub fn is_precise(points: &[PointReport], precision: f64) -> bool {
     })
 }
 
-fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting) -> PointReport {
+fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basis>) -> PointReport {
     let point = rounds.point;
     let involved_cpus = controller::involved_cpus(rounds);
     let alone_cpus = rounds.alone.iter().flat_map(|window| &window.cpus);
     let times = alone_cpus.filter(|cpu| involved_cpus.contains(&cpu.cpu)).filter_map(|cpu| cpu.times);
-    let io = io::summarise(rounds);
-    let mut toll = rounds.record.hogs.as_ref().map(|_| ledger::toll(rounds, &involved_cpus, accounting));
+    let split = traffic::Split::of(rounds);
+    let (io, doubt_share) = (io::summarise(rounds, split.as_ref()), split.as_ref().map_or(0.0, |s| s.doubt_share()));
+    let mut toll =
+        rounds.record.hogs.as_ref().map(|_| ledger::toll(rounds, &involved_cpus, accounting, doubt_share, basis));
     PointReport {
-        runs: work::runs(rounds, &io, toll.as_mut(), &involved_cpus, accounting),
+        runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
         victim: work::victim(rounds),
         phase: point.phase.clone(),
         name: point.name.clone(),
@@ -91,6 +111,9 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting) -> PointReport {
         systat: CpuSplit::of(&times.fold(CpuTimes::default(), |sum, times| sum.plus(&times))),
         interrupts: controller::interrupts(rounds, accounting),
         involved_cpus,
+        io_cpus: point.io_cpus.clone(),
+        placement: point.placement,
+        foreign: traffic::foreign(rounds, split.as_ref()),
     }
 }
 
@@ -105,16 +128,12 @@ fn instrument(record: &Record, accounting: Accounting) -> Instrument {
         program: record.program,
         cpus: record.cpus.clone(),
         gap_threshold_ns: calibration.map(|hog| hog.gap_threshold_ns).max(),
+        yield_every_ns: record.hogs.as_ref().and_then(|hogs| hogs.yield_every_ns()),
+        wakeups: record.hogs.as_ref().and_then(|hogs| hogs.wakeup_check()),
         own_cost: (span_ns > 0).then(|| own_ns as f64 / span_ns as f64),
         irq_time_accounted: accounting.irq_time,
         clocks_include_steal: accounting.clocks_include_steal,
     }
-}
-
-/// Points are compared on one line of the toll, so it must be one that all of them have resolved.
-fn common_basis<'a>(mut points: impl Iterator<Item = &'a PointReport>) -> Basis {
-    let any_taken = points.any(|point| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken));
-    if any_taken { Basis::Taken } else { Basis::Total }
 }
 
 /// The mean of one value from each round.

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::compare::Side;
 use crate::model::units::{show_bytes, show_cpus, show_size};
 use crate::model::{Difference, PointReport, Report, Rw};
+
+/// Each file's name and what it says.
+pub type Side = [(String, Report)];
 
 /// One point from each file of each side.
 pub struct Match<'a> {
@@ -55,7 +57,14 @@ const MEANS: [Aspect<PointReport>; 8] = [
     ("driver", |point| Some(point.target.as_ref()?.device.drivers.join(" on "))),
 ];
 
-const MACHINE: [Aspect<Report>; 8] = [
+/// Hogs that never yield slow work that sleeps and wakes, and so change its cost.
+pub fn hogs(report: &Report) -> Option<String> {
+    let kind = if report.instrument.yield_every_ns.is_some() { "calling sched_yield" } else { "never yielding" };
+    report.instrument.gap_threshold_ns.map(|_| kind.to_owned())
+}
+
+const MACHINE: [Aspect<Report>; 9] = [
+    ("hogs", hogs),
     ("host", |report| report.machine.hostname.clone()),
     ("system", |report| report.machine.os.clone()),
     ("kernel", |report| report.machine.kernel.clone()),

@@ -1,26 +1,25 @@
-//! The time that a load takes, less steal, on a machine that has other work.
+//! What a load's requests cost the guest, on a machine that has other work: without steal, slowdown or a pacing timer.
 //!
-//! `taken` is exact on a quiet machine, but moves with other people's work, and with how that reacts to the load. The
-//! sum of the load's own parts does not, but is coarse where the kernel counts interrupts in ticks.
+//! The sum of the load's own parts does not move with other people's work, but is coarse where the kernel counts
+//! interrupts in ticks. `taken` is finer there. The machine decides between them and not the run, so that all probes of
+//! a disk are priced alike.
 
-use super::accounting::Accounting;
+use super::accounting::{Accounting, TICK_NS};
+use super::evidence::Pair;
+use super::ledger::{self, Row};
 use super::rounds::Rounds;
-use super::{divide, estimate, ledger};
-use crate::model::{Basis, Estimate, PointReport, Window};
+use super::{divide, estimate, ratio};
+use crate::model::{Basis, Estimate, PointReport, PriceSource, Window};
 
 /// Layers that do their work in the caller, or where the interrupt came.
 const WITHOUT_THREADS: [&str; 6] = ["disk", "partition", "nvme-multipath", "dm", "dm-lvm", "raid0"];
 
-/// Below this crowding, the more precise of the two is used.
-const QUIET: f64 = 1.1;
-
-/// Workers, interrupts and the kernel's storage threads, in cores.
-fn own_parts(window: &Window, accounting: Accounting, interrupt_scale: f64) -> Option<f64> {
+/// Workers, interrupts, the kernel's storage threads and the daemons that serve the load, in cores.
+fn own_parts(rounds: &Rounds<'_>, window: &Window, accounting: Accounting, interrupt_scale: f64) -> Option<f64> {
     let (held, tasks) = (accounting.holders(window, &[]), window.tasks.as_ref()?);
     held.other_threads?;
-    Some(
-        held.io_threads + held.interrupts * interrupt_scale + divide(tasks.storage_ns? as f64, tasks.length_ns as f64)?,
-    )
+    let servers_ns: u64 = rounds.neighbours.servers_in(window).map(|own| own.cpu_ns + own.elsewhere_ns).sum();
+    Some(held.io_threads + held.interrupts * interrupt_scale + tasks.share(tasks.storage_ns? + servers_ns))
 }
 
 /// The time of the hogs and other people's work, over that of the hogs.
@@ -35,23 +34,42 @@ fn crowding(rounds: &Rounds<'_>) -> f64 {
     divide((hogs_ns + others_ns).min(all_ns) as f64, hogs_ns as f64).unwrap_or(1.0)
 }
 
+/// The mean cost of `loaded`, less that of as many timers as they waited for.
+fn less_timers(loaded: &[Row<'_>], pacing: &[Row<'_>], cost: impl Fn(&Row<'_>) -> Option<f64>) -> Option<Estimate> {
+    let timers = |Pair { loaded, .. }: Pair<'_>| loaded.per_s(loaded.io.timers);
+    let net = |row: &Row<'_>| {
+        let timer = pacing.iter().find(|timer| timer.pair.loaded.round == row.pair.loaded.round)?;
+        Some(cost(row)? - cost(timer)? * divide(timers(row.pair), timers(timer.pair))?)
+    };
+    // Within a round, the noise of the quiet window cancels.
+    if pacing.len() + 1 >= loaded.len() && pacing.len() > 1 {
+        return estimate(loaded.iter().filter_map(net));
+    }
+    let (all, waits) =
+        (estimate(loaded.iter().filter_map(&cost))?, estimate(loaded.iter().map(|row| timers(row.pair)))?);
+    let Some(each) = ratio(pacing.iter().filter_map(|row| Some((cost(row)?, timers(row.pair))))) else {
+        // A slow pace has no windows of its own, and costs too little to tell from a read.
+        return Some(all);
+    };
+    Estimate::new(all.value - each.value * waits.value, all.margin().hypot(each.margin() * waits.value))
+}
+
 /// In cores. `None` if a hog was starved.
-pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -> Option<Estimate> {
-    let (machine, rows) = (&rounds.record.machine, ledger::rows(&rounds.pairs, &point.involved_cpus, accounting));
-    let tick = divide(ledger::TICK_NS, rows.iter().map(|row| row.pair.loaded.length_ns as f64).sum())?;
+pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -> Option<(Estimate, PriceSource)> {
+    let rows = |pairs| ledger::rows(rounds, pairs, &point.involved_cpus, accounting);
+    let (machine, loaded, pacing) = (&rounds.record.machine, rows(&rounds.pairs), rows(&rounds.pacing));
+    let tick = divide(TICK_NS, loaded.iter().map(|row| row.pair.loaded.length_ns as f64).sum())?;
     let in_ticks = |applies: bool| if applies { tick } else { 0.0 };
-    let less_steal = rows.iter().map(|row| row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0));
-    let whole = estimate(less_steal).map(|cores| cores.widened(in_ticks(machine.steal_reported)));
+    let less_steal = |row: &Row<'_>| Some(row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0));
+    let taken = less_timers(&loaded, &pacing, less_steal).map(|cores| cores.widened(in_ticks(machine.steal_reported)));
     // Unless the kernel accounts them, interrupts show only while a hog has the CPU. Other work gets its share too.
-    let crowding = crowding(rounds);
-    let scale = if accounting.irq_time { 1.0 } else { crowding };
-    let rises = rows.iter().filter_map(|row| row.pair.rise(|window| own_parts(window, accounting, scale)));
-    let parts = estimate(rises).map(|cores| cores.widened(in_ticks(accounting.irq_time)));
+    let scale = if accounting.irq_time { 1.0 } else { crowding(rounds) };
+    let parts =
+        less_timers(&loaded, &pacing, |row| row.pair.rise(|window| own_parts(rounds, window, accounting, scale)));
+    let parts = parts.map(|cores| (cores.widened(in_ticks(accounting.irq_time)), PriceSource::Parts));
     let mut layers = point.target.iter().flat_map(|target| &target.device.layers);
     let hogs_see_all = rounds.record.cpus.len() >= machine.online_cpu_count
         || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind));
-    parts
-        .into_iter()
-        .chain(whole.filter(|_| hogs_see_all && (crowding < QUIET || parts.is_none())))
-        .min_by(|a, b| a.margin().total_cmp(&b.margin()))
+    let taken = taken.filter(|_| hogs_see_all).map(|cores| (cores, PriceSource::Taken));
+    if machine.irq_time_accounted { taken.or(parts) } else { parts.or(taken) }
 }

@@ -2,32 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Pair};
 use super::executions::Execution;
-use crate::model::{CpuWindow, Point, Program, Record, Role, Window};
-
-/// A window with a load, and the quiet one of its round. Both have the same CPUs.
-#[derive(Clone, Copy)]
-pub struct Pair<'a> {
-    pub quiet: &'a Window,
-    pub loaded: &'a Window,
-}
-
-impl<'a> Pair<'a> {
-    /// By how much the load raised a level.
-    pub fn rise(&self, level: impl Fn(&Window) -> Option<f64>) -> Option<f64> {
-        Some(level(self.loaded)? - level(self.quiet)?)
-    }
-
-    /// Each CPU, quiet and loaded.
-    pub fn cpus(&self) -> impl Iterator<Item = (&'a CpuWindow, &'a CpuWindow)> + use<'a> {
-        self.quiet.cpus.iter().zip(&self.loaded.cpus)
-    }
-
-    fn is_sound(&self) -> bool {
-        self.quiet.has_cpus_of(self.loaded) && self.quiet.disturbance.or(self.loaded.disturbance).is_none()
-    }
-}
+use super::neighbours::Neighbours;
+use crate::model::{Point, Program, Record, Role, Window};
 
 pub struct Rounds<'a> {
     pub record: &'a Record,
@@ -38,16 +16,29 @@ pub struct Rounds<'a> {
     /// Of a load that ran undisturbed, each is a whole run.
     pub pairs: Vec<Pair<'a>>,
     pub pacing: Vec<Pair<'a>>,
+    /// The slice after each of a paused command's loaded windows.
+    pub tails: Vec<Pair<'a>>,
     pub alone: Vec<&'a Window>,
+    pub neighbours: Neighbours<'a>,
     pub set_aside: usize,
 }
 
 impl<'a> Rounds<'a> {
     pub fn of(record: &'a Record, index: usize, executions: &'a [Execution<'a>]) -> Self {
         let all: Vec<&Window> = record.windows.iter().filter(|window| window.point == index).collect();
-        let (pairs, pacing, alone) = Default::default();
-        let mut rounds =
-            Self { record, point: &record.points[index], all, executions, pairs, pacing, alone, set_aside: 0 };
+        let (pairs, pacing, tails, alone, neighbours) = Default::default();
+        let mut rounds = Self {
+            record,
+            point: &record.points[index],
+            all,
+            executions,
+            pairs,
+            pacing,
+            tails,
+            alone,
+            neighbours,
+            set_aside: 0,
+        };
         if matches!(record.program, Program::Once { .. }) {
             rounds.pairs = rounds.evidence().main.into_iter().map(|(pair, _)| pair).collect();
             rounds.alone =
@@ -56,12 +47,40 @@ impl<'a> Rounds<'a> {
         } else {
             rounds.pair_up();
         }
+        let role = if rounds.has_hogs() { Role::Loaded } else { Role::Alone };
+        rounds.neighbours = Neighbours::judge(&rounds.with_role(role), &rounds.quiet(), &rounds.pairs);
         rounds
     }
 
+    fn with_role(&self, role: Role) -> Vec<&'a Window> {
+        self.all.iter().copied().filter(|window| window.role == role && window.disturbance.is_none()).collect()
+    }
+
+    /// Each quiet window or slice.
+    pub fn quiet(&self) -> Vec<&'a Window> {
+        self.with_role(Role::Quiet)
+    }
+
+    /// The windows that hold what a load which ends by itself left for later.
+    pub fn late(&self) -> impl Iterator<Item = &'a Window> {
+        let aftermaths = self.executions.iter().filter_map(|run| run.aftermath.as_ref());
+        self.tails.iter().map(|pair| pair.loaded).chain(aftermaths)
+    }
+
+    /// Whether the main windows hold all of each run. iotoll 0.1.0 let a paused command run while they settled.
+    pub fn holds_whole_runs(&self) -> bool {
+        match self.record.program {
+            Program::Rounds => false,
+            Program::Once { .. } => true,
+            Program::Paused { .. } => self.with_role(Role::Loaded).iter().all(|w| w.audit.length_ns <= w.length_ns),
+        }
+    }
+
     fn pair_up(&mut self) {
-        // A window in which a paused command ended is only partly loaded.
-        let with_role = |role: Role| self.all.iter().copied().filter(move |w| w.role == role && !w.load_ended);
+        // Otherwise the window in which a paused command ended is only partly loaded.
+        let is_whole = self.holds_whole_runs();
+        let with_role =
+            |role: Role| self.all.iter().copied().filter(move |w| w.role == role && (is_whole || !w.load_ended));
         let quiet: BTreeMap<u32, &Window> = with_role(Role::Quiet).map(|window| (window.round, window)).collect();
         // Workers whose CPUs are all offline run anywhere, perhaps where there is no hog.
         let has_workers_cpu = |window: &Window| window.cpus.iter().any(|cpu| self.point.io_cpus.contains(&cpu.cpu));
@@ -70,9 +89,12 @@ impl<'a> Rounds<'a> {
             pairs.partition(|pair| pair.is_sound() && has_workers_cpu(pair.loaded))
         };
         let ((pairs, unsound), (pacing, _)) = (against_quiet(Role::Loaded), against_quiet(Role::Pacing));
+        let (mut tails, _) = against_quiet(Role::Aftermath);
+        // What follows the last pause is a round of its own, and among the executions.
+        tails.retain(|tail| pairs.iter().any(|pair| pair.loaded.round == tail.loaded.round));
         let (alone, disturbed): (Vec<_>, Vec<_>) = with_role(Role::Alone).partition(|w| w.disturbance.is_none());
         self.set_aside = if self.has_hogs() { unsound.len() } else { disturbed.len() };
-        (self.pairs, self.pacing, self.alone) = (pairs, pacing, alone);
+        (self.pairs, self.pacing, self.tails, self.alone) = (pairs, pacing, tails, alone);
     }
 
     pub fn evidence(&self) -> Evidence<Pair<'a>> {

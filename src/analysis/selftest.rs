@@ -1,7 +1,7 @@
 //! Compares what the instrument measured with what the known loads cost.
 
 use crate::model::{
-    Estimate, KnownLoad, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, Warning, WarningCode,
+    Estimate, KnownLoad, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning, WarningCode,
 };
 
 /// In cores. It allows for the timer interrupts that wake a burner, which are real but not part of its share.
@@ -112,7 +112,7 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
     }
 }
 
-pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning]) -> Selftest {
+pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning], wakeups: Option<WakeupCheck>) -> Selftest {
     let is_disturbed =
         warnings.iter().any(|warning| matches!(warning.code, WarningCode::CpuThrottled | WarningCode::MachineBusy));
     let cases = record
@@ -121,5 +121,7 @@ pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning]) -> S
         .zip(points)
         .filter_map(|(point, report)| Some(judge_case(point.known?, report, is_disturbed)));
     let cases: Vec<SelftestCase> = cases.collect();
-    Selftest { verdict: cases.iter().map(|case| case.verdict).max().unwrap_or(Verdict::Skipped), cases }
+    let verdicts =
+        cases.iter().map(|case| case.verdict).chain(wakeups.filter(|check| !check.ok).map(|_| Verdict::Fail));
+    Selftest { verdict: verdicts.max().unwrap_or(Verdict::Skipped), wakeups, cases }
 }

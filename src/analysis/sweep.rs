@@ -22,7 +22,7 @@ pub struct Measured {
 }
 
 fn measured(rounds: &Rounds<'_>, point: &PointReport, basis: Basis, accounting: Accounting) -> Measured {
-    let rows = ledger::rows(&rounds.pairs, &point.involved_cpus, accounting);
+    let rows = ledger::rows(rounds, &rounds.pairs, &point.involved_cpus, accounting);
     let costs = rows.iter().map(|row| {
         let window = row.pair.loaded;
         (window.round, (row.cost(basis) * 1e6, window.per_s(window.io.bytes) / MIB as f64))
@@ -31,8 +31,13 @@ fn measured(rounds: &Rounds<'_>, point: &PointReport, basis: Basis, accounting: 
     Measured { bytes_per_s: Quotient(rates.collect()), us_per_mib: Quotient(costs.collect()) }
 }
 
-pub fn study(record: &Record, rounds: &[Rounds<'_>], points: &[PointReport], accounting: Accounting) -> Sweep {
-    let basis = super::common_basis(points.iter());
+pub fn study(
+    record: &Record,
+    rounds: &[Rounds<'_>],
+    points: &[PointReport],
+    accounting: Accounting,
+    basis: Basis,
+) -> Sweep {
     let all: Vec<Measured> =
         rounds.iter().zip(points).map(|(r, point)| measured(r, point, basis, accounting)).collect();
     let by_size = series::along(Axis::Bs, &record.points);

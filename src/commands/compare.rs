@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 
 use super::console;
-use crate::model::{Format, Kind, Outcome, Output, Report, UsageError, Verdict};
+use crate::model::{Format, Kind, Outcome, Output, Record, UsageError, Verdict};
 use crate::render::{self, document};
 use crate::{analysis, store};
 
-fn side(files: &[PathBuf]) -> Result<Vec<(String, Report)>> {
-    let (mut seeds, mut reports) = (Vec::new(), Vec::new());
+fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {
+    let (mut seeds, mut records) = (Vec::new(), Vec::new());
     for file in files {
         let record = store::open(file)?;
         if record.kind == Kind::Selftest {
@@ -21,9 +21,9 @@ fn side(files: &[PathBuf]) -> Result<Vec<(String, Report)>> {
             bail!(UsageError(format!("{} repeats a run of the same side; give each run once", file.display())));
         }
         seeds.push(record.timing.seed);
-        reports.push((file.to_string_lossy().into_owned(), analysis::analyse(&record)));
+        records.push((file.to_string_lossy().into_owned(), record));
     }
-    Ok(reports)
+    Ok(records)
 }
 
 pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64>, output: &Output) -> Result<Outcome> {

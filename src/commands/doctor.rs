@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::session::cannot_yield;
-use super::{console, targets};
+use super::{console, hogs, targets};
 use crate::host::Host;
-use crate::load::hog::Hogs;
 use crate::load::{Stop, Target, probe_engine};
 use crate::model::doctor::{Check, Diagnosis};
-use crate::model::units::show_cpus;
+use crate::model::units::{show_cpus, show_micros};
 use crate::model::{EngineKind, FORMAT, FORMAT_VERSION, Format, MachineFacts, Outcome, TargetFacts, Workload};
 use crate::render;
 use crate::sys::sched;
@@ -48,12 +46,14 @@ fn either(name: &'static str, ok: bool, found: &str, missing: &str, remedy: &str
     if ok { Check::ok(name, found) } else { Check::limited(name, missing, remedy) }
 }
 
-/// Starts real hogs, and ends them before they count.
+/// Starts real hogs, for a moment.
 fn hog_checks(host: &Host, machine: &MachineFacts, stop: &Stop) -> Result<Vec<Check>> {
     let cpus = sched::allowed_cpus()?;
-    let (_, setup) = Hogs::spawn(&cpus, None, stop)?;
-    let threshold_ns = setup.calibration.iter().map(|hog| hog.gap_threshold_ns).max().unwrap_or(0);
-    let reason = cannot_yield(host, &setup);
+    let (_, facts) = hogs::start(host, &cpus, None, stop)?;
+    let threshold_ns = facts.calibration.iter().map(|hog| hog.gap_threshold_ns).max().unwrap_or(0);
+    let moved = facts.moved_to.as_ref().map_or(String::new(), |path| format!(" (moved to the cgroup {path})"));
+    let wakeups = facts.wakeup_check().context("the trial of wake-ups did not run")?;
+    let delay = format!("hogs keep a woken thread waiting for {}", show_micros(wakeups.delay_us));
     Ok(vec![
         either(
             "CPUs",
@@ -71,10 +71,17 @@ fn hog_checks(host: &Host, machine: &MachineFacts, stop: &Stop) -> Result<Vec<Ch
         ),
         either(
             "yielding",
-            reason.is_none(),
-            "hogs give way to all other work",
-            &format!("hogs can slow other people's work: {}", reason.unwrap_or_default()),
-            "as root, systemd-run --scope --slice=-.slice -p CPUWeight=idle iotoll; or spare some CPUs with --cpus",
+            facts.cannot_yield.is_none(),
+            &format!("hogs give way to all other work{moved}"),
+            &format!("hogs can slow other people's work: {}{moved}", facts.cannot_yield.as_deref().unwrap_or_default()),
+            facts.remedy.as_deref().unwrap_or_default(),
+        ),
+        either(
+            "wake-ups",
+            wakeups.ok,
+            &delay,
+            &format!("{delay}, which slows commits and forks"),
+            "spare the CPUs of such work with --cpus, or measure with --hog none",
         ),
         either(
             "CPU quota",

@@ -34,8 +34,7 @@ impl Place {
             phase: Some(test.to_owned()),
             workload: Some(workload.clone()),
             target: Some(self.facts.clone()),
-            io_cpus: session.io_cpus(None, workload.numjobs as usize)?,
-            ..Point::default()
+            ..session.place(None, workload.numjobs as usize, &self.facts.device.disks)?
         })
     }
 

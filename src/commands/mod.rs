@@ -7,6 +7,7 @@ pub mod daemon;
 pub mod doctor;
 pub mod fs;
 pub mod history;
+mod hogs;
 pub mod measure;
 pub mod report;
 pub mod run;

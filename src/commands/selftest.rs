@@ -19,15 +19,14 @@ const LOADS: [KnownLoad; 7] = [
 
 pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
     let mut session = Session::new(plan, output, [])?;
-    let io_cpus = session.io_cpus(None, 1)?;
+    let placed = session.place(None, 1, &[])?;
     session.start_hogs()?;
     let mut points = Vec::new();
     for load in LOADS {
-        let crew = known::hire(load, &io_cpus, &session.stop);
+        let crew = known::hire(load, &placed.io_cpus, &session.stop);
         session.stop.check()?;
         let skipped = crew.as_ref().err().map(|error| format!("{error:#}"));
-        let point =
-            Point { name: load.name(), known: Some(load), io_cpus: io_cpus.clone(), skipped, ..Point::default() };
+        let point = Point { name: load.name(), known: Some(load), skipped, ..placed.clone() };
         points.push((point, Subject { load: Box::new(crew.unwrap_or_default()), device: Default::default() }));
     }
     session.run(Kind::Selftest, points)

@@ -1,5 +1,6 @@
 //! What every measuring command does: set up the hogs, run the loop, and deliver the result.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -8,12 +9,12 @@ use super::collect::collect;
 use super::console;
 use crate::host::Host;
 use crate::load::command::Script;
-use crate::load::hog::{Hogs, Setup};
+use crate::load::hog::Hogs;
 use crate::load::{Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Plan, Point, Program, Record, Report,
+    Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Program, Record, Report,
     SMALL_MACHINE_CPUS, UsageError, Verdict,
 };
 use crate::store::Destination;
@@ -42,19 +43,6 @@ fn require_within(flag: &str, asked: &[Cpu], allowed: &[Cpu], limit: &str) -> Re
     Ok(())
 }
 
-/// Why the hogs would take time from other people's work, if they would.
-pub fn cannot_yield(host: &Host, setup: &Setup) -> Option<String> {
-    let group = host.cpu_group();
-    if let Some(error) = &setup.idle_class_error {
-        Some(format!("they could not enter the idle class ({error})"))
-    } else if group.is_root() {
-        let error = setup.autogroup_error.as_ref().filter(|_| host.autogroups_enabled())?;
-        Some(format!("they could not lower their session's weight ({error})"))
-    } else {
-        Some(format!("they yield only within the cgroup {}", group.competes_as()?))
-    }
-}
-
 impl Session {
     /// Checks what can be checked without touching a disk. `inputs` are files that must not be saved over.
     pub fn new<'a>(plan: Plan, output: Output, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
@@ -76,18 +64,25 @@ impl Session {
         Ok(Self { host: Host::real(), stop, cpus, plan, output, destination, hogs: None })
     }
 
-    /// Where a load's threads run. On a large machine they are pinned, so that few CPUs are involved.
-    pub fn io_cpus(&self, asked: Option<&[Cpu]>, threads: usize) -> Result<Vec<Cpu>> {
-        Ok(match asked {
+    /// A point with the CPUs that its load's threads run on. On a large machine they are pinned, so that few CPUs are
+    /// involved.
+    pub fn place(&self, asked: Option<&[Cpu]>, threads: usize, disks: &[String]) -> Result<Point> {
+        let (io_cpus, placement) = match asked {
             Some(asked) => {
-                require_within("--io-cpus", asked, &self.cpus, "the measured CPUs are").map(|()| asked.to_vec())?
+                require_within("--io-cpus", asked, &self.cpus, "the measured CPUs are")?;
+                (asked.to_vec(), None)
             }
-            // From the top, since CPU 0 tends to do the kernel's housekeeping.
             None if self.cpus.len() > SMALL_MACHINE_CPUS => {
-                self.cpus[self.cpus.len().saturating_sub(threads)..].to_vec()
+                let chosen: BTreeMap<Cpu, _> =
+                    self.host.rank_cpus(&self.cpus, disks).into_iter().take(threads).collect();
+                let worst = |fact: fn(&Placement) -> Option<bool>| chosen.values().map(fact).min().flatten();
+                let placement =
+                    Placement { full_speed: worst(|p| p.full_speed), near_device: worst(|p| p.near_device) };
+                (chosen.into_keys().collect(), Some(placement))
             }
-            None => self.cpus.clone(),
-        })
+            None => (self.cpus.clone(), None),
+        };
+        Ok(Point { io_cpus, placement, ..Point::default() })
     }
 
     /// So much memory would push other people's data out.
@@ -113,10 +108,7 @@ impl Session {
             HogKind::Cache => Some(self.plan.hog_bytes.unwrap_or_else(usual)),
         };
         self.check_memory("the hogs", working_set.unwrap_or(0).saturating_mul(self.cpus.len() as u64), "--hog-size")?;
-        let (hogs, setup) = Hogs::spawn(&self.cpus, working_set, &self.stop)?;
-        let cannot_yield = cannot_yield(&self.host, &setup);
-        self.hogs =
-            Some((hogs, HogFacts { calibration: setup.calibration, working_set_bytes: working_set, cannot_yield }));
+        self.hogs = Some(super::hogs::start(&self.host, &self.cpus, working_set, &self.stop)?);
         Ok(())
     }
 
@@ -146,7 +138,7 @@ impl Session {
             windows: Vec::new(),
             ending: Ending::Complete,
         };
-        let schedule = Schedule::new(&record, self.plan.runtime_ns, fastrand::u64(..1 << 53));
+        let schedule = Schedule::new(&record, self.plan.runtime_ns, self.plan.is_probe, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
         let victim = self.plan.victim.clone().map(|line| Script {
             role: "--victim",

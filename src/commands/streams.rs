@@ -34,7 +34,6 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
     for stream in streams {
         let path = stream.target.as_deref();
         let threads = stream.workload.numjobs as usize + usize::from(stream.workload.sqpoll);
-        let io_cpus = session.io_cpus(stream.workload.io_cpus.as_deref(), threads)?;
         if let Entry::Vacant(entry) = targets.entry(stream.target.clone()) {
             let sharing = streams.iter().filter(|other| other.target == stream.target);
             let target = targets::open(&session.host, path, &sharing.map(|s| &s.workload).collect::<Vec<_>>())?;
@@ -44,7 +43,8 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
         let (target, facts) = &targets[&stream.target];
         let size = Some(target.region_bytes(&stream.workload));
         let mut workload = Workload { target: facts.path.clone(), size, ..stream.workload.clone() };
-        let mut point = Point { target: Some(facts.clone()), io_cpus, ..Point::default() };
+        let placed = session.place(stream.workload.io_cpus.as_deref(), threads, &facts.device.disks)?;
+        let mut point = Point { target: Some(facts.clone()), ..placed };
         let checked = stream::choose_engine(&mut workload).and_then(|engine| {
             point.engine = Some(engine);
             target.check(&workload, targets::alignment(&session.host, target))

@@ -1,12 +1,13 @@
 //! Where a probe may run, and when it must give way.
 
-use crate::model::{Cpu, Footprint, Limits, Obstacle, Pressure, Reason};
+use crate::model::{Cpu, Footprint, Limits, Obstacle, Placement, Pressure, Reason};
 use crate::stats;
 
 /// What a probe knows of the machine before it starts.
 #[derive(Default)]
 pub struct Site {
-    pub allowed: Vec<Cpu>,
+    /// The best first, each with what makes it so.
+    pub allowed: Vec<(Cpu, Placement)>,
     pub smt_cores: Vec<Vec<Cpu>>,
     /// A worker on one of these gets its interrupts there, whether the device has one queue or one for each CPU.
     pub queue_cpus: Vec<Cpu>,
@@ -49,9 +50,9 @@ pub fn place(site: &Site, pressure: &Pressure, limits: &Limits) -> Result<Footpr
             .or_else(|| busy_sibling(&siblings_of(&[cpu]), pressure, limits))
     };
     let mut ranked = site.allowed.clone();
-    // Among equals the last wins, since CPU 0 tends to do the kernel's housekeeping.
-    ranked.reverse();
-    ranked.sort_by(|&a, &b| busy(pressure, a).total_cmp(&busy(pressure, b)));
+    let merit = |placement: &Placement| (placement.full_speed, placement.near_device);
+    ranked.sort_by(|a, b| merit(&b.1).cmp(&merit(&a.1)).then(busy(pressure, a.0).total_cmp(&busy(pressure, b.0))));
+    let ranked: Vec<Cpu> = ranked.into_iter().map(|(cpu, _)| cpu).collect();
     let fit: Vec<Cpu> = ranked.iter().copied().filter(|&cpu| unfit(cpu).is_none()).collect();
     let worker = fit.iter().find(|cpu| site.queue_cpus.contains(cpu)).or(fit.first());
     let mut cpus = Vec::from_iter(worker.copied());
@@ -68,7 +69,7 @@ mod tests {
     /// Two cores of two threads, and one disk.
     fn placed(cpus: [f64; 4], disk: f64, queue_cpus: &[Cpu], also: &[Cpu]) -> Result<Vec<Cpu>, Reason> {
         let site = Site {
-            allowed: vec![0, 1, 2, 3],
+            allowed: [3, 2, 1, 0].map(|cpu| (cpu, Placement::default())).into(),
             smt_cores: vec![vec![0, 2], vec![1, 3]],
             queue_cpus: queue_cpus.into(),
             also: also.into(),

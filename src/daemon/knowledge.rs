@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::shift;
 use crate::analysis::{Cell, DiskModel};
-use crate::model::{Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
+use crate::model::{Finding, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
@@ -99,9 +99,15 @@ impl Knowledge {
             };
             let mut runs = BTreeMap::<ProbePoint, Vec<_>>::new();
             for probe in sound.iter().rev().filter(|probe| newest.time_s - probe.time_s <= POOLED_AGE_S) {
-                let usable =
-                    probe.result.iter().filter(|run| run.boot_id == self.boot_id && run.disk.as_ref() == Some(disk));
-                runs.entry(probe.point).or_default().extend(usable.map(|run| (run, probe.time_s)));
+                // The price of a probe from before an upgrade holds its pacing timer.
+                let is_usable = |run: &&Finding| {
+                    run.boot_id == self.boot_id && run.disk.as_ref() == Some(disk) && run.price_source.is_some()
+                };
+                let Some(run) = probe.result.as_ref().filter(is_usable) else { continue };
+                let pooled: &mut Vec<(&Finding, i64)> = runs.entry(probe.point).or_default();
+                if pooled.first().is_none_or(|(newest, _)| newest.is_like(run)) {
+                    pooled.push((run, probe.time_s));
+                }
             }
             let pooled =
                 runs.iter().filter_map(|(point, runs)| Cell::of(point.bs, &runs[..runs.len().min(PROBES_POOLED)]));
@@ -124,7 +130,7 @@ impl Knowledge {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::model::{Estimate, Finding};
+    use crate::model::{Estimate, PriceSource};
 
     pub const POINTS: [ProbePoint; 2] =
         [ProbePoint { bs: 4096, rate_iops: 1000 }, ProbePoint { bs: 65_536, rate_iops: 1000 }];
@@ -138,6 +144,7 @@ pub mod tests {
             rate_reached: true,
             requests_per_io: 1.0,
             us_per_io: Estimate::new(us, us / 10.0),
+            price_source: Some(PriceSource::Parts),
             conditions: [("kernel".into(), "6.1".into()), ("scheduler".into(), "none".into())].into(),
             ..Finding::default()
         };
@@ -188,6 +195,23 @@ pub mod tests {
             assert!(shift.to_string().ends_with("; kernel changed from 6.1 to 6.12"), "{shift}");
             let (cores, _) = knowledge.models["sda"].estimate(1000.0, 4096e3).unwrap();
             assert!((cores.value / (0.05 * factor) - 1.0).abs() < 0.1, "{cores:?}");
+        }
+    }
+
+    #[test]
+    fn neither_an_upgrade_nor_a_lowered_rate_is_a_shift_or_pooled() {
+        let unlike: [fn(&mut Finding); 2] = [|old| old.price_source = None, |old| old.iops *= 1.5];
+        for make_unlike in unlike {
+            let mut knowledge = Knowledge::default();
+            knowledge.configure(&plans(), Vec::new());
+            for turn in 0..24 {
+                let mut probe = probe(turn, POINTS[0], if turn < 20 { 90.0 } else { 50.0 } + (turn % 2) as f64);
+                probe.result.iter_mut().filter(|_| turn < 20).for_each(make_unlike);
+                assert_eq!(knowledge.shift_with(&probe), None);
+                knowledge.add(probe, None);
+            }
+            let (cores, _) = knowledge.models["sda"].estimate(1000.0, 4096e3).unwrap();
+            assert!((cores.value - 0.0505).abs() < 1e-9, "{cores:?}");
         }
     }
 

@@ -58,6 +58,9 @@ impl Monitor {
         let (coverage, cores, model_time_s) = match model {
             _ if is_probed => (Coverage::Probing, None, None),
             None => (Coverage::NoModel, None, None),
+            Some(_) if disk.writes_per_s > disk.reads_per_s || disk.written_bytes_per_s > disk.read_bytes_per_s => {
+                (Coverage::MostlyWrites, None, None)
+            }
             Some(_) if disk.reads_per_s == 0.0 => (Coverage::NoReads, Estimate::new(0.0, 0.0), None),
             Some(model) => match model.estimate(disk.reads_per_s, disk.read_bytes_per_s) {
                 Ok((cores, time_s)) => (Coverage::Covered, Some(cores), Some(time_s)),
@@ -210,7 +213,9 @@ pub mod tests {
             (coverage, cores.map(|cores| (cores.value * 1e3).round()), uncovered_bytes_per_s / 4096.0, model_age_s)
         };
         assert_eq!(estimate("sda", 1500.0, 9.0), (Coverage::Covered, Some(75.0), 9.0, Some(60)));
-        assert_eq!(estimate("sda", 0.0, 9.0), (Coverage::NoReads, Some(0.0), 9.0, Some(60)));
+        assert_eq!(estimate("sda", 0.0, 0.0), (Coverage::NoReads, Some(0.0), 0.0, Some(60)));
+        assert_eq!(estimate("sda", 0.0, 5000.0), (Coverage::MostlyWrites, None, 5000.0, Some(60)));
+        assert_eq!(estimate("sda", 1000.0, 5000.0), (Coverage::MostlyWrites, None, 6000.0, Some(60)));
         assert_eq!(estimate("sda", 2500.0, 9.0), (Coverage::RateNotCovered, None, 2509.0, Some(60)));
         assert_eq!(estimate("sdb", 1000.0, 0.0), (Coverage::NoModel, None, 1000.0, None));
     }

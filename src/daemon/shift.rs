@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Difference, Probe, ProbePoint, Shift};
+use crate::model::{Difference, Finding, Probe, ProbePoint, Shift};
 use crate::stats;
 
 /// So many probes in a row must all be out, on the same side.
@@ -19,6 +19,12 @@ const LOOK_BACK: usize = 10;
 
 /// `probes` are the sound ones since the last shift, oldest first.
 pub fn detect(probes: &[&Probe]) -> Option<Shift> {
+    let newest: BTreeMap<ProbePoint, &Finding> = probes.iter().filter_map(|p| Some((p.point, p.sound()?.0))).collect();
+    let source = probes.last()?.sound()?.0.price_source;
+    let is_alike = |probe: &&Probe| {
+        probe.sound().is_some_and(|(own, _)| own.price_source == source && own.is_like(newest[&probe.point]))
+    };
+    let probes = &Vec::from_iter(probes.iter().copied().filter(is_alike));
     // A change in the cost of a byte shows only in the large reads, which never come in a row.
     let bs = probes.last()?.point.bs;
     in_a_row(probes).or_else(|| in_a_row(&Vec::from_iter(probes.iter().copied().filter(|probe| probe.point.bs == bs))))

@@ -1,54 +1,77 @@
-//! The scheduling group that this process competes in.
+//! The cgroups that hold a process, their limits, and where its idle-class threads would yield.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use procfs::process::MountInfo;
 use procfs::{FromRead, ProcessCGroups};
 
 use super::{Host, read_text};
 
-/// The cgroups with a cpu controller that hold this process, innermost first. The root is not among them.
+/// cgroup v1 shows "no limit" as a number above this.
+const NO_MEMORY_LIMIT: u64 = 1 << 62;
+
+/// The cgroups of one hierarchy that hold a process.
 #[derive(Clone, Debug, Default)]
-pub struct CpuGroup {
+struct Ancestry {
+    /// Innermost first. The machine's root is not among them.
     directories: Vec<PathBuf>,
-    /// Whether the outermost hangs from the machine's root, rather than from a container's.
-    root_visible: bool,
+    /// The machine's root, unless the mount shows only a container's part.
+    root: Option<PathBuf>,
     /// The process may be in a group whose files it cannot see.
     hidden: bool,
 }
 
+/// The cgroups that a process competes for CPU in.
+#[derive(Clone, Debug, Default)]
+pub struct CpuGroup {
+    all: Ancestry,
+    /// Those that have the cpu controller.
+    scheduled: Vec<PathBuf>,
+}
+
+/// Where hogs can go, so as to yield to more work than they do in iotoll's own cgroup.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HogPlace {
+    Stay,
+    /// The root cgroup, by its list of processes.
+    Root(PathBuf),
+    /// An idle scope under the user's systemd manager.
+    UserScope,
+}
+
 impl Host {
-    pub fn cpu_group(&self) -> CpuGroup {
+    fn ancestry(&self, pid: impl Display, controller: &str) -> Ancestry {
         let mounts = self.mounts();
-        // A kernel without cgroups names none, but every kernel has mounts.
-        let unseen = CpuGroup { hidden: mounts.is_empty(), ..CpuGroup::default() };
-        let text = self.read("/proc/self/cgroup").unwrap_or_default();
+        let text = self.read(format!("/proc/{pid}/cgroup")).unwrap_or_default();
         let groups = ProcessCGroups::from_read(text.as_bytes()).map_or(Vec::new(), |groups| groups.0);
-        let v1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == "cpu"));
-        let Some(group) = v1.or_else(|| groups.iter().find(|group| group.hierarchy == 0)) else { return unseen };
-        self.locate(&group.pathname, v1.is_some(), mounts).unwrap_or(CpuGroup { hidden: true, ..unseen })
+        let v1 = groups.iter().find(|group| group.controllers.iter().any(|name| name == controller));
+        let Some(group) = v1.or_else(|| groups.iter().find(|group| group.hierarchy == 0)) else {
+            // A kernel without cgroups names none, but every kernel has mounts.
+            return Ancestry { hidden: mounts.is_empty(), ..Ancestry::default() };
+        };
+        let mount = mounts.into_iter().rfind(|mount| match v1 {
+            Some(_) => mount.fs_type == "cgroup" && mount.super_options.contains_key(controller),
+            None => mount.fs_type == "cgroup2",
+        });
+        let located = mount.and_then(|mount| {
+            let top = self.path(&mount.mount_point);
+            Some((top.join(Path::new(&group.pathname).strip_prefix(&mount.root).ok()?), top))
+        });
+        let Some((own, top)) = located else { return Ancestry { hidden: true, ..Ancestry::default() } };
+        // In a cgroup namespace the top looks like the root. The real one is told by its files.
+        let is_root = if v1.is_some() { top.join("release_agent").exists() } else { !top.join("cgroup.type").exists() };
+        let directories = own.ancestors().take_while(|path| path.starts_with(&top) && !(is_root && *path == top));
+        Ancestry { directories: directories.map(Path::to_owned).collect(), root: is_root.then_some(top), hidden: false }
     }
 
-    fn locate(&self, group: &str, v1: bool, mounts: Vec<MountInfo>) -> Option<CpuGroup> {
-        let mount = mounts.into_iter().rfind(|mount| match v1 {
-            true => mount.fs_type == "cgroup" && mount.super_options.contains_key("cpu"),
-            false => mount.fs_type == "cgroup2",
-        })?;
-        let top = self.path(&mount.mount_point);
-        let own = top.join(Path::new(group).strip_prefix(&mount.root).ok()?);
-        // In a cgroup namespace the top looks like the root. The real one is told by its files.
-        let is_root = |directory: &Path| match v1 {
-            true => directory.join("release_agent").exists(),
-            false => !directory.join("cgroup.type").exists(),
-        };
-        let weight_file = if v1 { "cpu.shares" } else { "cpu.weight" };
-        let directories = (own.ancestors().take_while(|directory| directory.starts_with(&top)))
-            .filter(|directory| directory.join(weight_file).exists() && !is_root(directory));
-        Some(CpuGroup {
-            directories: directories.map(Path::to_owned).collect(),
-            root_visible: is_root(&top),
-            hidden: false,
-        })
+    pub fn cpu_group(&self) -> CpuGroup {
+        self.cpu_group_of("self")
+    }
+
+    pub fn cpu_group_of(&self, pid: impl Display) -> CpuGroup {
+        let all = self.ancestry(pid, "cpu");
+        let has_weight = |path: &&PathBuf| ["cpu.weight", "cpu.shares"].iter().any(|name| path.join(name).exists());
+        CpuGroup { scheduled: all.directories.iter().filter(has_weight).cloned().collect(), all }
     }
 
     pub fn autogroups_enabled(&self) -> bool {
@@ -56,42 +79,113 @@ impl Host {
     }
 }
 
+fn number(directory: &Path, file: &str) -> Option<u64> {
+    read_text(&directory.join(file))?.parse().ok()
+}
+
+fn name(directory: &Path) -> String {
+    directory.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Before `cpu.idle`, the least weight is nearly as good. On cgroup v1, systemd writes that as 10 shares.
+fn is_idle(directory: &Path) -> bool {
+    number(directory, "cpu.idle") == Some(1)
+        || number(directory, "cpu.weight") == Some(1)
+        || number(directory, "cpu.shares").is_some_and(|shares| shares <= 10)
+}
+
+/// In cores.
+fn quota(directory: &Path) -> Option<f64> {
+    let read = |name: &str| read_text(&directory.join(name));
+    let v1 = || Some(format!("{} {}", read("cpu.cfs_quota_us")?, read("cpu.cfs_period_us")?));
+    let text = read("cpu.max").or_else(v1)?;
+    let (quota, period) = text.split_once(' ')?;
+    Some(quota.parse::<u64>().ok()? as f64 / period.parse::<std::num::NonZeroU64>().ok()?.get() as f64)
+}
+
+fn memory_limit(directory: &Path) -> Option<u64> {
+    let limits = ["memory.max", "memory.high", "memory.limit_in_bytes"].map(|file| number(directory, file));
+    limits.into_iter().flatten().filter(|&bytes| bytes < NO_MEMORY_LIMIT).min()
+}
+
 impl CpuGroup {
     /// Autogroups apply only here.
     pub fn is_root(&self) -> bool {
-        self.directories.is_empty() && !self.hidden
+        self.scheduled.is_empty() && !self.all.hidden
+    }
+
+    /// Whether the machine's root cgroup can be seen, which it cannot in a container.
+    pub fn sees_root(&self) -> bool {
+        self.all.root.is_some()
+    }
+
+    /// From the root.
+    pub fn path(&self) -> Option<String> {
+        let root = self.all.root.as_ref()?;
+        Some(format!("/{}", self.all.directories.first().unwrap_or(root).strip_prefix(root).ok()?.display()))
     }
 
     /// The cgroup whose weight idle-class threads use against other people's work, if there is one.
     pub fn competes_as(&self) -> Option<String> {
-        let is_idle = |directory: &Path| read_text(&directory.join("cpu.idle")).is_some_and(|text| text == "1");
-        if self.hidden {
+        if self.all.hidden {
             return Some("that iotoll is in, which it cannot see".to_owned());
         }
         // An idle group yields only to its siblings, so the outermost decides.
-        if self.root_visible && is_idle(self.directories.last()?) {
+        let outermost = self.scheduled.last()?;
+        if self.sees_root() && is_idle(outermost) {
             return None;
         }
-        let innermost = self.directories.first()?;
-        let name = innermost.file_name().filter(|_| self.root_visible || self.directories.len() > 1);
-        Some(name.map_or("of this container".to_owned(), |name| name.to_string_lossy().into_owned()))
+        let own = self.scheduled.iter().find(|directory| !is_idle(directory)).unwrap_or(outermost);
+        let is_containers_top = !self.sees_root() && Some(own) == self.all.directories.last();
+        Some(if is_containers_top { "of this container".to_owned() } else { name(own) })
+    }
+
+    /// A limit that a process would escape by leaving `directories`.
+    fn limit_among(&self, directories: &[PathBuf]) -> Option<String> {
+        let narrows = |directory: &Path, file: &str| {
+            let of_root = |file: String| read_text(&self.all.root.as_ref()?.join(file));
+            let all = of_root(format!("{file}.effective")).or_else(|| of_root(file.to_owned()));
+            read_text(&directory.join(file)).is_some_and(|own| !own.is_empty() && Some(own) != all)
+        };
+        directories.iter().find_map(|directory| {
+            let limits = [
+                ("CPU quota", quota(directory).is_some()),
+                ("cpuset", narrows(directory, "cpuset.cpus") || narrows(directory, "cpuset.mems")),
+                ("memory limit", memory_limit(directory).is_some()),
+            ];
+            limits.into_iter().find(|&(_, is_set)| is_set).map(|(limit, _)| format!("{limit} of {}", name(directory)))
+        })
+    }
+
+    /// The limit that keeps the hogs out of the root cgroup.
+    pub fn limit(&self) -> Option<String> {
+        self.limit_among(&self.all.directories)
+    }
+
+    pub fn place_for_hogs(&self, uid: u32) -> HogPlace {
+        let Some(root) = self.all.root.as_ref().filter(|_| self.competes_as().is_some()) else { return HogPlace::Stay };
+        if uid == 0 && self.limit().is_none() {
+            return HogPlace::Root(root.join("cgroup.procs"));
+        }
+        // From a login's own scope, beside the manager, hogs that went there would compete with iotoll's own load.
+        let manager =
+            self.all.directories.iter().position(|directory| name(directory) == format!("user@{uid}.service"));
+        match manager.map(|at| &self.all.directories[..at]) {
+            Some(below @ [.., top]) if self.scheduled.contains(top) && self.limit_among(below).is_none() => {
+                HogPlace::UserScope
+            }
+            _ => HogPlace::Stay,
+        }
     }
 
     /// The tightest quota, in cores.
     pub fn quota(&self) -> Option<f64> {
-        let quotas = self.directories.iter().filter_map(|directory| {
-            let read = |name: &str| read_text(&directory.join(name));
-            let v1 = || Some(format!("{} {}", read("cpu.cfs_quota_us")?, read("cpu.cfs_period_us")?));
-            let text = read("cpu.max").or_else(v1)?;
-            let (quota, period) = text.split_once(' ')?;
-            Some(quota.parse::<u64>().ok()? as f64 / period.parse::<std::num::NonZeroU64>().ok()?.get() as f64)
-        });
-        quotas.min_by(f64::total_cmp)
+        self.scheduled.iter().filter_map(|directory| quota(directory)).min_by(f64::total_cmp)
     }
 
     /// Periods in which any of the groups was throttled.
     pub fn throttled(&self) -> u64 {
-        let counts = self.directories.iter().filter_map(|directory| {
+        let counts = self.scheduled.iter().filter_map(|directory| {
             let text = read_text(&directory.join("cpu.stat"))?;
             text.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse::<u64>().ok())
         });
@@ -101,6 +195,7 @@ impl CpuGroup {
 
 #[cfg(test)]
 mod tests {
+    use super::HogPlace;
     use crate::host::fixture::host;
 
     const V2: (&str, &str) = ("/proc/self/mountinfo", "1 0 0:2 / /cg rw - cgroup2 cgroup2 rw\n");
@@ -128,6 +223,51 @@ mod tests {
             let group = host.cpu_group();
             assert_eq!((group.competes_as(), group.quota(), group.throttled()), (competes_as, Some(1.5), 4));
         }
+    }
+
+    /// Where the hogs go from `path`, all of whose levels have the cpu controller, and the limit in their way.
+    fn placed(path: &str, uid: u32, settings: &[(&str, &str)]) -> (String, Option<String>) {
+        let mut files = vec![("/proc/self/cgroup".to_owned(), format!("0::{path}"))];
+        files.push(("/cg/cpuset.cpus.effective".to_owned(), "0-7".to_owned()));
+        for level in std::path::Path::new(path).ancestors().filter(|level| level.parent().is_some()) {
+            let usual = [("cpu.weight", "100"), ("cpu.max", "max 100000"), ("memory.max", "max"), ("cpuset.cpus", "")];
+            files.extend(usual.map(|(name, text)| (format!("/cg{}/{name}", level.display()), text.to_owned())));
+        }
+        let files = files.iter().map(|(path, text)| (&**path, &**text)).chain([V2]).chain(settings.iter().copied());
+        let (_root, host) = host(&files.collect::<Vec<_>>());
+        let place = match host.cpu_group().place_for_hogs(uid) {
+            HogPlace::Root(list) => list.strip_prefix(host.path("/")).unwrap().display().to_string(),
+            other => format!("{other:?}"),
+        };
+        (place, host.cpu_group().limit())
+    }
+
+    #[test]
+    fn root_takes_the_hogs_to_the_root_cgroup_but_out_of_no_limit() {
+        let session = "/user.slice/session-1.scope";
+        for unlimited in [&[][..], &[("/cg/user.slice/cpuset.cpus", "0-7")]] {
+            assert_eq!(placed(session, 0, unlimited), ("cg/cgroup.procs".to_owned(), None));
+        }
+        for (file, text, limit) in [
+            ("/cg/user.slice/cpu.max", "50000 100000", "CPU quota"),
+            ("/cg/user.slice/cpuset.cpus", "0-3", "cpuset"),
+            ("/cg/user.slice/memory.max", "1000000", "memory limit"),
+            ("/cg/user.slice/memory.high", "1000000", "memory limit"),
+        ] {
+            assert_eq!(
+                placed(session, 0, &[(file, text)]),
+                ("Stay".to_owned(), Some(format!("{limit} of user.slice")))
+            );
+        }
+        assert_eq!(placed(session, 0, &[("/cg/user.slice/cpu.weight", "1")]).0, "Stay", "they yield there");
+    }
+
+    #[test]
+    fn a_user_gets_an_idle_scope_only_from_under_the_user_manager() {
+        let terminal = "/user.slice/user@7.service/app.slice/a.scope";
+        assert_eq!(placed(terminal, 7, &[("/cg/user.slice/memory.max", "1000000")]).0, "UserScope");
+        assert_eq!(placed(terminal, 7, &[("/cg/user.slice/user@7.service/app.slice/memory.max", "9")]).0, "Stay");
+        assert_eq!([placed(terminal, 8, &[]).0, placed("/user.slice/session-1.scope", 7, &[]).0], ["Stay"; 2]);
     }
 
     #[test]

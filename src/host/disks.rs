@@ -6,7 +6,7 @@ use procfs::process::Io;
 use procfs::{DiskStat, FromRead};
 
 use super::{Host, counter_step};
-use crate::model::DiskCounts;
+use crate::model::{DiskCounts, StorageBytes, Traffic};
 
 /// diskstats counts in these whatever the disk's own sector size.
 pub(super) const SECTOR_BYTES: u64 = 512;
@@ -16,21 +16,37 @@ pub(super) fn parse_disks(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<Disk
     lines.filter_map(|line| DiskStat::from_line(line).ok()).collect()
 }
 
-/// The requests of several disks, in a count that never jumps when one of them goes or comes back.
-#[derive(Default)]
-pub struct RequestCounter {
-    latest: BTreeMap<String, [u64; 2]>,
-    sum: u64,
+/// The milliseconds in which a disk had requests in flight. Before Linux 6.10 the kernel's own figure can be far too
+/// high, but it cannot truly exceed the sum of the requests' times.
+pub(super) fn busy_ms(now: &DiskStat, then: &DiskStat) -> Option<u64> {
+    let step = |counter: fn(&DiskStat) -> u64| counter_step(counter(now), counter(then));
+    let (busy, summed) = (step(|disk| disk.time_in_progress)?, step(|disk| disk.weighted_time_in_progress)?);
+    // That sum grows only when a request completes, and a disk that hangs completes none.
+    let has_completed = step(|disk| disk.reads)? + step(|disk| disk.writes)? > 0;
+    Some(if has_completed && summed > 0 { busy.min(summed) } else { busy })
 }
 
-impl RequestCounter {
-    pub fn read(&mut self, host: &Host, disks: &[String]) -> u64 {
+/// What disks did between readings. One that goes or comes back makes no jump.
+#[derive(Default)]
+pub struct TrafficCounter(BTreeMap<String, DiskStat>);
+
+impl TrafficCounter {
+    /// Since the last reading. `None` unless a disk was in both.
+    pub fn read(&mut self, host: &Host, disks: &[String]) -> Option<Traffic> {
         let stats = host.disk_stats(|name| disks.iter().any(|disk| disk == name)).unwrap_or_default();
-        let now: BTreeMap<_, _> = stats.into_iter().map(|disk| (disk.name, [disk.reads, disk.writes])).collect();
-        let pairs = now.iter().filter_map(|(name, now)| Some(now.iter().zip(self.latest.get(name)?))).flatten();
-        self.sum += pairs.filter_map(|(&now, &then)| counter_step(now, then)).sum::<u64>();
-        self.latest = now;
-        self.sum
+        let before = std::mem::replace(&mut self.0, stats.into_iter().map(|disk| (disk.name.clone(), disk)).collect());
+        let moved = self.0.iter().filter_map(|(name, now)| {
+            let then = before.get(name)?;
+            let step = |counter: fn(&DiskStat) -> u64| counter_step(counter(now), counter(then));
+            let bytes = |sectors| step(sectors)?.checked_mul(SECTOR_BYTES);
+            Some(Traffic {
+                reads: step(|disk| disk.reads)?,
+                writes: step(|disk| disk.writes)?,
+                bytes: StorageBytes { read: bytes(|disk| disk.sectors_read)?, written: bytes(|d| d.sectors_written)? },
+                busy_ms: busy_ms(now, then)?,
+            })
+        });
+        moved.reduce(|sum, disk| Traffic { busy_ms: sum.busy_ms.max(disk.busy_ms), ..sum.plus(&disk) })
     }
 }
 
@@ -51,6 +67,10 @@ impl Host {
                 in_flight_ms: disk.time_reading.checked_add(disk.time_writing)?.checked_add(sum.in_flight_ms)?,
             })
         })
+    }
+
+    pub(super) fn block_directory(&self, disk: &str) -> std::path::PathBuf {
+        self.path("/sys/block").join(disk.replace('/', "!"))
     }
 
     pub fn is_partition(&self, name: &str) -> bool {
@@ -90,7 +110,7 @@ mod tests {
 
     #[test]
     fn requests_are_still_counted_when_another_disk_goes_and_comes_back() {
-        let (mut counter, disks) = (RequestCounter::default(), ["sda".to_owned(), "sdb".to_owned()]);
+        let (mut counter, disks) = (TrafficCounter::default(), ["sda".to_owned(), "sdb".to_owned()]);
         let counts = [
             &[("sda", 10), ("sdb", 900)][..],
             &[("sda", 15)],
@@ -100,8 +120,10 @@ mod tests {
         .map(|rows| {
             let lines: Vec<_> =
                 rows.iter().map(|(name, reads)| format!("8 0 {name} {reads} 0 0 0 0 0 0 0 0 0 0\n")).collect();
-            counter.read(&crate::host::fixture::host(&[("/proc/diskstats", &lines.concat())]).1, &disks)
+            counter
+                .read(&crate::host::fixture::host(&[("/proc/diskstats", &lines.concat())]).1, &disks)
+                .map(|moved| moved.reads)
         });
-        assert_eq!(counts, [0, 5, 7, 8]);
+        assert_eq!(counts, [None, Some(5), Some(2), Some(1)]);
     }
 }

@@ -12,15 +12,17 @@ mod mounts;
 mod properties;
 mod stat;
 mod tasks;
+mod topology;
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use activity::Reading;
-pub use cgroup::CpuGroup;
-pub use disks::RequestCounter;
+pub use cgroup::{CpuGroup, HogPlace};
+pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
 pub use stat::Stat;
 pub use tasks::TaskWalker;
@@ -48,6 +50,15 @@ impl Host {
 
     fn read(&self, path: impl AsRef<Path>) -> Option<String> {
         read_text(&self.path(path))
+    }
+
+    fn parse<T: procfs::FromRead>(&self, path: impl AsRef<Path>) -> Option<T> {
+        T::from_read(self.read(path)?.as_bytes()).ok()
+    }
+
+    fn pids(&self) -> BTreeSet<i32> {
+        let entries = std::fs::read_dir(self.path("/proc")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
     fn read_often(&self, path: &'static str) -> Option<String> {

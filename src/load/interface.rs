@@ -16,6 +16,11 @@ pub struct Usage {
 }
 
 pub trait Load: Send {
+    /// Whether it runs in other processes, whose I/O only the kernel counts.
+    fn is_command(&self) -> bool {
+        false
+    }
+
     /// Unmeasured work, before each run of a load that ends by itself.
     fn prepare(&mut self, _: &Stop) -> Result<()> {
         Ok(())

@@ -100,39 +100,33 @@ impl<M: Machine> Driver<'_, M> {
         let mut last_round_ns = 0;
         while self.schedule.has_time_for(self.round, self.spent.0, last_round_ns) && !(self.enough)() {
             let before_ns = self.spent.0;
-            self.one_round(self.schedule.timing.window_ns)?;
+            self.one_round()?;
             last_round_ns = self.spent.0 - before_ns;
         }
         Ok(())
     }
 
-    /// Returns the exit status of a command that ended in it.
-    fn one_round(&mut self, window_ns: u64) -> Result<Option<u8>> {
-        let (steps, mut status) = (self.schedule.steps(self.round, &mut self.rng), None);
+    fn one_round(&mut self) -> Result<()> {
+        let steps = self.schedule.steps(self.round, &mut self.rng);
         for (index, step) in steps.iter().enumerate() {
-            let (open, close, tally) = self.step(step, window_ns)?;
-            status = tally.exit.map(|exit| exit.status);
-            let closing =
-                Closing { load_ended: status.is_some(), cut_short: false, ends_round: index + 1 == steps.len() };
+            let (open, close, tally) = self.step(step)?;
+            let closing = Closing { ends_round: index + 1 == steps.len(), ..Closing::default() };
             self.emit(step.point, step.role, (&open, &close), tally, closing);
-            if status.is_some() || (self.enough)() {
+            if (self.enough)() {
                 break;
             }
         }
         self.round += 1;
-        Ok(status)
+        Ok(())
     }
 
-    fn step(&mut self, step: &Step, window_ns: u64) -> Result<(Snapshot, Snapshot, Tally)> {
+    fn step(&mut self, step: &Step) -> Result<(Snapshot, Snapshot, Tally)> {
         let (machine, point, dry) = (&mut *self.machine, step.point, step.role == Role::Pacing);
         let running = (step.role != Role::Quiet).then_some(point);
         let mut tally = Tally::default();
         machine.run_hogs(step.role != Role::Alone);
-        match running {
-            Some(_) => machine.start(point, dry)?,
-            // Somebody may have continued a paused command, and its guard needs a sign of life.
-            None if self.schedule.program != Program::Rounds => drop(machine.finish(point)?),
-            None => {}
+        if running.is_some() {
+            machine.start(point, dry)?;
         }
         machine.wait(step.settle_ns, running)?;
         // The window must hold the writeback of its own writes, and of no others.
@@ -146,13 +140,12 @@ impl<M: Machine> Driver<'_, M> {
         }
         match self.schedule.has_victim && step.role != Role::Alone {
             true => machine.run_victim()?,
-            false => drop(machine.wait(window_ns, running)?),
+            false => drop(machine.wait(self.schedule.timing.window_ns, running)?),
         }
         if drains {
             tally.merge(&machine.finish(point)?);
         }
-        // A paused command's aftermath goes on from this edge.
-        let close = machine.close_window(point, self.schedule.program != Program::Rounds)?;
+        let close = machine.close_window(point, false)?;
         if running.is_some() && !drains {
             tally = machine.finish(point)?;
         }
@@ -169,7 +162,7 @@ impl<M: Machine> Driver<'_, M> {
             true => self.baseline(point, false)?,
             false => self.machine.open_window(point),
         };
-        let status = if paused { self.paused()? } else { self.undisturbed(point)? };
+        let status = if paused { self.paused(point)? } else { self.undisturbed(point)? };
         if has_hogs {
             self.aftermath(point, &before)?;
             self.baseline(point, true)?;
@@ -224,11 +217,30 @@ impl<M: Machine> Driver<'_, M> {
         Ok(status)
     }
 
-    fn paused(&mut self) -> Result<u8> {
+    /// All of a paused command's time is inside its loaded windows. Were it given time to settle, one that keeps a rate
+    /// would use that to catch up, unmeasured. What it leaves for later is in a slice after each.
+    fn paused(&mut self, point: usize) -> Result<u8> {
+        self.machine.wait(self.schedule.settle_ns(&mut self.rng), None)?;
+        let mut edge = self.machine.open_window(point);
         loop {
-            if let Some(status) = self.one_round(self.slice_ns(self.start_ns).min(LONGEST_PAUSE_NS))? {
-                return Ok(status);
+            let quiet_ns = self.slice_ns(self.start_ns).min(LONGEST_PAUSE_NS);
+            // Somebody may have continued the command, and its guard needs a sign of life.
+            self.machine.finish(point)?;
+            self.machine.wait(quiet_ns, None)?;
+            edge = self.slice(point, Role::Quiet, &edge, Closing::default())?;
+            self.machine.start(point, false)?;
+            self.machine.wait(quiet_ns + self.schedule.settle_ns(&mut self.rng), Some(point))?;
+            let tally = self.machine.finish(point)?;
+            let (close, exit) = (self.machine.close_window(point, true)?, tally.exit);
+            let closing = Closing { load_ended: exit.is_some(), ..Closing::default() };
+            self.emit(point, Role::Loaded, (&edge, &close), tally, closing);
+            if let Some(exit) = exit {
+                self.round += 1;
+                return Ok(exit.status);
             }
+            self.machine.wait(self.schedule.timing.settle_ns, None)?;
+            edge = self.slice(point, Role::Aftermath, &close, Closing { ends_round: true, ..Closing::default() })?;
+            self.round += 1;
         }
     }
 

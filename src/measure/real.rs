@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::Machine;
 use super::snapshot::{CpuSnapshot, Snapshot};
-use crate::host::{CpuGroup, Host, InterruptTable, RequestCounter, Stat, TaskWalker};
+use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker, TrafficCounter};
 use crate::load::command::Script;
 use crate::load::hog::{Hogs, Reading};
 use crate::load::{Load, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, IoCounts};
+use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, StorageBytes, Traffic};
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
 
@@ -54,8 +54,10 @@ pub struct RealMachine {
     /// The thread that analyses and draws.
     main_thread: CpuClock,
     tasks: TaskWalker,
-    /// For a command, which counts none for iotoll.
-    requests: RequestCounter,
+    traffic: TrafficCounter,
+    /// Whether the load is a wrapped command, and whether one of iotoll's own is running.
+    has_command: bool,
+    is_loaded: bool,
     opening_interrupts: Option<(u64, String)>,
     started: Started,
 }
@@ -78,7 +80,6 @@ impl RealMachine {
             tasks: TaskWalker::new(host.clone(), own_pids, is_subset.then(|| cpus.clone())),
             host,
             cpus,
-            subjects,
             hogs,
             victim,
             hogs_running: false,
@@ -86,7 +87,10 @@ impl RealMachine {
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
-            requests: RequestCounter::default(),
+            traffic: TrafficCounter::default(),
+            has_command: subjects.iter().any(|subject| subject.load.is_command()),
+            is_loaded: false,
+            subjects,
             opening_interrupts: None,
             started: Started::default(),
         }
@@ -131,12 +135,10 @@ impl RealMachine {
         }
     }
 
-    fn complete(&mut self, edge: &Edge, point: usize, stat: Option<Stat>) -> Snapshot {
+    fn complete(&mut self, edge: &Edge, stat: Option<Stat>) -> Snapshot {
         let (mut snapshot, readings) = (edge.snapshot.clone(), &edge.readings);
         if let Some(Usage { read_bytes, written_bytes, .. }) = edge.usage {
-            let ops = self.requests.read(&self.host, &self.subjects[point].device.disks);
-            snapshot.command_io =
-                Some(IoCounts { ops, bytes: read_bytes + written_bytes, written_bytes, ..IoCounts::default() });
+            snapshot.command_bytes = Some(StorageBytes { read: read_bytes, written: written_bytes });
             snapshot.dirty_bytes = self.host.dirty_bytes();
         }
         for (index, &cpu) in self.cpus.iter().enumerate() {
@@ -150,6 +152,19 @@ impl RealMachine {
         snapshot.all_times = stat.filter(|stat| stat.cpus.keys().eq(snapshot.cpus.keys())).map(|stat| stat.all);
         snapshot.throttled = self.group.throttled();
         snapshot
+    }
+
+    /// While one of iotoll's own loads runs, its audit reads the disks' counts already.
+    fn read_traffic(&mut self, point: usize) -> Option<Traffic> {
+        if self.is_loaded {
+            self.traffic = TrafficCounter::default();
+            return None;
+        }
+        self.traffic.read(&self.host, &self.subjects[point].device.disks)
+    }
+
+    fn walks_tasks(&self) -> bool {
+        self.hogs_running || self.has_command
     }
 
     fn read_interrupts(&self) -> Option<(u64, String)> {
@@ -194,7 +209,7 @@ impl Machine for RealMachine {
     }
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {
-        self.started = self.read_io_counters(point);
+        (self.started, self.is_loaded) = (self.read_io_counters(point), !self.has_command);
         self.subjects[point].load.start(dry)
     }
 
@@ -202,6 +217,7 @@ impl Machine for RealMachine {
         let mut renew = || Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, now_ns() + NAP_NS);
         renew();
         let mut tally = self.subjects[point].load.finish(&self.stop, &mut renew)?;
+        self.is_loaded = false;
         let (then, now) = (&self.started, self.read_io_counters(point));
         tally.audit = Audit {
             length_ns: now.at_ns - then.at_ns,
@@ -230,25 +246,27 @@ impl Machine for RealMachine {
 
     // The slower a counter is to read, the further from the window it is read.
     fn open_window(&mut self, point: usize) -> Snapshot {
-        if self.hogs_running {
-            self.tasks.mark();
+        if self.walks_tasks() {
+            self.tasks.mark(now_ns());
         }
+        self.read_traffic(point);
         self.opening_interrupts = self.read_interrupts();
         let stat = self.host.stat();
         let edge = self.edge(point, true);
-        self.complete(&edge, point, stat)
+        self.complete(&edge, stat)
     }
 
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
         let edge = self.edge(point, reopen);
         let stat = self.host.stat();
-        let mut snapshot = self.complete(&edge, point, stat);
+        let mut snapshot = self.complete(&edge, stat);
+        snapshot.traffic = self.read_traffic(point);
         snapshot.interrupts = self.interrupts_since_opening(point, reopen);
         let loads = edge.usage.map(|usage| usage.pids).unwrap_or_default();
         // A steady load wakes the threads that it needs in its first rounds. One that runs once may do so at any time.
         self.closes += 1;
         let thorough = reopen || self.closes < 6 * self.subjects.len() || self.closes.is_multiple_of(5);
-        snapshot.tasks = self.hogs_running.then(|| self.tasks.since_mark(&loads, thorough)).flatten();
+        snapshot.tasks = self.walks_tasks().then(|| self.tasks.since_mark(now_ns(), &loads, thorough)).flatten();
         self.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
         Ok(snapshot)
     }

@@ -31,27 +31,30 @@ struct Needs {
     hogs: bool,
     /// Every how many rounds it has an alone window, if ever.
     alone_every: Option<u32>,
-    pacing: bool,
+    /// The same for a pacing window.
+    pacing_every: Option<u32>,
     defers_work: bool,
     limit_ns: Option<u64>,
 }
 
 impl Needs {
-    fn of(index: usize, record: &Record) -> Self {
+    fn of(index: usize, record: &Record, is_probe: bool) -> Self {
         let (point, hogs) = (&record.points[index], record.hogs.is_some());
         let workload = point.workload.as_ref();
         let alone_every = match workload {
-            _ if record.victim.is_some() => None,
+            _ if record.victim.is_some() || is_probe => None,
             // A log's latency is judged from these windows, so it needs many.
             Some(_) if !hogs || point.phase.is_some() => Some(1),
             Some(_) => Some(4),
             None => None,
         };
+        let is_paced = hogs && workload.and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS);
         Self {
             point: index,
             hogs: hogs || record.victim.is_some(),
             alone_every,
-            pacing: hogs && workload.and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS),
+            // A probe has few rounds, and its timer is taken out of its price at any rate.
+            pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
             defers_work: point.phase.is_none() && workload.is_some_and(|workload| workload.defers_work()),
             limit_ns: point.limit_ns,
         }
@@ -62,7 +65,7 @@ impl Needs {
             (Role::Quiet, self.hogs),
             (Role::Loaded, self.hogs),
             (Role::Alone, self.alone_every.is_some_and(|every| round.is_multiple_of(every))),
-            (Role::Pacing, self.pacing && round % 2 == 1),
+            (Role::Pacing, self.pacing_every.is_some_and(|every| (round + 1).is_multiple_of(every))),
         ];
         roles.into_iter().filter_map(|(role, wanted)| wanted.then_some(role)).collect()
     }
@@ -84,9 +87,9 @@ pub struct Schedule {
 
 impl Schedule {
     /// For a record that has no windows yet.
-    pub fn new(record: &Record, runtime_ns: u64, seed: u64) -> Self {
+    pub fn new(record: &Record, runtime_ns: u64, is_probe: bool, seed: u64) -> Self {
         let runnable = (0..record.points.len()).filter(|&point| record.points[point].skipped.is_none());
-        let needs: Vec<Needs> = runnable.map(|point| Needs::of(point, record)).collect();
+        let needs: Vec<Needs> = runnable.map(|point| Needs::of(point, record, is_probe)).collect();
         let settle_ns = if needs.iter().any(|needs| needs.hogs) { SETTLE_NS } else { PLAIN_SETTLE_NS };
         let window_ns = if record.kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
         let (timing, program) = (Timing { seed, settle_ns, window_ns, runtime_ns }, record.program);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::load::hog::Reading;
 use crate::model::{
-    Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, TaskTimes, Window,
+    Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, StorageBytes, TaskTimes,
+    Traffic, Window,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -18,9 +19,10 @@ pub struct Snapshot {
     pub throttled: u64,
     pub suspensions: u64,
     /// By the kernel's counters, since a command keeps none for iotoll.
-    pub command_io: Option<IoCounts>,
+    pub command_bytes: Option<StorageBytes>,
     pub dirty_bytes: Option<u64>,
-    /// These two are too large to keep whole. At a closing edge they hold what moved since the opening one.
+    /// At a closing edge, these hold what moved since the opening one.
+    pub traffic: Option<Traffic>,
     pub tasks: Option<TaskTimes>,
     pub interrupts: Option<InterruptCounts>,
 }
@@ -74,16 +76,17 @@ impl Snapshot {
             cut_short: false,
             exit: None,
             dirty_bytes: self.dirty_bytes,
+            traffic: self.traffic,
         }
     }
 
     /// A wrapped command's I/O since `open`.
     pub fn io_since(&self, open: &Self) -> Option<IoCounts> {
-        let (now, then) = self.command_io.zip(open.command_io)?;
+        let bytes = self.command_bytes?.less(&open.command_bytes?);
         Some(IoCounts {
-            ops: now.ops.saturating_sub(then.ops),
-            bytes: now.bytes - then.bytes,
-            written_bytes: now.written_bytes - then.written_bytes,
+            ops: self.traffic.map_or(0, |traffic| traffic.reads + traffic.writes),
+            bytes: bytes.sum(),
+            written_bytes: bytes.written,
             ..IoCounts::default()
         })
     }

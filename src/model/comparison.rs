@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Estimate, Verdict, WarningCode};
+use super::{Basis, Estimate, IoUnit, Verdict, WarningCode};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -22,6 +22,10 @@ pub struct Comparison {
     pub fail_above_share: Option<f64>,
     /// Against `fail_above_share`.
     pub verdict: Option<Verdict>,
+    /// Why a gate cannot vouch for a run. A point that has such a run is `too_noisy`.
+    pub doubts: Vec<Doubt>,
+    /// The sides' hogs were of different kinds, and may have changed their work differently.
+    pub hogs_differ: bool,
     pub points: Vec<ComparedPoint>,
     /// Points that have no like on the other side.
     pub unmatched: Vec<String>,
@@ -40,9 +44,32 @@ pub struct FileWarning {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Doubt {
+    pub file: String,
+    pub point: String,
+    pub reason: DoubtReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum DoubtReason {
+    Skipped,
+    RunFailed,
+    CommandFailed,
+    NotOnDisk,
+    DiskSaturated,
+    OtherIotoll,
+    CpuThrottled,
+    HogsDelayWakeups,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ComparedPoint {
     pub name: String,
     pub basis: Basis,
+    pub io_unit: IoUnit,
     pub changes: Vec<Change>,
     pub verdict: Option<Verdict>,
 }

@@ -194,6 +194,8 @@ pub struct Plan {
     /// Finish once the toll's interval reaches no further than this from its value, in cores.
     pub precision: Option<f64>,
     pub project_bytes_per_s: Option<u64>,
+    /// Only the price of a paced read is wanted, without its timer.
+    pub is_probe: bool,
 }
 
 impl Plan {
@@ -208,6 +210,7 @@ impl Plan {
             runtime_ns,
             precision: None,
             project_bytes_per_s: None,
+            is_probe: false,
         }
     }
 }

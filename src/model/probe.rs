@@ -88,11 +88,31 @@ pub struct Finding {
     pub requests_per_io: f64,
     /// The time taken from the hogs, less steal.
     pub us_per_io: Option<Estimate>,
+    /// `None` for a probe of iotoll 0.1.0, whose price includes its pacing timer.
+    pub price_source: Option<PriceSource>,
     /// In cores.
     pub steal: Option<Estimate>,
     pub warnings: Vec<String>,
     pub boot_id: Option<String>,
     pub conditions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum PriceSource {
+    /// The time that the hogs lost.
+    Taken,
+    /// The sum of the workers, the interrupts and the threads that served them.
+    Parts,
+}
+
+impl Finding {
+    /// Whether two probes of one size measured the same thing in the same way. A slow disk gets a lower rate than was
+    /// planned, and the cost of a read depends on the rate.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.price_source == other.price_source && self.iops.max(other.iops) <= 1.25 * self.iops.min(other.iops)
+    }
 }
 
 /// A lasting change in a target's CPU per I/O.

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cpu, EngineKind, Exit, FsFacts, Histogram, Kind, KnownLoad, MachineFacts, Program, TargetFacts, Workload};
+use super::{
+    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, KnownLoad, MachineFacts, Program, StorageBytes,
+    TargetFacts, TaskTimes, Workload,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -62,24 +65,6 @@ pub struct Timing {
     pub runtime_ns: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct HogFacts {
-    pub calibration: Vec<Calibration>,
-    /// What each cache hog walks.
-    pub working_set_bytes: Option<u64>,
-    /// Why the hogs compete with other people's work, if they do.
-    pub cannot_yield: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Calibration {
-    pub cpu: Cpu,
-    pub unit_ns: u64,
-    pub gap_threshold_ns: u64,
-}
-
 /// One load under measurement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -95,10 +80,22 @@ pub struct Point {
     pub limit_ns: Option<u64>,
     /// Where the load's threads may run.
     pub io_cpus: Vec<Cpu>,
+    /// Why there, if iotoll chose.
+    pub placement: Option<Placement>,
     /// Why the point could not run.
     pub skipped: Option<String>,
     pub loaded_latency: Histogram,
     pub alone_latency: Histogram,
+}
+
+/// What holds for all of the CPUs that iotoll chose for a load. `None` where the machine does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Placement {
+    /// They are not efficiency cores.
+    pub full_speed: Option<bool>,
+    /// They are in the device's NUMA node.
+    pub near_device: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -175,6 +172,8 @@ pub struct Window {
     pub exit: Option<Exit>,
     /// The machine's, at the close. Only beside a wrapped command.
     pub dirty_bytes: Option<u64>,
+    /// Beside a wrapped command, and where no load runs. For other loads, `audit` has the disks' counts.
+    pub traffic: Option<Traffic>,
 }
 
 impl Window {
@@ -262,6 +261,11 @@ impl CpuTimes {
 
     pub fn waiting_ns(&self) -> u64 {
         self.idle_ns.saturating_add(self.iowait_ns)
+    }
+
+    /// User, Nice, Sys and Intr.
+    pub fn busy_ns(&self) -> u64 {
+        [self.user_ns, self.nice_ns, self.system_ns].into_iter().fold(self.intr_ns(), u64::saturating_add)
     }
 
     pub fn intr_ns(&self) -> u64 {
@@ -361,18 +365,26 @@ impl DiskCounts {
     }
 }
 
-/// The run time of other processes. Walking them is slow, so it is done just outside the window.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What the point's disks did, whoever asked for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct TaskTimes {
-    pub length_ns: u64,
-    pub total_ns: u64,
-    pub ksoftirqd_ns: u64,
-    /// The kernel's threads that serve I/O. Those that belong to a storage layer count on unmeasured CPUs too.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storage_ns: Option<u64>,
-    /// The largest, by name.
-    pub largest_ns: BTreeMap<String, u64>,
+pub struct Traffic {
+    pub reads: u64,
+    pub writes: u64,
+    pub bytes: StorageBytes,
+    /// For how long the busiest of them had requests in flight.
+    pub busy_ms: u64,
+}
+
+impl Traffic {
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            reads: self.reads + other.reads,
+            writes: self.writes + other.writes,
+            bytes: self.bytes.plus(&other.bytes),
+            busy_ms: self.busy_ms + other.busy_ms,
+        }
+    }
 }
 
 /// Interrupts, read just outside the window. CPUs that took none are left out.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, FsReport, Kind, MachineFacts, Program, Runs, Sweep,
-    TargetFacts, Victim, Warning, Workload,
+    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, Foreign, FsReport, Kind, MachineFacts, Placement,
+    Program, Runs, Sweep, TargetFacts, Victim, WakeupCheck, Warning, Workload,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -88,6 +88,9 @@ pub struct Instrument {
     pub cpus: Vec<Cpu>,
     /// The largest of the hogs' thresholds. A shorter interruption counts as slowdown.
     pub gap_threshold_ns: Option<u64>,
+    /// How often the hogs called `sched_yield`. `None` for those of iotoll 0.1.0, which never did.
+    pub yield_every_ns: Option<u64>,
+    pub wakeups: Option<WakeupCheck>,
     /// What sampling, analysis and progress cost.
     pub own_cost: Option<f64>,
     pub irq_time_accounted: bool,
@@ -112,6 +115,10 @@ pub struct PointReport {
     pub toll: Option<Toll>,
     /// The CPUs that `slowdown` and the bars cover.
     pub involved_cpus: Vec<Cpu>,
+    /// Where the load's threads could run, and why, if iotoll chose.
+    pub io_cpus: Vec<Cpu>,
+    pub placement: Option<Placement>,
+    pub foreign: Foreign,
     /// What systat would show for the load without hogs.
     pub systat: Option<CpuSplit>,
     pub interrupts: Option<DeviceInterrupts>,
@@ -145,6 +152,8 @@ fn workload_or_nulls_schema(generator: &mut schemars::SchemaGenerator) -> schema
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Io {
+    /// What `ops`, and every figure for one I/O, counts.
+    pub unit: IoUnit,
     pub ops: u64,
     pub bytes: u64,
     pub iops: Option<f64>,
@@ -155,6 +164,8 @@ pub struct Io {
     pub alone_iops: Option<f64>,
     pub alone_bytes_per_s: Option<f64>,
     pub alone_latency_us: Option<Latency>,
+    /// The change in throughput that the hogs made, if that is resolved and over a fifth.
+    pub hogs_change_share: Option<f64>,
     /// The workers' own CPU clocks: all that a plain benchmark sees.
     pub process_us_per_io: Option<Estimate>,
     pub process_cores: Option<f64>,
@@ -168,6 +179,23 @@ pub struct Io {
     pub from_device_share: Option<f64>,
     /// The workers' counts beside the kernel's, over the whole run, settling included.
     pub audit: Audit,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum IoUnit {
+    /// One of the workers' reads, writes, commits or files.
+    #[default]
+    Operation,
+    /// A request as the disks count it. iotoll cannot see a command's own calls.
+    DiskRequest,
+}
+
+impl std::fmt::Display for IoUnit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(if *self == Self::DiskRequest { "disk request" } else { "I/O" })
+    }
 }
 
 impl Io {
@@ -211,7 +239,12 @@ pub struct Toll {
     pub total: Option<Estimate>,
     pub taken: Option<Estimate>,
     pub slowdown: Option<Estimate>,
+    /// The rise in User, Sys and Intr beside the hogs.
     pub accounted: Option<Estimate>,
+    /// What top and mpstat show for the load, Nice included. It is measured without hogs where the load can run so.
+    pub shown: Option<Estimate>,
+    /// `guest` over `shown`, for each I/O.
+    pub guest_over_shown: Option<Estimate>,
     /// The line behind the headline, `us_per_io` and `us_per_mib`.
     pub basis: Basis,
     pub us_per_io: Option<Estimate>,
@@ -219,6 +252,12 @@ pub struct Toll {
     pub parts: Parts,
     /// The basis less `hypervisor`.
     pub guest: Option<Estimate>,
+    /// The basis less `io_threads`.
+    pub beyond_io_threads: Option<Estimate>,
+    /// Where the basis cannot be told from zero but some of its parts can: the sum of their lower bounds.
+    pub at_least: Option<f64>,
+    /// The rise in unrelated user processes. The hogs lost that too, but it is in no other line.
+    pub foreign: Option<Estimate>,
     /// On a large machine, the slowdown of the CPUs that are not involved. It is outside `total`.
     pub other_cpus_slowdown: Option<Estimate>,
     /// The part of `taken` that the timers of `--rate-iops` cost.
@@ -351,6 +390,7 @@ pub enum Verdict {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Selftest {
     pub verdict: Verdict,
+    pub wakeups: Option<WakeupCheck>,
     /// One for each point.
     pub cases: Vec<SelftestCase>,
 }

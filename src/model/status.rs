@@ -14,6 +14,7 @@ named!(Coverage {
     RateNotCovered = "rate_not_covered",
     SizeNotCovered = "size_not_covered",
     Probing = "probing",
+    MostlyWrites = "mostly_writes",
 });
 
 /// What a disk's reads cost now, by its model. It is no measurement, and holds no steal.
@@ -21,6 +22,7 @@ named!(Coverage {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LiveEstimate {
     pub coverage: Coverage,
+    /// Its range includes assumed errors of the model, and so is not a 95 % interval.
     pub cores: Option<Estimate>,
     /// All writes, and the reads unless they are covered.
     pub uncovered_bytes_per_s: f64,

@@ -62,7 +62,7 @@ impl fmt::Display for Exit {
     }
 }
 
-/// The runs of a load that ends by itself. Times are means for one run.
+/// The runs of a load that ends by itself. Times and counts are means for one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Runs {
@@ -72,6 +72,13 @@ pub struct Runs {
     pub cpu_s: Option<Estimate>,
     pub during_cpu_s: Option<Estimate>,
     pub aftermath: Option<Aftermath>,
+    /// The part of `cpu_s` that `time` does not show, and the hypervisor's part of that.
+    pub missed_cpu_s: Option<Estimate>,
+    pub hypervisor_cpu_s: Option<Estimate>,
+    pub read_bytes: Option<f64>,
+    pub written_bytes: Option<f64>,
+    /// In the unit of `io.unit`.
+    pub ops: Option<f64>,
     /// What `time` would have said.
     pub time_user_s: Option<f64>,
     pub time_system_s: Option<f64>,

@@ -52,7 +52,7 @@ impl Bar {
     }
 
     pub fn accounted(toll: &Toll, cpus: usize) -> Self {
-        Self::new(&[('=', toll.accounted.map_or(0.0, |cores| cores.value * 100.0 / cpus as f64))])
+        Self::new(&[('=', toll.shown.map_or(0.0, |cores| cores.value * 100.0 / cpus as f64))])
     }
 
     pub fn toll(toll: &Toll, cpus: usize) -> Self {

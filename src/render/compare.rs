@@ -2,7 +2,7 @@
 
 use super::page::{PLAIN, Page, STRONG, WARNING, paint};
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Change, ComparedPoint, Comparison, Direction, Verdict};
+use crate::model::{Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, IoUnit, Verdict};
 
 pub const HEADING: [&str; 5] = ["", "A", "B", "change, 95% interval", "B is"];
 
@@ -18,9 +18,10 @@ fn interval(change: &Change) -> String {
     }
 }
 
-fn cells(change: &Change) -> [String; 5] {
+fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
     let name = match change.metric {
         "cpu_s" => "CPU s a run".to_owned(),
+        "us_per_io" if unit == IoUnit::DiskRequest => "µs per request".to_owned(),
         "us_per_io" => "CPU µs per I/O".to_owned(),
         "us_per_mib" => "CPU µs per MiB".to_owned(),
         "bytes_per_s" => "throughput".to_owned(),
@@ -41,7 +42,7 @@ fn cells(change: &Change) -> [String; 5] {
 
 /// The ledger's lines have a unit of their own, so they get a row that names it.
 pub fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
-    let mut rows: Vec<[String; 5]> = point.changes.iter().map(cells).collect();
+    let mut rows: Vec<[String; 5]> = point.changes.iter().map(|change| cells(change, point.io_unit)).collect();
     if let Some(first) = rows.iter().position(|[name, ..]| name.starts_with(' ')) {
         let caption = format!("Ledger, {}", point.changes[first].unit);
         rows.insert(first, [caption.as_str(), "", "", "", ""].map(str::to_owned));
@@ -56,6 +57,20 @@ pub fn title(point: &ComparedPoint) -> String {
 /// A percentage as the user typed it.
 fn typed_percent(share: f64) -> f64 {
     (share * 1e4).round() / 100.0
+}
+
+fn doubt(Doubt { file, point, reason }: &Doubt) -> String {
+    let what = match reason {
+        DoubtReason::Skipped => "was skipped",
+        DoubtReason::RunFailed => "is from a run that failed",
+        DoubtReason::CommandFailed => "failed",
+        DoubtReason::NotOnDisk => "did not reach a disk",
+        DoubtReason::DiskSaturated => "shared a disk that other work had saturated",
+        DoubtReason::OtherIotoll => "ran beside another iotoll",
+        DoubtReason::CpuThrottled => "was throttled by a CPU quota",
+        DoubtReason::HogsDelayWakeups => "ran beside hogs that delayed its wake-ups",
+    };
+    format!("in {file}, {point} {what}")
 }
 
 pub fn verdict(comparison: &Comparison) -> String {
@@ -84,6 +99,10 @@ pub fn verdict(comparison: &Comparison) -> String {
         None => summary,
         Some(Verdict::Pass) => format!("{summary} That is within the limit of {limit}%."),
         Some(Verdict::Fail) => format!("{summary} That is a regression beyond {limit}%."),
+        Some(_) if let [first, rest @ ..] = &comparison.doubts[..] => {
+            let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
+            format!("{summary} That cannot be judged against {limit}%: {}{more}.", doubt(first))
+        }
         Some(_) => format!("{summary} That is too noisy to judge against {limit}%: give more files a side."),
     }
 }
@@ -97,6 +116,12 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
     } else {
         "A drift of the machine between the sides counts as a change. To cancel it, run them in turns: A, B, A, B."
     }));
+    if comparison.hogs_differ {
+        remarks.push(String::from(
+            "The runs were measured with different hogs. Those that never yield slow commits and forks, and \
+             raise their cost. Measure both sides with one version of iotoll.",
+        ));
+    }
     if !comparison.unmatched.is_empty() {
         remarks.push(format!("Without a like on the other side: {}.", comparison.unmatched.join("; ")));
     }

@@ -3,50 +3,78 @@
 use super::bar::{self, Bar, RULER};
 use super::page::{PLAIN, Page, STRONG, clean, count, paint, percent, percent_bound, percent_cell};
 use crate::model::units::show_cpus;
-use crate::model::{Basis, Estimate, PointReport, Program, Report, Toll, WarningCode};
+use crate::model::{Estimate, PointReport, Program, Report, Toll, WarningCode};
 
 /// The toll in a few words, as a percentage of one CPU.
-pub fn verdict(toll: &Toll) -> String {
-    match toll.headline() {
-        None => "unknown".to_owned(),
-        Some(cores) if cores.is_positive() || cores.high < 0.0 => format!("{} of one CPU", percent(cores)),
-        Some(cores) => format!("no measurable overhead (below {} of one CPU)", percent_bound(cores)),
+pub fn verdict(point: &PointReport, toll: &Toll) -> String {
+    match (toll.headline(), toll.at_least) {
+        (None, _) => "unknown".to_owned(),
+        (Some(cores), _) if cores.is_positive() => format!("{} of one CPU", percent(cores)),
+        (_, Some(least)) => {
+            format!("at least {:.1}% of one CPU; the rest was lost in noise", (least * 1e3).round() / 10.0)
+        }
+        _ if point.foreign.disk_saturated => "unknown".to_owned(),
+        (Some(cores), _) if cores.high < 0.0 => format!("{} of one CPU", percent(cores)),
+        (Some(cores), _) => format!("no measurable overhead (below {} of one CPU)", percent_bound(cores)),
+    }
+}
+
+/// What belongs beside the answer itself, since it changes what the answer means.
+pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {
+    let missed_disk = [WarningCode::ReadsNotFromDevice, WarningCode::WritesNotToDevice];
+    let changed = point.io.hogs_change_share.map(|share| {
+        format!("The hogs changed throughput by {:+.0}%, so this is the cost at another rate.", share * 100.0)
+    });
+    let caveats = [
+        (report.warnings.iter().any(|warning| missed_disk.contains(&warning.code)))
+            .then(|| "This is not the cost of a disk: see the first warning.".to_owned()),
+        point.foreign.disk_saturated.then(|| "The disk was busy with other work, so the toll reads low.".to_owned()),
+        changed,
+    ];
+    caveats.into_iter().flatten().collect()
+}
+
+pub fn write_caveats(page: &mut Page, report: &Report, point: &PointReport) {
+    caveats(report, point).iter().for_each(|caveat| page.wrapped(super::page::BAD, caveat));
+}
+
+/// The guest's part and the hypervisor's. Only the first can be set against the accounting.
+pub fn guest_and_host(report: &Report, toll: &Toll) -> Option<String> {
+    toll.headline().filter(|cores| report.machine.virtual_machine && cores.is_positive())?;
+    Some(match toll.guest.zip(toll.parts.hypervisor) {
+        Some((guest, host)) => format!("{} in the guest, and {} in the hypervisor", percent(guest), percent(host)),
+        None => "with the hypervisor's part, which it does not report".to_owned(),
+    })
+}
+
+pub fn accounting(report: &Report, toll: &Toll) -> Option<String> {
+    let whose = if report.machine.virtual_machine { "the guest's" } else { "the true" };
+    let times = toll.guest_over_shown.filter(|times| times.low > 1.0 || times.high < 1.0);
+    let times = times.map(|times| format!("; {whose} cost is {:.1} times that, per I/O", times.value));
+    Some(format!("{}{}", percent(toll.shown?), times.unwrap_or_default()))
+}
+
+pub fn why_unknown(point: &PointReport) -> &'static str {
+    match point.rounds {
+        _ if point.runs.is_some() => "see the warnings",
+        ..2 => "it takes two complete rounds",
+        _ => "other work starved the hogs",
     }
 }
 
 pub fn write_headline(page: &mut Page, report: &Report, point: &PointReport, toll: &Toll) {
-    let (cpus, headline) = (report.instrument.cpus.len(), toll.headline());
-    let resolved = headline.filter(Estimate::is_positive);
-    let remark = match resolved {
-        Some(cores) if cpus > 1 => format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64),
-        None if headline.is_none() && point.runs.is_some() => ": see the warnings".to_owned(),
-        None if headline.is_none() && point.rounds < 2 => ": it takes two complete rounds".to_owned(),
-        None if headline.is_none() => ": other work starved the hogs".to_owned(),
-        _ => String::new(),
+    let cpus = report.instrument.cpus.len();
+    let remark = match toll.headline() {
+        Some(cores) if cores.is_positive() && cpus > 1 => {
+            format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64)
+        }
+        Some(_) => String::new(),
+        None => format!(": {}", why_unknown(point)),
     };
-    page.hanging(STRONG, "True overhead     ", &format!("{}{remark}", verdict(toll)));
-    if let Some(accounted) = toll.accounted {
-        let times = resolved.filter(|cores| accounted.is_positive() && cores.low > accounted.high);
-        let times =
-            times.map(|cores| format!("; the true cost is about {:.1} times that", cores.value / accounted.value));
-        page.line(format!("Accounting shows  {}{}", percent(accounted), times.unwrap_or_default()));
-    }
-    if report
-        .warnings
-        .iter()
-        .any(|warning| matches!(warning.code, WarningCode::ReadsNotFromDevice | WarningCode::WritesNotToDevice))
-    {
-        page.wrapped(super::page::BAD, "This is not the cost of a disk: see the first warning.");
-    }
-    if toll.basis == Basis::Taken {
-        page.wrapped(PLAIN, "That is the time taken from the hogs. Their slowdown was too noisy to add.");
-    }
-    if report.machine.virtual_machine && resolved.is_some() {
-        let parts = toll.guest.zip(toll.parts.hypervisor);
-        let parts = parts.map(|(guest, host)| format!("Guest {}, hypervisor {}.", percent(guest), percent(host)));
-        let parts = parts.unwrap_or_else(|| "This hypervisor does not report its part.".to_owned());
-        page.wrapped(PLAIN, &format!("{parts} Host work on other cores is unseen."));
-    }
+    page.hanging(STRONG, "True overhead     ", &format!("{}{remark}", verdict(point, toll)));
+    guest_and_host(report, toll).iter().for_each(|split| page.hanging(PLAIN, &" ".repeat(18), split));
+    accounting(report, toll).iter().for_each(|shown| page.hanging(PLAIN, "Accounting shows  ", shown));
+    write_caveats(page, report, point);
 }
 
 pub fn write_bars(page: &mut Page, report: &Report, point: &PointReport) {
@@ -60,7 +88,7 @@ pub fn write_bars(page: &mut Page, report: &Report, point: &PointReport) {
     page.line(format!("{RULER}  100% = {}", count(cpus, scale)));
     point.systat.iter().for_each(|split| page.line(Bar::systat(split).captioned("systat, without hogs")));
     if let Some(toll) = toll {
-        page.line(Bar::accounted(toll, cpus).captioned(toll.accounted.map_or("accounted: unknown", |_| "accounted")));
+        page.line(Bar::accounted(toll, cpus).captioned(toll.shown.map_or("accounted: unknown", |_| "accounted")));
         page.line(Bar::toll(toll, cpus).captioned("true"));
     }
 }
@@ -89,10 +117,14 @@ pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
         lines.push(line(' ', &format!("│ │   {name}"), Some(thread.cost), ""));
     }
     let (elsewhere, is_guest) = (toll.other_cpus_slowdown, report.machine.virtual_machine);
-    lines.extend(is_guest.then(|| line('#', "│ ├ hypervisor", parts.hypervisor, "stolen from the guest")));
+    lines.extend(
+        is_guest.then(|| line('#', "│ ├ hypervisor", parts.hypervisor, "steal; host work elsewhere is unseen")),
+    );
     lines.push(line('?', "│ └ unexplained", parts.unexplained, "the rest"));
     lines.push(line('~', "└ slowdown", toll.slowdown, "the hogs ran, but slower"));
     lines.extend(toll.pacing.map(|_| line(' ', "pacing timer", toll.pacing, "part of taken, but not the disk's")));
+    let foreign = toll.foreign.filter(|cores| cores.value.abs() >= 0.01);
+    lines.extend(foreign.map(|_| line(' ', "unrelated processes", foreign, "their rise; in no line above")));
     lines.extend(elsewhere.map(|_| line(' ', "slowdown elsewhere", elsewhere, "on CPUs not involved; not in total")));
     lines
 }

@@ -2,8 +2,8 @@
 
 use super::page::{PLAIN, Page, STRONG, count, paint, percent, percent_bound, with_margin};
 use super::{ledger, target};
-use crate::model::units::{show_bytes, show_micros, show_number, show_size};
-use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Toll, Victim, Workload};
+use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
+use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
 
 /// A workload in words: its size, its caching and its pattern first.
 pub fn aspects(workload: &Workload) -> Vec<String> {
@@ -40,10 +40,8 @@ pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: boo
     write_details(page, report, point, per_cpu);
 }
 
-/// The headline, the bars and the ledger.
+/// The bars and the ledger.
 pub fn write_toll(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
-    page.gap();
-    point.toll.iter().for_each(|toll| ledger::write_headline(page, report, point, toll));
     page.gap();
     ledger::write_bars(page, report, point);
     page.gap();
@@ -79,8 +77,10 @@ fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
 
 pub fn write_details(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
     point.victim.iter().for_each(|victim| write_victim(page, victim, point.rounds));
+    page.gap();
+    point.toll.iter().for_each(|toll| ledger::write_headline(page, report, point, toll));
     write_toll(page, report, point, per_cpu);
-    point.toll.iter().for_each(|toll| write_unit_costs(page, toll));
+    write_unit_costs(page, point);
     write_workers(page, point);
     page.gap();
     let beside = point.toll.as_ref().map(|_| "with hogs").or(point.victim.as_ref().map(|_| "with victim"));
@@ -91,13 +91,14 @@ pub fn write_details(page: &mut Page, report: &Report, point: &PointReport, per_
     ledger::write_instrument(page, report);
 }
 
-pub fn write_unit_costs(page: &mut Page, toll: &Toll) {
+pub fn write_unit_costs(page: &mut Page, point: &PointReport) {
+    let Some(toll) = &point.toll else { return };
     let show = |micros: Estimate| match micros.is_positive() {
         true => format!("{} µs", with_margin(micros)),
         false => format!("below {}", show_micros(micros.high.max(0.0))),
     };
     let basis = toll.basis;
-    let costs = [(toll.us_per_io, "I/O"), (toll.us_per_mib, "MiB")];
+    let costs = [(toll.us_per_io, point.io.unit.to_string()), (toll.us_per_mib, "MiB".to_owned())];
     let costs: Vec<String> =
         costs.into_iter().filter_map(|(micros, unit)| Some(format!("{} per {unit}", show(micros?)))).collect();
     if !costs.is_empty() {
@@ -114,7 +115,8 @@ fn write_workers(page: &mut Page, point: &PointReport) {
         io.batch.filter(|_| workload.iodepth > 1).map(|batch| format!("batches of {}", show_number(batch))),
         workload.rw.writes().then(|| format!("{} written in all", show_bytes(io.audit.written_bytes as f64))),
     ];
-    let facts: Vec<String> = facts.into_iter().flatten().collect();
+    let chosen = point.placement.map(|_| format!("pinned to CPU {}", show_cpus(&point.io_cpus)));
+    let facts: Vec<String> = facts.into_iter().chain([chosen]).flatten().collect();
     if !facts.is_empty() {
         page.field("Workers", &facts.join(", "));
     }
@@ -149,6 +151,6 @@ pub fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
     cpus.sort_unstable();
     let each =
         interrupts.us_per_interrupt.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
-    let cpus = crate::model::units::show_cpus(&cpus);
+    let cpus = show_cpus(&cpus);
     page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}; {each}", show_number(per_s.value)));
 }

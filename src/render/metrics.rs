@@ -33,13 +33,13 @@ const OF_DISK: [Definition<DiskStatus>; 13] = [
         Some(disk.totals.estimated_cpu_s?.value)
     }),
     ("disk_estimated_cores", "Estimated CPU of the reads now, less steal.", |disk| Some(disk.estimate.cores?.value)),
-    ("disk_estimated_low_cores", "The lower end of the estimate's 95% interval.", |disk| {
+    ("disk_estimated_low_cores", "The lower end of the estimate's likely range.", |disk| {
         Some(disk.estimate.cores?.low)
     }),
-    ("disk_estimated_high_cores", "The upper end of the estimate's 95% interval.", |disk| {
+    ("disk_estimated_high_cores", "The upper end of the estimate's likely range.", |disk| {
         Some(disk.estimate.cores?.high)
     }),
-    ("disk_estimate_covered", "Whether the model covers the reads now.", |disk| {
+    ("disk_estimate_covered", "Whether the estimate covers most of the traffic now.", |disk| {
         Some(disk.estimate.cores.is_some().into())
     }),
     ("disk_model_age_seconds", "The age of the newest measurement behind the estimate.", |disk| {
@@ -56,7 +56,9 @@ const OF_TARGET: [Definition<TargetStatus>; 3] = [
 ];
 
 const OF_PROBE: [Definition<Probe>; 6] = [
-    ("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal.", |probe| Some(cost_s(probe)?.value)),
+    ("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal and pacing.", |probe| {
+        Some(cost_s(probe)?.value)
+    }),
     ("probe_cpu_per_io_low_seconds", "The lower end of that time's 95% interval.", |probe| Some(cost_s(probe)?.low)),
     ("probe_cpu_per_io_high_seconds", "The upper end of that time's 95% interval.", |probe| Some(cost_s(probe)?.high)),
     ("probe_steal_cores", "Steal that the probe's reads added.", |probe| Some(finding(probe)?.steal?.value)),

@@ -36,7 +36,7 @@ pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
     }));
     if let Some(toll) = point.toll.as_ref().filter(|toll| toll.headline().is_some()) {
         page.line(Bar::toll(toll, point.involved_cpus.len()).captioned("true, so far"));
-        page.line(format!("So far: {}", verdict(toll)));
+        page.line(format!("So far: {}", verdict(point, toll)));
     }
     page.finish().trim_end().to_owned()
 }

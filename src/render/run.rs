@@ -1,19 +1,37 @@
 //! The result of a wrapped command.
 
-use super::page::{PLAIN, Page, count, with_margin};
+use super::page::{PLAIN, Page, STRONG, count, with_margin};
 use super::{ledger, measure, target};
 use crate::model::units::{show_bytes, show_micros, show_number};
-use crate::model::{Program, Report, Runs, WRITEBACK_FLOOR_BYTES};
+use crate::model::{Estimate, PointReport, Program, Report, Runs, WRITEBACK_FLOOR_BYTES};
 
-fn write_seconds(page: &mut Page, runs: &Runs) {
-    let each = if runs.count > 1 { " for each run" } else { "" };
-    let time = runs
-        .time_user_s
-        .zip(runs.time_system_s)
-        .map(|(user, system)| format!("{:.3} s ({user:.3} user, {system:.3} sys)", user + system));
-    runs.cpu_s.iter().for_each(|&cpu| page.field("CPU time", &format!("{} s in all{each}", with_margin(cpu))));
-    time.iter().for_each(|time| page.field("`time` says", time));
-    if let Some(after) = runs.aftermath.filter(|_| runs.cpu_s.is_some()) {
+pub fn cpu_time(point: &PointReport, runs: &Runs) -> String {
+    let least_s = point.toll.as_ref().and_then(|toll| toll.at_least).map(|cores| cores * runs.elapsed_s);
+    match (runs.cpu_s, least_s) {
+        (None, _) => format!("unknown: {}", ledger::why_unknown(point)),
+        (Some(cpu_s), _) if cpu_s.is_positive() => format!("{} s for one run", with_margin(cpu_s)),
+        (_, Some(least_s)) => format!("at least {least_s:.3} s for one run; the rest was lost in noise"),
+        _ if point.foreign.disk_saturated => "unknown".to_owned(),
+        (Some(cpu_s), _) => format!("no measurable cost (below {:.3} s for one run)", cpu_s.high.max(0.0)),
+    }
+}
+
+pub fn time_shows(runs: &Runs) -> Option<String> {
+    let (user, system) = runs.time_user_s.zip(runs.time_system_s)?;
+    let missed = runs.missed_cpu_s.map(|missed| match runs.hypervisor_cpu_s.filter(Estimate::is_positive) {
+        _ if !missed.is_positive() => format!(", and misses under {:.3} s", missed.high.max(0.0)),
+        Some(steal) => {
+            format!(", and misses {} s, of which {} s is the hypervisor's", with_margin(missed), with_margin(steal))
+        }
+        None => format!(", and misses {} s", with_margin(missed)),
+    });
+    Some(format!("{:.3} s ({user:.3} user, {system:.3} sys){}", user + system, missed.unwrap_or_default()))
+}
+
+fn write_seconds(page: &mut Page, point: &PointReport, runs: &Runs) {
+    point.toll.iter().for_each(|_| page.hanging(STRONG, "CPU time      ", &cpu_time(point, runs)));
+    time_shows(runs).iter().for_each(|shown| page.field("`time` shows", shown));
+    if let Some(after) = runs.aftermath.filter(|after| runs.cpu_s.is_some() && after.cpu_s.is_positive()) {
         let cause = match after.dirty_bytes.filter(|&bytes| bytes > WRITEBACK_FLOOR_BYTES) {
             Some(bytes) => {
                 format!("writeback of {}, followed for {} s", show_bytes(bytes as f64), show_number(after.elapsed_s))
@@ -33,15 +51,18 @@ pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
         PLAIN,
         &format!("{name}: {} of {}{paused}", count(runs.count, "run"), show_micros(runs.elapsed_s * 1e6)),
     );
+    page.gap();
+    write_seconds(page, point, runs);
+    ledger::write_caveats(page, report, point);
     measure::write_toll(page, report, point, per_cpu);
-    write_seconds(page, runs);
-    point.toll.iter().for_each(|toll| measure::write_unit_costs(page, toll));
-    let io = &point.io;
-    if let Some(bytes_per_s) = io.bytes_per_s {
-        let [read, written] = [io.audit.read_bytes, io.audit.written_bytes].map(|bytes| show_bytes(bytes as f64));
-        let requests = io.iops.map(|iops| format!(", and {} disk requests a second", show_number(iops)));
-        let rates = format!("{}/s{}", show_bytes(bytes_per_s), requests.unwrap_or_default());
-        page.field("I/O", &format!("{read} read and {written} written: {rates}"));
+    measure::write_unit_costs(page, point);
+    if let Some((read, written)) = runs.read_bytes.zip(runs.written_bytes) {
+        let requests = runs.ops.map(|ops| format!("; {ops:.0} disk requests")).unwrap_or_default();
+        let rate = show_bytes((read + written) / runs.elapsed_s);
+        page.field(
+            "Each run",
+            &format!("{} read and {} written, {rate}/s{requests}", show_bytes(read), show_bytes(written)),
+        );
     }
     page.gap();
     point.target.iter().for_each(|facts| target::write_device(page, &facts.device, 4));

@@ -3,6 +3,7 @@
 use anstyle::Style;
 
 use super::page::{BAD, GOOD, PLAIN, Page, STRONG, WARNING, paint, percent_cell};
+use crate::model::units::show_micros;
 use crate::model::{Report, Verdict};
 
 fn word(verdict: Verdict) -> (Style, &'static str) {
@@ -42,6 +43,11 @@ pub fn write(page: &mut Page, report: &Report) {
         "A load's own line is I/O threads; the neighbour's is other threads, and the storm's interrupts.",
     );
     page.gap();
+    if let Some(check) = selftest.wakeups {
+        let (style, word) = word(if check.ok { Verdict::Pass } else { Verdict::Fail });
+        let (delay, limit) = (show_micros(check.delay_us), show_micros(check.limit_us));
+        page.line(format!("Hogs delay a wake-up by {delay}, and the limit is {limit}: {}", paint(style, word)));
+    }
     for case in &selftest.cases {
         case.reasons.iter().for_each(|reason| page.hanging(PLAIN, "- ", &format!("{}: {reason}", case.name)));
     }

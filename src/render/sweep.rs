@@ -70,9 +70,8 @@ fn write_table(page: &mut Page, points: &[(usize, &PointReport)]) {
                 let cores = toll
                     .headline()
                     .map(|cores| format!("{:.1} ± {:<4.1}", cores.value * 100.0, cores.margin() * 100.0));
-                let mark = if toll.basis == Basis::Taken { 't' } else { ' ' };
                 format!(
-                    "{:>13}{mark}{}{}",
+                    "{:>13} {}{}",
                     cores.unwrap_or("-".to_owned()),
                     cost_cell(toll.us_per_io, 6),
                     cost_cell(toll.us_per_mib, 8)
@@ -86,7 +85,7 @@ fn write_table(page: &mut Page, points: &[(usize, &PointReport)]) {
         page.row(&point.name, NAME_WIDTH, &format!("{speed}{iops}{:>10}{costs}{interrupts}", latency(|l| l.p99)));
     }
     if points.iter().any(|(_, point)| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken)) {
-        page.wrapped(PLAIN, "t: only the time taken from the hogs was resolved, and the costs are from that.");
+        page.wrapped(PLAIN, "The toll is the time taken from the hogs. Their slowdown was too noisy to add.");
     }
 }
 

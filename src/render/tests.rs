@@ -2,7 +2,7 @@
 
 use crate::analysis::analyse;
 use crate::analysis::tests::mixed;
-use crate::measure::sim::{Cost, World};
+use crate::measure::sim::{Cost, Stranger, World};
 use crate::model::Record;
 
 /// A page as a pipe gets it.
@@ -42,6 +42,19 @@ fn no_number_is_claimed_that_was_not_resolved() {
         headline(World { stop_at_s: Some(0.1), ..World::with(mixed()) }),
         "unknown: it takes two complete rounds"
     );
+}
+
+#[test]
+fn the_headline_agrees_with_the_ledger_and_says_what_changes_its_meaning() {
+    let top = |world: World| page(&world.record(0)).split("\n\n").nth(1).unwrap().replace("\n", " ");
+    let small = World { host_steal: 0.3, ..World::with(Cost { io_threads: 0.01, iops: 1.0, ..Cost::default() }) };
+    assert!(top(small).starts_with("True overhead     at least 1.0% of one CPU"));
+    assert!(
+        top(World { speed_beside_hogs: 0.7, ..World::with(mixed()) }).contains("The hogs changed throughput by -30%")
+    );
+    let stranger = Some(Stranger { name: "dd", during_s: 0.0..99.0, cores: 0.01, iops: 9900.0, kept_share: 0.5 });
+    let busy = top(World { stranger, ..World::with(Cost { interrupts: 0.0495, iops: 4950.0, ..Cost::default() }) });
+    assert!(busy.starts_with("True overhead     unknown") && busy.contains("The disk was busy"), "{busy}");
 }
 
 #[test]

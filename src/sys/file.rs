@@ -14,6 +14,16 @@ pub fn write_back(file: &std::fs::File, wait: bool) -> io::Result<()> {
     check(unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) }).map(drop)
 }
 
+/// The process that made the other end of a Unix socket. `rustix` cannot take the id of 0 that the kernel gives where
+/// there is none, or where it is in another PID namespace.
+pub fn peer_pid(socket: &std::os::fd::OwnedFd) -> Option<i32> {
+    let (mut peer, mut bytes) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    let (socket, place) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: `peer` is a valid place for `bytes` bytes.
+    check(unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut bytes) }).ok()?;
+    Some(peer.pid).filter(|&pid| pid > 0)
+}
+
 /// A second descriptor for `file`, in a table that the calling thread then has to itself. With a shared table, the
 /// kernel takes and drops a reference in every system call. The thread must hold no other descriptor.
 pub fn take_private(file: &std::fs::File) -> io::Result<std::fs::File> {

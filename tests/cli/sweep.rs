@@ -36,7 +36,7 @@ fn an_interrupted_sweep_prints_its_points() {
 }
 
 #[test]
-fn latency_has_an_entry_for_each_layer_that_obeys_the_classic_formula() {
+fn latency_has_an_entry_for_each_layer_with_the_times_of_its_own_reads() {
     let place = Place::new();
     let report = place.json("latency data /dev/zero --point target=data,buffered --bs 16k --runtime 2");
     let entries = report["latency"].as_array().unwrap();
@@ -45,7 +45,16 @@ fn latency_has_an_entry_for_each_layer_that_obeys_the_classic_formula() {
         (names, report["points"].as_array().unwrap().len()),
         (vec!["data", "/dev/zero buffered", "data buffered"], 9)
     );
-    let classic = |name: &str| entries[1]["classic"][name].as_f64().unwrap();
-    assert_eq!(classic("overhead_us"), 2.0 * classic("t4096_us") - classic("t8192_us"));
+    for (entry, bs) in entries.iter().flat_map(|entry| [(entry, 4096), (entry, 8192)]) {
+        let is_own = |index: &serde_json::Value| {
+            let workload = &report["points"][index.as_u64().unwrap() as usize]["workload"];
+            entry["points"].as_array().unwrap().contains(index) && workload["bs"] == bs
+        };
+        let windows = report["record"]["windows"].as_array().unwrap().iter().filter(|window| is_own(&window["point"]));
+        let mean_us = |io: &serde_json::Value| io["in_flight_ns"].as_f64().unwrap() / 1e3 / io["ops"].as_f64().unwrap();
+        let means = Vec::from_iter(windows.map(|window| mean_us(&window["io"])).filter(|us| us.is_finite()));
+        let found = entry["classic"][format!("t{bs}_us")].as_f64().unwrap();
+        assert!(means.iter().any(|&us| us <= found) && means.iter().any(|&us| us >= found), "{found} {means:?}");
+    }
     assert_refused(&place.run("latency --point rw=write"), 2, "cannot set rw");
 }

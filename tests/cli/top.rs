@@ -38,7 +38,7 @@ fn other_machines_files_give_shares_that_add_up() {
     let (place, samples) = (Place::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/proc-samples"));
     let folders: Vec<String> = names_in(&samples).into_iter().filter(|name| samples.join(name).is_dir()).collect();
     if folders.is_empty() {
-        return eprintln!("skipped: there are no copies of /proc beside this checkout");
+        return skipped("other machines' files: there are no copies of /proc beside this checkout");
     }
     std::os::unix::fs::symlink(&samples, place.path("s")).unwrap();
     for name in &folders {

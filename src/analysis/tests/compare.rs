@@ -2,22 +2,22 @@
 
 use super::*;
 use crate::analysis::compare;
-use crate::measure::sim::stream;
-use crate::model::{Comparison, EngineKind, Report, Verdict, Workload};
+use crate::measure::sim::{Stranger, stream};
+use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Program, Record, Verdict, Workload};
 
 /// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
-pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Report)> {
+pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Record)> {
     runs_of(workload, (0..runs).map(|_| factor), seed)
 }
 
-fn runs_of(workload: &Workload, factors: impl Iterator<Item = f64>, seed: u64) -> Vec<(String, Report)> {
+fn runs_of(workload: &Workload, factors: impl Iterator<Item = f64>, seed: u64) -> Vec<(String, Record)> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let run = |(number, factor): (usize, f64)| {
         let luck = 1.0 + 0.08 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
         let cost =
             Cost { io_threads: 0.2 * factor * luck, interrupts: 0.1 * factor * luck, iops: 5000.0, ..Cost::default() };
         let world = World { points: vec![(stream(workload.clone()), cost)], ..World::with(cost) };
-        (format!("{seed}-{number}.json"), analyse(&world.record(rng.u64(..))))
+        (format!("{seed}-{number}.json"), world.record(rng.u64(..)))
     };
     factors.enumerate().map(run).collect()
 }
@@ -51,8 +51,8 @@ fn in_order(order: &str, factor: f64, seed: u64) -> Comparison {
         let minutes = || order.match_indices(letter).map(|(minute, _)| minute);
         let factors = minutes().map(|minute| factor * [1.0, 0.6, 1.2, 0.8][minute / 2]);
         let mut runs = runs_of(&Workload::default(), factors, seed);
-        for ((_, report), minute) in runs.iter_mut().zip(minutes()) {
-            report.started = format!("2001-02-03T04:{minute:02}:00Z");
+        for ((_, record), minute) in runs.iter_mut().zip(minutes()) {
+            record.started = format!("2001-02-03T04:{minute:02}:00Z");
         }
         // A shell lists files by name, not by time.
         runs.rotate_left(usize::from(letter == 'B'));
@@ -88,4 +88,54 @@ fn other_means_are_listed_and_other_work_is_refused() {
     assert_eq!(listed, [("engine", "psync", "io_uring"), ("depth", "1", "8")]);
     let refusal = against(Workload { bs: 4096, rate_iops: Some(9), ..Workload::default() }).unwrap_err();
     assert_eq!(refusal, "1-0.json did other work: block size 1 MiB against 4 KiB, rate none against 9 IOPS");
+}
+
+fn against(a: Record, b: Record) -> Comparison {
+    compare(&[("a".into(), a)], &[("b".into(), b)], 0.01, Some(0.5)).unwrap()
+}
+
+#[test]
+fn both_sides_come_from_one_line_of_the_ledger() {
+    let run = |slowdown, noise| {
+        let cost = Cost { io_threads: 0.05, slowdown, iops: 1000.0, ..Cost::default() };
+        World { noise, ..super::runs::command(Program::Once { repeats: 1 }, 2.0, cost) }.record(1)
+    };
+    let (a, b) = (run(0.1, 0.0), run(0.0, 0.08));
+    assert_eq!(
+        [&a, &b].map(|record| analyse(record).points[0].toll.as_ref().unwrap().basis),
+        [Basis::Total, Basis::Taken]
+    );
+    let point = against(a, b).points.remove(0);
+    assert_eq!((point.basis, point.changes[0].metric), (Basis::Taken, "cpu_s"));
+    assert_near(Some(point.changes[0].a), 0.1, 1e-4);
+}
+
+#[test]
+fn the_gate_does_not_pass_a_run_that_it_cannot_vouch_for() {
+    let sound = World { noise: 0.002, ..World::with(mixed()) };
+    let judged = |a: &World, b: Record| {
+        let found = against(a.record(0), b);
+        (found.verdict.unwrap(), Vec::from_iter(found.doubts.iter().map(|doubt| (doubt.file.clone(), doubt.reason))))
+    };
+    let refused = |reason| (Verdict::TooNoisy, vec![("b".to_owned(), reason)]);
+    assert_eq!(judged(&sound, sound.record(1)), (Verdict::Pass, Vec::new()));
+    assert_eq!(judged(&sound, World { from_device: 0.0, ..sound.clone() }.record(1)), refused(DoubtReason::NotOnDisk));
+    let stranger = Some(Stranger { name: "dd", during_s: 0.0..99.0, cores: 0.01, iops: 9900.0, kept_share: 0.1 });
+    assert_eq!(judged(&sound, World { stranger, ..sound.clone() }.record(1)), refused(DoubtReason::DiskSaturated));
+    let mut sweep = sound.record(1);
+    sweep.points.push(crate::model::Point { skipped: Some("too small".into()), ..stream(Workload::default()) });
+    assert_eq!(judged(&sound, sweep), refused(DoubtReason::Skipped));
+    let command = World { noise: 0.002, ..super::runs::command(Program::Once { repeats: 1 }, 2.0, mixed()) };
+    let mut failed = command.record(1);
+    failed.windows.iter_mut().flat_map(|window| &mut window.exit).for_each(|exit| exit.status = 1);
+    assert_eq!(judged(&command, failed), refused(DoubtReason::CommandFailed));
+}
+
+#[test]
+fn hogs_of_different_kinds_are_pointed_out() {
+    let (new, mut old) = (World::with(mixed()).record(0), World::with(mixed()).record(1));
+    assert!(!against(new.clone(), old.clone()).hogs_differ);
+    old.hogs.iter_mut().flat_map(|hogs| &mut hogs.calibration).for_each(|hog| hog.yields = None);
+    let found = against(old, new);
+    assert_eq!((found.hogs_differ, &*found.differences[0].a), (true, "never yielding"));
 }

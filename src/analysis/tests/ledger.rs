@@ -54,15 +54,42 @@ fn every_kind_of_accounting_gives_the_same_ledger() {
 }
 
 #[test]
-fn the_lines_add_up() {
-    let toll = toll(&World::with(mixed()), 2);
-    let parts = toll.parts;
-    let sum = |lines: &[Option<Estimate>]| lines.iter().map(|line| line.unwrap().value).sum::<f64>();
-    assert_near(toll.total, sum(&[toll.taken, toll.slowdown]), 1e-12);
-    assert_near(toll.total, sum(&toll.per_cpu.iter().map(|cpu| cpu.total).collect::<Vec<_>>()), 1e-12);
-    let all = [parts.io_threads, parts.other_threads, parts.interrupts, parts.hypervisor, parts.unexplained];
-    assert_near(toll.taken, sum(&all), 1e-12);
-    assert_near(toll.us_per_io, toll.total.unwrap().value * 1e6 / 20_000.0, 1e-6);
+fn each_cpu_pays_for_what_ran_on_it() {
+    let toll = toll(&World { foreign: vec![0.2, 0.3], ..still(mixed()) }, 2);
+    let [worker, device] = &toll.per_cpu[..] else { panic!() };
+    assert_near(worker.taken, 0.1 + 0.04 + 0.2, 1e-4);
+    assert_near(worker.total, 0.1 + 0.04 + 0.2 + 0.05, 1e-4);
+    assert_near(device.taken, 0.12 + 0.02, 1e-4);
+    assert_near(device.interrupts, 0.12, 1e-4);
+    assert_near(toll.us_per_io, 26.5, 1e-3);
+}
+
+#[test]
+fn the_accounting_is_that_of_the_load_alone_niced_or_not_and_is_compared_without_steal() {
+    for (niced, speed_beside_hogs) in [(false, 1.0), (true, 1.0), (false, 0.4)] {
+        let world = World { niced, speed_beside_hogs, foreign: vec![0.1], runtime_s: 200, ..still(mixed()) };
+        let toll = toll(&world, 0);
+        assert_near(toll.shown, 0.16, 0.007);
+        assert_near(toll.guest_over_shown, 0.33 / 0.16, 0.1);
+    }
+    let command = super::runs::command(crate::model::Program::Once { repeats: 1 }, 20.0, mixed());
+    assert_near(toll(&World { niced: true, noise: 0.0, ..command }, 0).shown, 0.16, 0.01);
+}
+
+#[test]
+fn the_sharper_line_leads_unless_the_slowdown_is_resolved() {
+    let bases = |slowdown| {
+        let world = World::with(Cost { io_threads: 0.15, slowdown, iops: 1000.0, ..Cost::default() });
+        (0..100).filter(|&seed| toll(&world, seed).basis == Basis::Total).count()
+    };
+    assert!(bases(0.0) <= 10 && bases(0.1) == 100, "{} {}", bases(0.0), bases(0.1));
+}
+
+#[test]
+fn a_resolved_part_is_a_floor_under_a_toll_that_is_lost_in_noise() {
+    let toll =
+        toll(&World { host_steal: 0.3, ..World::with(Cost { io_threads: 0.01, iops: 1.0, ..Cost::default() }) }, 0);
+    assert!(!toll.headline().unwrap().is_positive() && (toll.at_least.unwrap() - 0.01).abs() < 1e-6, "{toll:?}");
 }
 
 #[test]

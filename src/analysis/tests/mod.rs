@@ -4,6 +4,7 @@ pub mod compare;
 mod coverage;
 pub mod latency;
 mod ledger;
+mod neighbours;
 mod properties;
 pub mod runs;
 mod selftest;

@@ -5,7 +5,8 @@ use crate::measure::sim::stream;
 use crate::model::{Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
 
 pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
-    let point = Point { name: "backup".into(), io_cpus: vec![0, 1], ..Point::default() };
+    let target = stream(Workload::default()).target.map(|disk| TargetFacts { kind: TargetKind::AllDisks, ..disk });
+    let point = Point { name: "backup".into(), target, io_cpus: vec![0, 1], ..Point::default() };
     World { program, lasts_s: Some(lasts_s), points: vec![(point, cost)], ..World::with(cost) }
 }
 
@@ -70,6 +71,40 @@ fn cpu_seconds_take_in_late_cost_and_writeback() {
 }
 
 #[test]
+fn a_paused_command_that_catches_up_is_measured_whole() {
+    let cost = Cost { io_threads: 0.1, interrupts: 0.05, iops: 5000.0, ..Cost::default() };
+    let found = point(&World { noise: 0.0, catches_up: true, ..command(Program::Paused { repeats: 1 }, 4.0, cost) }, 0);
+    let (runs, requests) = (found.runs.unwrap(), (found.io.audit.read_bytes / 4096) as f64);
+    assert!(requests > 1.9 * 4.0 * cost.iops && runs.ops == Some(requests), "{runs:?}");
+    assert!((found.io.iops.unwrap() * runs.elapsed_s - requests).abs() < 1e-6);
+    assert_near(runs.cpu_s, requests * 30e-6, 1e-3);
+}
+
+#[test]
+fn a_paused_commands_late_cost_is_not_lost_in_its_pauses() {
+    let world = World { noise: 0.0, late_ms: 100, ..command(Program::Paused { repeats: 1 }, 4.0, mixed()) };
+    let runs = point(&world, 0).runs.unwrap();
+    assert_near(runs.cpu_s, 4.0 * mixed().total(), 1e-3);
+    assert_near(runs.hypervisor_cpu_s, 4.0 * mixed().steal, 0.02);
+}
+
+#[test]
+fn every_figure_of_repeated_runs_is_for_one_run() {
+    let mut record = World { noise: 0.0, ..command(Program::Once { repeats: 4 }, 2.0, mixed()) }.record(0);
+    record.windows.iter_mut().flat_map(|window| &mut window.exit).for_each(|exit| exit.user_ns = 200_000_000);
+    let runs = analyse(&record).points.remove(0).runs.unwrap();
+    assert_eq!((runs.ops, runs.read_bytes), (Some(40_000.0), Some(40_000.0 * 4096.0)));
+    assert_near(runs.missed_cpu_s, 2.0 * (mixed().total() - mixed().io_threads), 1e-3);
+}
+
+#[test]
+fn a_command_that_hardly_does_io_has_no_cost_for_each() {
+    let cost = Cost { io_threads: 0.96, iops: 10.0, ..Cost::default() };
+    let toll = toll(&command(Program::Once { repeats: 1 }, 2.0, cost), 0);
+    assert_eq!((toll.us_per_io, toll.us_per_mib), (None, None));
+}
+
+#[test]
 fn a_command_of_a_millisecond_has_no_toll_and_says_why() {
     let report = analyse(&command(Program::Once { repeats: 1 }, 0.001, mixed()).record(0));
     assert_eq!((report.points[0].toll.as_ref().unwrap().total, report.warnings[0].code), (None, WarningCode::TooShort));
@@ -93,9 +128,6 @@ fn a_victim_that_takes_evans_times() {
 #[test]
 fn a_commands_rates_are_unknown_where_the_kernel_counts_nothing() {
     let mut record = command(Program::Once { repeats: 1 }, 1.0, mixed()).record(0);
-    let target = stream(Workload::default()).target.unwrap();
-    record.points[0].target = Some(TargetFacts { kind: TargetKind::AllDisks, ..target });
-    record.windows.iter_mut().for_each(|window| window.audit.process_read_bytes = Some(0));
     let known = |record: &Record| {
         let io = analyse(record).points.remove(0).io;
         (io.iops.is_some(), io.bytes_per_s.is_some())

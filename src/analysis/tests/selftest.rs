@@ -49,3 +49,10 @@ fn it_abstains_under_a_quota_and_beside_other_work() {
     let busy = record(burn, short, |world| world.foreign = vec![0.5, 0.5]);
     assert_eq!([throttled, busy].each_ref().map(verdict_of), [Verdict::TooNoisy; 2]);
 }
+
+#[test]
+fn hogs_that_delay_wakeups_fail_it_however_well_they_measure() {
+    let mut record = record(KnownLoad::Burn { share: 0.2 }, Cost { io_threads: 0.2, ..Cost::default() }, |_| {});
+    record.hogs.as_mut().unwrap().wakeups = Some(crate::model::Wakeups { count: 54, delay_ns: 57_000_000 });
+    assert_eq!(verdict_of(&record), Verdict::Fail);
+}

@@ -29,10 +29,14 @@ fn a_sound_run_has_none() {
 #[test]
 fn doubts_about_the_machine() {
     expect(World { irq_accounting: false, ..sound() }, |_| {}, &[IrqTimeNotAccounted]);
-    expect(World { foreign: vec![0.3, 0.3], ..sound() }, |_| {}, &[MachineBusy]);
-    expect(World { foreign: vec![0.0, 1.0], ..sound() }, |_| {}, &[MachineBusy]);
+    expect(World { foreign: vec![0.3, 0.3], ..sound() }, |_| {}, &[ForeignCpu, MachineBusy]);
+    expect(World { foreign: vec![0.0, 1.0], ..sound() }, |_| {}, &[ForeignCpu, MachineBusy]);
     expect(World { blind: true, ..sound() }, |_| {}, &[ReadsUnverified, AccountingMissing]);
-    expect(World { foreign: vec![0.7, 0.7], ..sound() }, |record| record.windows[3].throttled = 1, &[CpuThrottled]);
+    expect(
+        World { foreign: vec![0.7, 0.7], ..sound() },
+        |record| record.windows[3].throttled = 1,
+        &[CpuThrottled, ForeignCpu],
+    );
     expect(sound(), |record| record.hogs.as_mut().unwrap().cannot_yield = Some("x".into()), &[HogsCannotYield]);
     expect(
         sound(),
@@ -82,7 +86,8 @@ fn doubts_about_the_hogs() {
         move |record: &mut Record| record.windows.iter_mut().filter(|w| w.role == Role::Alone).for_each(change)
     };
     expect(sound(), alone(|window| window.cpus[0].times.as_mut().unwrap().steal_ns = 0), &[StealOnlyUnderLoad]);
-    expect(sound(), alone(|window| window.io.ops *= 2), &[HogsChangedIo]);
+    expect(World { speed_beside_hogs: 0.7, ..sound() }, |_| {}, &[HogsChangedIo]);
+    expect(World { speed_beside_hogs: 0.3, ..sound() }, |_| {}, &[HogsDelayWakeups, HogsChangedIo]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The honesty checks. Each message says what was seen, why it matters and what to try.
 
+mod foreign;
 mod point;
 mod run;
 mod runs;
@@ -16,6 +17,10 @@ pub fn find(record: &Record, instrument: &Instrument, rounds: &[Rounds<'_>], poi
     for (index, (rounds, report)) in rounds.iter().zip(points).enumerate().filter(|(_, (_, p))| p.skipped.is_none()) {
         for (code, check) in runs::CHECKS {
             let message = report.runs.as_ref().and_then(|runs| check(rounds, report, runs));
+            warnings.extend(message.map(|message| Warning { code, message, point: Some(index) }));
+        }
+        for (code, check) in foreign::CHECKS {
+            let message = check(report, record.cpus.len());
             warnings.extend(message.map(|message| Warning { code, message, point: Some(index) }));
         }
         let Some(target) = &report.target else { continue };

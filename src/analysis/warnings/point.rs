@@ -1,8 +1,8 @@
 //! Doubts about one point.
 
+use crate::analysis::divide;
 use crate::analysis::io::rate_reached;
 use crate::analysis::rounds::Rounds;
-use crate::analysis::{divide, estimate};
 use crate::model::units::{show_cpus, show_micros, show_number};
 use crate::model::{
     EngineKind, Fallback, Instrument, PointReport, TargetFacts, TargetKind, WarningCode as Code, Window, Workload,
@@ -156,16 +156,10 @@ fn steal(point: &Point<'_>) -> Option<String> {
 }
 
 fn changed_io(point: &Point<'_>) -> Option<String> {
-    let (rounds, io) = (point.rounds, &point.report.io);
-    if !rounds.has_hogs() || io.ops < 100 {
-        return None;
-    }
-    let iops = |windows: &[&Window]| estimate(windows.iter().map(|window| window.per_s(window.io.ops)));
-    let (with, without) = (iops(&rounds.main())?, iops(&rounds.alone)?);
+    let io = Some(&point.report.io).filter(|io| point.rounds.has_hogs() && io.ops >= 100)?;
     let (median_with, median_without) = (io.latency_us?.p50, io.alone_latency_us?.p50);
-    let difference = with.value - without.value;
-    let seen = if difference.abs() > (0.2 * without.value).max(with.margin().hypot(without.margin())) {
-        format!("throughput by {:+.0}%", 100.0 * divide(difference, without.value)?)
+    let seen = if let Some(share) = io.hogs_change_share {
+        format!("throughput by {:+.0}%", 100.0 * share)
     } else if median_with.max(median_without) > 2.0 * median_with.min(median_without) {
         format!("the median latency from {} to {}", show_micros(median_without), show_micros(median_with))
     } else {

@@ -1,9 +1,10 @@
 //! Doubts about a whole run.
 
+use crate::analysis::evidence::Pair;
 use crate::analysis::ledger::starved_cpus;
-use crate::analysis::rounds::{Pair, Rounds};
+use crate::analysis::rounds::Rounds;
 use crate::analysis::{divide, is_precise};
-use crate::model::units::{MILLISECOND_NS, show_cpus};
+use crate::model::units::{MILLISECOND_NS, show_cpus, show_micros};
 use crate::model::{Ending, Instrument, PointReport, Program, Record, WarningCode as Code};
 
 pub struct Run<'a> {
@@ -15,9 +16,10 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<String>;
 
-pub const CHECKS: [(Code, Check); 10] = [
+pub const CHECKS: [(Code, Check); 11] = [
     (Code::Incomplete, incomplete),
     (Code::CpuThrottled, throttled),
+    (Code::HogsDelayWakeups, wakeups),
     (Code::MachineBusy, busy),
     (Code::PrecisionNotReached, imprecise),
     (Code::ShortWindows, short_windows),
@@ -103,8 +105,18 @@ fn set_aside(run: &Run<'_>) -> Option<String> {
 }
 
 fn cannot_yield(run: &Run<'_>) -> Option<String> {
-    let reason = run.record.hogs.as_ref()?.cannot_yield.as_ref()?;
-    Some(format!("The hogs may have slowed other people's work: {reason}. `iotoll doctor` has a remedy."))
+    let hogs = run.record.hogs.as_ref()?;
+    let (reason, remedy) = (hogs.cannot_yield.as_ref()?, hogs.remedy.as_deref().unwrap_or("iotoll doctor"));
+    Some(format!("The hogs may have slowed other people's work: {reason}. Try: {remedy}"))
+}
+
+fn wakeups(run: &Run<'_>) -> Option<String> {
+    let check = run.instrument.wakeups.filter(|check| !check.ok)?;
+    Some(format!(
+        "The hogs kept woken threads waiting for {}. That slows commits and forks, in this load and in other work, \
+         and changes their cost. Spare some CPUs with --cpus.",
+        show_micros(check.delay_us)
+    ))
 }
 
 fn coarse_threshold(run: &Run<'_>) -> Option<String> {

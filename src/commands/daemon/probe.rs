@@ -14,10 +14,10 @@ use crate::commands::streams;
 use crate::daemon::guard::{self, Site};
 use crate::host::Host;
 use crate::load::{self, Stop};
-use crate::model::units::{MIB, show_cpus};
+use crate::model::units::{MIB, show_cpus, show_micros};
 use crate::model::{
-    Cpu, DeviceStack, Finding, Footprint, HogKind, Kind, Limits, Obstacle, Output, Plan, Pressure, ProbePoint, Reason,
-    Record, Rw, Stream, Workload,
+    Cpu, DeviceStack, Finding, Footprint, HogFacts, HogKind, Kind, Limits, Obstacle, Output, Plan, Pressure,
+    ProbePoint, Reason, Record, Rw, Stream, Workload,
 };
 use crate::sys::sched;
 
@@ -100,13 +100,24 @@ fn file_to_read(host: &Host, target: &Path, left_disk: Option<String>, stop: &St
     Ok(path)
 }
 
+/// What these hogs would do to other work, and the remedy.
+fn harm(hogs: &HogFacts) -> Option<String> {
+    match (&hogs.cannot_yield, hogs.wakeup_check()) {
+        (Some(why), _) => Some(format!("compete with other work, since {why}; use the systemd unit, or run as root")),
+        (None, Some(check)) if !check.ok => {
+            Some(format!("keep woken threads waiting for {}; use a --sweep", show_micros(check.delay_us)))
+        }
+        _ => None,
+    }
+}
+
 fn measure(target: &Path, request: Request) -> Result<Measured> {
     let Request { point: ProbePoint { bs, rate_iops }, runtime_ns, also, known_disk, pressure, limits } = request;
     target.metadata().with_context(|| format!("cannot find {}", target.display()))?;
     let (host, stop) = (Host::real(), Stop::default());
     let device = host.device_stack(target);
     let site = Site {
-        allowed: sched::allowed_cpus()?,
+        allowed: host.rank_cpus(&sched::allowed_cpus()?, &device.disks),
         smt_cores: host.smt_cores(),
         queue_cpus: queue_cpus(&host, &device),
         also,
@@ -115,15 +126,11 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let footprint = guard::place(&site, &pressure, &limits)?;
     let mut cpus = footprint.cpus.clone();
     cpus.sort_unstable();
-    let plan = Plan { cpus: Some(cpus), ..Plan::new(HogKind::Count, runtime_ns) };
+    let plan = Plan { cpus: Some(cpus), is_probe: true, ..Plan::new(HogKind::Count, runtime_ns) };
     let mut session = Session::with_stop(plan, Output::default(), [], stop.clone())?;
     session.start_hogs()?;
-    if let Some(why) =
-        session.hog_facts().and_then(|hogs| hogs.cannot_yield.as_ref()).filter(|_| limits.hogs_must_yield)
-    {
-        let message = format!(
-            "its hogs would compete with other work, since {why}; use the systemd unit, or --allow-unyielding-hogs"
-        );
+    if let Some(harm) = session.hog_facts().and_then(harm).filter(|_| limits.hogs_must_yield) {
+        let message = format!("its hogs would {harm}, or --allow-unyielding-hogs");
         bail!(Obstacle { reason: Reason::CannotYield, message });
     }
     let workload = Workload {

@@ -62,6 +62,10 @@ impl Wrapper {
 }
 
 impl Load for Wrapper {
+    fn is_command(&self) -> bool {
+        true
+    }
+
     fn prepare(&mut self, stop: &Stop) -> Result<()> {
         if let Some(line) = self.wrapped.prepare.clone() {
             Script { role: "--prepare", line, cpus: self.cpus.clone(), foreground: true }.run(self.stdout(), stop)?;

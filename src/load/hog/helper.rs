@@ -12,7 +12,7 @@ use super::Setup;
 use super::board::{Board, Slot};
 use super::counter::Counter;
 use super::work::{Arithmetic, Walk, Work};
-use crate::model::{Calibration, Cpu};
+use crate::model::{Calibration, Cpu, HOGS_NAME};
 use crate::sys::memory::SharedWords;
 use crate::sys::sched;
 
@@ -22,10 +22,12 @@ pub fn serve(cpus: &[Cpu], working_set: Option<u64>) -> Result<()> {
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // The socket is enough unless this process is stopped when the parent dies.
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-    let _ = rustix::thread::set_name(c"iotoll-hogs");
+    let _ = rustix::thread::set_name(HOGS_NAME);
+    // The parent may first move this process to another cgroup, which can reset the affinity of its threads.
+    parent.read_exact(&mut [0])?;
     let answer = start(cpus, working_set, board).map_err(|error| format!("{error:#}"));
     writeln!(parent, "{}", serde_json::to_string(&answer)?)?;
-    // Nothing is ever sent. This returns when the parent is gone, and the hogs end with the process.
+    // Nothing more is sent. This returns when the parent is gone, and the hogs end with the process.
     let _ = parent.read_to_end(&mut Vec::new());
     Ok(())
 }

@@ -4,12 +4,14 @@
 mod board;
 mod counter;
 mod helper;
+mod wakeups;
 mod work;
 
-use std::io::{BufRead, BufReader, ErrorKind};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -18,7 +20,7 @@ use self::board::Board;
 pub use self::helper::serve;
 use super::Stop;
 use crate::model::units::{MILLISECOND_NS, show_cpus};
-use crate::model::{Calibration, Cpu, HogCounts};
+use crate::model::{Calibration, Cpu, HogCounts, Wakeups};
 use crate::sys::clock::now_ns;
 use crate::sys::memory::SharedWords;
 
@@ -49,6 +51,25 @@ impl Reading {
     }
 }
 
+/// The cgroup that the helper is to run in.
+#[derive(Clone, Copy)]
+pub enum Group<'a> {
+    Own,
+    /// By its list of processes. Where that cannot be written, the helper stays.
+    Existing(&'a Path),
+    /// A scope with this `CPUWeight` at the top of the user's systemd manager, which removes it when the helper ends.
+    UserScope(&'a str),
+}
+
+fn command_in(group: Group<'_>) -> Command {
+    let Group::UserScope(weight) = group else { return super::helper_command(SUBCOMMAND) };
+    let mut command = Command::new("systemd-run");
+    command.args(["--user", "--scope", "--quiet", "--collect", "--slice=-.slice", "--description=iotoll's hogs"]);
+    command.arg(format!("--property=CPUWeight={weight}"));
+    command.arg(format!("/proc/{}/exe", std::process::id())).arg(SUBCOMMAND);
+    command
+}
+
 pub struct Hogs {
     helper: Child,
     /// The helper ends when this closes, which it does however the parent dies.
@@ -60,8 +81,14 @@ pub struct Hogs {
 impl Hogs {
     /// Starts a calibrated, parked hog on each CPU. The helper is also tied to the life of the calling thread.
     /// With a working set they walk it, and otherwise they only count.
-    pub fn spawn(cpus: &[Cpu], working_set: Option<u64>, stop: &Stop) -> Result<(Self, Setup)> {
-        let hogs = Self::launch(cpus, working_set).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
+    pub fn spawn(cpus: &[Cpu], working_set: Option<u64>, group: Group<'_>, stop: &Stop) -> Result<(Self, Setup)> {
+        let hogs =
+            Self::launch(cpus, working_set, group).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
+        if let Group::Existing(list) = group {
+            let _ = std::fs::write(list, hogs.pid().to_string());
+        }
+        // A helper that has died is noticed below.
+        let _ = (&hogs.lifeline).write_all(b".");
         let mut line = String::new();
         let mut reader = BufReader::new(&hogs.lifeline);
         while let Err(error) = reader.read_line(&mut line) {
@@ -75,16 +102,25 @@ impl Hogs {
         Ok((hogs, answer.map_err(|error| anyhow!("cannot start the hogs: {error}; try other --cpus"))?))
     }
 
-    fn launch(cpus: &[Cpu], working_set: Option<u64>) -> Result<Self> {
+    fn launch(cpus: &[Cpu], working_set: Option<u64>, group: Group<'_>) -> Result<Self> {
         let memory = SharedWords::create(Board::words(cpus.len()))?;
         let board = Board::new(SharedWords::map(memory.as_fd())?);
         let (lifeline, helpers_end) = UnixStream::pair()?;
         lifeline.set_read_timeout(Some(Duration::from_millis(100)))?;
         // The standard descriptors are the only ones that a child inherits without unsafe code.
-        let mut command = super::helper_command(SUBCOMMAND);
+        let mut command = command_in(group);
         command.arg(show_cpus(cpus)).args(working_set.map(|bytes| bytes.to_string()));
         command.stdin(OwnedFd::from(helpers_end)).stdout(memory).stderr(Stdio::null());
         Ok(Self { helper: command.spawn()?, lifeline, board, deadline_ns: 0 })
+    }
+
+    /// Runs the hogs for a moment, beside threads that wake each other on the last two of their `cpus`.
+    pub fn try_wakeups(&mut self, cpus: &[Cpu]) -> Result<Wakeups> {
+        self.run_until(now_ns() + wakeups::TRIAL_NS);
+        let hogs: Vec<_> = cpus.iter().copied().zip(self.board.slots()).collect();
+        let seen = wakeups::trial([hogs[hogs.len().saturating_sub(2)], hogs[hogs.len() - 1]]);
+        self.park();
+        seen
     }
 
     pub fn pid(&self) -> i32 {

@@ -22,13 +22,13 @@ const LINEAR: Axis = Axis { base: None, label: tick };
 
 /// Both on one scale: the involved CPUs.
 pub fn accounted_against_true(toll: &Toll, cpus: usize) -> Block {
-    let accounted = toll.accounted.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
+    let accounted = toll.shown.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
     let parts = toll_parts(toll, cpus).map(|(_, name, percent)| (name, percent / 100.0));
     Block::Bars(vec![
         StackedBar {
             name: "accounted".into(),
-            figure: cores(toll.accounted),
-            parts: vec![("User + Sys + Intr", accounted)],
+            figure: cores(toll.shown),
+            parts: vec![("User + Nice + Sys + Intr", accounted)],
         },
         StackedBar { name: "true".into(), figure: cores(toll.headline()), parts: parts.into() },
     ])

@@ -4,7 +4,7 @@ use super::{Block, Document, cores, plots, table};
 use crate::model::units::show_cpus;
 use crate::model::{Estimate, Kind, PointReport, Record, Report, Suite, Toll};
 use crate::render::page::{count, percent, with_margin};
-use crate::render::{doctor, ledger, measure, selftest, target};
+use crate::render::{doctor, ledger, measure, run, selftest, target};
 
 fn verdict(report: &Report) -> String {
     let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
@@ -19,7 +19,12 @@ fn verdict(report: &Report) -> String {
     match (&report.points[..], &report.selftest, least.zip(most)) {
         (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
         _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
-        ([PointReport { toll: Some(toll), .. }], ..) => format!("True overhead: {}", ledger::verdict(toll)),
+        ([point @ PointReport { toll: Some(_), runs: Some(runs), workload: None, .. }], ..) => {
+            format!("CPU time: {}", run::cpu_time(point, runs))
+        }
+        ([point @ PointReport { toll: Some(toll), .. }], ..) => {
+            format!("True overhead: {}", ledger::verdict(point, toll))
+        }
         ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
         (points, _, Some((least, most))) => {
             let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
@@ -29,13 +34,19 @@ fn verdict(report: &Report) -> String {
     }
 }
 
-fn ledger_blocks(point: &PointReport, toll: &Toll) -> Vec<Block> {
+fn ledger_blocks(report: &Report, point: &PointReport, toll: &Toll) -> Vec<Block> {
     let scale = count(point.involved_cpus.len(), "CPU");
-    let accounted = format!(
-        "The accounting shows {}. Figures are in % of one CPU, with 95% intervals. A full bar is {scale}.",
-        cores(toll.accounted)
-    );
-    vec![Block::Text(accounted), plots::accounted_against_true(toll, point.involved_cpus.len())]
+    let facts = match point.runs.as_ref().filter(|_| point.workload.is_none()) {
+        Some(runs) => [run::time_shows(runs).map(|shown| format!("`time` shows {shown}.")), None],
+        None => [
+            ledger::guest_and_host(report, toll).map(|split| format!("That is {split}.")),
+            ledger::accounting(report, toll).map(|shown| format!("The accounting shows {shown}.")),
+        ],
+    };
+    let units = format!("Percentages are of one CPU, with 95% intervals. A full bar is {scale}.");
+    let sentences: Vec<String> =
+        facts.into_iter().flatten().chain(ledger::caveats(report, point)).chain([units]).collect();
+    vec![Block::Text(sentences.join(" ")), plots::accounted_against_true(toll, point.involved_cpus.len())]
 }
 
 fn evidence(report: &Report, record: &Record, toll: &Toll) -> Vec<Block> {
@@ -76,7 +87,7 @@ pub fn build(report: &Report, record: &Record) -> Document {
     let single = report.points.first().filter(|_| report.points.len() == 1);
     let toll = single.and_then(|point| point.toll.as_ref()).filter(|toll| toll.total.is_some());
     let mut blocks = vec![Block::Verdict(verdict(report))];
-    blocks.extend(single.zip(toll).into_iter().flat_map(|(point, toll)| ledger_blocks(point, toll)));
+    blocks.extend(single.zip(toll).into_iter().flat_map(|(point, toll)| ledger_blocks(report, point, toll)));
     let warnings = crate::render::warning_lines(report);
     blocks.extend((!warnings.is_empty()).then_some(Block::Warnings(warnings)));
     match (toll, report.kind) {

@@ -21,6 +21,7 @@ fn estimate_cell(disk: &DiskStatus) -> String {
         Coverage::RateNotCovered => "rate not covered",
         Coverage::SizeNotCovered => "size not covered",
         Coverage::Probing => "being probed",
+        Coverage::MostlyWrites => "mostly writes",
     };
     why.to_owned()
 }
@@ -173,8 +174,8 @@ pub fn build(latest: &Latest, past: &Result<[Chronicle; 2], String>) -> Document
     blocks.extend((!warnings.is_empty()).then_some(Block::Warnings(warnings)));
     blocks.extend(latest.cpu.iter().flat_map(cpu_blocks));
     blocks.push(disk_table(&latest.disks));
-    let note = "An estimate is the disk's cost model applied to its reads, as a share of one CPU with a 95% interval. \
-                It leaves out writes and steal.";
+    let note = "An estimate is the disk's cost model applied to its reads, as a share of one CPU. Its range \
+                includes assumed errors of the model. It leaves out writes and steal.";
     blocks.push(Block::Text(note.to_owned()));
     blocks.extend(latest.targets.iter().flat_map(|target| target_blocks(target, now_s)));
     if let Ok([hour, week]) = past {

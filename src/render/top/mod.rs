@@ -56,7 +56,10 @@ fn toll_lines(experiment: &Experiment, width: usize) -> Vec<String> {
     let mut lines = vec![
         Bar::accounted(toll, cpus).captioned("accounted"),
         Bar::toll(toll, cpus).captioned("true"),
-        paint(STRONG, &fit(&format!("True overhead: {}, {}", verdict(toll), count(point.rounds, "round")), width)),
+        paint(
+            STRONG,
+            &fit(&format!("True overhead: {}, {}", verdict(point, toll), count(point.rounds, "round")), width),
+        ),
     ];
     lines.extend(experiment.warning.iter().map(|warning| paint(WARNING, &fit(&format!("! {warning}"), width))));
     lines

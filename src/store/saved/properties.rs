@@ -11,7 +11,7 @@ use super::*;
 use crate::analysis::tests::{mixed, sweep};
 use crate::analysis::{analyse, compare};
 use crate::measure::sim::World;
-use crate::model::{Kind, Program, Report};
+use crate::model::{Kind, Program};
 use crate::render::{self, document};
 use crate::seeded::config;
 
@@ -41,7 +41,7 @@ const WORDS: [&str; 22] = [
 ];
 
 /// The real records of every kind, a large machine's, and a sweep's over two targets.
-static SAMPLES: LazyLock<Vec<(Value, Report)>> = LazyLock::new(|| {
+static SAMPLES: LazyLock<Vec<(Value, Record)>> = LazyLock::new(|| {
     let fixtures = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/results-v1")).unwrap();
     let mut paths: Vec<_> = fixtures.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
@@ -52,7 +52,7 @@ static SAMPLES: LazyLock<Vec<(Value, Report)>> = LazyLock::new(|| {
         Record { kind: Kind::Sweep, ..World { points, cpus: 1, runtime_s: 5, ..World::with(mixed()) }.record(0) },
     ];
     let records = paths.iter().map(|path| open(path).unwrap()).chain(simulated);
-    records.map(|record| (json!(record), analyse(&record))).collect()
+    records.map(|record| (json!(record), record)).collect()
 });
 
 fn number(old: u64, rng: &mut Rng) -> u64 {
@@ -93,8 +93,8 @@ fn damage(value: &mut Value, donor: &Value, rng: &mut Rng) {
     }
 }
 
-/// A file, and the report of the record that it was made from.
-fn damaged(seed: u64) -> (String, &'static Report) {
+/// A file, and the record that it was made from.
+fn damaged(seed: u64) -> (String, &'static Record) {
     let mut rng = Rng::with_seed(seed);
     let (record, original) = rng.choice(SAMPLES.iter()).unwrap();
     let mut record = record.clone();
@@ -110,13 +110,13 @@ fn damaged(seed: u64) -> (String, &'static Report) {
 }
 
 /// Every form of a result, and of its comparison with another. JSON would hide a NaN as null, so `Debug` stands in.
-fn assert_shows_only_numbers(record: &Record, other: &Report) {
+fn assert_shows_only_numbers(record: &Record, other: &Record) {
     let (report, mut csv) = (analyse(record), Vec::new());
     render::csv::write(&mut csv, &report).unwrap();
     let page = document::of_result(&report, record);
     let mut forms = vec![format!("{report:?}"), render::text(&report, true), page.html(), page.markdown()];
     forms.push(String::from_utf8(csv).unwrap());
-    let both = [("a".to_owned(), report), ("b".to_owned(), other.clone())];
+    let both = [("a".to_owned(), record.clone()), ("b".to_owned(), other.clone())];
     for (a, b) in [(&both[..1], &both[1..]), (&both[1..], &both[..])] {
         let Ok(comparison) = compare(a, b, 0.08, Some(0.1)) else { continue };
         let page = document::of_comparison(&comparison);
@@ -165,7 +165,7 @@ proptest! {
         let record = World { cpus, blind, suspend_at_s, stop_at_s, offline, program, lasts_s, ..plain }.record(seed);
         let (report, mut bytes) = (analyse(&record), Vec::new());
         render::json::write_result(&mut bytes, &report, &record).unwrap();
-        assert_shows_only_numbers(&record, &report);
+        assert_shows_only_numbers(&record, &record);
         prop_assert_eq!(parse(&bytes).unwrap(), record);
     }
 }

@@ -66,10 +66,12 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
     let place = Place::new();
     std::fs::create_dir_all(place.path("root/proc")).unwrap();
     std::fs::write(place.path("root/proc/stat"), "cpu 1 0 0 1\ncpu0 1 0 0 1\n").unwrap();
-    let flags =
-        "--sample-root root --probe data --probe-every 4s --probe-runtime 4s --max-cpu-busy 10 --allow-unyielding-hogs";
+    std::fs::copy(place.path("data"), place.path("next")).unwrap();
+    // The first probe lasts until it is cut short, and the other is due by then.
+    let flags = "--sample-root root --probe data --probe next --probe-every 5m --probe-runtime 5m --max-cpu-busy 10 --allow-unyielding-hogs";
     let daemon = Server::daemon(&place, flags);
-    eventually("a probe starts", || daemon.running.child("iotoll-probe").is_some());
+    let is_measuring = |pid| threads(pid).iter().any(|(name, _)| name == "iotoll-sampler");
+    eventually("a probe measures", || daemon.running.child("iotoll-probe").is_some_and(is_measuring));
     let (stat, mut ticks) = (std::fs::File::options().write(true).open(place.path("root/proc/stat")).unwrap(), 1);
     eventually("both are counted", || {
         ticks += 1;

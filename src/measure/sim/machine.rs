@@ -1,179 +1,22 @@
-//! A simulated machine whose true cost is known. Its time passes only when the loop waits.
+//! The counters of the simulated machine, as the measurement loop moves its time on.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::snapshot::{CpuSnapshot, Snapshot};
-use super::{Machine, Schedule};
+use super::{Cost, World, YIELDS};
 use crate::load::hog::Reading;
 use crate::load::{Stopped, Tally};
-use crate::model::units::{MIB, MILLISECOND_NS, SECOND_NS};
+use crate::measure::Machine;
+use crate::measure::snapshot::{CpuSnapshot, Snapshot};
+use crate::model::units::{MILLISECOND_NS, SECOND_NS};
 use crate::model::*;
 
 /// The share of every thread's clock that the host's own timer takes.
 const HOST_TICKS: f64 = 0.02;
-
-/// What a load costs, in cores, and what it gets done.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    pub io_threads: f64,
-    pub kworker: f64,
-    pub ksoftirqd: f64,
-    pub interrupts: f64,
-    pub steal: f64,
-    pub slowdown: f64,
-    /// A journal thread that runs 20 ms at a time, at random moments.
-    pub bursts: f64,
-    /// The part of `io_threads` that remains when the workers only keep their pace.
-    pub pacing: f64,
-    pub iops: f64,
-    /// The share of a CPU that a kworker takes for one second, 5 s after a command has ended.
-    pub writeback: f64,
-    /// The share of the interrupts that lands on the worker.
-    pub interrupts_on_worker: f64,
-}
-
-impl Cost {
-    pub fn taken(&self) -> f64 {
-        self.io_threads + self.kworker + self.ksoftirqd + self.interrupts + self.steal + self.bursts
-    }
-
-    pub fn total(&self) -> f64 {
-        self.taken() + self.slowdown
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct World {
-    pub cpus: usize,
-    pub points: Vec<(Point, Cost)>,
-    pub runtime_s: u64,
-    /// The scatter of a hog's speed from one stretch to the next. Its running time scatters a sixth as much.
-    pub noise: f64,
-    /// How much faster every CPU gets each second.
-    pub drift: f64,
-    /// How far their speed walks at random in a second.
-    pub wander: f64,
-    pub program: Program,
-    /// For how long a load runs, if it is a command.
-    pub lasts_s: Option<f64>,
-    /// How long a victim takes on the worker's CPU when it has all of it.
-    pub victim_s: Option<f64>,
-    /// Steal and kworkers follow the I/O by this long.
-    pub late_ms: u64,
-    /// The share of each CPU that other people's work takes.
-    pub foreign: Vec<f64>,
-    /// The share of each CPU that the host takes, load or no load.
-    pub host_steal: f64,
-    pub irq_accounting: bool,
-    pub clocks_include_steal: bool,
-    /// A CPU, and the second at which it goes offline.
-    pub offline: Option<(Cpu, f64)>,
-    pub suspend_at_s: Option<f64>,
-    pub stop_at_s: Option<f64>,
-    /// /proc shows nothing, as in a sandbox.
-    pub blind: bool,
-    /// The share of the reads that reaches the disk.
-    pub from_device: f64,
-}
-
-/// A stream of reads from a virtio disk, with its worker on CPU 0.
-pub fn stream(workload: Workload) -> Point {
-    let device = DeviceStack {
-        layers: vec![Layer { name: "vda".into(), kind: "disk".into(), depth: 0 }],
-        disks: vec!["vda".into()],
-        drivers: vec!["virtio_blk".into(), "virtio-pci".into()],
-        interrupts: vec![InterruptLine { label: "36".into(), name: "virtio1-req.0".into(), affinity: vec![1] }],
-    };
-    let (path, size) =
-        (if workload.target.is_empty() { "/data".to_owned() } else { workload.target.clone() }, 256 * MIB);
-    let ioengine = if workload.ioengine == EngineKind::Auto { EngineKind::Psync } else { workload.ioengine };
-    Point {
-        name: workload.name(),
-        workload: Some(Workload { target: path.clone(), size: Some(size), ioengine, ..workload }),
-        target: Some(TargetFacts {
-            path,
-            kind: TargetKind::Scratch,
-            size,
-            filesystem: Some("ext4".into()),
-            in_memory: false,
-            has_holes: false,
-            device,
-        }),
-        io_cpus: vec![0],
-        ..Point::default()
-    }
-}
-
-impl World {
-    /// Two CPUs, as noisy as a small cloud machine.
-    pub fn with(cost: Cost) -> Self {
-        Self {
-            cpus: 2,
-            points: vec![(stream(Workload::default()), cost)],
-            runtime_s: 15,
-            noise: 0.02,
-            drift: 0.0,
-            wander: 0.0,
-            program: Program::Rounds,
-            lasts_s: None,
-            victim_s: None,
-            late_ms: 0,
-            foreign: Vec::new(),
-            host_steal: 0.0,
-            irq_accounting: false,
-            clocks_include_steal: false,
-            offline: None,
-            suspend_at_s: None,
-            stop_at_s: None,
-            blind: false,
-            from_device: 1.0,
-        }
-    }
-
-    /// Runs the real measurement loop on this world.
-    pub fn record(&self, seed: u64) -> Record {
-        let points: Vec<Point> = self.points.iter().map(|(point, _)| point.clone()).collect();
-        let calibration = (0..self.cpus).map(|cpu| Calibration { cpu, unit_ns: 100, gap_threshold_ns: 500 }).collect();
-        let has_hogs = self.victim_s.is_none()
-            && points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
-        let mut record = Record {
-            kind: if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure },
-            iotoll_version: "0".into(),
-            command_line: vec!["iotoll".into()],
-            started: "2001-02-03T04:05:06Z".into(),
-            machine: MachineFacts {
-                online_cpu_count: self.cpus,
-                virtual_machine: true,
-                steal_reported: true,
-                irq_time_accounted: self.irq_accounting,
-                kernel_threads_visible: !self.blind,
-                ..MachineFacts::default()
-            },
-            cpus: (0..self.cpus).collect(),
-            hogs: has_hogs.then_some(HogFacts { calibration, ..HogFacts::default() }),
-            victim: self.victim_s.map(|_| "xz".into()),
-            fs: None,
-            program: self.program,
-            timing: Timing::default(),
-            precision: None,
-            project_bytes_per_s: None,
-            points,
-            windows: Vec::new(),
-            ending: Ending::Complete,
-        };
-        let schedule =
-            Schedule::new(&record, if self.lasts_s.is_some() { 0 } else { self.runtime_s * SECOND_NS }, seed);
-        record.timing = schedule.timing;
-        let mut machine = Sim { world: self, rng: Rng::with_seed(!seed), state: State::default() };
-        machine.state.cpus = vec![SimCpu::default(); self.cpus];
-        let ended = super::run(&mut machine, &schedule, |sample| record.push(sample.window, &sample.latency), || false);
-        record.ending = if ended.is_ok() { Ending::Complete } else { Ending::Interrupted };
-        record
-    }
-}
+/// Of every request of a command, and of other people's.
+const REQUEST_BYTES: u64 = 4096;
 
 /// Counters since the start. Times are in nanoseconds.
 #[derive(Clone, Default)]
@@ -204,15 +47,30 @@ struct State {
     left_ns: Option<u64>,
     ended_ns: Option<u64>,
     command_ops: f64,
+    /// By how long a paused command has fallen behind.
+    backlog_ns: u64,
+    /// The stranger's reads so far.
+    foreign_ops: f64,
+    /// Both counts of requests, when the window opened and when the load started.
+    opened_ops: [f64; 2],
+    started_ops: [f64; 2],
 }
 
-struct Sim<'a> {
+pub struct Sim<'a> {
     world: &'a World,
     rng: Rng,
     state: State,
 }
 
-impl Sim<'_> {
+impl<'a> Sim<'a> {
+    pub fn new(world: &'a World, seed: u64) -> Self {
+        Self {
+            world,
+            rng: Rng::with_seed(!seed),
+            state: State { cpus: vec![SimCpu::default(); world.cpus], ..State::default() },
+        }
+    }
+
     fn normal(&mut self) -> f64 {
         (-2.0 * (1.0 - self.rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * self.rng.f64()).cos()
     }
@@ -240,20 +98,48 @@ impl Sim<'_> {
         self.state.ended_ns.map_or(1.0, |ended_ns| ((at_ns - ended_ns) as f64 / 1e9 - 5.0).clamp(0.0, 1.0))
     }
 
+    fn ops(&self) -> [f64; 2] {
+        [self.state.command_ops, self.state.foreign_ops]
+    }
+
+    /// The load's and the stranger's.
+    fn ops_since(&self, then: [f64; 2]) -> [u64; 2] {
+        [0, 1].map(|whose| (self.ops()[whose].round() - then[whose].round()) as u64)
+    }
+
+    fn speed(&self) -> f64 {
+        if self.state.hogs_running { self.world.speed_beside_hogs } else { 1.0 }
+    }
+
+    /// The stranger's cores and reads a second, over the next `ns`.
+    fn stranger(&self, ns: u64) -> (f64, f64) {
+        let Some(stranger) = &self.world.stranger else { return (0.0, 0.0) };
+        let (from_s, to_s) = (self.state.now_ns as f64 / 1e9, (self.state.now_ns + ns) as f64 / 1e9);
+        let share = (to_s.min(stranger.during_s.end) - from_s.max(stranger.during_s.start)).max(0.0) / (to_s - from_s);
+        let share = share * (1.0 - (1.0 - stranger.kept_share) * self.level(ns, 0, |_, _| 1.0));
+        (stranger.cores * share, stranger.iops * share)
+    }
+
     fn advance(&mut self, ns: u64) {
         let (world, time) = (self.world, ns as f64);
+        let caught_up_ns = if self.level(ns, 0, |_, _| 1.0) > 0.0 { self.state.backlog_ns.min(2 * ns) } else { 0 };
+        self.state.backlog_ns -= caught_up_ns;
+        let (pace, (stranger, foreign_iops)) = (self.speed() * (1.0 + caught_up_ns as f64 / time), self.stranger(ns));
         let real = |part: fn(&Cost) -> f64, lag_ms: u64| {
-            self.level(ns, lag_ms * MILLISECOND_NS, |cost, dry| if dry { 0.0 } else { part(cost) })
+            self.level(ns, lag_ms * MILLISECOND_NS, |cost, dry| if dry { 0.0 } else { pace * part(cost) })
         };
-        let io = self.level(ns, 0, |cost, dry| if dry { cost.pacing } else { cost.io_threads });
+        let io = self.level(ns, 0, |cost, dry| if dry { cost.pacing } else { pace * cost.io_threads });
+        let server = real(|c| c.server, 0);
         let (kworker, steal) = (real(|c| c.kworker, world.late_ms), real(|c| c.steal, world.late_ms));
         let (ksoftirqd, slowdown, iops) = (real(|c| c.ksoftirqd, 0), real(|c| c.slowdown, 0), real(|c| c.iops, 0));
         let (irq, irq_on_worker) = (real(|c| c.interrupts, 0), real(|c| c.interrupts * c.interrupts_on_worker, 0));
+        let irq = irq + foreign_iops * 1e-5;
         let (burst_share, slots) = (real(|c| c.bursts, 0), (ns / (20 * MILLISECOND_NS)).max(1));
         let journal = (0..slots).filter(|_| self.rng.f64() < burst_share).count() as f64 / slots as f64;
         let writing = self.share_of_writeback(self.state.now_ns + ns) - self.share_of_writeback(self.state.now_ns);
         let kworker = kworker + writing * world.points[0].1.writeback * 1e9 / time;
         self.state.command_ops += iops * time / 1e9;
+        self.state.foreign_ops += foreign_iops * time / 1e9;
         if world.wander > 0.0 {
             self.state.speed += world.wander * (time / 1e9).sqrt() * self.normal();
         }
@@ -263,8 +149,9 @@ impl Sim<'_> {
                 continue;
             }
             let (worker, device) = (f64::from(cpu == 0), f64::from(cpu == device_cpu));
-            let scatter = world.noise / 6.0;
-            let foreign = world.foreign.get(cpu).unwrap_or(&0.0) + scatter * (4.0 + self.normal()).max(0.0);
+            let (scatter, steady) =
+                (world.noise / 6.0 * (4.0 + self.normal()).max(0.0), *world.foreign.get(cpu).unwrap_or(&0.0));
+            let (stranger, server) = (f64::from(cpu + 1 == world.cpus) * stranger, device * server);
             let stolen = worker * steal + world.host_steal * (1.0 + 0.2 * self.normal()).max(0.0);
             let (all_irq, irq_on_worker) =
                 (0.002 * f64::from(world.irq_accounting) + device * irq, device * irq_on_worker);
@@ -273,7 +160,10 @@ impl Sim<'_> {
                 ("kworker/kblockd", worker * kworker),
                 ("ksoftirqd/1", device * ksoftirqd),
                 ("jbd2/vda-8", worker * journal),
-                ("postgres", foreign),
+                ("rcu_preempt", scatter),
+                ("nginx", steady),
+                ("postgres", server),
+                (world.stranger.as_ref().map_or("none", |stranger| stranger.name), stranger),
             ];
             let busy: f64 = threads.iter().map(|(_, share)| share).sum();
             let free = (1.0 - busy - all_irq - stolen).max(0.0);
@@ -302,12 +192,43 @@ impl Sim<'_> {
             counters.interrupts += 250.0 * time / 1e9 + device_count;
             counters.device_interrupts += device_count;
             let softirq = device * ksoftirqd;
-            let system = busy - foreign - softirq + unaccounted * irq_on_worker;
+            let (user, niced) = (steady + stranger + server, f64::from(world.niced) * worker * io);
             let (rest, irq_column) = (free + on_hog, (1.0 - unaccounted) * all_irq);
-            let shares = [foreign, hog * rest, system, (1.0 - hog) * rest, 0.0, irq_column, softirq, stolen];
+            let yields =
+                hog * free * (1.0 - HOST_TICKS) * YIELDS.call_ns as f64 / (YIELDS.call_ns + YIELDS.every_ns) as f64;
+            let system = busy - user - niced - softirq + unaccounted * irq_on_worker + yields;
+            let shares =
+                [user, hog * rest - yields + niced, system, (1.0 - hog) * rest, 0.0, irq_column, softirq, stolen];
             counters.columns.iter_mut().zip(shares).for_each(|(column, share)| *column += share * time);
         }
         self.state.now_ns += ns;
+    }
+
+    /// A command that leaves writeback only writes, and any other only reads.
+    fn command_bytes(&self, ops: u64) -> StorageBytes {
+        let written = ops * REQUEST_BYTES * u64::from(self.world.points[0].1.writeback > 0.0);
+        StorageBytes { read: ops * REQUEST_BYTES - written, written }
+    }
+
+    fn traffic(&self, length_ns: u64) -> Traffic {
+        let [own, foreign] = self.ops_since(self.state.opened_ops);
+        let bytes = self.command_bytes(own).plus(&StorageBytes { read: foreign * REQUEST_BYTES, written: 0 });
+        let (reads, writes) = (bytes.read / REQUEST_BYTES, bytes.written / REQUEST_BYTES);
+        Traffic { reads, writes, bytes, busy_ms: (foreign / 10).min(length_ns / MILLISECOND_NS) }
+    }
+
+    fn families(&self, largest_ns: &BTreeMap<String, u64>) -> Vec<Family> {
+        let stranger = self.world.stranger.as_ref().map(|stranger| stranger.name);
+        let read = self.ops_since(self.state.opened_ops)[1] * REQUEST_BYTES;
+        let family = |(pid, name): (i32, &str)| Family {
+            name: name.into(),
+            pid,
+            cpu_ns: largest_ns.get(name).copied().unwrap_or(0),
+            elsewhere_ns: 0,
+            storage: Some(StorageBytes { read: if Some(name) == stranger { read } else { 0 }, written: 0 }),
+            connected: self.world.connected && name == "postgres",
+        };
+        (1..).zip(["nginx", "postgres"].into_iter().chain(stranger)).map(family).filter(|own| own.cpu_ns > 0).collect()
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -331,15 +252,7 @@ impl Sim<'_> {
             all_times: in_ticks(std::array::from_fn(|at| self.state.cpus.iter().map(|cpu| cpu.columns[at]).sum())),
             io_cpu_ns: self.state.io_cpu as u64,
             own_cpu_ns: self.state.now_ns / 1000,
-            command_io: self.world.lasts_s.map(|_| {
-                let (ops, writes) = (self.state.command_ops.round() as u64, self.world.points[0].1.writeback > 0.0);
-                IoCounts {
-                    ops,
-                    bytes: ops * 4096,
-                    written_bytes: ops * 4096 * u64::from(writes),
-                    ..IoCounts::default()
-                }
-            }),
+            command_bytes: self.world.lasts_s.map(|_| self.command_bytes(self.state.command_ops.round() as u64)),
             dirty_bytes: (self.world.points[0].1.writeback > 0.0)
                 .then(|| (3e8 * (1.0 - self.share_of_writeback(self.state.now_ns))) as u64),
             suspensions: self.has_passed(self.world.suspend_at_s).into(),
@@ -373,25 +286,32 @@ impl Machine for Sim<'_> {
     }
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {
+        let paused_at_ns =
+            self.state.runs.last().filter(|_| self.world.catches_up).map_or(self.state.now_ns, |run| run.3);
+        self.state.backlog_ns += self.state.now_ns - paused_at_ns;
         self.state.runs.push((point, dry, self.state.now_ns, u64::MAX));
+        self.state.started_ops = self.ops();
         Ok(())
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
+        let ([own_ops, foreign_ops], speed) = (self.ops_since(self.state.started_ops), self.speed());
+        let StorageBytes { read: read_bytes, written: written_bytes } = self.command_bytes(own_ops);
         let State { now_ns, runs, opened, counted_ns, left_ns, .. } = &mut self.state;
         let Some((_, dry, start_ns, end_ns)) = runs.last_mut().filter(|run| run.3 == u64::MAX) else {
             return Ok(Tally::default());
         };
         *end_ns = *now_ns;
         if let Some(left_ns) = left_ns {
-            let audit = Audit { length_ns: *now_ns - *start_ns, ..Audit::default() };
+            let (length_ns, process_read_bytes) = (*now_ns - *start_ns, (!self.world.blind).then_some(read_bytes));
+            let audit = Audit { length_ns, read_bytes, written_bytes, process_read_bytes, ..Audit::default() };
             return Ok(Tally { audit, exit: (*left_ns == 0).then(Exit::default), ..Tally::default() });
         }
         let counted_ns = opened.as_ref().map_or(std::mem::take(counted_ns), |(at_ns, _)| *now_ns - at_ns);
         let (Point { workload: Some(workload), .. }, cost) = &self.world.points[point] else {
             return Ok(Tally::default());
         };
-        let beats = |ns: u64| (cost.iops * ns as f64 / 1e9).round() as u64;
+        let beats = |ns: u64| (speed * cost.iops * ns as f64 / 1e9).round() as u64;
         let timers = if workload.rate_iops.is_some() { beats(counted_ns) } else { 0 };
         let (ops, all_ops) = if *dry { (0, 0) } else { (beats(counted_ns), beats(*now_ns - *start_ns)) };
         let in_flight_ns = counted_ns * u64::from(workload.iodepth);
@@ -406,6 +326,11 @@ impl Machine for Sim<'_> {
                 ops: all_ops,
                 read_bytes,
                 process_read_bytes: (!self.world.blind).then_some((read_bytes as f64 * self.world.from_device) as u64),
+                disks: self.world.stranger.as_ref().map(|_| DiskCounts {
+                    ops: all_ops + foreign_ops,
+                    read_bytes: read_bytes + foreign_ops * REQUEST_BYTES,
+                    ..DiskCounts::default()
+                }),
                 ..Audit::default()
             },
             exit: None,
@@ -428,6 +353,7 @@ impl Machine for Sim<'_> {
 
     fn open_window(&mut self, _: usize) -> Snapshot {
         self.state.tasks.clear();
+        self.state.opened_ops = self.ops();
         self.state.opened = Some((self.state.now_ns, self.state.cpus.clone()));
         self.snapshot()
     }
@@ -445,7 +371,12 @@ impl Machine for Sim<'_> {
             InterruptCounts { length_ns, all: moved(|c| c.interrupts), device: moved(|c| c.device_interrupts) };
         let largest_ns: BTreeMap<String, u64> =
             self.state.tasks.iter().map(|(&name, &ns)| (name.into(), ns as u64)).collect();
+        let families = self.families(&largest_ns);
+        let is_loaded = self.world.lasts_s.is_none() && self.state.runs.last().is_some_and(|run| run.3 == u64::MAX);
+        let traffic = (!self.world.blind && !is_loaded).then(|| self.traffic(length_ns));
         let tasks = TaskTimes {
+            user_ns: Some(families.iter().map(|family| family.cpu_ns).sum()),
+            families,
             length_ns,
             total_ns: largest_ns.values().sum(),
             ksoftirqd_ns: largest_ns.get("ksoftirqd/1").copied().unwrap_or(0),
@@ -454,6 +385,6 @@ impl Machine for Sim<'_> {
         };
         let (tasks, interrupts) = (!self.world.blind).then_some((tasks, interrupts)).unzip();
         let edge = if reopen { self.open_window(point) } else { self.snapshot() };
-        Ok(Snapshot { tasks, interrupts, ..edge })
+        Ok(Snapshot { tasks, interrupts, traffic, ..edge })
     }
 }

@@ -1,0 +1,208 @@
+//! A simulated machine whose true cost is known. Its time passes only when the loop waits.
+
+mod machine;
+
+use self::machine::Sim;
+use super::Schedule;
+use crate::model::units::{MIB, SECOND_NS};
+use crate::model::*;
+
+const YIELDS: Yields = Yields { every_ns: 20_000, call_ns: 700 };
+
+/// What a load costs, in cores, and what it gets done.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub io_threads: f64,
+    pub kworker: f64,
+    /// A daemon that works for the load.
+    pub server: f64,
+    pub ksoftirqd: f64,
+    pub interrupts: f64,
+    pub steal: f64,
+    pub slowdown: f64,
+    /// A journal thread that runs 20 ms at a time, at random moments.
+    pub bursts: f64,
+    /// The part of `io_threads` that remains when the workers only keep their pace.
+    pub pacing: f64,
+    pub iops: f64,
+    /// The share of a CPU that a kworker takes for one second, 5 s after a command has ended.
+    pub writeback: f64,
+    /// The share of the interrupts that lands on the worker.
+    pub interrupts_on_worker: f64,
+}
+
+impl Cost {
+    pub fn taken(&self) -> f64 {
+        self.io_threads + self.server + self.kworker + self.ksoftirqd + self.interrupts + self.steal + self.bursts
+    }
+
+    pub fn total(&self) -> f64 {
+        self.taken() + self.slowdown
+    }
+}
+
+/// A process that has nothing to do with the load, on the last CPU.
+#[derive(Clone, Debug)]
+pub struct Stranger {
+    pub name: &'static str,
+    /// When it runs.
+    pub during_s: std::ops::Range<f64>,
+    pub cores: f64,
+    /// Its reads of the load's disk. Each keeps that busy for 100 µs, and its interrupt takes 10 µs.
+    pub iops: f64,
+    /// The share of its speed that it keeps beside the load.
+    pub kept_share: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub cpus: usize,
+    pub points: Vec<(Point, Cost)>,
+    pub runtime_s: u64,
+    /// The scatter of a hog's speed from one stretch to the next. Its running time scatters a sixth as much.
+    pub noise: f64,
+    /// How much faster every CPU gets each second.
+    pub drift: f64,
+    /// How far their speed walks at random in a second.
+    pub wander: f64,
+    pub program: Program,
+    /// For how long a load runs, if it is a command.
+    pub lasts_s: Option<f64>,
+    /// How long a victim takes on the worker's CPU when it has all of it.
+    pub victim_s: Option<f64>,
+    /// Steal and kworkers follow the I/O by this long.
+    pub late_ms: u64,
+    /// The share of each CPU that other people's work takes.
+    pub foreign: Vec<f64>,
+    /// The share of each CPU that the host takes, load or no load.
+    pub host_steal: f64,
+    pub irq_accounting: bool,
+    pub clocks_include_steal: bool,
+    /// A CPU, and the second at which it goes offline.
+    pub offline: Option<(Cpu, f64)>,
+    pub suspend_at_s: Option<f64>,
+    pub stop_at_s: Option<f64>,
+    /// /proc shows nothing, as in a sandbox.
+    pub blind: bool,
+    /// The share of the reads that reaches the disk.
+    pub from_device: f64,
+    pub stranger: Option<Stranger>,
+    /// Whether the load can be seen to hold a connection to its server.
+    pub connected: bool,
+    /// The share of its speed that the load keeps beside the hogs. Under a half, they fail their trial.
+    pub speed_beside_hogs: f64,
+    /// The workers' time is in the Nice column, with the hogs'.
+    pub niced: bool,
+    /// A paused command makes up for the pause at three times its rate.
+    pub catches_up: bool,
+    pub is_probe: bool,
+}
+
+/// A stream of reads from a virtio disk, with its worker on CPU 0.
+pub fn stream(workload: Workload) -> Point {
+    let device = DeviceStack {
+        layers: vec![Layer { name: "vda".into(), kind: "disk".into(), depth: 0 }],
+        disks: vec!["vda".into()],
+        drivers: vec!["virtio_blk".into(), "virtio-pci".into()],
+        interrupts: vec![InterruptLine { label: "36".into(), name: "virtio1-req.0".into(), affinity: vec![1] }],
+    };
+    let (path, size) =
+        (if workload.target.is_empty() { "/data".to_owned() } else { workload.target.clone() }, 256 * MIB);
+    let ioengine = if workload.ioengine == EngineKind::Auto { EngineKind::Psync } else { workload.ioengine };
+    Point {
+        name: workload.name(),
+        workload: Some(Workload { target: path.clone(), size: Some(size), ioengine, ..workload }),
+        target: Some(TargetFacts {
+            path,
+            kind: TargetKind::Scratch,
+            size,
+            filesystem: Some("ext4".into()),
+            in_memory: false,
+            has_holes: false,
+            device,
+        }),
+        io_cpus: vec![0],
+        ..Point::default()
+    }
+}
+
+impl World {
+    /// Two CPUs, as noisy as a small cloud machine.
+    pub fn with(cost: Cost) -> Self {
+        Self {
+            cpus: 2,
+            points: vec![(stream(Workload::default()), cost)],
+            runtime_s: 15,
+            noise: 0.02,
+            drift: 0.0,
+            wander: 0.0,
+            program: Program::Rounds,
+            lasts_s: None,
+            victim_s: None,
+            late_ms: 0,
+            foreign: Vec::new(),
+            host_steal: 0.0,
+            irq_accounting: false,
+            clocks_include_steal: false,
+            offline: None,
+            suspend_at_s: None,
+            stop_at_s: None,
+            blind: false,
+            from_device: 1.0,
+            stranger: None,
+            connected: false,
+            speed_beside_hogs: 1.0,
+            niced: false,
+            catches_up: false,
+            is_probe: false,
+        }
+    }
+
+    /// Runs the real measurement loop on this world.
+    pub fn record(&self, seed: u64) -> Record {
+        let points: Vec<Point> = self.points.iter().map(|(point, _)| point.clone()).collect();
+        let calibration = (0..self.cpus)
+            .map(|cpu| Calibration { cpu, unit_ns: 100, gap_threshold_ns: 500, yields: Some(YIELDS) })
+            .collect();
+        let wakeups =
+            Some(Wakeups { count: 100, delay_ns: if self.speed_beside_hogs < 0.5 { 100_000_000 } else { 400_000 } });
+        let has_hogs = self.victim_s.is_none()
+            && points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
+        let mut record = Record {
+            kind: if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure },
+            iotoll_version: "0".into(),
+            command_line: vec!["iotoll".into()],
+            started: "2001-02-03T04:05:06Z".into(),
+            machine: MachineFacts {
+                online_cpu_count: self.cpus,
+                virtual_machine: true,
+                steal_reported: true,
+                irq_time_accounted: self.irq_accounting,
+                kernel_threads_visible: !self.blind,
+                ..MachineFacts::default()
+            },
+            cpus: (0..self.cpus).collect(),
+            hogs: has_hogs.then_some(HogFacts { calibration, wakeups, ..HogFacts::default() }),
+            victim: self.victim_s.map(|_| "xz".into()),
+            fs: None,
+            program: self.program,
+            timing: Timing::default(),
+            precision: None,
+            project_bytes_per_s: None,
+            points,
+            windows: Vec::new(),
+            ending: Ending::Complete,
+        };
+        let schedule = Schedule::new(
+            &record,
+            if self.lasts_s.is_some() { 0 } else { self.runtime_s * SECOND_NS },
+            self.is_probe,
+            seed,
+        );
+        record.timing = schedule.timing;
+        let mut machine = Sim::new(self, seed);
+        let ended = super::run(&mut machine, &schedule, |sample| record.push(sample.window, &sample.latency), || false);
+        record.ending = if ended.is_ok() { Ending::Complete } else { Ending::Interrupted };
+        record
+    }
+}

@@ -1,0 +1,20 @@
+//! The one timed test: the real instrument finds a known load, and finds none where there is none. It is a program of
+//! its own, so that no other test runs beside it. The margins are far wider than any noise.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+#[test]
+fn a_burner_is_found_and_an_idle_load_is_not() {
+    let output = Command::new(env!("CARGO_BIN_EXE_iotoll")).args(["selftest", "--runtime", "20s", "--json"]).output();
+    let report: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let guests_cost = |name: &str| {
+        let toll = &report["points"].as_array().unwrap().iter().find(|point| point["name"] == name).unwrap()["toll"];
+        let taken = toll["taken"]["value"].as_f64().unwrap_or_else(|| panic!("no toll: {}", report["warnings"]));
+        taken - toll["parts"]["hypervisor"]["value"].as_f64().unwrap_or(0.0)
+    };
+    let (burner, idle) = (guests_cost("burn 50%"), guests_cost("no load"));
+    assert!((0.3..0.7).contains(&burner) && idle.abs() < 0.15, "a burner of 0.5 cost {burner}, and no load {idle}");
+    assert_eq!(report["selftest"]["wakeups"]["ok"], true, "{}", report["selftest"]["wakeups"]);
+}
