@@ -14,7 +14,7 @@ from common import output
 def programs() -> Path:
     """Debian keeps the server's programs off PATH."""
     on_path = shutil.which("initdb")
-    found = Path(on_path) if on_path else max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    found = Path(on_path).resolve() if on_path else max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     return found.parent if found else sys.exit("PostgreSQL's initdb was not found; install postgresql")
 
 

@@ -20,6 +20,15 @@ SYSTEMD_UNITS = {
     "default.target": "[Unit]\nWants=take-orders.service\n",
     "take-orders.service": "[Service]\nExecStart=/usr/bin/take-orders\n",
     **dict.fromkeys(["sysinit.target", "basic.target", "multi-user.target"], "[Unit]\nDefaultDependencies=no\n"),
+    # As in a login, the delegation is what turns the cpu controller on.
+    "user@.service": "[Service]\nUser=%i\nSlice=user-%i.slice\nDelegate=pids memory cpu\nType=notify\n"
+    "RuntimeDirectory=user/%i\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\nExecStart=/lib/systemd/systemd --user\n",
+}
+USER_UNITS = {
+    "default.target": "[Unit]\nWants=dbus.socket\n",
+    "dbus.socket": "[Unit]\nDefaultDependencies=no\n[Socket]\nListenStream=%t/bus\n",
+    "dbus.service": "[Unit]\nDefaultDependencies=no\n[Service]\n"
+    "ExecStart=/usr/bin/dbus-daemon --session --address=systemd: --nofork --nopidfile --systemd-activation\n",
 }
 
 
@@ -72,7 +81,8 @@ def tools(iotoll: Path, scratch: Path) -> Path:
     shutil.copy(iotoll, directory)
     for script in ["under", "probe-once"]:
         shutil.copy(GUEST_FILES / script, directory)
-    subprocess.run(["cc", "-O", "-o", directory / "refuse-io-uring", GUEST_FILES / "refuse-io-uring.c"], check=True)
+    for source in GUEST_FILES.glob("*.c"):
+        subprocess.run(["cc", "-O", "-Wall", "-Werror", "-o", directory / source.stem, source], check=True)
     subprocess.run(["strip", "-g", directory / "iotoll"], check=True)
     return directory
 
@@ -97,12 +107,15 @@ def add_systemd(root: Initramfs, deploy: Path) -> None:
     # The executor is a program of its own from systemd 255.
     for program in filter(Path.exists, map(Path, ["/lib/systemd/systemd", "/usr/lib/systemd/systemd-executor"])):
         root.add_program(program, program)
-    for name in ["systemctl", "systemd-run", "systemd-sysusers"]:
+    for name in ["systemctl", "systemd-run", "systemd-sysusers", "dbus-daemon"]:
         root.add_program(f"/usr/bin/{name}", host_program(name))
     for name, text in SYSTEMD_UNITS.items():
         root.add(f"/etc/systemd/system/{name}", text.encode())
-    root.add("/etc/passwd", b"root:x:0:0::/root:/bin/sh\n")
-    root.add("/etc/group", b"root:x:0:\n")
+    for name, text in USER_UNITS.items():
+        root.add(f"/etc/systemd/user/{name}", text.encode())
+    root.add("/usr/share/dbus-1/session.conf", Path("/usr/share/dbus-1/session.conf").read_bytes())
+    root.add("/etc/passwd", b"root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
+    root.add("/etc/group", b"root:x:0:\nuser:x:1000:\n")
     root.add("/etc/os-release", b"ID=lab\n")
     root.add("/etc/machine-id", b"1" * 32 + b"\n")
     root.add("/etc/systemd/system/iotoll.service", (deploy / "iotoll.service").read_bytes())

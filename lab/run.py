@@ -17,13 +17,14 @@ import hostile
 import initramfs
 import kernel
 import machine
+import neighbours
 import service
 import verdicts
 from shell import Failed, Host, Shell
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
-CASES = controllers.CASES | faults.CASES | hostile.CASES | service.CASES
+CASES = controllers.CASES | faults.CASES | hostile.CASES | neighbours.CASES | service.CASES
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -62,6 +63,8 @@ def open_shell(arguments: argparse.Namespace, systemd: bool) -> Iterator[Shell]:
             root = initramfs.standard(linux, tools)
             if systemd:
                 initramfs.add_systemd(root, ROOT / "deploy")
+            elif "neighbours" in arguments.cases and not arguments.script:
+                neighbours.add_postgres(root)
             with machine.boot(linux, root, scratch, CACHE / "console.log", arguments.timeout) as guest:
                 print(f"Linux {guest.output('uname -r')} under QEMU: every timing is emulated", file=sys.stderr)
                 yield guest

@@ -1,6 +1,8 @@
 """The unit in deploy/, under systemd."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatch
 
 from shell import Failed, Json, Shell
 from verdicts import emulated, expect, show, verdict
@@ -19,13 +21,13 @@ chmod 660 $disk
 printf '[Service]\\nSupplementaryGroups=disk\\nDeviceAllow=%s r\\n' $disk >/etc/systemd/system/iotoll.service.d/disk.conf
 systemctl daemon-reload
 """
-# Spins on the hog's CPU in another slice, and prints its time on the CPU and its time waiting for it.
+# Spins on the hog's CPU in another cgroup, and prints its time on the CPU and its time waiting for it.
 COMPETE = """
 until cpu=$(cat /proc/[0-9]*/task/*/comm 2>/dev/null | sed -n 's|^iotoll-hog/||p' | head -1) && [ -n "$cpu" ]; do
     sleep 1
 done
 sleep 2
-systemd-run --quiet --scope --slice=user.slice taskset -c $cpu sh -c 'while :; do :; done' &
+START taskset -c $cpu sh -c 'while :; do :; done' &
 sleep 2; cat /proc/$!/schedstat; sleep 4; cat /proc/$!/schedstat
 kill $!
 """
@@ -45,8 +47,9 @@ def first_probe(shell: Shell, target: str) -> Json:
     raise Failed(f"{target} was not probed within a minute")
 
 
-def neighbours_share(shell: Shell) -> float:
-    before, after = ([int(word) for word in line.split()] for line in shell.output(COMPETE).splitlines())
+def neighbours_share(shell: Shell, start: str = "systemd-run --quiet --scope --slice=user.slice") -> float:
+    lines = shell.output(COMPETE.replace("START", start)).splitlines()
+    before, after = ([int(word) for word in line.split()] for line in lines)
     ran, waited = after[0] - before[0], after[1] - before[1]
     return ran / (ran + waited)
 
@@ -77,12 +80,49 @@ def service(shell: Shell) -> None:
     expect("service: processes left", shell.run("pidof iotoll iotoll-probe iotoll-hogs").stdout, "")
 
 
-def scope(shell: Shell) -> None:
-    for options, yields in [("", False), ("--slice=-.slice -p CPUWeight=idle", True)]:
-        # A weight on any unit is what makes systemd turn on the cpu controller.
-        checks = shell.run(f"systemd-run --quiet --scope -p CPUWeight=100 {options} iotoll doctor --json").json()
-        found = next(check["ok"] for check in checks["checks"] if check["name"] == "yielding")
-        expect(f"doctor finds that hogs yield in a scope with [{options}]", found, yields)
+@dataclass
+class Login:
+    """A place that iotoll is started in, and what must become of its hogs."""
+
+    name: str
+    start: str
+    hogs_cgroup: str
+    yields: bool
 
 
-CASES: dict[str, Callable[[Shell], None]] = {"service": service, "scope": scope}
+def logins() -> list[Login]:
+    session = "systemd-run --quiet --scope --slice=user-1000.slice"
+    manager = "/user.slice/user-1000.slice/user@1000.service"
+    as_user = "/usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups env XDG_RUNTIME_DIR=/run/user/1000"
+    under_manager = f"""sh -c 'echo $$ >/sys/fs/cgroup{manager}/init.scope/cgroup.procs; exec "$@"' sh"""
+    terminal = f"{under_manager} {as_user} systemd-run --user --quiet --scope --slice=app.slice -p CPUWeight=100"
+    return [
+        Login("root, in a login", session, "/", True),
+        Login("root, under a memory limit", f"{session} -p MemoryMax=1G", "/user.slice/user-1000.slice/run-*", False),
+        Login("root, at the least weight", "systemd-run -q --scope --slice=-.slice -p CPUWeight=1", "/run-*", True),
+        Login("a user, in a login", f"{session} {as_user}", "/user.slice/user-1000.slice/run-*", False),
+        Login("a user, in a desktop's terminal", terminal, f"{manager}/run-*", False),
+    ]
+
+
+def login(shell: Shell) -> None:
+    shell.output("systemctl start user@1000")
+    rivals = {"a system service": "systemd-run --quiet --scope", "the user's other program": logins()[-1].start}
+    for case in logins():
+        checks = shell.run(f"{case.start} iotoll doctor --json").json()["checks"]
+        found = next(check for check in checks if check["name"] == "yielding")
+        verdict(f"login: {case.name}", f"{found['finding']}; try: {found['remedy']}", found["ok"] == case.yields)
+        pid = shell.output(f"{case.start} iotoll run -- sleep 600 >/dev/null 2>&1 & echo $!")
+        hogs = "until pidof iotoll-hogs >/dev/null; do sleep 1; done; sleep 2; cut -d: -f3 /proc/$(pidof iotoll-hogs)/cgroup"
+        cgroup = shell.output(hogs)
+        verdict(f"login: {case.name}: the hogs' cgroup", cgroup, fnmatch(cgroup, case.hogs_cgroup))
+        for rival, start in rivals.items():
+            share = neighbours_share(shell, start)
+            must_keep = case.yields or (case.start == start)
+            verdict(f"login: {case.name}: {rival} keeps", f"{share:.1%}", share > 0.9 or not must_keep)
+        shell.output(f"kill -KILL {pid} $(pidof sleep); sleep 2")
+        left = shell.output("pidof iotoll-hogs; find /sys/fs/cgroup -name 'run-*' -type d")
+        expect(f"login: {case.name}: left after SIGKILL", left, "")
+
+
+CASES: dict[str, Callable[[Shell], None]] = {"service": service, "login": login}

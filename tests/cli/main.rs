@@ -1,6 +1,7 @@
 //! The binary on the real machine. These tests check counts and identities, never times or costs.
 
 mod bad_input;
+mod cgroups;
 mod daemon;
 mod formats;
 mod fs;
