@@ -100,7 +100,7 @@ def strangers(data: Path) -> None:
         toll = report["points"][0]["toll"]
         figures = f"taken {percent(toll['taken'])}, left out {percent(toll['foreign'])}"
         met = toll["taken"]["low"] < 0.02 and "foreign_cpu" in codes(report)
-        verdict(f"sleep beside {name}", figures, "under 2, with foreign_cpu", met)
+        verdict(f"sleep beside {name}", figures, "the interval reaches under 2, with foreign_cpu", met)
     fio = f"fio --name=other --filename={data} --readonly --direct=1 --rw=randread --time_based"
     report = sleep_beside(f"{fio} --runtime=1500ms")
     requests = report["points"][0]["io"]["ops"]

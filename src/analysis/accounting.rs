@@ -149,8 +149,9 @@ impl Accounting {
         let in_columns = columns(|times| times.intr_ns()).filter(|_| self.irq_time).unwrap_or(0.0);
         let (io, others) = (window.share(window.io_cpu_ns), task_share(window, |tasks| tasks.total_ns));
         // Hidden steal is shared out in proportion to the clocks that it is in.
-        let stolen: f64 = cpus().map(|cpu| self.hidden_steal(window, cpu) * (1.0 - hog_clock(window, cpu))).sum();
-        let real = 1.0 - super::divide(stolen, io + others.unwrap_or(0.0)).unwrap_or(0.0).clamp(0.0, 1.0);
+        let threads = |cpu| self.threads(window, cpu).max(0.0);
+        let stolen: f64 = cpus().map(|cpu| self.hidden_steal(window, cpu) * threads(cpu)).sum();
+        let real = 1.0 - super::divide(stolen, cpus().map(threads).sum()).unwrap_or(0.0).clamp(0.0, 1.0);
         let yields: f64 =
             cpus().map(|cpu| self.yield_share * window.share(cpu.hog.unwrap_or_default().running_ns)).sum();
         let hogs: f64 = cpus().map(|cpu| hog_clock(window, cpu) * (1.0 - self.hidden_steal(window, cpu))).sum();

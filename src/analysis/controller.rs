@@ -13,6 +13,8 @@ const SERVING_SHARE: f64 = 0.01;
 /// With more than this share of its interrupts in quiet windows too, the device has other users.
 const SHARED_SHARE: f64 = 0.1;
 const USED_SHARE: f64 = 0.02;
+/// With fewer interrupts than this for each I/O on CPUs without a hog, its completions were not there.
+const STRAY_SHARE: f64 = 0.25;
 /// The device must cause this share of the interrupts that are priced, or the price is of something else.
 const DEVICE_SHARE: f64 = 0.75;
 
@@ -65,6 +67,36 @@ fn serving_cpus(rounds: &Rounds<'_>) -> Vec<CpuRate> {
     rates.retain(|rate| rate.per_s >= SERVING_SHARE * sum);
     rates.sort_by(|a, b| b.per_s.total_cmp(&a.per_s));
     rates
+}
+
+/// For a device whose own lines say nothing, as on Hyper-V or over a network: the CPUs without a hog that may have taken
+/// its interrupts. `None` where /proc/interrupts cannot be seen.
+pub fn unhogged_suspects(rounds: &Rounds<'_>) -> Option<Vec<Cpu>> {
+    let is_unhogged = |cpu: Cpu| !rounds.record.cpus.contains(&cpu);
+    let each_io = |on: &dyn Fn(Cpu) -> bool| {
+        let rise = |pair: &Pair<'_>| {
+            Some((pair.rise(|window| per_s(window, ALL, on))?, pair.loaded.per_s(pair.loaded.io.ops)))
+        };
+        ratio(rounds.pairs.iter().filter_map(rise))
+    };
+    if each_io(&is_unhogged)?.high < STRAY_SHARE {
+        return Some(Vec::new());
+    }
+    let seen =
+        rounds.pairs.iter().flat_map(|pair| &pair.loaded.interrupts).flat_map(|counts| counts.all.keys().copied());
+    let seen: BTreeSet<Cpu> = seen.filter(|&cpu| is_unhogged(cpu)).collect();
+    let mut ranked =
+        Vec::from_iter(seen.into_iter().filter_map(|cpu| Some((each_io(&|other| other == cpu)?.value, cpu))));
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let most = ranked.first().map_or(0.0, |&(share, _)| share);
+    Some(
+        ranked
+            .into_iter()
+            .filter(|&(share, _)| share >= most.min(most / 4.0))
+            .take(SMALL_MACHINE_CPUS)
+            .map(|(_, cpu)| cpu)
+            .collect(),
+    )
 }
 
 /// All measured CPUs of a small machine. Of a large one, those of the workers and the device, with their siblings.

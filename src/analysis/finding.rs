@@ -1,9 +1,9 @@
 //! What a point says about the price of its disk's reads.
 
 use super::accounting::Accounting;
-use super::divide;
 use super::price::price;
 use super::rounds::Rounds;
+use super::{controller, divide};
 use crate::model::{DeviceStack, Finding, PointReport, Record, Report, WarningCode};
 
 /// With any of these, the figure is not the cost of the disk's reads.
@@ -32,9 +32,26 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
     let warnings = || report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
     let disk = point.target.as_ref().and_then(|target| priced_disk(&target.device));
-    let (cores, price_source) = price(&Rounds::of(record, index, &[]), point, Accounting::detect(record)).unzip();
+    let rounds = Rounds::of(record, index, &[]);
+    let (cores, price_source) = price(&rounds, point, Accounting::detect(record)).unzip();
     let us_per_io = cores.zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
     let doubt = warnings().find(|warning| DISQUALIFYING.contains(&warning.code)).map(|warning| warning.message.clone());
+    let mut interrupt_cpus = Vec::from_iter(point.interrupts.iter().flat_map(|lines| &lines.cpus).map(|rate| rate.cpu));
+    let mut unseen = None;
+    if interrupt_cpus.is_empty() && record.cpus.len() < record.machine.online_cpu_count {
+        let suspects = controller::unhogged_suspects(&rounds);
+        let remedy =
+            if suspects.is_some() { "The next probe puts hogs there" } else { "Give the daemon a --sweep instead" };
+        unseen = suspects.as_ref().is_none_or(|cpus| !cpus.is_empty()).then(|| {
+            format!("The disk's own interrupts cannot be seen, and may have gone to CPUs without a hog. {remedy}.")
+        });
+        // The hogs that this probe had are needed again.
+        interrupt_cpus = suspects
+            .into_iter()
+            .flatten()
+            .chain(record.cpus.iter().copied().filter(|_| record.cpus.len() > 1))
+            .collect();
+    }
     let unknown = match us_per_io {
         _ if point.foreign.other_iotoll => Some("Another iotoll was measuring at the same time.".to_owned()),
         None => Some("Its hogs were starved, or it had too few rounds.".to_owned()),
@@ -44,7 +61,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
         requests_per_io: requests_per_io(point, disk.as_deref()).unwrap_or(1.0),
         disk,
         cpus: report.instrument.cpus.clone(),
-        interrupt_cpus: point.interrupts.iter().flat_map(|lines| &lines.cpus).map(|rate| rate.cpu).collect(),
+        interrupt_cpus,
         iops,
         rate_reached: warnings().all(|warning| warning.code != WarningCode::RateNotReached),
         us_per_io,
@@ -53,7 +70,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
         warnings: warnings().map(|warning| warning.code.name()).collect(),
         ..Finding::default()
     };
-    (finding, doubt.or(unknown))
+    (finding, doubt.or(unknown).or(unseen))
 }
 
 #[cfg(test)]
@@ -118,6 +135,49 @@ mod tests {
         }
         let (found, doubt) = finding(&record, &analyse(&record), 0);
         assert_eq!((found.interrupt_cpus, doubt), (vec![1], None));
+    }
+
+    /// A probe with one hog, on the worker's CPU, of a disk whose lines are unknown.
+    fn on_one_cpu(world: World) -> Record {
+        let mut record = World { is_probe: true, ..world }.record(1);
+        record.cpus = vec![0];
+        record.points[0].target.as_mut().unwrap().device.interrupts.clear();
+        record.windows.iter_mut().for_each(|window| (window.all_times, _) = (None, window.cpus.pop()));
+        record
+    }
+
+    #[test]
+    fn interrupts_that_may_have_gone_to_a_cpu_without_a_hog_make_it_doubtful() {
+        let paced = crate::model::Workload { rate_iops: Some(20_000), ..Default::default() };
+        let mut record =
+            on_one_cpu(World { points: vec![(crate::measure::sim::stream(paced), mixed())], ..World::with(mixed()) });
+        let judged = |record: &Record| {
+            let (found, doubt) = finding(record, &analyse(record), 0);
+            (found.interrupt_cpus, doubt.is_some_and(|doubt| doubt.contains("CPUs without a hog")))
+        };
+        assert_eq!(judged(&record), (vec![1], true));
+        record
+            .windows
+            .iter_mut()
+            .flat_map(|window| &mut window.interrupts)
+            .for_each(|counts| _ = counts.all.insert(1, 50));
+        assert_eq!(judged(&record), (Vec::new(), false));
+        record.windows.iter_mut().for_each(|window| window.interrupts = None);
+        assert_eq!(judged(&record), (Vec::new(), true));
+    }
+
+    #[test]
+    fn storage_threads_on_a_cpu_without_a_hog_are_in_the_price() {
+        for irq_accounting in [false, true] {
+            let cost = Cost { io_threads: 0.1, iops: 20_000.0, ..Cost::default() };
+            let mut record = World { irq_accounting, noise: 0.0, ..World::with(cost) }.record(1);
+            for window in &mut record.windows {
+                let tasks = window.tasks.as_mut().unwrap();
+                let endio_ns = if window.role == crate::model::Role::Loaded { tasks.length_ns / 5 } else { 0 };
+                (tasks.storage_ns, tasks.storage_elsewhere_ns) = (Some(endio_ns), Some(endio_ns));
+            }
+            assert!((price_us(&record).value - 15.0).abs() < 0.1, "{irq_accounting}");
+        }
     }
 
     #[test]

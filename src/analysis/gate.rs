@@ -12,6 +12,8 @@ fn doubt(report: &Report, index: usize) -> Option<DoubtReason> {
         (DoubtReason::Skipped, point.skipped.is_some()),
         (DoubtReason::RunFailed, matches!(report.ending, Ending::Failed(_))),
         (DoubtReason::CommandFailed, has(WarningCode::CommandFailed)),
+        (DoubtReason::StdinConsumed, has(WarningCode::StdinConsumed)),
+        (DoubtReason::TargetStalled, has(WarningCode::TargetStalled)),
         (DoubtReason::NotOnDisk, is_direct && missed_disk),
         (DoubtReason::DiskSaturated, point.foreign.disk_saturated),
         (DoubtReason::OtherIotoll, point.foreign.other_iotoll),

@@ -2,8 +2,8 @@
 
 use super::rounds::Rounds;
 use super::traffic::Split;
-use super::{divide, estimate, ratio};
-use crate::model::{Audit, DeviceStack, Histogram, Io, IoCounts, IoUnit, Latency, Role, TargetKind, Window};
+use super::{divide, estimate, provenance, ratio};
+use crate::model::{Audit, Histogram, Io, IoCounts, IoUnit, Latency, Role, TargetKind, Window};
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -37,23 +37,6 @@ fn audit<'a>(windows: impl IntoIterator<Item = &'a &'a Window>) -> Audit {
     with_io.fold(Audit::default(), |sum, window| sum.plus(&window.audit))
 }
 
-/// The kernel's count for this process shows holes and caches. The disks' own shows those under a loop device too.
-fn from_device(rounds: &Rounds<'_>, audit: &Audit) -> Option<f64> {
-    let target = rounds.point.target.as_ref().filter(|target| target.kind != TargetKind::AllDisks)?;
-    if target.in_memory {
-        return Some(0.0);
-    }
-    let share = |bytes: u64| divide(bytes as f64, audit.read_bytes as f64).map(|share| share.min(1.0));
-    let (process, disks) = (audit.process_read_bytes.and_then(share), audit.disks.and_then(|d| share(d.read_bytes)));
-    let DeviceStack { layers, disks: names, .. } = &target.device;
-    match (process, disks) {
-        (Some(process), Some(disks)) => Some(process.min(disks)),
-        // A loop device, or a stack that ends in no disk, may be served from anywhere.
-        (Some(1.0), None) if layers.iter().any(|layer| layer.kind == "loop" || names.is_empty()) => None,
-        _ => process.or(disks),
-    }
-}
-
 fn hogs_change(rounds: &Rounds<'_>) -> Option<f64> {
     let main = Some(rounds.main()).filter(|main| rounds.record.hogs.is_some() && sum(main, |io| io.ops) >= 100)?;
     let iops = |windows: &[&Window]| estimate(windows.iter().map(|window| window.per_s(window.io.ops)));
@@ -66,12 +49,14 @@ fn hogs_change(rounds: &Rounds<'_>) -> Option<f64> {
 pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
     let (main, alone, point) = (rounds.main(), &rounds.alone, rounds.point);
     let (whole_run, beside_main) = (audit(&rounds.all), audit(&main));
-    let device_ns = beside_main.disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
+    let disks = point.target.as_ref().and_then(|target| provenance::disk_counts(target, &beside_main));
+    let device_ns = disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
     // A command's requests and bytes are the kernel's counts, which a sandbox may not show.
     let command = point.target.as_ref().filter(|target| target.kind == TargetKind::AllDisks);
     let (ops, is_known) = split.filter(|_| command.is_some()).map_or((sum(&main, |io| io.ops), true), Split::requests);
     let has_ops = is_known && command.is_none_or(|target| !target.device.disks.is_empty());
     let iops = divide(ops as f64 * 1e9, main.iter().map(|window| window.length_ns as f64).sum()).filter(|_| has_ops);
+    let own_target = point.target.as_ref().filter(|_| command.is_none());
     let has_bytes = command.is_none() || whole_run.process_read_bytes.is_some();
     Io {
         unit: if command.is_some() { IoUnit::DiskRequest } else { IoUnit::Operation },
@@ -98,7 +83,7 @@ pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
         device_depth: device_ns.and_then(|ns| divide(ns, beside_main.length_ns as f64)),
         batch: divide(sum(&main, |io| io.ops) as f64, sum(&main, |io| io.submits) as f64),
         syncs: sum(&main, |io| io.syncs),
-        from_device_share: from_device(rounds, &whole_run),
+        from_device_share: own_target.and_then(|target| provenance::from_device(target, &whole_run)?.ok()),
         audit: whole_run,
     }
 }

@@ -18,6 +18,7 @@ mod named_threads;
 mod neighbours;
 mod pairing;
 mod price;
+mod provenance;
 mod rounds;
 mod selftest;
 mod series;

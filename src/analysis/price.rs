@@ -22,6 +22,12 @@ fn own_parts(rounds: &Rounds<'_>, window: &Window, accounting: Accounting, inter
     Some(held.io_threads + held.interrupts * interrupt_scale + tasks.share(tasks.storage_ns? + servers_ns))
 }
 
+/// The storage threads and the daemons that served the load on CPUs without a hog.
+fn elsewhere(rounds: &Rounds<'_>, window: &Window) -> Option<f64> {
+    let (tasks, servers) = (window.tasks.as_ref()?, rounds.neighbours.servers_in(window));
+    Some(tasks.share(tasks.storage_elsewhere_ns? + servers.map(|server| server.elsewhere_ns).sum::<u64>()))
+}
+
 /// The time of the hogs and other people's work, over that of the hogs.
 fn crowding(rounds: &Rounds<'_>) -> f64 {
     let (mut hogs_ns, mut others_ns) = (0, 0);
@@ -60,7 +66,10 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let (machine, loaded, pacing) = (&rounds.record.machine, rows(&rounds.pairs), rows(&rounds.pacing));
     let tick = divide(TICK_NS, loaded.iter().map(|row| row.pair.loaded.length_ns as f64).sum())?;
     let in_ticks = |applies: bool| if applies { tick } else { 0.0 };
-    let less_steal = |row: &Row<'_>| Some(row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0));
+    let less_steal = |row: &Row<'_>| {
+        let unhogged = row.pair.rise(|window| elsewhere(rounds, window)).unwrap_or(0.0);
+        Some(row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0) + unhogged)
+    };
     let taken = less_timers(&loaded, &pacing, less_steal).map(|cores| cores.widened(in_ticks(machine.steal_reported)));
     // Unless the kernel accounts them, interrupts show only while a hog has the CPU. Other work gets its share too.
     let scale = if accounting.irq_time { 1.0 } else { crowding(rounds) };
@@ -69,7 +78,8 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let parts = parts.map(|cores| (cores.widened(in_ticks(accounting.irq_time)), PriceSource::Parts));
     let mut layers = point.target.iter().flat_map(|target| &target.device.layers);
     let hogs_see_all = rounds.record.cpus.len() >= machine.online_cpu_count
-        || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind));
+        || layers.all(|layer| WITHOUT_THREADS.contains(&&*layer.kind))
+        || machine.kernel_threads_visible && rounds.pairs.iter().all(|pair| elsewhere(rounds, pair.loaded).is_some());
     let taken = taken.filter(|_| hogs_see_all).map(|cores| (cores, PriceSource::Taken));
     if machine.irq_time_accounted { taken.or(parts) } else { parts.or(taken) }
 }

@@ -98,6 +98,8 @@ impl Split {
         let (own, foreign) = ([self.own.read, self.own.written], [self.foreign.read, self.foreign.written]);
         let ways = self.rises().into_iter().enumerate().map(|(way, (rise, burst))| match own[way] {
             0 if foreign[way] > 0 => (0.0, true),
+            // Its reads went to a disk that counts none, or to a server.
+            NOTICED_BYTES.. if way == 0 && self.disks.reads == 0 => (0.0, false),
             _ if burst <= FOREIGN_SHARE * rise => (rise, true),
             bytes => (rise * bytes as f64 / (bytes + foreign[way]) as f64, false),
         });

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgGroup, Args, ValueHint};
 
+use super::flags::Force;
 use crate::commands;
 use crate::daemon::config::{Address, BlockSize, Cap, Every, Options, ProbeOptions, Rate, Runtime, Share};
 use crate::model::units::{self, SECOND_NS};
@@ -27,6 +28,8 @@ pub struct Daemon {
     /// Also write the metrics to this file, for node_exporter's textfile collector
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     textfile: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
     /// Measure reads of this block device or file; a directory gets one probe file of 64 MiB, which is kept
     #[arg(long, value_name = "TARGET", value_hint = ValueHint::AnyPath, help_heading = "Probes")]
     probe: Vec<PathBuf>,
@@ -68,6 +71,7 @@ impl Daemon {
             listen: self.listen,
             state_dir: self.state_dir,
             textfile: self.textfile,
+            force: self.force.force,
             history_size: self.history_size,
             sweep: self.sweep,
             max_cpu_busy: self.max_cpu_busy,
@@ -92,7 +96,7 @@ fn parse_seconds(text: &str) -> Result<i64, String> {
 }
 
 fn parse_age(text: &str) -> Result<i64, String> {
-    if text == "all" { Ok(i64::MAX / 2) } else { parse_seconds(text) }
+    if text == "all" { Ok(commands::history::ALL_S) } else { parse_seconds(text) }
 }
 
 /// `None` is the newest.
@@ -131,15 +135,17 @@ pub struct History {
     /// Write the exported probe to this file
     #[arg(long, value_name = "FILE", requires = "export", value_hint = ValueHint::FilePath)]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
 }
 
 impl History {
     pub fn run(self) -> Result<Outcome> {
-        let Self { state_dir, since, probes, json, csv, step, export, save } = self;
+        let Self { state_dir, since, probes, json, csv, step, export, save, force } = self;
         let format =
             [(json, Format::Json), (csv, Format::Csv)].into_iter().find_map(|(is_on, format)| is_on.then_some(format));
         match export {
-            Some(ProbeId(id)) => commands::history::export(state_dir, id, save.as_deref()),
+            Some(ProbeId(id)) => commands::history::export(state_dir, id, force.save_to(save)),
             None => commands::history::show(state_dir, since, step, format.unwrap_or_default(), probes),
         }
     }

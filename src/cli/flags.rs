@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS, show_size};
-use crate::model::{Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, UsageError, Workload};
+use crate::model::{Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, UsageError, Workload};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;
@@ -230,10 +230,29 @@ pub struct OutputFlags {
     /// Also write the JSON to this file, atomically
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Force {
+    /// Let an output replace a file of another kind
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Force {
+    pub fn save_to(self, path: Option<PathBuf>) -> Option<SaveTo> {
+        path.map(|path| SaveTo { path, force: self.force })
+    }
 }
 
 impl OutputFlags {
     pub fn output(self) -> Output {
-        Output { format: if self.json { Format::Json } else { Format::Text }, save: self.save, per_cpu: false }
+        Output {
+            format: if self.json { Format::Json } else { Format::Text },
+            save: self.force.save_to(self.save),
+            per_cpu: false,
+        }
     }
 }

@@ -11,7 +11,6 @@ mod saved;
 mod streams;
 mod top;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -116,15 +115,18 @@ fn run(command: Command) -> Result<Outcome> {
 
 /// The helpers' arguments are iotoll's own, so they are kept out of the help and the completions.
 fn run_helper() -> Option<Result<()>> {
-    let mut words = std::env::args_os().skip(1).map(|word| word.into_string().ok());
-    let (name, argument) = (words.next()??, words.next()??);
-    match name.as_str() {
+    let mut words = std::env::args_os().skip(1);
+    let (name, path) = (words.next()?, PathBuf::from(words.next()?));
+    let (argument, next) = (path.to_string_lossy(), words.next().and_then(|word| word.into_string().ok()));
+    match name.to_str()? {
         helpers::HOGS => {
-            let working_set = words.next().flatten().and_then(|bytes| bytes.parse().ok());
+            let working_set = next.and_then(|bytes| bytes.parse().ok());
             units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, working_set))
         }
         helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
-        helpers::PROBE => Some(helpers::probe(&argument)),
+        helpers::PROBE => Some(helpers::probe(&path)),
+        helpers::TEXTFILE => Some(helpers::textfile(path.clone(), next.is_some())),
+        helpers::KEEPER => Some(helpers::keeper(&argument)),
         helpers::GUARD => Some(helpers::guard()),
         _ => None,
     }
@@ -156,8 +158,7 @@ pub fn main() -> ExitCode {
                 _ if error.is::<UsageError>() => (misused, format!("{error:#}")),
                 _ => (error.downcast_ref::<CannotRun>().map_or(failed, |cause| cause.status), format!("{error:#}")),
             };
-            // With standard error closed there is nobody left to tell.
-            let _ = writeln!(std::io::stderr(), "iotoll: {}", commands::clean(&message));
+            commands::complain(&message);
             status
         }
     })

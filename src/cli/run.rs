@@ -42,7 +42,7 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<Outcome> {
         let Self { words, interleave, repeat: repeats, prepare, sync, hogs, output, per_cpu } = self;
-        let mut plan = hogs.plan(0)?;
+        let mut plan = crate::model::Plan { wraps_command: true, ..hogs.plan(0)? };
         if interleave {
             super::flags::require_hogs(plan.hog, "--interleave")?;
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
+use super::flags::Force;
 use crate::commands;
 use crate::model::{Format, Outcome, Output, UsageError, units};
 
@@ -23,11 +24,11 @@ struct Form {
 }
 
 impl Form {
-    fn output(self, otherwise: Format) -> Output {
+    fn output(self, otherwise: Format, force: Force) -> Output {
         let chosen =
             [(self.json, Format::Json), (self.markdown, Format::Markdown), (self.html.is_some(), Format::Html)];
         let format = chosen.into_iter().find_map(|(wanted, format)| wanted.then_some(format)).unwrap_or(otherwise);
-        Output { format, save: self.html.filter(|path| path.as_os_str() != "-"), per_cpu: false }
+        Output { format, save: force.save_to(self.html.filter(|path| path.as_os_str() != "-")), per_cpu: false }
     }
 }
 
@@ -38,6 +39,8 @@ pub struct Report {
     file: PathBuf,
     #[command(flatten)]
     form: Form,
+    #[command(flatten)]
+    force: Force,
     /// Print one row of CSV for each point
     #[arg(long, conflicts_with = "form")]
     csv: bool,
@@ -48,7 +51,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<Outcome> {
-        let output = self.form.output(if self.csv { Format::Csv } else { Format::Text });
+        let output = self.form.output(if self.csv { Format::Csv } else { Format::Text }, self.force);
         commands::report::run(&self.file, &Output { per_cpu: self.per_cpu, ..output })
     }
 }
@@ -69,6 +72,8 @@ pub struct Compare {
     run_spread: f64,
     #[command(flatten)]
     form: Form,
+    #[command(flatten)]
+    force: Force,
 }
 
 impl Compare {
@@ -78,6 +83,6 @@ impl Compare {
             (2, true) => self.files.split_at(1),
             _ => bail!(UsageError("give two files, or A's files and then --vs and B's".to_owned())),
         };
-        commands::compare::run(a, b, self.run_spread, self.fail_above, &self.form.output(Format::Text))
+        commands::compare::run(a, b, self.run_spread, self.fail_above, &self.form.output(Format::Text, self.force))
     }
 }

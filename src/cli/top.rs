@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint, value_parser};
 
-use super::flags::WorkloadFlags;
+use super::flags::{Force, WorkloadFlags};
 use crate::commands;
 use crate::model::units::{self, MILLISECOND_NS};
 use crate::model::{Format, HogKind, Outcome, Stream, UsageError};
@@ -42,12 +42,15 @@ pub struct Top {
     #[arg(long, value_name = "FILE", requires = "target", value_hint = ValueHint::FilePath)]
     save: Option<PathBuf>,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
     workload: WorkloadFlags,
 }
 
 impl Top {
     pub fn run(self) -> Result<Outcome> {
-        let Self { target, interval: interval_ns, count, plain, json, replay, save, workload } = self;
+        let Self { target, interval: interval_ns, count, plain, json, replay, save, force, workload } = self;
+        let save = force.save_to(save);
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let has_screen = std::io::stdout().is_terminal() && std::io::stdin().is_terminal() && !is_dumb;
         let format = if json { Some(Format::Json) } else { (plain || !has_screen).then_some(Format::Text) };

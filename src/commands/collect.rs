@@ -10,19 +10,25 @@ use crate::model::units::show_bytes;
 use crate::model::{Kind, Program, Record, Role};
 use crate::{analysis, render};
 
-pub fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record) -> Result<()> {
+/// Without `patience`, a target that stalls ends the run at once.
+pub fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Record, patience: bool) -> Result<()> {
     let (deliver, samples) = crossbeam_channel::unbounded();
     let precise = AtomicBool::new(false);
     std::thread::scope(|scope| {
         // The terminal is a wrapped command's own.
         let progress = Progress::new(record.kind != Kind::Run);
-        // Waking this thread is a fair part of iotoll's own cost, so unless somebody is watching it gets whole rounds.
-        let at_once = progress.is_shown() || record.program != Program::Rounds;
+        if patience {
+            let progress = progress.clone();
+            machine.wait_out_stalls(record.timing.runtime_ns, move |message| progress.note(&message));
+        }
+        // Waking this thread is a fair part of iotoll's own cost, so it gets samples only when it has a use for them.
+        let (at_once, each_round) =
+            (progress.is_shown() || record.program != Program::Rounds, record.precision.is_some());
         let enough = || precise.load(Relaxed);
         let sample = move || {
             let mut batch = Vec::new();
             let keep = |sample: Sample| {
-                let is_due = at_once || sample.ends_round;
+                let is_due = at_once || each_round && sample.ends_round;
                 batch.push(sample);
                 if is_due {
                     let _ = deliver.send(std::mem::take(&mut batch));
@@ -32,7 +38,9 @@ pub fn collect(mut machine: RealMachine, schedule: &Schedule, record: &mut Recor
             let _ = deliver.send(batch);
             ended
         };
-        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample)?;
+        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn_scoped(scope, sample);
+        let sampler = sampler
+            .map_err(|error| super::limits::explain(anyhow::Error::new(error).context("cannot start the sampler")))?;
         let mut report = analysis::analyse(record);
         // Unlike a plain `recv`, a selection does not spin before it sleeps.
         let mut waiting = crossbeam_channel::Select::new();

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 
 use super::console;
+use super::output_file::OutputFile;
+use super::watchdog::Watchdog;
 use crate::model::{Format, Kind, Outcome, Output, Record, UsageError, Verdict};
 use crate::render::{self, document};
 use crate::{analysis, store};
@@ -27,6 +29,8 @@ fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {
 }
 
 pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64>, output: &Output) -> Result<Outcome> {
+    let (watchdog, inputs) = (Watchdog::default(), a.iter().chain(b).map(PathBuf::as_path));
+    let page = OutputFile::check(output.save.as_ref(), store::Form::Page, inputs, &watchdog)?;
     let comparison = analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above)
         .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
     let write = |out: &mut dyn Write, format| match format {
@@ -35,12 +39,9 @@ pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64
         Format::Html => out.write_all(document::of_comparison(&comparison).html().as_bytes()),
         Format::Text | Format::Csv => out.write_all(render::compare::text(&comparison).as_bytes()),
     };
-    if let Some(path) = &output.save {
-        store::Destination::new(path, a.iter().chain(b).map(PathBuf::as_path))?
-            .write(|out| write(out, output.format))?;
-    }
     // Beside a page, the text still goes to the log of whatever is being gated.
-    console::print(|out| write(out, if output.save.is_some() { Format::Text } else { output.format }))?;
+    let printed = console::print(|out| write(out, if page.is_some() { Format::Text } else { output.format }));
+    page.map_or(Ok(()), |page| page.write(true, &watchdog, |out| write(out, output.format))).and(printed)?;
     Ok(match comparison.verdict {
         None | Some(Verdict::Pass) => Outcome::Done,
         Some(Verdict::Fail) => Outcome::LimitNotMet,

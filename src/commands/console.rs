@@ -55,7 +55,19 @@ pub fn note(text: &str) {
     let _ = io::stderr().write_all(render::paragraph(text).as_bytes());
 }
 
+/// Says why iotoll is ending. With standard error closed there is nobody left to tell.
+pub fn complain(message: &str) {
+    let _ = writeln!(io::stderr(), "iotoll: {}", render::clean(message));
+}
+
+/// Ends the process without unwinding, for when a thread is stuck in the kernel.
+pub fn abort(message: &str, status: i32) -> ! {
+    complain(message);
+    std::process::exit(status)
+}
+
 /// Live lines on standard error, if that is a terminal. They are gone when this is dropped.
+#[derive(Clone)]
 pub struct Progress(ProgressBar);
 
 impl Progress {
@@ -63,6 +75,10 @@ impl Progress {
         let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
         let bar = if wanted { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
         Self(bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
+    }
+
+    pub fn note(&self, text: &str) {
+        self.0.suspend(|| note(text));
     }
 
     pub fn is_shown(&self) -> bool {

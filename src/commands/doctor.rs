@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::watchdog::Watchdog;
 use super::{console, hogs, targets};
 use crate::host::Host;
 use crate::load::{Stop, Target, probe_engine};
 use crate::model::doctor::{Check, Diagnosis};
-use crate::model::units::{show_cpus, show_micros};
+use crate::model::units::{SECOND_NS, show_cpus, show_micros};
 use crate::model::{EngineKind, FORMAT, FORMAT_VERSION, Format, MachineFacts, Outcome, TargetFacts, Workload};
 use crate::render;
 use crate::sys::sched;
@@ -21,10 +22,14 @@ pub fn run(path: Option<&Path>, format: Format) -> Result<Outcome> {
     let mut checks = hog_checks(&host, &machine, &stop)?;
     checks.extend(accounting_checks(&host, &machine));
     checks.extend([EngineKind::IoUring, EngineKind::Libaio].map(engine_check));
-    let target = match targets::open(&host, path, &[]) {
-        Ok(target) => {
-            let facts = targets::describe(&host, &target);
-            checks.extend(target_checks(&host, &target, &facts));
+    let examine = || {
+        let target = targets::open(&host, path, &[])?;
+        let facts = targets::describe(&host, &target);
+        Ok((target_checks(&host, &target, &facts), facts))
+    };
+    let target = match Watchdog::new(stop, 15 * SECOND_NS, 1).watch::<Result<_>>(targets::name(path), examine) {
+        Ok((more, facts)) => {
+            checks.extend(more);
             Some(facts)
         }
         Err(error) if path.is_some_and(|path| !path.exists()) => return Err(error),
@@ -60,7 +65,7 @@ fn hog_checks(host: &Host, machine: &MachineFacts, stop: &Stop) -> Result<Vec<Ch
             cpus.len() >= machine.online_cpu_count,
             &format!("hogs can run on all of them: {}", show_cpus(&cpus)),
             &format!("hogs can run only on {}; interrupts on other CPUs are missed", show_cpus(&cpus)),
-            "run iotoll without taskset or a cpuset",
+            "run iotoll without taskset or a cpuset; name CPUs in isolcpus with --cpus",
         ),
         either(
             "gap threshold",

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 
 use super::session::Session;
-use super::{console, streams, targets};
+use super::watchdog::Watchdog;
+use super::{console, limits, streams, targets};
 use crate::load::fs::{self, Area, Phase, bonnie, commit, files, iozone};
-use crate::load::{Load, Stop, Target};
+use crate::load::{Load, Stalled, Stop, Target};
 use crate::measure::Subject;
 use crate::model::units::{KIB, MIB, SECOND_NS, show_size};
 use crate::model::{
@@ -39,13 +40,14 @@ impl Place {
     }
 
     fn with_load(&self, point: Point, load: Box<dyn Load>) -> (Point, Subject) {
-        (point, Subject { load, device: self.facts.device.clone() })
+        let flushes = point.workload.as_ref().is_some_and(|workload| workload.rw.writes()) || point.name == "rewrite";
+        (point, Subject { load, device: self.facts.device.clone(), target: self.facts.path.clone(), flushes })
     }
 
     fn hire(&self, session: &Session, phases: &[Phase]) -> Result<Vec<(Point, Subject)>> {
         let hire = |phase: &Phase| {
             let point = self.point(session, phase.test, &phase.workload)?;
-            let load = phase.hire(&point.io_cpus, &session.stop)?;
+            let load = phase.hire(&point.io_cpus, &session.stop).map_err(limits::explain)?;
             Ok(self.with_load(point, load))
         };
         phases.iter().map(hire).collect()
@@ -53,7 +55,7 @@ impl Place {
 }
 
 /// Gone when this is dropped, on every path out of the command.
-struct Clearing(Area);
+struct Clearing(Area, Stop, Watchdog);
 
 impl Drop for Clearing {
     fn drop(&mut self) {
@@ -61,7 +63,7 @@ impl Drop for Clearing {
         let remark = || console::note(&format!("Removing {path}. Ctrl-C leaves that to the next run."));
         let cleared = std::thread::scope(|scope| {
             scope.spawn(|| done.sleep(std::time::Duration::from_secs(1)).is_ok().then(remark));
-            let cleared = self.0.clear();
+            let cleared = self.2.watch(&path, || self.0.clear(&self.1));
             done.request();
             cleared
         });
@@ -95,6 +97,25 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
         ..Workload::default()
     };
     let mut session = Session::new(plan, output, [])?;
+    let (mut clearing, watchdog) = (None, session.watchdog.clone());
+    let set_up = || set_up(&mut session, directory, work, base, (suite, bytes), &mut clearing);
+    let (place, points) = watchdog.watch(targets::name(directory), set_up)?;
+    let outcome = session.run(Kind::Fs, points);
+    // Closing or removing a file there would hang too. The next run clears what is left.
+    if outcome.as_ref().is_err_and(|error| error.is::<Stalled>()) {
+        std::mem::forget((place, clearing));
+    }
+    outcome
+}
+
+fn set_up(
+    session: &mut Session,
+    directory: Option<&Path>,
+    work: FsWork,
+    base: Workload,
+    (suite, bytes): (Suite, u64),
+    clearing: &mut Option<Clearing>,
+) -> Result<(Place, Vec<(Point, Subject)>)> {
     if let Some(path) = directory.filter(|path| path.exists() && !path.is_dir()) {
         bail!(UsageError(format!(
             "{} is not a directory; fs needs one, and writes only files of its own",
@@ -102,7 +123,9 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
         )));
     }
     // First, since what a killed run left may be using the space that this one needs.
-    for abandoned in targets::places(&session.host, directory).iter().flat_map(|place| fs::clear_abandoned(place)) {
+    for abandoned in
+        targets::places(&session.host, directory).iter().flat_map(|place| fs::clear_abandoned(place, &session.stop))
+    {
         console::note(&format!("Removed {}, which an earlier run had left", abandoned.display()));
     }
     let target = targets::open(&session.host, directory, &[&base])?;
@@ -110,25 +133,29 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
     let place = Place { base: Workload { target: facts.path.clone(), ..base }, target, facts };
     let max_p99_ns = if let FsWork::Commit { max_p99_ns, .. } = work { max_p99_ns } else { None };
     session.plan.fs = Some(FsFacts { suite, space: place.target.space(), max_p99_ns });
+    if place.facts.in_memory {
+        session.check_memory("the scratch files", bytes, "their size or number")?;
+    }
     console::note(&format!("Using up to {} of scratch space in {}", show_size(bytes), place.facts.path));
     session.start_hogs()?;
-    let mut _clearing = None;
     let points = match work {
         FsWork::Bonnie { size, seekers, depths } => {
             let base = Workload { size: Some(size), ..place.base.clone() };
-            let mut points = place.hire(&session, &bonnie::phases(&place.target, &base, seekers)?)?;
-            points.extend(at_depths(&mut session, &place, size, &depths)?);
+            let mut points = place.hire(session, &bonnie::phases(&place.target, &base, seekers)?)?;
+            points.extend(at_depths(session, &place, size, &depths)?);
             points
         }
-        FsWork::Iozone { sizes, records, direct } => matrix(&session, &place, &sizes, &records, direct)?,
+        FsWork::Iozone { sizes, records, direct } => matrix(session, &place, &sizes, &records, direct)?,
         FsWork::Files { count, file_bytes } => {
             let failed =
                 |error| anyhow!("cannot make a scratch directory in {}: {error}; name another", place.facts.path);
             let area = Area::create(place.target.path()).map_err(failed)?;
-            _clearing = Some(Clearing(area.clone()));
+            *clearing = Some(Clearing(area.clone(), session.stop.clone(), Watchdog::new(session.stop.clone(), 0, 1)));
             let count = count.map_or_else(|| files::affordable_count(&area, file_bytes), Ok).map_err(failed)?;
+            // Two trees, with their directories.
+            place.target.check_inodes(2 * (count + count.div_ceil(fs::FILES_PER_DIRECTORY)))?;
             let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
-            let mut points = place.hire(&session, &files::phases(area, count, &base))?;
+            let mut points = place.hire(session, &files::phases(area, count, &base))?;
             // The files have to go anyway, so their deletion may as well be measured to its end.
             // No limit, as the largest number that every reader of JSON keeps exact.
             points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some((1 << 53) - 1));
@@ -136,12 +163,12 @@ pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -
         }
         FsWork::Commit { entry_bytes, .. } => {
             let workload = Workload { rw: Rw::Write, bs: entry_bytes, fdatasync: Some(1), ..place.base.clone() };
-            let point = place.point(&session, "commit", &workload)?;
+            let point = place.point(session, "commit", &workload)?;
             let crew = commit::hire(&place.target, &workload, &point.io_cpus, &session.stop)?;
             vec![place.with_load(point, Box::new(crew))]
         }
     };
-    session.run(Kind::Fs, points)
+    Ok((place, points))
 }
 
 /// Bonnie's block and seek phases again, with direct I/O: behind the page cache, a depth would not reach the disk.
@@ -153,7 +180,7 @@ fn at_depths(session: &mut Session, place: &Place, size: u64, depths: &[u32]) ->
         Stream { target: Some(place.target.path().to_owned()), workload }
     };
     let streams: Vec<Stream> = depths.iter().flat_map(|&depth| tests.map(|(_, rw)| stream(depth, rw))).collect();
-    let mut points = streams::prepare(session, &streams)?;
+    let mut points = streams::start_workers(session, &streams, &mut Default::default())?;
     for (((point, _), (test, _)), stream) in points.iter_mut().zip(tests.iter().cycle()).zip(&streams) {
         point.name = format!("{} at depth {}", test.replace('_', " "), stream.workload.iodepth);
         (point.phase, point.limit_ns) = (Some((*test).to_owned()), Some(DEPTH_PHASE_NS));

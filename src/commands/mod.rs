@@ -8,7 +8,9 @@ pub mod doctor;
 pub mod fs;
 pub mod history;
 mod hogs;
+mod limits;
 pub mod measure;
+mod output_file;
 pub mod report;
 pub mod run;
 pub mod selftest;
@@ -16,15 +18,18 @@ mod session;
 mod streams;
 mod targets;
 pub mod top;
+mod watchdog;
 
-pub use self::console::print;
+pub use self::console::{complain, print};
 pub use crate::load::Stopped;
-pub use crate::render::clean;
 
 /// The processes that iotoll starts as its own helpers.
 pub mod helpers {
     pub use super::daemon::probe::{SUBCOMMAND as PROBE, serve as probe};
-    pub use crate::load::command::{GUARD_SUBCOMMAND as GUARD, serve_guard as guard};
+    pub use super::daemon::textfile::{SUBCOMMAND as TEXTFILE, serve as textfile};
+    pub use crate::load::command::{
+        GUARD_SUBCOMMAND as GUARD, KEEPER_SUBCOMMAND as KEEPER, serve_guard as guard, serve_keeper as keeper,
+    };
     pub use crate::load::hog::{SUBCOMMAND as HOGS, serve as hogs};
     pub use crate::load::known::{NEIGHBOUR_SUBCOMMAND as NEIGHBOUR, serve_neighbour as neighbour};
 }

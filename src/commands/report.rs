@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::console;
+use super::output_file::OutputFile;
+use super::watchdog::Watchdog;
 use crate::model::{Format, Outcome, Output, Record, Report};
 use crate::render::{self, document};
 use crate::{analysis, store};
@@ -21,11 +23,13 @@ pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Out
 }
 
 pub fn run(file: &Path, output: &Output) -> Result<Outcome> {
+    let watchdog = Watchdog::default();
+    let page = OutputFile::check(output.save.as_ref(), store::Form::Page, [file], &watchdog)?;
     let record = store::open(file)?;
     let report = analysis::analyse(&record);
     let contents = |out: &mut dyn Write| write(out, &report, &record, output);
-    match &output.save {
-        Some(path) => store::Destination::new(path, [file])?.write(contents)?,
+    match page {
+        Some(page) => page.write(true, &watchdog, contents)?,
         None => console::print(contents)?,
     }
     Ok(Outcome::Done)

@@ -24,10 +24,11 @@ pub fn run(wrapped: Wrapped, plan: Plan, output: Output) -> Result<Outcome> {
         filesystem: None,
         in_memory: false,
         has_holes: false,
+        is_uncounted: false,
         device: device.clone(),
     };
     let name = wrapped.words.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let point = Point { name, target: Some(target), io_cpus: session.cpus.clone(), ..Point::default() };
     let load = Wrapper::new(wrapped, session.cpus.clone(), relay)?;
-    session.run(Kind::Run, vec![(point, Subject { load: Box::new(load), device })])
+    session.run(Kind::Run, vec![(point, Subject::new(Box::new(load), device))])
 }

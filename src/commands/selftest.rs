@@ -27,7 +27,7 @@ pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
         session.stop.check()?;
         let skipped = crew.as_ref().err().map(|error| format!("{error:#}"));
         let point = Point { name: load.name(), known: Some(load), skipped, ..placed.clone() };
-        points.push((point, Subject { load: Box::new(crew.unwrap_or_default()), device: Default::default() }));
+        points.push((point, Subject::new(Box::new(crew.unwrap_or_default()), Default::default())));
     }
     session.run(Kind::Selftest, points)
 }

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::collect::collect;
 use super::console;
+use super::output_file::OutputFile;
+use super::watchdog::Watchdog;
 use crate::host::Host;
-use crate::load::command::Script;
+use crate::load::command::Victim;
 use crate::load::hog::Hogs;
-use crate::load::{Stop, Stopped};
+use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
     Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Program, Record, Report,
     SMALL_MACHINE_CPUS, UsageError, Verdict,
 };
-use crate::store::Destination;
+use crate::store::Form;
 use crate::sys::sched;
 use crate::{analysis, render};
 
@@ -28,7 +31,9 @@ pub struct Session {
     pub cpus: Vec<Cpu>,
     pub plan: Plan,
     output: Output,
-    destination: Option<Destination>,
+    pub watchdog: Watchdog,
+    destination: Option<OutputFile>,
+    victim: Option<Victim>,
     hogs: Option<(Hogs, HogFacts)>,
 }
 
@@ -57,11 +62,17 @@ impl Session {
     ) -> Result<Self> {
         // If it is inherited as ignored, the kernel discards the status of every child.
         crate::sys::signal::restore_default(libc::SIGCHLD);
-        let allowed = sched::allowed_cpus().context("cannot find out which CPUs this process may use")?;
-        let cpus = plan.cpus.clone().unwrap_or_else(|| allowed.clone());
+        let mut allowed = sched::allowed_cpus().context("cannot find out which CPUs this process may use")?;
+        let (host, cpus) = (Host::real(), plan.cpus.clone().unwrap_or_else(|| allowed.clone()));
+        if cpus.iter().any(|cpu| !allowed.contains(cpu)) {
+            // Those in isolcpus are outside every default mask, but may be asked for.
+            allowed = sched::permitted_among(&[allowed, host.isolated_cpus()].concat())?;
+        }
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
-        let destination = output.save.as_deref().map(|path| Destination::new(path, inputs)).transpose()?;
-        Ok(Self { host: Host::real(), stop, cpus, plan, output, destination, hogs: None })
+        let watchdog = Watchdog::new(stop.clone(), plan.runtime_ns, if plan.wraps_command { 125 } else { 1 });
+        let destination = OutputFile::check(output.save.as_ref(), Form::Result, inputs, &watchdog)?;
+        let victim = plan.victim.clone().map(|line| Victim::new(line, &cpus)).transpose()?;
+        Ok(Self { host, stop, cpus, plan, output, watchdog, destination, victim, hogs: None })
     }
 
     /// A point with the CPUs that its load's threads run on. On a large machine they are pinned, so that few CPUs are
@@ -140,12 +151,7 @@ impl Session {
         };
         let schedule = Schedule::new(&record, self.plan.runtime_ns, self.plan.is_probe, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
-        let victim = self.plan.victim.clone().map(|line| Script {
-            role: "--victim",
-            line,
-            cpus: self.cpus.clone(),
-            foreground: false,
-        });
+        let victim = self.victim.take();
         let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, victim, self.stop.clone());
         (record, schedule, machine)
     }
@@ -155,7 +161,7 @@ impl Session {
         let (mut record, schedule, machine) = self.begin(kind, points);
         // Ctrl-C reaches helper processes too, and their end may be noticed first.
         let is_failure = |error: &anyhow::Error| !error.is::<Stopped>() && self.stop.check().is_ok();
-        let ended = collect(machine, &schedule, &mut record);
+        let ended = collect(machine, &schedule, &mut record, true);
         record.ending = match &ended {
             Ok(()) => Ending::Complete,
             Err(error) if is_failure(error) => Ending::Failed(format!("{error:#}")),
@@ -163,18 +169,23 @@ impl Session {
         };
         let report = analysis::analyse(&record);
         let failure = ended.err().filter(|_| record.ending != Ending::Interrupted);
+        // The file to save in may be on the same dead disk.
+        let is_stalled = failure.as_ref().is_some_and(|error| error.is::<Stalled>());
+        self.watchdog.patience = if is_stalled { Duration::from_millis(1500) } else { Duration::from_secs(9) };
         let has_nothing = failure.is_some() && report.points.iter().all(|point| point.rounds == 0);
         let delivered = if has_nothing { Ok(()) } else { self.deliver(&report, &record) };
         failure.map_or(delivered, Err).map(|()| outcome(&report, &record))
     }
 
-    /// Neither a full disk nor a closed pipe keeps the result from going the other way.
+    /// Neither a dead or full disk nor a closed pipe keeps the result from going the other way.
     fn deliver(&self, report: &Report, record: &Record) -> Result<()> {
-        let json = |out: &mut dyn std::io::Write| render::json::write_result(out, report, record);
-        let saved = self.destination.as_ref().map_or(Ok(()), |destination| destination.write(json));
         let contents = |out: &mut dyn std::io::Write| super::report::write(out, report, record, &self.output);
         let is_aside = record.kind == Kind::Run && self.output.format == Format::Text;
-        saved.and(if is_aside { console::print_aside(contents) } else { console::print(contents) })
+        let printed = if is_aside { console::print_aside(contents) } else { console::print(contents) };
+        let json = |out: &mut dyn std::io::Write| render::json::write_result(out, report, record);
+        // Ctrl-C has ended the run, and must not cost the file as well.
+        let watchdog = if self.stop.is_requested() { self.watchdog.after_stop() } else { self.watchdog.clone() };
+        self.destination.as_ref().map_or(Ok(()), |file| file.write(record.is_complete(), &watchdog, json)).and(printed)
     }
 }
 

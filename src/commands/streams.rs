@@ -1,12 +1,13 @@
 //! Turns workloads into points that are ready to run.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::session::Session;
-use super::{console, targets};
+use super::{console, limits, targets};
 use crate::load::{Crew, Target, stream};
 use crate::measure::Subject;
 use crate::model::units::show_size;
@@ -27,8 +28,18 @@ pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, 
     prepare_on(session, streams, &mut Targets::new())
 }
 
-/// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
+/// Ends the process if a target does not answer.
 pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targets) -> Result<Vec<(Point, Subject)>> {
+    let names: BTreeSet<String> = streams.iter().map(|stream| targets::name(stream.target.as_deref())).collect();
+    session.watchdog.clone().watch(Vec::from_iter(names).join(" or "), || start_workers(session, streams, targets))
+}
+
+/// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
+pub fn start_workers(
+    session: &mut Session,
+    streams: &[Stream],
+    targets: &mut Targets,
+) -> Result<Vec<(Point, Subject)>> {
     let filled: Vec<Option<PathBuf>> = targets.keys().cloned().collect();
     let mut drafts = Vec::new();
     for stream in streams {
@@ -47,7 +58,8 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
         let mut point = Point { target: Some(facts.clone()), ..placed };
         let checked = stream::choose_engine(&mut workload).and_then(|engine| {
             point.engine = Some(engine);
-            target.check(&workload, targets::alignment(&session.host, target))
+            target.check(&workload, targets::alignment(&session.host, target))?;
+            check_polling(session, &workload, facts)
         });
         drafts.push(Draft { stream, workload, point, crew: checked.map(|()| Crew::default()) });
     }
@@ -61,6 +73,9 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
         let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
         if let Some(buffered) = users.map(|draft| draft.workload.buffered).min() {
+            if facts.in_memory {
+                session.check_memory("the scratch file", facts.size, "--size")?;
+            }
             console::note(&format!("Writing a scratch file of {} in {}", show_size(facts.size), facts.path));
             target.fill(buffered, &session.stop)?;
         }
@@ -69,7 +84,7 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
     for draft in drafts.iter_mut().filter(|draft| draft.crew.is_ok()) {
         let (target, _) = &targets[&draft.stream.target];
         let hired = stream::hire(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
-        draft.crew = hired.map(|(crew, features)| {
+        draft.crew = hired.map_err(limits::explain).map(|(crew, features)| {
             draft.point.engine.get_or_insert_default().features = features;
             crew
         });
@@ -79,13 +94,32 @@ pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targe
     Ok(any_can_run(drafts)?.into_iter().zip(names).map(|(draft, name)| draft.finish(name)).collect())
 }
 
+/// Without poll queues, newer kernels accept a polled ring and quietly use interrupts.
+fn check_polling(session: &Session, workload: &Workload, facts: &TargetFacts) -> Result<()> {
+    let layers = || facts.device.layers.iter().filter(|_| workload.iopoll);
+    if let Some(layer) = layers().find(|layer| session.host.can_poll(&layer.name) == Some(false)) {
+        bail!(
+            "--iopoll needs a device with poll queues, and queue/io_poll of {} is 0; for NVMe, load the driver with \
+             poll_queues=N",
+            layer.name
+        );
+    } else if workload.iopoll && layers().all(|layer| session.host.can_poll(&layer.name).is_none()) {
+        console::note(&format!(
+            "Whether {} has poll queues is unknown. Without them, --iopoll uses interrupts.",
+            facts.path
+        ));
+    }
+    Ok(())
+}
+
 impl Draft<'_> {
     fn finish(self, name: String) -> (Point, Subject) {
         let name = if name.is_empty() { self.workload.name() } else { name };
         let skipped = self.crew.as_ref().err().map(|error| format!("{error:#}"));
         let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
+        let (target, flushes) = (self.workload.target.clone(), self.workload.rw.writes());
         let point = Point { name, workload: Some(self.workload), skipped, ..self.point };
-        (point, Subject { load: Box::new(self.crew.unwrap_or_default()), device })
+        (point, Subject { load: Box::new(self.crew.unwrap_or_default()), device, target, flushes })
     }
 }
 

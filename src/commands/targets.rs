@@ -27,6 +27,10 @@ pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result
     }
 }
 
+pub fn name(path: Option<&Path>) -> String {
+    path.map_or("the place for a scratch file".to_owned(), |path| path.display().to_string())
+}
+
 /// Where a scratch file may go, best first.
 pub fn places(host: &Host, named: Option<&Path>) -> Vec<PathBuf> {
     if let Some(path) = named {
@@ -70,6 +74,7 @@ pub fn describe(host: &Host, target: &Target) -> TargetFacts {
         filesystem: matches!(kind, TargetKind::File | TargetKind::Scratch).then(|| host.filesystem_of(path)).flatten(),
         in_memory: kind == TargetKind::Zero || on_memory_disk || host.is_in_memory(path),
         has_holes: target.has_holes(),
+        is_uncounted: device.disks.iter().any(|disk| !host.counts_traffic(disk)),
         device,
     }
 }

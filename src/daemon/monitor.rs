@@ -126,8 +126,10 @@ impl Monitor {
         rates.sort_by_key(|disk| &disk.name);
         let mut span = Span { time_s, sampled_s: seconds, cpu: activity.cpu, disks: BTreeMap::new() };
         for rate in rates {
+            // A busy disk whose lines stand still is polled, or their counts are made up.
+            let is_counted = |&per_s: &f64| per_s > 0.0 || rate.reads_per_s + rate.writes_per_s < 100.0;
             let (estimate, interrupts_per_s) =
-                (self.estimate(rate, time_s), interrupts.get(rate.name.as_str()).copied());
+                (self.estimate(rate, time_s), interrupts.get(rate.name.as_str()).copied().filter(is_counted));
             let over = |seconds: f64, interrupts_s: f64| DiskTotals {
                 reads: (rate.reads_per_s * seconds).round(),
                 writes: (rate.writes_per_s * seconds).round(),

@@ -5,12 +5,16 @@ use std::path::Path;
 
 use procfs::DiskStat;
 
-use super::disks::{SECTOR_BYTES, parse_disks};
+use super::disks::{SECTOR_BYTES, busy_ms, parse_disks};
 use super::{Host, InterruptTable, Stat, counter_step, read_text};
 use crate::model::{Activity, CpuSplit, CpuTimes, DiskRate, InterruptRate};
 
 /// That of nearly every machine. Only proportions are taken from a copy, so another does no harm.
 const COPIED_TICK_NS: u64 = 10_000_000;
+
+/// Far beyond any device, a RAM disk included.
+const MOST_REQUESTS_PER_S: f64 = 1e9;
+const MOST_BYTES_PER_S: f64 = 1e13;
 
 /// A file that is missing only leaves its part out.
 #[derive(Default)]
@@ -18,6 +22,10 @@ pub struct Reading {
     stat: Option<Stat>,
     interrupts: Option<InterruptTable>,
     disks: Vec<DiskStat>,
+    /// Nothing says how far apart copies were really taken, so their counters cannot be checked against the time.
+    is_copy: bool,
+    /// It has only some of the interrupts' lines.
+    is_partial: bool,
 }
 
 impl Host {
@@ -28,6 +36,7 @@ impl Host {
                 stat: self.stat(),
                 interrupts: self.interrupts(),
                 disks: self.disk_stats(|_| true).unwrap_or_default(),
+                ..Reading::default()
             },
         }
     }
@@ -40,7 +49,7 @@ impl Host {
     pub fn interrupt_reading(&self, wanted: impl Fn(&str) -> bool) -> Reading {
         let text = self.interrupts_text().unwrap_or_default();
         let lines = text.lines().filter(|line| line.split_once(':').is_none_or(|(label, _)| wanted(label.trim())));
-        Reading { interrupts: InterruptTable::from_lines(lines), ..Reading::default() }
+        Reading { interrupts: InterruptTable::from_lines(lines), is_partial: true, ..Reading::default() }
     }
 }
 
@@ -64,8 +73,9 @@ fn disk_rate(now: &DiskStat, then: &DiskStat, seconds: f64) -> Option<DiskRate> 
         reads_per_s,
         writes_per_s,
         bytes_per_io: (transfers > 0.0).then(|| (read_bytes_per_s + written_bytes_per_s) / transfers),
-        busy_percent: (per_s(|disk| disk.time_in_progress)? / 10.0).min(100.0),
+        busy_percent: (busy_ms(now, then)? as f64 / seconds / 10.0).min(100.0),
     })
+    .filter(|_| transfers < MOST_REQUESTS_PER_S && read_bytes_per_s + written_bytes_per_s < MOST_BYTES_PER_S)
 }
 
 impl Reading {
@@ -78,6 +88,8 @@ impl Reading {
             stat: stat.map(|text| Stat::parse(&text, COPIED_TICK_NS)),
             interrupts: interrupts.and_then(|text| InterruptTable::parse(&text)),
             disks: disks.map(|text| parse_disks(&text, |_| true)).unwrap_or_default(),
+            is_copy: true,
+            is_partial: false,
         })
     }
 
@@ -88,12 +100,16 @@ impl Reading {
             // Added up here, since the kernel's own sum jumps when a CPU comes or goes.
             let mut sum =
                 if now.cpus.is_empty() { moved(&now.all, &then.all).unwrap_or_default() } else { CpuTimes::default() };
+            let mut is_made_up = false;
             for (&cpu, times) in &now.cpus {
                 let times = then.cpus.get(&cpu).and_then(|then| moved(times, then)).unwrap_or_default();
+                let is_sound = self.is_copy || times.fits((interval_s * 1e9) as u64);
+                is_made_up |= !is_sound && then.cpus.contains_key(&cpu);
+                let times = if is_sound { times } else { CpuTimes::default() };
                 activity.cpus.insert(cpu, CpuSplit::of(&times));
                 sum = sum.plus(&times);
             }
-            activity.cpu = CpuSplit::of(&sum);
+            activity.cpu = CpuSplit::of(&sum).filter(|_| !is_made_up);
         }
         if let Some(table) = self.interrupts.clone().zip(earlier.interrupts.as_ref()).map(|(now, then)| now.since(then))
         {
@@ -111,6 +127,10 @@ impl Reading {
                 disks: served.get(&row.label).cloned().unwrap_or_default(),
             });
             activity.interrupts = rates.collect();
+            // The timer that ended the interval was an interrupt, so a table that stood still is made up.
+            if !self.is_copy && !self.is_partial && activity.interrupts.iter().all(|line| line.per_s == 0.0) {
+                activity.interrupts.clear();
+            }
         }
         let before: BTreeMap<&str, &DiskStat> = earlier.disks.iter().map(|disk| (disk.name.as_str(), disk)).collect();
         let used = self.disks.iter().filter(|disk| disk.reads > 0 || disk.writes > 0);
@@ -137,6 +157,31 @@ mod tests {
         );
         let split = Some(CpuSplit { user: 10.0, sys: 15.0, idle: 75.0, ..CpuSplit::default() });
         assert_eq!((found.cpu, found.cpus), (split, [(0, split), (1, None), (2, None), (4, None)].into()));
+    }
+
+    #[test]
+    fn live_counters_that_are_stuck_or_impossible_give_nothing() {
+        let live = |stat: &str, count: u32| {
+            let (stat, interrupts) = (format!("cpu {stat}\ncpu0 {stat}\n"), format!("CPU0\nLOC: {count} timer\n"));
+            crate::host::fixture::host(&[("/proc/stat", &stat), ("/proc/interrupts", &interrupts)]).1.reading(false)
+        };
+        let after_a_second = |stat, count| {
+            let found = live(stat, count).since(&live("0 0 0 1000", 5), 1.0, &BTreeMap::new());
+            (found.cpu.map(|split| split.user), found.cpus[&0].is_some(), found.interrupts.len())
+        };
+        assert_eq!(after_a_second("30 0 0 1070", 9), (Some(30.0), true, 1));
+        for made_up in ["0 0 0 1000", "30 0 0 1000", "300 0 0 1700", "3 0 0 1007"] {
+            assert_eq!(after_a_second(made_up, 5), (None, false, 0), "{made_up}");
+        }
+    }
+
+    #[test]
+    fn busy_time_is_no_more_than_the_requests_took() {
+        let found = activity(
+            &[("diskstats", "8 0 sda 1 0 8 0 0 0 0 0 0 0 0\n")],
+            &[("diskstats", "8 0 sda 501 0 4008 40 0 0 0 0 0 2000 40\n")],
+        );
+        assert_eq!(found.disks[0].busy_percent, 2.0);
     }
 
     #[test]

@@ -74,6 +74,26 @@ impl Host {
         CpuGroup { scheduled: all.directories.iter().filter(has_weight).cloned().collect(), all }
     }
 
+    /// The least that any cgroup above this process has left of its memory limit. Its page cache can be dropped.
+    pub(super) fn memory_left_bytes(&self) -> Option<u64> {
+        let left = |directory: &PathBuf| {
+            let (limit, stat) =
+                (memory_limit(directory)?, read_text(&directory.join("memory.stat")).unwrap_or_default());
+            let field =
+                |name: &str| stat.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
+            let cached = |list| field(&format!("total_{list}_file")).or(field(&format!("{list}_file"))).unwrap_or(0u64);
+            let used = number(directory, "memory.current").or(number(directory, "memory.usage_in_bytes")).unwrap_or(0);
+            Some(limit.saturating_sub(used.saturating_sub(cached("active").saturating_add(cached("inactive")))))
+        };
+        self.ancestry("self", "memory").directories.iter().filter_map(left).min()
+    }
+
+    /// Each cgroup above this process that limits its tasks: its name, the limit and how many it has.
+    pub(super) fn task_limits(&self) -> Vec<(String, u64, u64)> {
+        let limit = |path: &PathBuf| Some((name(path), number(path, "pids.max")?, number(path, "pids.current")?));
+        self.ancestry("self", "pids").directories.iter().filter_map(limit).collect()
+    }
+
     pub fn autogroups_enabled(&self) -> bool {
         self.read("/proc/sys/kernel/sched_autogroup_enabled").is_some_and(|text| text == "1")
     }
@@ -268,6 +288,19 @@ mod tests {
         assert_eq!(placed(terminal, 7, &[("/cg/user.slice/memory.max", "1000000")]).0, "UserScope");
         assert_eq!(placed(terminal, 7, &[("/cg/user.slice/user@7.service/app.slice/memory.max", "9")]).0, "Stay");
         assert_eq!([placed(terminal, 8, &[]).0, placed("/user.slice/session-1.scope", 7, &[]).0], ["Stay"; 2]);
+    }
+
+    #[test]
+    fn a_memory_limit_on_any_ancestor_counts() {
+        let (_root, host) = host(&[
+            V2,
+            ("/proc/self/cgroup", "0::/a/b\n"),
+            ("/cg/a/memory.max", "1000"),
+            ("/cg/a/memory.current", "900"),
+            ("/cg/a/memory.stat", "anon 500\ninactive_file 300\nactive_file 100\n"),
+            ("/cg/a/b/memory.max", "max"),
+        ]);
+        assert_eq!(host.memory_left_bytes(), Some(500));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use super::disks::{disk_name, sysfs_name};
 use super::interrupts::InterruptRow;
 use super::mounts::unescape;
 use super::{Host, list, read_text};
@@ -125,20 +126,38 @@ impl Host {
             return self.blocks_of(&layer, depth + 1);
         }
         let mount = path.canonicalize().ok().and_then(|path| self.mount_of(&path));
-        let source = mount.and_then(|mount| unescape(&mount.mount_source?).metadata().ok());
-        let source = source.filter(|found| found.file_type().is_block_device());
-        let block = source.and_then(|found| self.block_by_number(found.rdev()));
-        block.map_or(Vec::new(), |block| self.btrfs_members(&block).unwrap_or_else(|| vec![block]))
+        let Some(mount) = mount else { return Vec::new() };
+        let source = unescape(&mount.mount_source.unwrap_or_default());
+        let node = source.metadata().ok().filter(|found| source.is_absolute() && found.file_type().is_block_device());
+        let block = node.and_then(|found| self.block_by_number(found.rdev()));
+        let members = (mount.fs_type == "btrfs").then(|| self.btrfs_members(path, &source, block.as_deref()));
+        members.flatten().unwrap_or_else(|| Vec::from_iter(block))
     }
 
-    fn btrfs_members(&self, block: &Path) -> Option<Vec<PathBuf>> {
+    /// A container or an initramfs often lacks the node of `source`, and `/dev/root` never had one.
+    fn btrfs_members(&self, path: &Path, source: &Path, block: Option<&Path>) -> Option<Vec<PathBuf>> {
         let all = self.path("/sys/fs/btrfs");
-        let mut members = list(&all).into_iter().map(|uuid| links_in(&all.join(uuid).join("devices")));
-        members.find(|members| members.iter().any(|member| member == block))
+        let all = Vec::from_iter(list(&all).into_iter().map(|uuid| (links_in(&all.join(&uuid).join("devices")), uuid)));
+        // The first word of statfs's id is two words of the UUID, joined by exclusive or.
+        let id = rustix::fs::statvfs(path).ok().map(|found| found.f_fsid as u32);
+        let has_id = |uuid: &str| {
+            let uuid = u128::from_str_radix(&uuid.replace('-', ""), 16).ok();
+            uuid.is_some_and(|uuid| Some((uuid >> 96) as u32 ^ (uuid >> 32) as u32) == id)
+        };
+        let name = sysfs_name(&source.strip_prefix("/dev").unwrap_or(source).to_string_lossy());
+        let is_source = |member: &PathBuf| match block {
+            Some(block) => member == block,
+            None => {
+                file_name(member) == name
+                    || read_text(&member.join("dm/name")).is_some_and(|own| format!("mapper!{own}") == name)
+            }
+        };
+        let found = all.iter().find(|(members, _)| members.iter().any(is_source));
+        found.or_else(|| all.iter().find(|(_, uuid)| has_id(uuid))).map(|(members, _)| members.clone())
     }
 
     fn descend(&self, block: &Path, depth: usize, rows: &[InterruptRow], stack: &mut DeviceStack) {
-        let (name, mut kind) = (file_name(block), layer_kind(block));
+        let (name, mut kind) = (disk_name(block), layer_kind(block));
         if depth > MAX_DEPTH || stack.layers.iter().any(|layer| layer.name == name) {
             return;
         }
@@ -274,6 +293,22 @@ mod tests {
         assert_eq!(layers, "0:nvme0n1:nvme-multipath 1:nvme0c3n1:disk");
         assert_eq!((disks, lines), (vec!["nvme0c3n1".to_owned()], vec!["nvme3q1 []".to_owned()]));
         assert_eq!(host(&files).1.disks_by_interrupt()["41"], ["nvme0n1", "nvme0c3n1"]);
+    }
+
+    #[test]
+    fn btrfs_is_found_without_its_node_in_dev() {
+        for (source, disks) in [("/dev/sdzy1", &["sdzx", "sdzy"][..]), ("/dev/mapper/gone-root", &["sdzz"])] {
+            let (_root, host) = host(&[
+                ("/proc/self/mountinfo", &format!("1 0 0:33 / / rw - btrfs {source} rw\n")),
+                ("/sys/fs/btrfs/a/devices/sdzx", "->/sys/devices/sdzx"),
+                ("/sys/fs/btrfs/a/devices/sdzy1", "->/sys/devices/sdzy/sdzy1"),
+                ("/sys/devices/sdzy/sdzy1/partition", "1"),
+                ("/sys/fs/btrfs/b/devices/dm-0", "->/sys/devices/dm-0"),
+                ("/sys/devices/dm-0/dm/name", "gone-root"),
+                ("/sys/devices/dm-0/slaves/sdzz", "->/sys/devices/sdzz"),
+            ]);
+            assert_eq!(host.device_stack(&host.path("/")).disks, disks);
+        }
     }
 
     #[test]

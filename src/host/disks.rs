@@ -1,15 +1,25 @@
 //! The kernel's counts of disk traffic.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use procfs::process::Io;
 use procfs::{DiskStat, FromRead};
 
-use super::{Host, counter_step};
+use super::{Host, counter_step, read_text};
 use crate::model::{DiskCounts, StorageBytes, Traffic};
 
 /// diskstats counts in these whatever the disk's own sector size.
 pub(super) const SECTOR_BYTES: u64 = 512;
+
+/// Everywhere in iotoll a disk has the name that /proc/diskstats gives it. sysfs spells a `/` in that as `!`.
+pub(super) fn sysfs_name(disk: &str) -> String {
+    disk.replace('/', "!")
+}
+
+pub(super) fn disk_name(block: &Path) -> String {
+    block.file_name().unwrap_or_default().to_string_lossy().replace('!', "/")
+}
 
 pub(super) fn parse_disks(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<DiskStat> {
     let lines = text.lines().filter(|line| line.split_ascii_whitespace().nth(2).is_some_and(&wanted));
@@ -69,21 +79,33 @@ impl Host {
         })
     }
 
-    pub(super) fn block_directory(&self, disk: &str) -> std::path::PathBuf {
-        self.path("/sys/block").join(disk.replace('/', "!"))
+    pub(super) fn block_directory(&self, disk: &str) -> PathBuf {
+        self.path("/sys/block").join(sysfs_name(disk))
+    }
+
+    fn queue_setting(&self, disk: &str, name: &str) -> Option<String> {
+        read_text(&self.block_directory(disk).join("queue").join(name))
     }
 
     pub fn is_partition(&self, name: &str) -> bool {
-        self.path(format!("/sys/class/block/{}/partition", name.replace('/', "!"))).exists()
+        self.path("/sys/class/block").join(sysfs_name(name)).join("partition").exists()
+    }
+
+    pub fn counts_traffic(&self, disk: &str) -> bool {
+        self.queue_setting(disk, "iostats").is_none_or(|setting| setting != "0")
+    }
+
+    pub fn can_poll(&self, disk: &str) -> Option<bool> {
+        Some(self.queue_setting(disk, "io_poll")? != "0")
     }
 
     pub fn max_request_bytes(&self, disk: &str) -> Option<u64> {
-        let kib: u64 = self.read(format!("/sys/block/{disk}/queue/max_sectors_kb"))?.parse().ok()?;
+        let kib: u64 = self.queue_setting(disk, "max_sectors_kb")?.parse().ok()?;
         kib.checked_mul(1024).filter(|&bytes| bytes > 0)
     }
 
     pub fn io_scheduler(&self, disk: &str) -> Option<String> {
-        let all = self.read(format!("/sys/block/{disk}/queue/scheduler"))?;
+        let all = self.queue_setting(disk, "scheduler")?;
         Some(all.split(['[', ']']).nth(1).unwrap_or(&all).to_owned())
     }
 
@@ -106,6 +128,27 @@ mod tests {
         assert_eq!(host.disk_counts(&["sda".into(), "sdb".into()]), Some(counts));
         assert_eq!(host.disk_counts(&["sda".into(), "gone".into()]), None);
         assert_eq!(host.disk_counts(&[]), None);
+    }
+
+    #[test]
+    fn a_disk_with_a_slash_has_one_name_everywhere() {
+        let (_root, host) = crate::host::fixture::host(&[
+            ("/sys/block/cciss!c0d0", "->/sys/devices/pci/block/cciss!c0d0"),
+            ("/sys/devices/pci/block/cciss!c0d0/device", "->/sys/devices/pci"),
+            ("/sys/devices/pci/block/cciss!c0d0/queue/scheduler", "none [bfq]"),
+            ("/sys/devices/pci/block/cciss!c0d0/queue/max_sectors_kb", "2"),
+            ("/sys/devices/pci/block/cciss!c0d0/queue/io_poll", "0"),
+            ("/sys/devices/pci/driver", "->/sys/bus/cciss"),
+            ("/sys/devices/pci/irq", "9"),
+            ("/sys/class/block/cciss!c0d0p1/partition", "1"),
+            ("/proc/interrupts", "CPU0\n9: 1 IO-APIC 9-edge cciss0\n"),
+            ("/proc/diskstats", "104 0 cciss/c0d0 7 0 0 0 0 0 0 0 0 0 0\n"),
+        ]);
+        let disks = host.all_disks().disks;
+        assert_eq!((&disks[..], &host.disks_by_interrupt()["9"]), (&["cciss/c0d0".to_owned()][..], &disks));
+        assert_eq!((host.disk_counts(&disks).unwrap().ops, host.is_partition("cciss/c0d0p1")), (7, true));
+        let settings = (host.io_scheduler(&disks[0]), host.max_request_bytes(&disks[0]), host.can_poll(&disks[0]));
+        assert_eq!(settings, (Some("bfq".to_owned()), Some(2048), Some(false)));
     }
 
     #[test]

@@ -39,9 +39,8 @@ impl Host {
 
     /// What can be allocated without pushing anybody's memory out. `None` when unknown.
     pub fn available_memory_bytes(&self) -> Option<u64> {
-        let system = memory()?;
-        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        Some(system.available_memory().min(limit)).filter(|&bytes| bytes > 0)
+        let machine = memory().map(|system| system.available_memory()).filter(|&bytes| bytes > 0);
+        machine.into_iter().chain(self.memory_left_bytes()).min()
     }
 
     pub fn boot_id(&self) -> Option<String> {

@@ -6,6 +6,7 @@ mod device;
 mod disks;
 mod facts;
 mod interrupts;
+mod limits;
 mod memory;
 mod mounts;
 #[cfg(test)]

@@ -22,7 +22,12 @@ pub(super) fn unescape(text: &str) -> PathBuf {
 
 impl Host {
     pub(super) fn mounts(&self) -> Vec<MountInfo> {
-        let text = self.read("/proc/self/mountinfo").unwrap_or_default();
+        // Bytes that are not UTF-8 get the kernel's own kind of escape, which is undone below.
+        let bytes = std::fs::read(self.path("/proc/self/mountinfo")).unwrap_or_default();
+        let escaped = |chunk: std::str::Utf8Chunk<'_>| {
+            chunk.invalid().iter().fold(chunk.valid().to_owned(), |text, byte| format!("{text}\\{byte:03o}"))
+        };
+        let text: String = bytes.utf8_chunks().map(escaped).collect();
         let mut mounts: Vec<_> = text.lines().filter_map(|line| MountInfo::from_line(line).ok()).collect();
         for mount in &mut mounts {
             mount.mount_point = unescape(&mount.mount_point.to_string_lossy());

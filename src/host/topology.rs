@@ -24,6 +24,10 @@ impl Host {
         parse_cpus(&block.ancestors().find_map(|node| read_text(&node.join("local_cpulist")))?).ok()
     }
 
+    pub fn isolated_cpus(&self) -> Vec<Cpu> {
+        self.read("/sys/devices/system/cpu/isolated").and_then(|list| parse_cpus(&list).ok()).unwrap_or_default()
+    }
+
     /// `cpus`, the best first for workers that use `disks`.
     pub fn rank_cpus(&self, cpus: &[Cpu], disks: &[String]) -> Vec<(Cpu, Placement)> {
         let (speeds, cores) = (self.speeds(cpus), self.smt_cores());

@@ -8,12 +8,21 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use super::{Load, Stop, Tally, Usage};
+use super::{Load, Meanwhile, Stop, Tally, Usage};
 use crate::model::Cpu;
 use crate::sys::clock::{self, CpuClock};
 use crate::sys::sched;
 
 const CRASHED: &str = "a worker thread ended unexpectedly";
+
+/// A limit of the process or the machine kept a worker from starting.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start worker {number}")]
+pub struct OutOfResources {
+    number: usize,
+    #[source]
+    pub error: std::io::Error,
+}
 
 /// What a running job looks at between requests.
 #[derive(Default)]
@@ -21,11 +30,16 @@ pub struct Gate {
     running: AtomicBool,
     counting: AtomicBool,
     timing: AtomicBool,
+    /// Set by the sampler, and cleared by any worker that is not stuck. Workers otherwise only read this cache line.
+    asked: AtomicBool,
 }
 
 impl Gate {
     #[inline]
     pub fn is_running(&self) -> bool {
+        if self.asked.load(Relaxed) {
+            self.asked.store(false, Relaxed);
+        }
         self.running.load(Relaxed)
     }
 
@@ -110,8 +124,17 @@ impl Crew {
             }
         };
         let spawned = std::thread::Builder::new().name("iotoll-io".into()).spawn(work);
-        let thread = spawned.context("cannot start a worker thread; lower --numjobs")?.thread().clone();
-        let (clock, built) = stop.receive(&announced, Duration::MAX)?.ok().context(CRASHED)??;
+        let number = self.members.len() + 1;
+        let thread = spawned.map_err(|error| OutOfResources { number, error })?.thread().clone();
+        let (clock, built) = stop.receive(&announced, Duration::MAX)?.ok().context(CRASHED)?.map_err(|error| {
+            match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::raw_os_error) {
+                Some(code @ (libc::EMFILE | libc::ENFILE | libc::ENOMEM)) => {
+                    OutOfResources { number, error: std::io::Error::from_raw_os_error(code) }.into()
+                }
+                _ => error,
+            }
+        })?;
+        stop.check()?;
         self.members.push(Member { thread, clock, orders, tallies });
         Ok(built)
     }
@@ -150,10 +173,17 @@ impl Load for Crew {
         Ok(true)
     }
 
-    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally> {
+    fn has_answered(&self) -> bool {
+        let has_answered = !self.gate.asked.swap(true, Relaxed);
+        // One that is only waiting for its next request's turn can answer too.
+        self.members.iter().filter(|_| !has_answered).for_each(|member| member.thread.unpark());
+        has_answered
+    }
+
+    fn finish(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<Tally> {
         self.close_gate();
         while !self.wait(stop, Duration::from_millis(100))? {
-            meanwhile();
+            meanwhile(self.has_answered())?;
         }
         Ok(std::mem::take(&mut self.sum))
     }
@@ -181,7 +211,7 @@ mod tests {
         crew.hire(home.clone(), &stop, || Ok((Box::new(stray) as Job, ()))).unwrap();
         for _ in 0..2 {
             crew.start(false).unwrap();
-            crew.finish(&stop, &mut || {}).unwrap();
+            crew.finish(&stop, &mut |_| Ok(())).unwrap();
             assert_eq!(told.recv().unwrap(), home);
         }
     }

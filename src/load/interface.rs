@@ -15,6 +15,9 @@ pub struct Usage {
     pub written_bytes: u64,
 }
 
+/// Called ten times a second while a load drains, with whether it [has answered](Load::has_answered).
+pub type Meanwhile<'a> = &'a mut dyn FnMut(bool) -> Result<()>;
+
 pub trait Load: Send {
     /// Whether it runs in other processes, whose I/O only the kernel counts.
     fn is_command(&self) -> bool {
@@ -22,7 +25,7 @@ pub trait Load: Send {
     }
 
     /// Unmeasured work, before each run of a load that ends by itself.
-    fn prepare(&mut self, _: &Stop) -> Result<()> {
+    fn prepare(&mut self, _: &Stop, _: Meanwhile<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -35,6 +38,11 @@ pub trait Load: Send {
     /// Waits for the load to end by itself, and returns whether it has.
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool>;
 
-    /// Stops or pauses the load, and waits for it to drain, calling `meanwhile` ten times a second.
-    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally>;
+    /// Whether any of its threads has come back from the kernel since this was last asked.
+    fn has_answered(&self) -> bool {
+        true
+    }
+
+    /// Stops or pauses the load, and waits for it to drain.
+    fn finish(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<Tally>;
 }

@@ -167,7 +167,7 @@ pub fn serve_neighbour(share: f64) -> Result<()> {
     while toggled() {
         crew.start(false)?;
         toggled();
-        crew.finish(&stop, &mut || {})?;
+        crew.finish(&stop, &mut |_| Ok(()))?;
     }
     Ok(())
 }

@@ -15,11 +15,11 @@ mod tally;
 mod target;
 mod worker;
 
-pub use crew::Crew;
+pub use crew::{Crew, OutOfResources};
 pub use engine::probe as probe_engine;
-pub use interface::{Load, Usage};
+pub use interface::{Load, Meanwhile, Usage};
 pub use scratch::keep as keep_scratch;
-pub use stop::{Stop, Stopped};
+pub use stop::{Stalled, Stop, Stopped};
 pub use tally::Tally;
 pub use target::Target;
 

@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Resource;
@@ -15,11 +15,16 @@ use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
 use crate::sys::memory::Buffers;
 
+const NO_DIRECT_WRITES: &str = "its file system refuses writes with O_DIRECT; use --buffered";
 /// The file's length is a multiple of this, which suits any disk's direct I/O.
 const GRAIN_BYTES: u64 = 64 * KIB;
 const CHUNK_BYTES: u64 = MIB;
 /// A bound on dirty data, and so on the time that a stop can be kept waiting.
 const SYNC_BYTES: u64 = 16 * MIB;
+
+/// This part of a file system is left free, up to a limit.
+const RESERVE_PARTS: u64 = 20;
+const MOST_RESERVED_INODES: u64 = 100_000;
 
 /// `None` where the file system does not say.
 pub fn space(file: &File) -> Option<Space> {
@@ -40,20 +45,36 @@ pub fn create(directory: &Path, size: u64) -> Result<File> {
             show_size(size)
         );
     }
-    if let Some(Space { used_bytes, free_bytes: free }) = space(&file) {
-        // Other people's writes must not start failing because of a measurement.
-        let reserve = (used_bytes.saturating_add(free) / 20).min(GIB);
-        if free < size + reserve {
-            bail!(
-                "not enough space in {place}: {} is free, and the scratch file needs {} with {} to spare; \
-                 lower --size, or name another directory",
-                show_bytes(free as f64),
-                show_size(size),
-                show_bytes(reserve as f64)
-            );
-        }
-    }
-    Ok(file)
+    check_room(&file, directory, size).map(|()| file)
+}
+
+/// Other people's writes must not start failing because of a measurement.
+fn check_room(file: &File, directory: &Path, size: u64) -> Result<()> {
+    let Some(Space { used_bytes, free_bytes: free }) = space(file) else { return Ok(()) };
+    let reserve = (used_bytes.saturating_add(free) / RESERVE_PARTS).min(GIB);
+    ensure!(
+        free >= size + reserve,
+        "not enough space in {}: {} is free, and the scratch file needs {} with {} to spare; lower --size, or name \
+         another directory",
+        directory.display(),
+        show_bytes(free as f64),
+        show_size(size),
+        show_bytes(reserve as f64)
+    );
+    Ok(())
+}
+
+/// Nor must their files fail to be made. Some file systems have no fixed number of inodes, and report none.
+pub fn check_inodes(file: &File, directory: &Path, wanted: u64) -> Result<()> {
+    let Some(found) = rustix::fs::fstatvfs(file).ok().filter(|found| found.f_files > 0) else { return Ok(()) };
+    let (free, reserve) = (found.f_favail, (found.f_files / RESERVE_PARTS).min(MOST_RESERVED_INODES));
+    ensure!(
+        free >= wanted + reserve,
+        "not enough inodes in {}: {free} are free, and the scratch files need {wanted} with {reserve} to spare; lower \
+         --nrfiles, or name another directory",
+        directory.display()
+    );
+    Ok(())
 }
 
 /// Makes a scratch file that stays. It gets its name only once it is whole, and never replaces another.
@@ -76,16 +97,24 @@ pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
 
 /// Writes random bytes throughout, so that no layer can compress, share or skip a block.
 pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()> {
-    let failed = |error| {
-        anyhow!(
-            "cannot write the scratch file in {}: {error}; lower --size, or name another directory",
-            directory.display()
-        )
+    let is_direct = rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::DIRECT));
+    let failed = |error: std::io::Error| {
+        let remedy = match error.raw_os_error() {
+            Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "lower --size, or name another directory",
+            Some(libc::EINVAL | libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM) if is_direct => NO_DIRECT_WRITES,
+            _ if is_direct => "check the kernel's log (dmesg); if the file system refuses O_DIRECT, use --buffered",
+            _ => "check the file system and the kernel's log (dmesg)",
+        };
+        anyhow!("cannot write the scratch file in {}: {error}; {remedy}", directory.display())
     };
     let size = size.next_multiple_of(GRAIN_BYTES);
     let (mut buffers, mut rng) = (Buffers::new(1, CHUNK_BYTES as usize)?, fastrand::Rng::new());
     for offset in (0..size).step_by(CHUNK_BYTES as usize) {
         stop.check()?;
+        // Another target on this file system, or somebody else, may have taken the room since the file was made.
+        if offset.is_multiple_of(SYNC_BYTES) {
+            check_room(file, directory, size - offset)?;
+        }
         let chunk = &mut buffers.slot_mut(0)[..CHUNK_BYTES.min(size - offset) as usize];
         rng.fill(chunk);
         file.write_all_at(chunk, offset).map_err(failed)?;

@@ -15,13 +15,16 @@ use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
 
 fn unavailable(kind: EngineKind, error: &std::io::Error) -> anyhow::Error {
+    if let Some(code @ (libc::EMFILE | libc::ENFILE)) = error.raw_os_error() {
+        return std::io::Error::from_raw_os_error(code).into();
+    }
     let (cause, other) = match (kind, error.raw_os_error()) {
         (EngineKind::IoUring, Some(libc::EPERM | libc::EACCES)) => {
             (" (containers and the kernel.io_uring_disabled sysctl refuse it)", "libaio")
         }
         (EngineKind::IoUring, Some(libc::ENOMEM)) => (" (ulimit -l limits its rings)", "libaio"),
         (EngineKind::IoUring, _) => ("", "libaio"),
-        (_, Some(libc::EAGAIN)) => (" (the fs.aio-max-nr sysctl limits it)", "io_uring"),
+        (EngineKind::Libaio, Some(libc::EAGAIN)) => (" (the fs.aio-max-nr sysctl limits it)", "io_uring"),
         _ => ("", "io_uring"),
     };
     anyhow!("{kind} is not available: {error}{cause}; try --ioengine {other}, psync or auto")

@@ -11,6 +11,7 @@ pub struct Tally {
     /// From start to stop.
     pub audit: Audit,
     pub exit: Option<Exit>,
+    pub has_stalled: bool,
 }
 
 impl Tally {
@@ -23,6 +24,7 @@ impl Tally {
 
     pub fn merge(&mut self, other: &Self) {
         self.io = self.io.plus(&other.io);
+        self.has_stalled |= other.has_stalled;
         self.exit = other.exit.or(self.exit);
         self.audit = self.audit.plus(&other.audit);
         self.latency.merge(&other.latency);

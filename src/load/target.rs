@@ -89,6 +89,10 @@ impl Target {
         scratch::space(&self.file)
     }
 
+    pub fn check_inodes(&self, wanted: u64) -> Result<()> {
+        scratch::check_inodes(&self.file, &self.path, wanted)
+    }
+
     /// Whether some of the file has never been written, so that the CPU makes up zeros for it.
     pub fn has_holes(&self) -> bool {
         let first_hole = rustix::fs::seek(&self.file, rustix::fs::SeekFrom::Hole(0));
@@ -127,7 +131,7 @@ impl Target {
     }
 
     fn no_direct_io(&self) -> anyhow::Error {
-        anyhow!("{} does not support direct I/O; use --buffered, or another target", self.path.display())
+        anyhow!("{} does not support direct I/O (O_DIRECT); use --buffered, or another target", self.path.display())
     }
 
     /// Writes a scratch file's data. Other targets are left alone.

@@ -81,7 +81,8 @@ impl<M: Machine> Driver<'_, M> {
         window.own_cpu_ns = close.own_cpu_ns.saturating_sub(previous.own_cpu_ns);
         // Settling counts too: after a suspension there, the load has a backlog and the hogs are cold.
         let suspended = close.suspensions != previous.suspensions;
-        window.disturbance = suspended.then_some(Disturbance::Suspended).or(window.disturbance);
+        let stalled = tally.has_stalled.then_some(Disturbance::Stalled);
+        window.disturbance = suspended.then_some(Disturbance::Suspended).or(stalled).or(window.disturbance);
         self.spent = (self.spent.0 + if suspended { self.schedule.step_ns() } else { now_ns - self.spent.1 }, now_ns);
         self.latest = Some(close.clone());
         (self.deliver)(Sample {
@@ -95,7 +96,7 @@ impl<M: Machine> Driver<'_, M> {
     fn rounds(&mut self) -> Result<()> {
         if self.schedule.has_victim {
             // Its first run would also pay for cold caches.
-            self.machine.run_victim()?;
+            self.machine.run_victim(None)?;
         }
         let mut last_round_ns = 0;
         while self.schedule.has_time_for(self.round, self.spent.0, last_round_ns) && !(self.enough)() {
@@ -139,7 +140,7 @@ impl<M: Machine> Driver<'_, M> {
             machine.start(point, dry)?;
         }
         match self.schedule.has_victim && step.role != Role::Alone {
-            true => machine.run_victim()?,
+            true => machine.run_victim(running)?,
             false => drop(machine.wait(self.schedule.timing.window_ns, running)?),
         }
         if drains {

@@ -1,11 +1,13 @@
 //! The measurement loop: rounds of windows, over a real or a simulated machine.
 
 mod driver;
+mod leash;
 mod real;
 mod schedule;
 #[cfg(test)]
 pub mod sim;
 mod snapshot;
+mod stall;
 
 use anyhow::Result;
 
@@ -21,7 +23,7 @@ pub trait Machine {
     fn now_ns(&self) -> u64;
     fn run_hogs(&mut self, run: bool);
     /// Runs the user's program, which stands in for the hogs, to its end.
-    fn run_victim(&mut self) -> Result<()>;
+    fn run_victim(&mut self, running: Option<usize>) -> Result<()>;
     fn prepare(&mut self, point: usize) -> Result<()>;
     /// With `dry`, the workers keep their pace but issue no requests.
     fn start(&mut self, point: usize, dry: bool) -> Result<()>;

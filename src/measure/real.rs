@@ -5,23 +5,38 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Machine;
+use super::leash::{Leash, NAP_NS};
 use super::snapshot::{CpuSnapshot, Snapshot};
+use super::stall::{ASK_NS, StallWatch};
 use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker, TrafficCounter};
-use crate::load::command::Script;
+use crate::load::command::Victim;
 use crate::load::hog::{Hogs, Reading};
-use crate::load::{Load, Stop, Tally, Usage};
+use crate::load::{Load, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, StorageBytes, Traffic};
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
 
-/// The longest sleep, and so the longest that hogs are given leave to run.
-const NAP_NS: u64 = 300 * MILLISECOND_NS;
-
 /// A point's load, and the hardware that it uses.
 pub struct Subject {
     pub load: Box<dyn Load>,
     pub device: DeviceStack,
+    /// What to call it if it stops answering.
+    pub target: String,
+    /// Whether it waits for its own writes, which can take long on a disk that is well.
+    pub flushes: bool,
+}
+
+impl Subject {
+    /// A load that has no target to stall.
+    pub fn new(load: Box<dyn Load>, device: DeviceStack) -> Self {
+        Self { load, device, target: "the load".to_owned(), flushes: false }
+    }
+}
+
+/// Where no disk counts a flush, as on NFS, the machine's dirty data still falls.
+fn flushed(host: &Host, disks: &[String]) -> Option<u64> {
+    host.disk_counts(disks).map(|counts| counts.written_bytes).or_else(|| Some(u64::MAX - host.dirty_bytes()?))
 }
 
 /// The kernel's I/O counters at the start of a load.
@@ -45,10 +60,8 @@ pub struct RealMachine {
     cpus: Vec<Cpu>,
     /// By point. A skipped one has an empty crew.
     subjects: Vec<Subject>,
-    hogs: Option<Hogs>,
-    victim: Option<Script>,
-    hogs_running: bool,
-    lapses: u64,
+    leash: Leash,
+    victim: Option<Victim>,
     closes: usize,
     stop: Stop,
     /// The thread that analyses and draws.
@@ -69,7 +82,7 @@ impl RealMachine {
         cpus: Vec<Cpu>,
         subjects: Vec<Subject>,
         hogs: Option<Hogs>,
-        victim: Option<Script>,
+        victim: Option<Victim>,
         stop: Stop,
     ) -> Self {
         signal::watch_resumes();
@@ -80,10 +93,15 @@ impl RealMachine {
             tasks: TaskWalker::new(host.clone(), own_pids, is_subset.then(|| cpus.clone())),
             host,
             cpus,
-            hogs,
+            leash: Leash {
+                hogs,
+                running: false,
+                lapses: 0,
+                stalls: StallWatch::default(),
+                has_stalled: false,
+                tell: Box::new(drop),
+            },
             victim,
-            hogs_running: false,
-            lapses: 0,
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
@@ -96,14 +114,31 @@ impl RealMachine {
         }
     }
 
-    fn renew(hogs: &mut Option<Hogs>, running: bool, lapses: &mut u64, until_ns: u64) {
-        if let Some(hogs) = hogs.as_mut().filter(|_| running) {
-            *lapses += u64::from(hogs.run_until(until_ns));
-        }
+    /// Without this, a stall ends the run at once. With it, `tell` gets a message, and the run waits until `runtime_ns`
+    /// from now.
+    pub fn wait_out_stalls(&mut self, runtime_ns: u64, tell: impl Fn(String) + Send + 'static) {
+        (self.leash.stalls.patient_until_ns, self.leash.tell) = (Some(now_ns() + runtime_ns), Box::new(tell));
     }
 
-    fn renew_hogs(&mut self, until_ns: u64) {
-        Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, until_ns);
+    /// Lets a load prepare or drain, which `work` does.
+    fn waiting_for<T>(
+        &mut self,
+        point: usize,
+        work: impl FnOnce(&mut dyn Load, &Stop, Meanwhile<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (Subject { load, device, target, flushes }, leash, host) =
+            (&mut self.subjects[point], &mut self.leash, &self.host);
+        leash.renew(now_ns() + NAP_NS);
+        let flushed = || flushes.then(|| flushed(host, &device.disks)).flatten();
+        let done = work(&mut **load, &self.stop, &mut |has_answered| leash.follow(target, has_answered, flushed));
+        leash.stalls.restart(now_ns());
+        done
+    }
+
+    fn look_for_stall(&mut self, running: Option<usize>) -> Result<()> {
+        let Some(point) = running.filter(|_| self.leash.stalls.is_due(now_ns())) else { return Ok(()) };
+        let Subject { load, device, target, flushes } = &self.subjects[point];
+        self.leash.follow(target, load.has_answered(), || flushes.then(|| flushed(&self.host, &device.disks)).flatten())
     }
 
     /// The hogs' counters and the time, read again if this thread lost the CPU between them.
@@ -111,7 +146,7 @@ impl RealMachine {
         let limit_ns = 50_000 + 500 * self.cpus.len() as u64;
         let mut tries = 0;
         loop {
-            let (before_ns, readings, after_ns) = (now_ns(), self.hogs.as_ref().map(Hogs::read), now_ns());
+            let (before_ns, readings, after_ns) = (now_ns(), self.leash.hogs.as_ref().map(Hogs::read), now_ns());
             tries += 1;
             if after_ns - before_ns < limit_ns || tries == 5 {
                 return (before_ns.midpoint(after_ns), readings.unwrap_or_default());
@@ -126,8 +161,8 @@ impl RealMachine {
         // The whole process less this and the main thread, so that io_uring's helper threads are included.
         let io_cpu_ns =
             clock::process_cpu_ns().saturating_sub(own_cpu_ns) + usage.as_ref().map_or(0, |usage| usage.cpu_ns);
-        self.renew_hogs(at_ns);
-        let suspensions = self.lapses + signal::resumes();
+        self.leash.renew(at_ns);
+        let suspensions = self.leash.lapses + signal::resumes();
         Edge {
             snapshot: Snapshot { at_ns, io_cpu_ns, own_cpu_ns, suspensions, ..Snapshot::default() },
             readings,
@@ -145,7 +180,7 @@ impl RealMachine {
             let times = stat.as_ref().and_then(|stat| stat.cpus.get(&cpu).copied());
             let hog = readings.get(index).copied();
             // A container's /proc/stat may renumber the CPUs, so a hog that is at home outweighs a missing line.
-            if times.is_some() || stat.is_none() || hog.is_some_and(|hog| hog.is_home() && self.hogs_running) {
+            if times.is_some() || stat.is_none() || hog.is_some_and(|hog| hog.is_home() && self.leash.running) {
                 snapshot.cpus.insert(cpu, CpuSnapshot { hog, times });
             }
         }
@@ -164,7 +199,7 @@ impl RealMachine {
     }
 
     fn walks_tasks(&self) -> bool {
-        self.hogs_running || self.has_command
+        self.leash.running || self.has_command
     }
 
     fn read_interrupts(&self) -> Option<(u64, String)> {
@@ -177,7 +212,10 @@ impl RealMachine {
         let (then_ns, then) = std::mem::replace(&mut self.opening_interrupts, reopen.then(|| (now_ns, now.clone())))?;
         let (moved, lines) = (InterruptTable::between(&then, &now)?, &self.subjects[point].device.interrupts);
         let device = moved.by_cpu(|row| lines.iter().any(|line| line.label == row.label));
-        Some(InterruptCounts { length_ns: now_ns - then_ns, all: moved.by_cpu(|_| true), device })
+        // The timer that ended the window was an interrupt, so a table that stood still is made up.
+        let all =
+            Some(moved.by_cpu(|_| true)).filter(|all| !all.is_empty() || now_ns - then_ns < 20 * MILLISECOND_NS)?;
+        Some(InterruptCounts { length_ns: now_ns - then_ns, all, device })
     }
 
     fn read_io_counters(&self, point: usize) -> Started {
@@ -192,16 +230,21 @@ impl Machine for RealMachine {
     }
 
     fn run_hogs(&mut self, run: bool) {
-        self.hogs_running = run;
-        self.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
+        self.leash.running = run;
+        self.leash.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
     }
 
-    fn run_victim(&mut self) -> Result<()> {
-        self.victim.as_ref().map_or(Ok(()), |victim| victim.run(std::process::Stdio::null(), &self.stop))
+    fn run_victim(&mut self, running: Option<usize>) -> Result<()> {
+        self.victim.as_mut().map_or(Ok(()), Victim::start)?;
+        while !self.victim.as_ref().map_or(Ok(true), |victim| victim.wait(&self.stop, Duration::from_nanos(ASK_NS)))? {
+            self.look_for_stall(running)?;
+        }
+        Ok(())
     }
 
     fn prepare(&mut self, point: usize) -> Result<()> {
-        self.subjects[point].load.prepare(&self.stop)
+        self.leash.stalls.restart(now_ns());
+        self.waiting_for(point, |load, stop, meanwhile| load.prepare(stop, meanwhile))
     }
 
     fn writeback_delay_ns(&self) -> u64 {
@@ -210,18 +253,22 @@ impl Machine for RealMachine {
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {
         (self.started, self.is_loaded) = (self.read_io_counters(point), !self.has_command);
+        self.leash.stalls.restart(now_ns());
+        self.leash.has_stalled = false;
         self.subjects[point].load.start(dry)
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
-        let mut renew = || Self::renew(&mut self.hogs, self.hogs_running, &mut self.lapses, now_ns() + NAP_NS);
-        renew();
-        let mut tally = self.subjects[point].load.finish(&self.stop, &mut renew)?;
+        let mut tally = self.waiting_for(point, |load, stop, meanwhile| load.finish(stop, meanwhile))?;
+        tally.has_stalled = std::mem::take(&mut self.leash.has_stalled);
         self.is_loaded = false;
         let (then, now) = (&self.started, self.read_io_counters(point));
         tally.audit = Audit {
             length_ns: now.at_ns - then.at_ns,
-            process_read_bytes: now.process_read_bytes.zip(then.process_read_bytes).map(|(now, then)| now - then),
+            process_read_bytes: now
+                .process_read_bytes
+                .zip(then.process_read_bytes)
+                .and_then(|(now, then)| now.checked_sub(then)),
             disks: now.disks.zip(then.disks).and_then(|(now, then)| now.since(&then)),
             ..tally.audit
         };
@@ -233,7 +280,8 @@ impl Machine for RealMachine {
         loop {
             let now = now_ns();
             let nap_ns = end_ns.saturating_sub(now).min(NAP_NS);
-            self.renew_hogs(now + nap_ns);
+            self.look_for_stall(running)?;
+            self.leash.renew(now + nap_ns);
             let ended = match running {
                 Some(point) => self.subjects[point].load.wait(&self.stop, Duration::from_nanos(nap_ns))?,
                 None => self.stop.sleep(Duration::from_nanos(nap_ns)).map(|()| false)?,
@@ -267,7 +315,7 @@ impl Machine for RealMachine {
         self.closes += 1;
         let thorough = reopen || self.closes < 6 * self.subjects.len() || self.closes.is_multiple_of(5);
         snapshot.tasks = self.walks_tasks().then(|| self.tasks.since_mark(now_ns(), &loads, thorough)).flatten();
-        self.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
+        self.leash.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
         Ok(snapshot)
     }
 }

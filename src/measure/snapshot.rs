@@ -46,24 +46,27 @@ impl Snapshot {
     /// The window from `open` to this edge, less what only the load knows.
     pub fn since(&self, open: &Self, point: usize, role: Role, round: u32, run_start_ns: u64) -> Window {
         let mut cpus_changed = !self.cpus.keys().eq(open.cpus.keys());
-        let mut cpus = Vec::with_capacity(self.cpus.len());
+        let (mut cpus, length_ns) = (Vec::with_capacity(self.cpus.len()), (self.at_ns - open.at_ns).max(1));
         for (&cpu, now) in &self.cpus {
             let Some(then) = open.cpus.get(&cpu) else { continue };
             let hogs = now.hog.zip(then.hog).filter(|_| role != Role::Alone);
             cpus_changed |= hogs.is_some_and(|(now, then)| now.moves != then.moves);
             if hogs.is_none_or(|(now, _)| now.is_home()) {
                 let hog = hogs.map(|(now, then)| hog_since(&now.counts, &then.counts));
-                cpus.push(CpuWindow { cpu, hog, times: now.times.zip(then.times).map(|(now, then)| now.since(&then)) });
+                let times = now.times.zip(then.times).map(|(now, then)| now.since(&then));
+                cpus.push(CpuWindow { cpu, hog, times: times.filter(|times| times.fits(length_ns)) });
             }
         }
+        let all_times = self.all_times.zip(open.all_times).map(|(now, then)| now.since(&then));
         Window {
             point,
             round,
             role,
             start_ns: open.at_ns - run_start_ns,
-            length_ns: (self.at_ns - open.at_ns).max(1),
+            length_ns,
             disturbance: cpus_changed.then_some(Disturbance::CpusChanged),
-            all_times: self.all_times.zip(open.all_times).map(|(now, then)| now.since(&then)),
+            all_times: all_times
+                .filter(|all| cpus.iter().all(|cpu| cpu.times.is_some()) && all.fits(length_ns * cpus.len() as u64)),
             cpus,
             io: Default::default(),
             audit: Default::default(),

@@ -57,6 +57,8 @@ pub enum DoubtReason {
     Skipped,
     RunFailed,
     CommandFailed,
+    StdinConsumed,
+    TargetStalled,
     NotOnDisk,
     DiskSaturated,
     OtherIotoll,

@@ -196,6 +196,8 @@ pub struct Plan {
     pub project_bytes_per_s: Option<u64>,
     /// Only the price of a paced read is wanted, without its timer.
     pub is_probe: bool,
+    /// The low exit statuses are then the command's.
+    pub wraps_command: bool,
 }
 
 impl Plan {
@@ -211,6 +213,7 @@ impl Plan {
             precision: None,
             project_bytes_per_s: None,
             is_probe: false,
+            wraps_command: false,
         }
     }
 }
@@ -218,8 +221,15 @@ impl Plan {
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub format: Format,
-    pub save: Option<PathBuf>,
+    pub save: Option<SaveTo>,
     pub per_cpu: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SaveTo {
+    pub path: PathBuf,
+    /// Replace even a file of another kind.
+    pub force: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

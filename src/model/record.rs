@@ -34,11 +34,17 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn is_complete(&self) -> bool {
+        self.ending == Ending::Complete
+            && self.windows.iter().flat_map(|window| window.exit).all(|exit| exit.status == 0)
+    }
+
     /// Adds a window, and its latencies to those of its point.
     pub fn push(&mut self, window: Window, latency: &Histogram) {
         let point = &mut self.points[window.point];
         match window.role {
-            _ if window.disturbance.is_some() => {}
+            // A stall is the disk's own doing, and the worst of its latencies.
+            _ if window.disturbance.is_some_and(|cause| cause != Disturbance::Stalled) => {}
             Role::Loaded => point.loaded_latency.merge(latency),
             Role::Alone => point.alone_latency.merge(latency),
             Role::Quiet | Role::Pacing | Role::Aftermath => {}
@@ -139,6 +145,8 @@ pub enum Role {
 pub enum Disturbance {
     CpusChanged,
     Suspended,
+    /// The target stopped answering for a while, and the hogs rested.
+    Stalled,
 }
 
 /// How far each counter moved in one window.
@@ -249,6 +257,17 @@ impl CpuTimes {
         moved.iowait_ns = moved.iowait_ns.min(waiting_ns);
         moved.idle_ns = waiting_ns - moved.iowait_ns;
         moved
+    }
+
+    /// Whether a kernel can have counted this for one CPU in `length_ns`. Containers and sandboxes make counters up.
+    /// The columns do not add up exactly: steal can be in idle as well, and work between ticks is in none.
+    pub fn fits(&self, length_ns: u64) -> bool {
+        const ROUNDING_NS: u64 = 30_000_000;
+        // A CPU that was never idle had no time to lose between ticks.
+        let least_ns = if self.waiting_ns() == 0 { length_ns / 3 * 2 } else { length_ns / 4 };
+        let most_ns = length_ns + length_ns / 4 + ROUNDING_NS;
+        (least_ns.saturating_sub(ROUNDING_NS)..=2 * most_ns).contains(&self.total_ns())
+            && self.busy_ns().max(self.waiting_ns()) <= most_ns
     }
 
     pub fn plus(&self, other: &Self) -> Self {

@@ -10,7 +10,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// `None` for the usual place.
     pub state_dir: Option<PathBuf>,
-    pub textfile: Option<PathBuf>,
+    pub textfile: Option<super::SaveTo>,
     pub history_bytes: u64,
     pub sweeps: Vec<PathBuf>,
     pub limits: Limits,

@@ -146,14 +146,14 @@ impl Span {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Chronicle {
+pub struct Chronicle<Samples = Vec<Span>> {
     pub format: &'static str,
     pub version: u32,
     pub kind: &'static str,
     /// The least. Old samples are stored in longer steps.
     pub step_s: i64,
     /// All three are oldest first.
-    pub samples: Vec<Span>,
+    pub samples: Samples,
     pub probes: Vec<Probe>,
     pub shifts: Vec<Shift>,
 }

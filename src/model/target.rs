@@ -29,7 +29,36 @@ pub struct TargetFacts {
     pub in_memory: bool,
     /// Holes or preallocated extents.
     pub has_holes: bool,
+    /// One of its disks has `queue/iostats` off, and so stands still in /proc/diskstats.
+    #[serde(default)]
+    pub is_uncounted: bool,
     pub device: DeviceStack,
+}
+
+/// What a file system's kind says about the count of bytes that a process has read from storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filesystem {
+    /// They were asked of a block device.
+    Local,
+    /// They include hits in ZFS's own cache.
+    Zfs,
+    /// They came from a server, perhaps out of its cache.
+    Remote,
+    /// A daemon or a hypervisor served them, and they may not be counted at all.
+    Fuse,
+}
+
+impl Filesystem {
+    pub fn of(name: &str) -> Self {
+        const REMOTE: [&str; 11] =
+            ["nfs", "nfs4", "cifs", "smb3", "9p", "ceph", "lustre", "afs", "beegfs", "gpfs", "vboxsf"];
+        match name {
+            "zfs" => Self::Zfs,
+            _ if REMOTE.contains(&name) => Self::Remote,
+            _ if name == "virtiofs" || name.starts_with("fuse") => Self::Fuse,
+            _ => Self::Local,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -14,6 +14,9 @@ pub struct TaskTimes {
     /// The kernel's threads that serve I/O. Those that belong to a storage layer count on unmeasured CPUs too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_ns: Option<u64>,
+    /// The part of that on unmeasured CPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_elsewhere_ns: Option<u64>,
     /// The largest, by name.
     pub largest_ns: BTreeMap<String, u64>,
     /// The part of `total_ns` that may have nothing to do with the load: user processes, and a few kernel threads.
@@ -86,6 +89,8 @@ impl TaskTimes {
         self.total_ns += more.total_ns;
         self.ksoftirqd_ns += more.ksoftirqd_ns;
         self.storage_ns = self.storage_ns.zip(more.storage_ns).map(|(sum, more)| sum + more);
+        self.storage_elsewhere_ns =
+            self.storage_elsewhere_ns.zip(more.storage_elsewhere_ns).map(|(sum, more)| sum + more);
         self.user_ns = self.user_ns.zip(more.user_ns).map(|(sum, more)| sum + more);
         more.largest_ns.iter().for_each(|(name, ns)| *self.largest_ns.entry(name.clone()).or_default() += ns);
         more.families.iter().for_each(|family| family.add_to(&mut self.families));

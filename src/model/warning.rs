@@ -11,6 +11,8 @@ pub enum WarningCode {
     WritesNotToDevice,
     CommandFailed,
     Incomplete,
+    TargetStalled,
+    StdinConsumed,
     TooShort,
     CutShort,
     WritebackMissed,

@@ -51,6 +51,9 @@ pub struct Exit {
     pub system_ns: u64,
     /// Processes that outlived the command.
     pub left_running: usize,
+    /// It read from a pipe on standard input, which cannot be rewound.
+    #[serde(default)]
+    pub consumed_stdin: bool,
 }
 
 impl fmt::Display for Exit {

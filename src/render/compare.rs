@@ -64,6 +64,8 @@ fn doubt(Doubt { file, point, reason }: &Doubt) -> String {
         DoubtReason::Skipped => "was skipped",
         DoubtReason::RunFailed => "is from a run that failed",
         DoubtReason::CommandFailed => "failed",
+        DoubtReason::StdinConsumed => "had input in only some of its runs",
+        DoubtReason::TargetStalled => "had a target that stalled",
         DoubtReason::NotOnDisk => "did not reach a disk",
         DoubtReason::DiskSaturated => "shared a disk that other work had saturated",
         DoubtReason::OtherIotoll => "ran beside another iotoll",

@@ -1,27 +1,37 @@
 //! One row for each point. An estimate takes three columns, and unknown is an empty cell.
 
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use crate::model::{Estimate, PointReport, Report, Toll};
 
 #[derive(Default)]
-pub(super) struct Row(Vec<(String, String)>);
+pub(super) struct Row {
+    /// Each column's name in two parts, and where its cell ends.
+    columns: Vec<([&'static str; 2], usize)>,
+    cells: String,
+}
 
 impl Row {
-    pub fn value(&mut self, name: &str, value: Option<impl ToString>) {
-        self.0.push((name.to_owned(), value.map(|value| value.to_string()).unwrap_or_default()));
+    fn cell(&mut self, name: [&'static str; 2], value: Option<impl Display>) {
+        value.into_iter().for_each(|value| write!(self.cells, "{value}").expect("a string takes any text"));
+        self.columns.push((name, self.cells.len()));
+    }
+
+    pub fn value(&mut self, name: &'static str, value: Option<impl Display>) {
+        self.cell([name, ""], value);
     }
 
     /// A spreadsheet would run a cell that starts like a formula.
-    pub fn text(&mut self, name: &str, text: Option<&str>) {
+    pub fn text(&mut self, name: &'static str, text: Option<&str>) {
         let guard = |text: &str| if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
         self.value(name, text.map(|text| format!("{}{}", guard(text), super::clean(text))));
     }
 
-    pub fn estimate(&mut self, name: &str, estimate: Option<Estimate>) {
+    pub fn estimate(&mut self, name: &'static str, estimate: Option<Estimate>) {
         self.value(name, estimate.map(|estimate| estimate.value));
-        self.value(&format!("{name}_low"), estimate.map(|estimate| estimate.low));
-        self.value(&format!("{name}_high"), estimate.map(|estimate| estimate.high));
+        self.cell([name, "_low"], estimate.map(|estimate| estimate.low));
+        self.cell([name, "_high"], estimate.map(|estimate| estimate.high));
     }
 }
 
@@ -78,13 +88,20 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
 
 /// `heading` gives the columns' names, so that a table without rows has them too.
 pub(super) fn write_rows(out: &mut dyn Write, heading: &Row, rows: impl Iterator<Item = Row>) -> io::Result<()> {
-    // Through a buffer, so that a closed pipe keeps its own kind of error.
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record(heading.0.iter().map(|(name, _)| name))?;
-    for Row(cells) in rows {
-        table.write_record(cells.iter().map(|(_, value)| value))?;
+    let mut table = csv::Writer::from_writer(out);
+    let write = || {
+        table.write_record(heading.columns.iter().map(|(name, _)| name.concat()))?;
+        rows.into_iter().try_for_each(|Row { columns, cells }| {
+            let mut start = 0;
+            table.write_record(columns.into_iter().map(|(_, end)| &cells[std::mem::replace(&mut start, end)..end]))
+        })
+    };
+    match write().map_err(csv::Error::into_kind) {
+        Ok(()) => table.flush(),
+        // A closed pipe must keep its own kind of error.
+        Err(csv::ErrorKind::Io(error)) => Err(error),
+        Err(other) => Err(io::Error::other(format!("{other:?}"))),
     }
-    out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
 }
 
 pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {

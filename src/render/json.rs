@@ -1,10 +1,11 @@
 //! The JSON form of a result, which is also its saved form.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::model::{Record, Report};
+use crate::model::{Chronicle, Record, Report, Span};
 
 /// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]
@@ -22,4 +23,18 @@ pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 
 pub fn write_result(out: &mut dyn Write, report: &Report, record: &Record) -> io::Result<()> {
     write(out, &Document { report, record })
+}
+
+struct Streamed<I>(RefCell<I>);
+
+impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&mut *self.0.borrow_mut())
+    }
+}
+
+/// With `spans` as its samples.
+pub fn write_history(out: &mut dyn Write, past: Chronicle, spans: impl Iterator<Item = Span>) -> io::Result<()> {
+    let Chronicle { format, version, kind, step_s, probes, shifts, .. } = past;
+    write(out, &Chronicle { format, version, kind, step_s, samples: Streamed(RefCell::new(spans)), probes, shifts })
 }

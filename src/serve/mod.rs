@@ -55,6 +55,11 @@ impl Server {
         self.listener.local_addr()
     }
 
+    /// Shutting this down stops the listening, whatever other threads do.
+    pub fn socket(&self) -> io::Result<std::os::fd::OwnedFd> {
+        std::os::fd::AsFd::as_fd(&self.listener).try_clone_to_owned()
+    }
+
     /// `max_files` is the process's limit, half of which is left for its other work.
     pub fn run(self, source: Arc<dyn Source>, max_files: u64) -> ! {
         let most = MAX_CONNECTIONS.min(max_files / 2) as usize;

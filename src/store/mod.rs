@@ -2,7 +2,9 @@
 
 mod destination;
 pub mod history;
+mod occupant;
 mod saved;
 
 pub use destination::Destination;
+pub use occupant::Form;
 pub use saved::{decode, open};

@@ -33,8 +33,10 @@ pub fn take_private(file: &std::fs::File) -> io::Result<std::fs::File> {
     if is_private {
         // The copies would hold pipes and connections open after their owners had closed them.
         let kept = file.as_raw_fd();
-        for (first, last) in
-            [(3, kept - 1), ((kept + 1).max(3), i32::MAX)].into_iter().filter(|(first, last)| first <= last)
+        // Standard output goes too, or its reader would wait for a worker that is stuck in the kernel.
+        for (first, last) in [(1, if kept == 1 { 0 } else { 1 }), (3, kept - 1), ((kept + 1).max(3), i32::MAX)]
+            .into_iter()
+            .filter(|(first, last)| first <= last)
         {
             // SAFETY: the table is this thread's own, and it uses none of these. Before Linux 5.9 they stay open.
             unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) };

@@ -33,6 +33,13 @@ pub fn pin(cpus: &[usize]) -> io::Result<()> {
     check(unsafe { libc::sched_setaffinity(0, size_of_val(&*mask), mask.as_ptr().cast()) }).map(drop)
 }
 
+/// Those of `cpus` that the calling thread's cpuset lets it ask for.
+pub fn permitted_among(cpus: &[usize]) -> io::Result<Vec<usize>> {
+    let own = allowed_cpus()?;
+    let permitted = pin(cpus).and_then(|()| allowed_cpus());
+    pin(&own).and(permitted)
+}
+
 /// Those of `cpus` that fit a `cpu_set_t`.
 pub(super) fn cpu_set(cpus: &[usize]) -> libc::cpu_set_t {
     let mask = mask_of(cpus);
@@ -61,6 +68,17 @@ pub fn tighten_timers() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cpu_outside_the_mask_can_be_asked_for_and_the_mask_is_kept() {
+        let all = allowed_cpus().unwrap();
+        let (first, asked) = (all[0], [&all[..], &[60_000]].concat());
+        let seen = std::thread::spawn(move || {
+            pin(&[first]).unwrap();
+            (permitted_among(&asked).unwrap(), allowed_cpus().unwrap())
+        });
+        assert_eq!(seen.join().unwrap(), (all, vec![first]));
+    }
 
     #[test]
     fn a_mask_may_pass_1024_cpus() {

@@ -49,6 +49,11 @@ fn give_back() {
     }
 }
 
+/// A serial line or a new pseudo-terminal reports no size.
+fn or_usual((width, height): (u16, u16)) -> (u16, u16) {
+    (if width == 0 { 80 } else { width }, if height == 0 { 24 } else { height })
+}
+
 /// The terminal is restored when this is dropped, and before any thread's panic is printed.
 pub struct Screen(());
 
@@ -80,7 +85,7 @@ impl Screen {
     }
 
     pub fn draw(&self, view: &View) -> io::Result<()> {
-        let (width, height) = terminal::size()?;
+        let (width, height) = or_usual(terminal::window_size().map(|size| (size.columns, size.rows))?);
         let in_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         // One write for the whole frame, so that it does not flicker.
         let mut frame = Vec::new();

@@ -75,6 +75,16 @@ fn every_kind_of_result_fits() {
 }
 
 #[test]
+fn the_files_of_the_first_release_fit_as_they_are() {
+    let place = Place::new();
+    for name in place.with_saved_results() {
+        assert_eq!(misfit("result", &read_json(&place.path(&name))), None, "{name}");
+    }
+    let history = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v1/history.json");
+    assert_eq!(misfit("history", &read_json(&history)), None);
+}
+
+#[test]
 fn the_other_commands_fit() {
     let place = Place::new();
     place.with_saved_results();

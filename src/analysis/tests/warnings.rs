@@ -46,6 +46,17 @@ fn doubts_about_the_machine() {
 }
 
 #[test]
+fn a_proc_stat_that_is_stuck_or_runs_fast_gives_unknown() {
+    for stat_pace in [0.0, 5.0] {
+        let world = World { stat_pace, ..sound() };
+        expect(world.clone(), |_| {}, &[AccountingMissing]);
+        let point = analyse(&world.record(0)).points.remove(0);
+        let toll = point.toll.unwrap();
+        assert_eq!((toll.accounted, toll.shown, toll.parts.hypervisor, point.systat), (None, None, None, None));
+    }
+}
+
+#[test]
 fn doubts_about_the_run() {
     expect(World { stop_at_s: Some(5.0), ..sound() }, |_| {}, &[Incomplete]);
     expect(World { runtime_s: 2, ..sound() }, |_| {}, &[ShortWindows]);

@@ -2,6 +2,7 @@
 
 use crate::analysis::divide;
 use crate::analysis::io::rate_reached;
+use crate::analysis::provenance::{self, Unproven};
 use crate::analysis::rounds::Rounds;
 use crate::model::units::{show_cpus, show_micros, show_number};
 use crate::model::{
@@ -67,7 +68,8 @@ fn not_from_device(point: &Point<'_>) -> Option<String> {
 fn not_to_device(point: &Point<'_>) -> Option<String> {
     // A command's writes reach the disk after its counts are taken.
     let audit = Some(point.report.io.audit).filter(|_| point.target.kind != TargetKind::AllDisks)?;
-    let share = divide(audit.disks?.written_bytes as f64, audit.written_bytes as f64)?;
+    let share =
+        divide(provenance::disk_counts(point.target, &audit)?.written_bytes as f64, audit.written_bytes as f64)?;
     (share < TO_DEVICE_SHARE).then(|| {
         format!(
             "Only {:.0}% of the bytes written reached a disk: they were compressed, or overwritten in a cache. This \
@@ -78,14 +80,22 @@ fn not_to_device(point: &Point<'_>) -> Option<String> {
 }
 
 fn unverified(point: &Point<'_>) -> Option<String> {
-    let io = &point.report.io;
-    let message = "The kernel does not show whether these reads reached a disk, so this may be the cost of a cache. \
-                   Try the disk's own block device.";
-    (io.from_device_share.is_none()
-        && io.audit.read_bytes > 0
-        && !point.target.has_holes
-        && point.target.kind != TargetKind::AllDisks)
-        .then(|| message.to_owned())
+    let target = Some(point.target).filter(|target| !target.has_holes && target.kind != TargetKind::AllDisks)?;
+    let kind = target.filesystem.as_deref().unwrap_or_default();
+    let (reason, remedy) = match provenance::from_device(target, &point.report.io.audit)?.err()? {
+        Unproven::Zfs => ("ZFS counts hits in its own cache as reads".to_owned(), "Check with `zpool iostat`."),
+        Unproven::Remote => (format!("on {kind}, a server may answer from its cache"), "Measure on the server too."),
+        Unproven::Fuse => (format!("on {kind}, they are served outside this kernel"), "Try the disk under it."),
+        Unproven::DiskUncounted => {
+            let disks = target.device.disks.join(", ");
+            (format!("/proc/diskstats stays at zero for {disks}"), "Check queue/iostats; some drivers count nothing.")
+        }
+        Unproven::ProcessUncounted => ("/proc/self/io stays at zero".to_owned(), "Run iotoll outside the sandbox."),
+        Unproven::NoCounts => ("the kernel does not show it".to_owned(), "Try the disk's own block device."),
+    };
+    Some(format!(
+        "Whether these reads reached a disk is not verified: {reason}. This may be the cost of a cache. {remedy}"
+    ))
 }
 
 fn interrupts_elsewhere(point: &Point<'_>) -> Option<String> {

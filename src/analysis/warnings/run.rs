@@ -5,7 +5,7 @@ use crate::analysis::ledger::starved_cpus;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::{divide, is_precise};
 use crate::model::units::{MILLISECOND_NS, show_cpus, show_micros};
-use crate::model::{Ending, Instrument, PointReport, Program, Record, WarningCode as Code};
+use crate::model::{Disturbance, Ending, Instrument, PointReport, Program, Record, WarningCode as Code, Window};
 
 pub struct Run<'a> {
     pub record: &'a Record,
@@ -16,8 +16,9 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<String>;
 
-pub const CHECKS: [(Code, Check); 11] = [
+pub const CHECKS: [(Code, Check); 12] = [
     (Code::Incomplete, incomplete),
+    (Code::TargetStalled, stalled),
     (Code::CpuThrottled, throttled),
     (Code::HogsDelayWakeups, wakeups),
     (Code::MachineBusy, busy),
@@ -36,6 +37,16 @@ fn incomplete(run: &Run<'_>) -> Option<String> {
         Ending::Interrupted => Some("The run was interrupted. This is what it had measured by then.".to_owned()),
         Ending::Failed(_) => Some("The run ended with an error. This is what it had measured by then.".to_owned()),
     }
+}
+
+fn stalled(run: &Run<'_>) -> Option<String> {
+    let count = run.record.windows.iter().filter(|window| window.disturbance == Some(Disturbance::Stalled)).count();
+    (count > 0).then(|| {
+        format!(
+            "Times that the target stopped answering for seconds: {count}. The latencies include that, and the other \
+             figures do not. Check the device and the kernel's log (dmesg)."
+        )
+    })
 }
 
 fn throttled(run: &Run<'_>) -> Option<String> {
@@ -100,8 +111,9 @@ fn set_aside(run: &Run<'_>) -> Option<String> {
         }
         _ => ("Rounds", ""),
     };
-    (count > 0)
-        .then(|| format!("{unit} set aside because iotoll was suspended or a CPU came or went: {count}.{effect}"))
+    let cause =
+        if stalled(run).is_some() { "the target stalled" } else { "iotoll was suspended or a CPU came or went" };
+    (count > 0).then(|| format!("{unit} set aside because {cause}: {count}.{effect}"))
 }
 
 fn cannot_yield(run: &Run<'_>) -> Option<String> {
@@ -130,16 +142,17 @@ fn coarse_threshold(run: &Run<'_>) -> Option<String> {
 }
 
 fn accounting_missing(run: &Run<'_>) -> Option<String> {
-    let window = run.record.windows.first().filter(|_| run.record.hogs.is_some())?;
+    let windows = Some(&run.record.windows).filter(|_| run.record.hogs.is_some())?;
+    let often = |lacks: fn(&Window) -> bool| 4 * windows.iter().filter(|window| lacks(window)).count() > windows.len();
     let missing = [
-        ("/proc/stat", window.cpus.iter().any(|cpu| cpu.times.is_none())),
-        ("/proc/interrupts", window.interrupts.is_none()),
+        ("/proc/stat", often(|window| window.cpus.iter().any(|cpu| cpu.times.is_none()))),
+        ("/proc/interrupts", often(|window| window.interrupts.is_none())),
         ("the kernel's threads", !run.record.machine.kernel_threads_visible),
     ];
     let missing: Vec<&str> = missing.into_iter().filter_map(|(name, missing)| missing.then_some(name)).collect();
     (!missing.is_empty()).then(|| {
         format!(
-            "iotoll cannot see {} here. The total holds, but some of its parts are unknown. Run it outside the \
+            "iotoll cannot see or trust {} here. The total holds, but some of its parts are unknown. Run it outside the \
              container, or as root.",
             missing.join(" or ")
         )

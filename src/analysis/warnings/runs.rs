@@ -7,8 +7,9 @@ use crate::model::{Io, PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES, Warnin
 
 type Check = fn(&Rounds<'_>, &PointReport, &Runs) -> Option<String>;
 
-pub const CHECKS: [(Code, Check); 5] = [
+pub const CHECKS: [(Code, Check); 6] = [
     (Code::CommandFailed, failed),
+    (Code::StdinConsumed, stdin_consumed),
     (Code::TooShort, too_short),
     (Code::CutShort, cut_short),
     (Code::LeftRunning, left_running),
@@ -18,6 +19,13 @@ pub const CHECKS: [(Code, Check); 5] = [
 fn failed(_: &Rounds<'_>, _: &PointReport, runs: &Runs) -> Option<String> {
     let exit = runs.exit.filter(|exit| exit.status != 0)?;
     Some(format!("The command {exit}. This is the toll of what it did until then."))
+}
+
+fn stdin_consumed(rounds: &Rounds<'_>, _: &PointReport, _: &Runs) -> Option<String> {
+    let message = "One run used up standard input, which is a pipe, so later runs had less to do and the means are \
+                   wrong. Redirect the input from a file.";
+    let mut before_the_last = rounds.all.iter().filter_map(|window| window.exit).rev().skip(1);
+    before_the_last.any(|exit| exit.consumed_stdin).then(|| message.to_owned())
 }
 
 fn too_short(rounds: &Rounds<'_>, point: &PointReport, runs: &Runs) -> Option<String> {

@@ -6,7 +6,7 @@ mod prober;
 mod sampler;
 mod setup;
 mod shared;
-mod textfile;
+pub mod textfile;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,12 +22,12 @@ pub use self::setup::Sources;
 use self::shared::{Shared, log};
 use crate::host::Host;
 use crate::load::Stop;
-use crate::model::Outcome;
+use crate::model::{Filesystem, Outcome};
 use crate::serve::Server;
 use crate::sys::signal;
 
 /// After a request to stop, a disk that hangs is waited for no longer than this.
-const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_millis(2500);
 /// Batches of samples, and probes, that can wait for the history.
 const QUEUE: usize = 64;
 
@@ -56,10 +56,19 @@ fn handle_signals(stop: Stop) -> Result<crossbeam_channel::Receiver<()>> {
 pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
     let stop = Stop::default();
     let reloads = handle_signals(stop.clone())?;
-    let loaded = sources.load()?;
+    let loaded = sources.load(None)?;
     let host = Host::under(sample_root);
     let shared = Arc::new(Shared::new(loaded.settings.clone(), Host::real().boot_id(), stop));
     let historian = Historian::open(shared.clone())?;
+    if let Some(kind) =
+        Host::real().filesystem_of(&shared.state_dir).filter(|kind| Filesystem::of(kind) == Filesystem::Remote)
+    {
+        log(&format!(
+            "{} is on {kind}, where its lock does not hold against other hosts and SQLite is not safe; two daemons \
+             there can damage the history, so choose a local --state-dir",
+            shared.state_dir.display()
+        ));
+    }
     let listen = loaded.settings.listen;
     let server = match Server::bind(listen) {
         Ok(server) => server,
@@ -72,6 +81,7 @@ pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
     std::thread::sleep(Duration::from_millis(200));
     let first = sampler.sample(&shared);
     log(&format!("listening on http://{}/, with the history in {}", server.address()?, shared.state_dir.display()));
+    let listener = server.socket()?;
     let (keep, kept) = crossbeam_channel::bounded(QUEUE);
     let (wake_prober, woken) = crossbeam_channel::bounded(1);
     let max_files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
@@ -86,11 +96,13 @@ pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
         }
     })?;
     let for_textfile = shared.clone();
-    let textfile = spawn("textfile", move || textfile::run(&for_textfile))?;
+    spawn("textfile", move || textfile::run(&for_textfile))?;
     // It ends once the sampler and the prober have, with all that they sent on the disk.
     let historian = spawn("history", move || historian.run(&kept))?;
     sampler.run(first, &shared, keep);
-    let _ = (historian.join(), textfile.join());
+    // A thread that a dead disk holds in the kernel keeps every descriptor open, so the port is given up first.
+    let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+    let _ = historian.join();
     log("stopped");
     Ok(Outcome::Done)
 }

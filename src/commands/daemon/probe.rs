@@ -145,10 +145,10 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
         target: Some(file_to_read(&host, target, known_disk.filter(|disk| !site.devices.contains(disk)), &stop)?),
         workload,
     };
-    let points = streams::prepare(&mut session, &[stream])?;
+    let points = streams::start_workers(&mut session, &[stream], &mut Default::default())?;
     let (mut record, schedule, machine) = session.begin(Kind::Measure, points);
     send(&Answer::Began(footprint))?;
-    collect(machine, &schedule, &mut record)?;
+    collect(machine, &schedule, &mut record, false)?;
     let (mut finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
     // Before Linux 6.2, a multipathed disk's reads are counted only on its paths.
     let counts = finding.disk.as_ref().and_then(|disk| host.disk_counts(std::slice::from_ref(disk)));
@@ -169,7 +169,7 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
 }
 
 /// The helper's main function. The request is a line on standard input, which then stays open while the daemon lives.
-pub fn serve(target: &str) -> Result<()> {
+pub fn serve(target: &Path) -> Result<()> {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let _ = rustix::thread::set_name(c"iotoll-probe");
     let mut line = String::new();
@@ -181,7 +181,8 @@ pub fn serve(target: &str) -> Result<()> {
         std::process::exit(1);
     });
     let as_obstacle = |error: anyhow::Error| {
-        error.downcast().unwrap_or_else(|error| Obstacle { reason: Reason::Error, message: format!("{error:#}") })
+        let reason = if error.is::<load::Stalled>() { Reason::Hung } else { Reason::Error };
+        error.downcast().unwrap_or_else(|error| Obstacle { reason, message: format!("{error:#}") })
     };
-    send(&Answer::Ended(measure(Path::new(target), request).map(Box::new).map_err(as_obstacle)))
+    send(&Answer::Ended(measure(target, request).map(Box::new).map_err(as_obstacle)))
 }

@@ -44,7 +44,7 @@ fn start(job: &Job, shared: &Shared) -> Result<(Child, Receiver<Answer>)> {
     let request = serde_json::to_string(&request)?;
     let mut command = load::helper_command(probe::SUBCOMMAND);
     // In a group of its own, it is not ended by a Ctrl-C that the daemon has yet to see.
-    command.arg(job.plan.name()).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command.arg(&job.plan.target).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let (mut child, (deliver, answers)) = (command.spawn()?, crossbeam_channel::unbounded());
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
     // Without this thread the pipes close, and the child ends by itself.

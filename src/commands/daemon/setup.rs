@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::shared::{Shared, log};
 use super::textfile;
 use crate::analysis::{self, Cell};
+use crate::commands::watchdog::Watchdog;
 use crate::daemon::config::{self, Options};
 use crate::daemon::{HOG_SHARE, PROBES_KEPT};
 use crate::host::Host;
@@ -69,7 +70,8 @@ fn read_sweep(path: &Path) -> Result<Vec<(String, Cell)>> {
 }
 
 impl Sources {
-    pub fn load(&self) -> Result<Loaded> {
+    /// What is `in_use` is not checked again, since its disk may have died.
+    pub fn load(&self, in_use: Option<&Settings>) -> Result<Loaded> {
         let (mut flags, mut file) =
             (self.flags.clone(), self.config.as_deref().map_or(Ok(Options::default()), read_config)?);
         // A target is known by its name, in the history too, whatever directory the daemon starts in.
@@ -86,8 +88,12 @@ impl Sources {
             }
             None => format!("--{key}"),
         };
-        if let Some(path) = &settings.textfile {
-            textfile::check(path).with_context(|| place("textfile", self.flags.textfile.is_some()))?;
+        if let Some(to) =
+            settings.textfile.as_ref().filter(|_| in_use.is_none_or(|old| old.textfile != settings.textfile))
+        {
+            let check = || textfile::check(to);
+            let checked = if in_use.is_some() { check() } else { Watchdog::default().watch(to.path.display(), check) };
+            checked.with_context(|| place("textfile", self.flags.textfile.is_some()))?;
         }
         let swept = settings
             .sweeps
@@ -120,7 +126,7 @@ pub fn apply(Loaded { settings, swept }: Loaded, shared: &Shared) {
 
 pub fn reload(sources: &Sources, shared: &Shared) {
     let old = shared.settings();
-    let loaded = sources.load().and_then(|new| match &new.settings {
+    let loaded = sources.load(Some(&old)).and_then(|new| match &new.settings {
         Settings { listen, .. } if *listen != old.listen => Err(anyhow!("a change of `listen` needs a restart")),
         Settings { state_dir, .. } if *state_dir != old.state_dir => {
             Err(anyhow!("a change of `state_dir` needs a restart"))

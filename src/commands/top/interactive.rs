@@ -43,7 +43,7 @@ fn sample(top: &Top, stop: Stop) -> Result<Receiver<Activity>> {
 }
 
 /// Returns what to tell the user.
-fn press(key: char, view: &mut View, lab: Option<&mut Lab>) -> Result<String> {
+fn press(key: char, view: &mut View, lab: Option<&mut Lab>, saved: &mut Receiver<String>) -> Result<String> {
     view.help = key == '?' && !view.help;
     view.paused ^= matches!(key, 'p' | ' ');
     if !"rhbBdDs".contains(key) {
@@ -58,7 +58,7 @@ fn press(key: char, view: &mut View, lab: Option<&mut Lab>) -> Result<String> {
         'B' => workload.bs = (workload.bs * 2).min(workload.bs.max(16 * MIB)),
         'd' => workload.iodepth = (workload.iodepth / 2).max(1),
         'D' => workload.iodepth = (workload.iodepth * 2).min(workload.iodepth.max(256)),
-        _ => return Ok(format!("Saved to {}", lab.save()?.display())),
+        _ => return lab.save().map(|told| *saved = told).map(|()| "Saving".to_owned()),
     }
     view.paused = false;
     // A setting that cannot run leaves the old one in force.
@@ -83,7 +83,7 @@ pub fn run(mut top: Top) -> Result<()> {
             .map_while(|input| send.send(input).ok().filter(|()| input != Input::Quit))
             .count()
     })?;
-    let (mut view, mut frozen) = (View { experiment, ..View::default() }, None);
+    let (mut view, mut frozen, mut saved) = (View { experiment, ..View::default() }, None, never());
     loop {
         // A terminal that has hung up is a way to quit. And when behind, catch up before drawing.
         if activities.is_empty() && screen.draw(frozen.as_ref().unwrap_or(&view)).is_err() {
@@ -96,10 +96,14 @@ pub fn run(mut top: Top) -> Result<()> {
                 Input::Suspend => screen.suspend()?,
                 Input::Resume => screen.resume(),
                 Input::Key(key) => {
-                    view.message = press(key, &mut view, lab.as_mut()).unwrap_or_else(|error| format!("{error:#}"));
+                    view.message = press(key, &mut view, lab.as_mut(), &mut saved).unwrap_or_else(|error| format!("{error:#}"));
                     frozen = view.paused.then(|| view.clone());
                 }
             },
+            recv(saved) -> told => {
+                (view.message, saved) = (told.unwrap_or_default(), never());
+                frozen = frozen.map(|frozen| View { message: view.message.clone(), ..frozen });
+            }
             recv(activities) -> activity => match activity {
                 Ok(activity) => {
                     view.history.drain(..view.history.len().saturating_sub(HISTORY));

@@ -11,8 +11,10 @@ use crate::commands::streams::{self, Targets};
 use crate::load::{Stop, Stopped, known};
 use crate::measure::{self, Sample, Subject};
 use crate::model::units::SECOND_NS;
-use crate::model::{Experiment, HogKind, Kind, KnownLoad, Output, Plan, Point, Record, Stream, WarningCode, Workload};
-use crate::store::Destination;
+use crate::model::{
+    Experiment, HogKind, Kind, KnownLoad, Output, Plan, Point, Record, SaveTo, Stream, WarningCode, Workload,
+};
+use crate::store::{Destination, Form};
 use crate::{analysis, render};
 
 /// Nobody's disk is read for ever because a terminal was forgotten.
@@ -30,12 +32,12 @@ pub struct Lab {
     running: Option<Running>,
     /// Of the latest run that had reads.
     record: Option<Record>,
-    save: Option<PathBuf>,
+    save: Option<SaveTo>,
 }
 
 impl Lab {
     /// Opens the target, and fills it if it is scratch, while errors can still be read.
-    pub fn open(stream: Stream, save: Option<PathBuf>, stop: &Stop) -> Result<(Self, Experiment)> {
+    pub fn open(stream: Stream, save: Option<SaveTo>, stop: &Stop) -> Result<(Self, Experiment)> {
         let (plan, output) = (Plan::new(HogKind::None, RUNTIME_NS), Output { save: save.clone(), ..Output::default() });
         let mut session = Session::with_stop(plan, output, stream.target.as_deref(), stop.clone())?;
         let mut targets = Targets::default();
@@ -69,11 +71,11 @@ impl Lab {
         let points = if experiment.reads {
             let stream =
                 Stream { target: self.target.clone(), workload: Workload { hog, ..experiment.workload.clone() } };
-            streams::prepare_on(&mut session, &[stream], &mut self.targets)?
+            streams::start_workers(&mut session, &[stream], &mut self.targets)?
         } else {
             session.start_hogs()?;
             let load = Box::new(known::hire(KnownLoad::None, &session.cpus, &stop)?);
-            vec![(Point::default(), Subject { load, device: Default::default() })]
+            vec![(Point::default(), Subject::new(load, Default::default()))]
         };
         let (record, schedule, mut machine) = session.begin(Kind::Measure, points);
         self.record = if experiment.reads { Some(record) } else { self.record.take() };
@@ -94,14 +96,21 @@ impl Lab {
         }
     }
 
-    /// Returns where.
-    pub fn save(&self) -> Result<PathBuf> {
+    /// Saves on a thread of its own, so that a dead disk cannot freeze the screen. What to tell the user comes later.
+    pub fn save(&self) -> Result<Receiver<String>> {
         let record = self.record.as_ref().context("there is nothing to save yet; r starts the reads")?;
         let named = || PathBuf::from(format!("iotoll-{}.json", record.started.replace([':', '-'], "")));
-        let (path, report) = (self.save.clone().unwrap_or_else(named), analysis::analyse(record));
-        Destination::new(&path, self.target.as_deref())?
-            .write(|out| render::json::write_result(out, &report, record))?;
-        Ok(path)
+        let to = self.save.clone().unwrap_or_else(|| SaveTo { path: named(), force: false });
+        let (record, target, (tell, told)) = (record.clone(), self.target.clone(), crossbeam_channel::bounded(1));
+        let save = move || -> Result<String> {
+            let (destination, report) =
+                (Destination::new(&to, Form::Result, target.as_deref())?, analysis::analyse(&record));
+            let note =
+                destination.write(record.is_complete(), |out| render::json::write_result(out, &report, &record))?;
+            Ok(note.unwrap_or_else(|| format!("Saved to {}", to.path.display())))
+        };
+        std::thread::Builder::new().spawn(move || tell.send(save().unwrap_or_else(|error| format!("{error:#}"))))?;
+        Ok(told)
     }
 }
 

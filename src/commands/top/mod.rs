@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use self::source::Source;
 use super::console;
-use crate::model::{Format, Outcome, Stream};
+use crate::model::{Format, Outcome, SaveTo, Stream};
 use crate::render;
 
 pub struct Top {
@@ -21,7 +21,7 @@ pub struct Top {
     /// `None` for the full screen.
     pub format: Option<Format>,
     pub stream: Option<Stream>,
-    pub save: Option<PathBuf>,
+    pub save: Option<SaveTo>,
 }
 
 pub fn run(top: Top) -> Result<Outcome> {

@@ -9,7 +9,7 @@ use serde::de::{self, Deserialize, Deserializer};
 
 pub use self::values::{Address, BlockSize, Cap, Every, Rate, Runtime, Share};
 use crate::model::units::{KIB, MIB, SECOND_NS};
-use crate::model::{Limits, ProbePlan, ProbePoint, Settings};
+use crate::model::{Limits, ProbePlan, ProbePoint, SaveTo, Settings};
 
 const PORT: u16 = 9847;
 const SIZES: [u64; 3] = [4 * KIB, 32 * KIB, 256 * KIB];
@@ -53,6 +53,7 @@ pub struct Options {
     pub state_dir: Option<PathBuf>,
     #[serde(deserialize_with = "some_path")]
     pub textfile: Option<PathBuf>,
+    pub force: bool,
     pub history_size: Option<Cap>,
     pub sweep: Vec<PathBuf>,
     pub max_cpu_busy: Option<Share>,
@@ -139,6 +140,7 @@ impl Options {
             listen: self.listen.or(file.listen),
             state_dir: self.state_dir.or(file.state_dir),
             textfile: self.textfile.or(file.textfile),
+            force: self.force || file.force,
             history_size: self.history_size.or(file.history_size),
             sweep: [file.sweep, self.sweep].concat(),
             max_cpu_busy: self.max_cpu_busy.or(file.max_cpu_busy),
@@ -163,7 +165,9 @@ impl Options {
                 points: points(bs.or(self.probe_bs.clone()), rate_iops.or(self.probe_rate_iops.clone())),
             };
             let mistake = match plan.points.len() {
-                _ if probes.iter().any(|other| other.target == plan.target) => "`target` is given twice".to_owned(),
+                _ if probes.iter().any(|other| other.target == plan.target || other.name() == plan.name()) => {
+                    "`target` is given twice".to_owned()
+                }
                 _ if probes.len() == MAX_TARGETS => format!("there can be at most {MAX_TARGETS} targets"),
                 _ if plan.every_ns.is_some_and(|ns| ns < plan.runtime_ns) => {
                     let key = if every.is_some() { "every" } else { "probe_every" };
@@ -187,7 +191,7 @@ impl Options {
         Ok(Settings {
             listen: self.listen.map_or((Ipv4Addr::LOCALHOST, PORT).into(), |address| address.0),
             state_dir: self.state_dir,
-            textfile: self.textfile,
+            textfile: self.textfile.map(|path| SaveTo { path, force: self.force }),
             history_bytes: self.history_size.map_or(64 * MIB, |cap| cap.0),
             sweeps: self.sweep,
             limits: Limits {

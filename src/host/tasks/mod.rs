@@ -84,7 +84,7 @@ impl TaskWalker {
         self.note_connections(load, &used);
         let length_ns = now_ns - std::mem::replace(&mut self.marked_at_ns, now_ns);
         let (mut by_name, mut families) = (BTreeMap::<String, u64>::new(), Vec::new());
-        let (mut storage_ns, mut user_ns) = (0, 0);
+        let (mut storage_ns, mut storage_elsewhere_ns, mut user_ns) = (0, 0, 0);
         for Used { pid, span_ns, cpu_ns, storage } in used {
             if cpu_ns >= RENAME_NS && self.table.tasks[&pid].name.starts_with("kworker") {
                 self.table.rename(pid);
@@ -96,7 +96,10 @@ impl TaskWalker {
                 *by_name.entry(task.name.clone()).or_default() += near_ns;
             }
             if task.is_kernel && !names::has_work_of_its_own(&task.name) {
-                storage_ns += if names::serves_io(&task.name, share > 0.0) { inside_ns } else { 0 };
+                if names::serves_io(&task.name, share > 0.0) {
+                    storage_ns += inside_ns;
+                    storage_elsewhere_ns += inside_ns - near_ns;
+                }
             } else {
                 let (name, pid, elsewhere_ns) = (task.name.clone(), self.eldest(pid), inside_ns - near_ns);
                 let connected = self.connected.contains(&pid);
@@ -116,6 +119,7 @@ impl TaskWalker {
             total_ns,
             ksoftirqd_ns,
             storage_ns: Some(storage_ns),
+            storage_elsewhere_ns: Some(storage_elsewhere_ns),
             largest_ns: largest.into_iter().take(NAMES_KEPT).collect(),
             user_ns: Some(user_ns),
             families,

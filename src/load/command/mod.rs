@@ -3,7 +3,9 @@
 mod guard;
 mod process;
 mod signals;
+mod streams;
 mod tree;
+mod victim;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -15,10 +17,11 @@ use anyhow::{Context, Result};
 use self::guard::Guard;
 pub use self::guard::{SUBCOMMAND as GUARD_SUBCOMMAND, serve as serve_guard};
 use self::process::Process;
-pub use self::process::Script;
 pub use self::signals::Relay;
+use self::streams::Input;
 use self::tree::Tree;
-use super::{Load, Stop, Tally, Usage};
+pub use self::victim::{SUBCOMMAND as KEEPER_SUBCOMMAND, Victim, serve as serve_keeper};
+use super::{Load, Meanwhile, Stop, Tally, Usage};
 use crate::model::{CannotRun, Cpu, Exit, Wrapped};
 
 pub struct Wrapper {
@@ -26,6 +29,7 @@ pub struct Wrapper {
     cpus: Vec<Cpu>,
     relay: Relay,
     tree: Tree,
+    input: Input,
     /// Present when the command is paused for quiet windows.
     guard: Option<Guard>,
     running: Option<Process>,
@@ -49,6 +53,7 @@ impl Wrapper {
             cpus,
             relay,
             tree: Tree::new()?,
+            input: Input::default(),
             guard,
             running: None,
             exit: None,
@@ -56,8 +61,8 @@ impl Wrapper {
         })
     }
 
-    fn stdout(&self) -> Stdio {
-        if self.wrapped.stdout_to_stderr { std::io::stderr().into() } else { Stdio::inherit() }
+    fn stdout(&self) -> std::io::Result<Stdio> {
+        if self.wrapped.stdout_to_stderr { streams::aside() } else { Ok(Stdio::inherit()) }
     }
 }
 
@@ -66,9 +71,9 @@ impl Load for Wrapper {
         true
     }
 
-    fn prepare(&mut self, stop: &Stop) -> Result<()> {
-        if let Some(line) = self.wrapped.prepare.clone() {
-            Script { role: "--prepare", line, cpus: self.cpus.clone(), foreground: true }.run(self.stdout(), stop)?;
+    fn prepare(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<()> {
+        if let Some(line) = &self.wrapped.prepare {
+            process::prepare(line, &self.cpus, self.stdout()?, stop)?;
         }
         self.tree.disown_all();
         Ok(())
@@ -80,7 +85,8 @@ impl Load for Wrapper {
         if self.running.is_none() {
             let (program, arguments) = self.wrapped.words.split_first().context("there is no command")?;
             let mut command = Command::new(program);
-            command.args(arguments).stdout(self.stdout());
+            command.args(arguments).stdout(self.stdout()?);
+            self.input.rewind();
             let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error).into());
             self.running = Some(self.relay.adopt(spawn, Process::pid)?);
         }
@@ -97,7 +103,7 @@ impl Load for Wrapper {
         }
         if let Some(process) = self.running.take_if(|process| process.wait(stop, timeout).unwrap_or(false)) {
             let was_signalled = self.relay.release();
-            self.exit = Some(process.reap()?);
+            self.exit = Some(Exit { consumed_stdin: self.input.was_consumed(), ..process.reap()? });
             // The user meant the signal for iotoll too.
             if was_signalled {
                 stop.request();
@@ -108,7 +114,7 @@ impl Load for Wrapper {
         Ok(self.running.is_none())
     }
 
-    fn finish(&mut self, _: &Stop, _: &mut dyn FnMut()) -> Result<Tally> {
+    fn finish(&mut self, _: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
         if let Some(guard) = self.guard.as_mut().filter(|_| self.running.is_some()) {
             guard.pause(|| self.tree.unstopped())?;
         }

@@ -1,8 +1,8 @@
 //! A child process whose end can be waited for beside a request to stop.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -19,14 +19,17 @@ pub struct Process {
     ended: Receiver<()>,
 }
 
+/// The child inherits the affinity of the thread that starts it.
+pub fn spawn_on(command: &mut Command, cpus: &[Cpu]) -> io::Result<Child> {
+    let own_cpus = sched::allowed_cpus()?;
+    sched::pin(cpus)?;
+    let child = command.spawn();
+    sched::pin(&own_cpus).and(child)
+}
+
 impl Process {
     pub fn spawn(command: &mut Command, cpus: &[Cpu]) -> io::Result<Self> {
-        // The child inherits the affinity of the thread that starts it.
-        let own_cpus = sched::allowed_cpus()?;
-        sched::pin(cpus)?;
-        let child = command.spawn();
-        sched::pin(&own_cpus)?;
-        let (pid, (alive, ended)) = (Pid::from_child(&child?), crossbeam_channel::bounded(0));
+        let (pid, (alive, ended)) = (Pid::from_child(&spawn_on(command, cpus)?), crossbeam_channel::bounded(0));
         // It leaves the process unreaped, so that its id stays its own and its time is counted exactly once.
         std::thread::Builder::new().spawn(move || {
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -49,38 +52,22 @@ impl Process {
         let (status, (user_ns, system_ns)) = process::reap(self.pid()).context("cannot wait for the command")?;
         let status = ExitStatus::from_raw(status);
         let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-        Ok(Exit { status: code as u8, signal: status.signal(), user_ns, system_ns, left_running: 0 })
+        Ok(Exit { status: code as u8, signal: status.signal(), user_ns, system_ns, ..Exit::default() })
     }
 }
 
-/// A line for the shell that iotoll runs for its own ends, and so ends when it is stopped.
-pub struct Script {
-    /// The flag that gave it.
-    pub role: &'static str,
-    pub line: String,
-    pub cpus: Vec<Cpu>,
-    /// It may use the terminal, as sudo does. Otherwise it gets a process group, which can be ended as a whole.
-    pub foreground: bool,
-}
-
-impl Script {
-    pub fn run(&self, stdout: Stdio, stop: &Stop) -> Result<()> {
-        let mut command = Command::new("/bin/sh");
-        command.arg("-c").arg(&self.line).stdin(Stdio::null()).stdout(stdout);
-        if !self.foreground {
-            command.process_group(0);
-        }
-        let process = Process::spawn(&mut command, &self.cpus).with_context(|| format!("cannot run {}", self.role))?;
-        if let Err(stopped) = process.wait(stop, Duration::MAX) {
-            let send =
-                if self.foreground { rustix::process::kill_process } else { rustix::process::kill_process_group };
-            // One that is stopped must wake to see the first.
-            let _ = [Signal::TERM, Signal::CONT].map(|signal| send(process.pid, signal));
-            return Err(stopped.into());
-        }
-        match process.reap()? {
-            Exit { status: 0, .. } => Ok(()),
-            exit => bail!("the command of {} {exit}; check that it works by itself: {}", self.role, self.line),
-        }
+/// Runs the line of `--prepare`. It may use the terminal, as sudo does, and is ended when iotoll is stopped.
+pub fn prepare(line: &str, cpus: &[Cpu], stdout: Stdio, stop: &Stop) -> Result<()> {
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(line).stdin(Stdio::null()).stdout(stdout);
+    let process = Process::spawn(&mut command, cpus).context("cannot run --prepare")?;
+    if let Err(stopped) = process.wait(stop, Duration::MAX) {
+        // One that is stopped must wake to see the first.
+        let _ = [Signal::TERM, Signal::CONT].map(|signal| rustix::process::kill_process(process.pid, signal));
+        return Err(stopped.into());
+    }
+    match process.reap()? {
+        Exit { status: 0, .. } => Ok(()),
+        exit => bail!("the command of --prepare {exit}; check that it works by itself: {line}"),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use procfs::FromRead;
 use procfs::process::{Io, Stat};
-use rustix::process::{Pid, WaitOptions};
+use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::load::Usage;
 use crate::sys::clock::CpuClock;
@@ -67,6 +67,26 @@ impl Tree {
     /// Those that are alive and not stopped.
     pub fn unstopped(&mut self) -> Vec<i32> {
         self.members().into_iter().filter(|stat| !"TtZX".contains(stat.state)).map(|stat| stat.pid).collect()
+    }
+
+    /// Kills every process, and returns how many were alive. One may fork just before it is killed.
+    pub fn end_all(&mut self) -> usize {
+        let mut killed = BTreeSet::new();
+        // This fails once there are no children, which spares most runs the walk through /proc.
+        while let Ok(reaped) = rustix::process::wait(WaitOptions::NOHANG) {
+            let (before, alive) = (killed.len(), if reaped.is_none() { self.members() } else { continue });
+            // A process whose first thread has ended shows as a zombie while the others run.
+            for stat in alive.iter().filter(|stat| !"ZX".contains(stat.state) || stat.num_threads > 1) {
+                Pid::from_raw(stat.pid)
+                    .into_iter()
+                    .for_each(|pid| _ = rustix::process::kill_process(pid, Signal::KILL));
+                killed.insert(stat.pid);
+            }
+            if killed.len() == before {
+                break;
+            }
+        }
+        killed.len()
     }
 
     /// Also reaps the orphans that have ended. `command` is left for its owner to reap.

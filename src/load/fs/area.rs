@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
+use crate::load::Stop;
+
 pub const FILES_PER_DIRECTORY: u64 = 100;
 const PREFIX: &str = ".iotoll-scratch-";
 const OVERLAY_MAGIC: rustix::fs::FsWord = 0x794c_7630;
@@ -130,11 +132,13 @@ impl Area {
     }
 
     /// Removes what iotoll made. Anything else that was put there stays, and so does the area then.
-    pub fn clear(&self) -> io::Result<()> {
+    /// It goes on after a stop, and checks for one only to show that it is alive.
+    pub fn clear(&self, stop: &Stop) -> io::Result<()> {
         let (top, letters) = (&self.0.directory, [Side::Original.letter(), Side::Copy.letter()]);
         // A worker that was interrupted may still be making its last file.
         for _ in 0..3 {
             for name in own_names(top, &letters) {
+                let _ = stop.check();
                 let Ok(directory) = open_directory(top, name.as_ref()) else { continue };
                 own_names(&directory, &['f'])
                     .iter()
@@ -156,11 +160,11 @@ impl Area {
 }
 
 /// Clears the areas in `parent` that killed runs of this user left, and returns their paths.
-pub fn clear_abandoned(parent: &Path) -> Vec<PathBuf> {
+pub fn clear_abandoned(parent: &Path, stop: &Stop) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
     let areas = named.filter_map(|entry| Area::abandoned(entry.path()));
-    areas.filter(|area| area.clear().is_ok()).map(|area| area.path().to_owned()).collect()
+    areas.filter(|area| area.clear(stop).is_ok()).map(|area| area.path().to_owned()).collect()
 }
 
 #[cfg(test)]
@@ -188,7 +192,7 @@ mod tests {
         std::os::unix::fs::symlink(copied.join("a0"), added_to.join("a1")).unwrap();
         std::os::unix::fs::symlink(in_use.path(), parent.join(format!("{PREFIX}link"))).unwrap();
 
-        assert_eq!(clear_abandoned(parent), std::slice::from_ref(&abandoned));
+        assert_eq!(clear_abandoned(parent, &Stop::default()), std::slice::from_ref(&abandoned));
         let exist = [
             abandoned,
             added_to.join("b0/f0"),

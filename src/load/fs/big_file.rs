@@ -40,7 +40,7 @@ pub fn phase(
     Ok(Phase {
         test,
         workload,
-        reset: Arc::new(move || match start {
+        reset: Arc::new(move |_| match start {
             Start::Empty => same_file.set_len(0),
             Start::Uncached => drop_cache(&same_file),
             Start::AsItIs => Ok(()),

@@ -50,7 +50,7 @@ pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
         Phase {
             test,
             workload: Workload { rw, ..base.clone() },
-            reset: Arc::new(move || if uncached { same_tree.drop_caches() } else { Ok(()) }),
+            reset: Arc::new(move |gate| if uncached { same_tree.drop_caches(gate) } else { Ok(()) }),
             pass: Arc::new(move |gate, tally| work(&tree, gate, tally)),
             repeats,
         }
@@ -89,8 +89,13 @@ impl Tree {
         (0..self.count(Side::Original)).take_while(|_| gate.is_running())
     }
 
-    fn drop_caches(&self) -> io::Result<()> {
-        (0..self.count(Side::Original)).try_for_each(|n| drop_cache(&self.area.open(Side::Original, n)?))
+    /// All of a side's numbers, even with the gate closed. Looking at it shows that the worker is alive.
+    fn all(&self, side: Side, gate: &Gate) -> impl Iterator<Item = u64> {
+        (0..self.count(side)).inspect(|_| _ = gate.is_running())
+    }
+
+    fn drop_caches(&self, gate: &Gate) -> io::Result<()> {
+        self.all(Side::Original, gate).try_for_each(|n| drop_cache(&self.area.open(Side::Original, n)?))
     }
 
     fn new_file(&self, side: Side, number: u64) -> io::Result<File> {
@@ -103,10 +108,10 @@ impl Tree {
 
     /// Writes out these files alone, since `syncfs` would flush other people's too. Syncing a directory then commits
     /// the journal once.
-    fn flush(&self, side: Side) -> io::Result<()> {
+    fn flush(&self, side: Side, gate: &Gate) -> io::Result<()> {
         let write = if self.area.is_on_overlay()? { write_through_overlay } else { write_back };
         for wait in [false, true] {
-            (0..self.count(side)).try_for_each(|number| write(&self.area.open(side, number)?, wait))?;
+            self.all(side, gate).try_for_each(|number| write(&self.area.open(side, number)?, wait))?;
         }
         self.area.sync()
     }
@@ -116,7 +121,7 @@ impl Tree {
             self.new_file(Side::Original, number)?.write_all(&self.contents)?;
             tally.add(1, 0, self.bytes());
         }
-        self.flush(Side::Original)
+        self.flush(Side::Original, gate)
     }
 
     fn stat(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {
@@ -145,7 +150,7 @@ impl Tree {
             copy.set_permissions(attributes.permissions())?;
             tally.add(1, self.bytes(), self.bytes());
         }
-        self.flush(Side::Copy)
+        self.flush(Side::Copy, gate)
     }
 
     fn delete(&self, gate: &Gate, tally: &mut Tally) -> io::Result<()> {

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-pub use self::area::{Area, clear_abandoned};
+pub use self::area::{Area, FILES_PER_DIRECTORY, clear_abandoned};
 use super::crew::{Gate, Job};
-use super::{Crew, Load, Stop, Tally, Usage};
+use super::{Crew, Load, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{Cpu, Workload};
 use crate::sys::clock::now_ns;
@@ -22,7 +22,7 @@ use crate::sys::clock::now_ns;
 /// A phase that can be repeated is, until it has lasted long enough to measure.
 const SHORTEST_NS: u64 = 700 * MILLISECOND_NS;
 
-type Reset = Arc<dyn Fn() -> std::io::Result<()> + Send + Sync>;
+type Reset = Arc<dyn Fn(&Gate) -> std::io::Result<()> + Send + Sync>;
 type Pass = Arc<dyn Fn(&Gate, &mut Tally) -> std::io::Result<()> + Send + Sync>;
 
 pub struct Phase {
@@ -39,6 +39,7 @@ pub struct Phase {
 fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
     let remedy = match error.raw_os_error() {
         Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "free some space, or ask for less",
+        Some(libc::EINVAL) => "if the file system refuses O_DIRECT, leave out --direct",
         _ => "check the file system and the kernel's log (dmesg)",
     };
     anyhow!("the {test} phase failed: {error}; {remedy}")
@@ -47,35 +48,42 @@ fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
 impl Phase {
     pub fn hire(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Load>> {
         let (mut crew, test, repeats) = (Crew::default(), self.test, self.repeats);
-        for _ in 0..self.workload.numjobs {
+        for job in 0..self.workload.numjobs {
             let (reset, pass) = (Arc::clone(&self.reset), Arc::clone(&self.pass));
-            let run = move |gate: &Gate| {
+            // A dry run only resets the files, so that a dead disk holds up a worker there too, and not the sampler.
+            let run = move |gate: &Gate, dry: bool| {
                 let (start_ns, mut tally) = (now_ns(), Tally::default());
+                if dry {
+                    return if job == 0 { reset(gate) } else { Ok(()) }.map(|()| tally);
+                }
                 pass(gate, &mut tally)?;
                 while repeats && gate.is_running() && now_ns() - start_ns < SHORTEST_NS {
-                    reset()?;
+                    reset(gate)?;
                     pass(gate, &mut tally)?;
                 }
                 Ok(tally)
             };
             crew.hire(cpus.to_vec(), stop, move || {
-                let job: Job = Box::new(move |gate, _| run(gate).map_err(|error| failure(test, &error)));
+                let job: Job = Box::new(move |gate, dry| run(gate, dry).map_err(|error| failure(test, &error)));
                 Ok((job, ()))
             })?;
         }
-        Ok(Box::new(Hired { test, reset: Arc::clone(&self.reset), crew }))
+        Ok(Box::new(Hired { crew }))
     }
 }
 
 struct Hired {
-    test: &'static str,
-    reset: Reset,
     crew: Crew,
 }
 
 impl Load for Hired {
-    fn prepare(&mut self, _: &Stop) -> Result<()> {
-        (self.reset)().map_err(|error| failure(self.test, &error))
+    fn prepare(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<()> {
+        self.crew.start(true)?;
+        self.crew.finish(stop, meanwhile).map(drop)
+    }
+
+    fn has_answered(&self) -> bool {
+        self.crew.has_answered()
     }
 
     fn start(&mut self, dry: bool) -> Result<()> {
@@ -90,7 +98,7 @@ impl Load for Hired {
         self.crew.wait(stop, timeout)
     }
 
-    fn finish(&mut self, stop: &Stop, meanwhile: &mut dyn FnMut()) -> Result<Tally> {
+    fn finish(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<Tally> {
         self.crew.finish(stop, meanwhile)
     }
 }

@@ -199,7 +199,11 @@ impl<'a> Sim<'a> {
             let system = busy - user - niced - softirq + unaccounted * irq_on_worker + yields;
             let shares =
                 [user, hog * rest - yields + niced, system, (1.0 - hog) * rest, 0.0, irq_column, softirq, stolen];
-            counters.columns.iter_mut().zip(shares).for_each(|(column, share)| *column += share * time);
+            counters
+                .columns
+                .iter_mut()
+                .zip(shares)
+                .for_each(|(column, share)| *column += share * time * world.stat_pace);
         }
         self.state.now_ns += ns;
     }
@@ -270,7 +274,7 @@ impl Machine for Sim<'_> {
         self.state.hogs_running = run;
     }
 
-    fn run_victim(&mut self) -> Result<()> {
+    fn run_victim(&mut self, _: Option<usize>) -> Result<()> {
         let taken = self.level(1, 0, |cost, _| cost.taken());
         self.advance((self.world.victim_s.unwrap_or(0.0) * 1e9 / (1.0 - taken)) as u64);
         Ok(())
@@ -333,7 +337,7 @@ impl Machine for Sim<'_> {
                 }),
                 ..Audit::default()
             },
-            exit: None,
+            ..Tally::default()
         })
     }
 
@@ -380,6 +384,7 @@ impl Machine for Sim<'_> {
             length_ns,
             total_ns: largest_ns.values().sum(),
             ksoftirqd_ns: largest_ns.get("ksoftirqd/1").copied().unwrap_or(0),
+            storage_elsewhere_ns: None,
             storage_ns: Some(largest_ns.iter().filter(|(name, _)| name.starts_with('k')).map(|(_, ns)| ns).sum()),
             largest_ns,
         };

@@ -86,6 +86,8 @@ pub struct World {
     pub blind: bool,
     /// The share of the reads that reaches the disk.
     pub from_device: f64,
+    /// How fast /proc/stat runs, which in a container need not be as fast as time.
+    pub stat_pace: f64,
     pub stranger: Option<Stranger>,
     /// Whether the load can be seen to hold a connection to its server.
     pub connected: bool,
@@ -119,6 +121,7 @@ pub fn stream(workload: Workload) -> Point {
             filesystem: Some("ext4".into()),
             in_memory: false,
             has_holes: false,
+            is_uncounted: false,
             device,
         }),
         io_cpus: vec![0],
@@ -149,6 +152,7 @@ impl World {
             stop_at_s: None,
             blind: false,
             from_device: 1.0,
+            stat_pace: 1.0,
             stranger: None,
             connected: false,
             speed_beside_hogs: 1.0,

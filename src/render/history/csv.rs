@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::show_time;
-use crate::model::{Chronicle, DiskTotals, Probe, Span};
+use crate::model::{DiskTotals, Probe, Span};
 use crate::render::csv::{Row, write_rows};
 
 fn sample_row(span: &Span, disk: Option<(&String, &DiskTotals)>) -> Row {
@@ -44,12 +44,14 @@ fn probe_row(probe: Option<&Probe>) -> Row {
     row
 }
 
-pub fn write(out: &mut dyn Write, past: &Chronicle, each_probe: bool) -> io::Result<()> {
-    if each_probe {
-        return write_rows(out, &probe_row(None), past.probes.iter().map(Some).map(probe_row));
-    }
-    let rows = past.samples.iter().flat_map(|span| {
-        span.disks.iter().map(Some).chain(span.disks.is_empty().then_some(None)).map(|disk| sample_row(span, disk))
+pub fn probes(out: &mut dyn Write, probes: &[Probe]) -> io::Result<()> {
+    write_rows(out, &probe_row(None), probes.iter().map(Some).map(probe_row))
+}
+
+pub fn samples(out: &mut dyn Write, spans: impl Iterator<Item = Span>) -> io::Result<()> {
+    let rows = spans.flat_map(|span| {
+        let disks = span.disks.iter().map(Some).chain(span.disks.is_empty().then_some(None));
+        Vec::from_iter(disks.map(|disk| sample_row(&span, disk)))
     });
     write_rows(out, &sample_row(&Span::default(), None), rows)
 }

@@ -155,8 +155,8 @@ pub mod tests {
     #[test]
     fn a_history() {
         let mut table = Vec::new();
-        csv::write(&mut table, &chronicle(), false).unwrap();
-        csv::write(&mut table, &chronicle(), true).unwrap();
+        csv::samples(&mut table, chronicle().samples.into_iter()).unwrap();
+        csv::probes(&mut table, &chronicle().probes).unwrap();
         let text =
             [false, true].map(|each_probe| anstream::adapter::strip_str(&text(&chronicle(), each_probe)).to_string());
         insta::assert_snapshot!(text.join("\n") + &String::from_utf8(table).unwrap());

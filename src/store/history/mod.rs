@@ -2,6 +2,7 @@
 
 mod directory;
 mod reader;
+mod spans;
 #[cfg(test)]
 mod tests;
 mod thinning;

@@ -1,14 +1,13 @@
 //! Reads the history, whether or not a daemon is writing it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
-use super::{DISKS, FILE, SAMPLES, connect};
-use crate::model::{Chronicle, CpuSplit, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Probe, Record, Shift, Span};
+use super::{FILE, connect, spans};
+use crate::model::{Chronicle, FORMAT, FORMAT_VERSION, Probe, Record, Shift, Span};
 use crate::store::saved;
 
 const ROUND_STEPS_S: [i64; 17] =
@@ -39,26 +38,6 @@ impl Query {
 pub struct Reader {
     connection: Connection,
     path: PathBuf,
-}
-
-fn span(row: &Row<'_>) -> rusqlite::Result<Span> {
-    let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait): (i64, f64, f64, _, _, _, _, _, _, _) =
-        row.try_into()?;
-    let [sys, intr, user, nice, steal, idle, iowait] =
-        [sys, intr, user, nice, steal, idle, iowait].map(|sum: f64| sum / split_s);
-    let cpu = (split_s > 0.0).then_some(CpuSplit { sys, intr, user, nice, steal, idle, iowait });
-    Ok(Span { time_s, sampled_s, cpu, disks: BTreeMap::new() })
-}
-
-fn disk(row: &Row<'_>) -> rusqlite::Result<(i64, String, DiskTotals)> {
-    let (time_s, name, reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, value, low, high) =
-        row.try_into()?;
-    let estimated_cpu_s = Option::zip(value, low).zip(high).map(|((value, low), high)| Estimate { value, low, high });
-    Ok((
-        time_s,
-        name,
-        DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, estimated_cpu_s },
-    ))
 }
 
 impl Reader {
@@ -118,23 +97,23 @@ impl Reader {
     }
 
     pub fn chronicle(&self, query: &Query) -> Result<Chronicle> {
+        self.streamed(query, |past, spans| Chronicle { samples: spans.collect(), ..past })
+    }
+
+    /// Gives `work` the chronicle without its samples, and those as they are read.
+    pub fn streamed<T>(
+        &self,
+        query: &Query,
+        work: impl FnOnce(Chronicle, &mut dyn Iterator<Item = Span>) -> T,
+    ) -> Result<T> {
         self.read(|| {
-            let step_s = self.step_s(query)?;
-            let select = |sums: super::Sums| self.connection.prepare(&sums.by_step("time_s BETWEEN ?2 AND ?3"));
-            let mut samples: Vec<Span> =
-                select(SAMPLES)?.query_map((step_s, query.since_s, query.until_s), span)?.collect::<Result<_, _>>()?;
-            samples.sort_by_key(|span| span.time_s);
-            for row in select(DISKS)?.query_map((step_s, query.since_s, query.until_s), disk)? {
-                let (time_s, name, totals) = row?;
-                if let Ok(at) = samples.binary_search_by_key(&time_s, |span| span.time_s) {
-                    samples[at].disks.insert(name, totals);
-                }
-            }
-            let probes = self.probes("time_s BETWEEN ? AND ?", [query.since_s, query.until_s], query.probes)?;
-            let shifts =
-                self.newest("shifts WHERE time_s BETWEEN ? AND ?", [query.since_s, query.until_s], query.probes)?;
+            let (step_s, range, samples) = (self.step_s(query)?, [query.since_s, query.until_s], Vec::new());
+            let probes = self.probes("time_s BETWEEN ? AND ?", range, query.probes)?;
+            let shifts = self.newest("shifts WHERE time_s BETWEEN ? AND ?", range, query.probes)?;
             let shifts = shifts.into_iter().map(|(_, shift)| shift).collect();
-            Ok(Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts })
+            let past =
+                Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
+            Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)
         })
     }
 

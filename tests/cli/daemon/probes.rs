@@ -72,9 +72,10 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
     let daemon = Server::daemon(&place, flags);
     let is_measuring = |pid| threads(pid).iter().any(|(name, _)| name == "iotoll-sampler");
     eventually("a probe measures", || daemon.running.child("iotoll-probe").is_some_and(is_measuring));
-    let (stat, mut ticks) = (std::fs::File::options().write(true).open(place.path("root/proc/stat")).unwrap(), 1);
+    let stat = std::fs::File::options().write(true).open(place.path("root/proc/stat")).unwrap();
+    let start = std::time::Instant::now();
     eventually("both are counted", || {
-        ticks += 1;
+        let ticks = 1 + start.elapsed().as_millis() / 10;
         std::os::unix::fs::FileExt::write_at(&stat, format!("cpu {ticks} 0 0 1\ncpu0 {ticks} 0 0 1\n").as_bytes(), 0)
             .unwrap();
         let metrics = daemon.get("/metrics").1;
@@ -82,5 +83,21 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
             .iter()
             .all(|outcome| metrics.contains(&format!("\"{outcome}\",reason=\"cpu_busy\"}} 1")))
     });
+    daemon.stop();
+}
+
+#[test]
+fn any_name_is_probed_and_stays_text_in_labels_json_and_the_page() {
+    use std::os::unix::ffi::OsStrExt;
+    let (place, name) = (Place::new(), std::ffi::OsStr::from_bytes(b"a\xff\"b\\\n<i>"));
+    std::fs::create_dir(place.path("").join(name)).unwrap();
+    let mut command = place.command(&format!("daemon --listen 0 --state-dir state {EAGER} --probe"));
+    command.arg(name);
+    let daemon = Server::start(command, place.path("log"), "listening on");
+    assert!(daemon.probe(0, measured)["target"].as_str().unwrap().ends_with("a\u{fffd}\"b\\\n<i>"));
+    let (metrics, page) = (daemon.get("/metrics").1, daemon.get("/").1);
+    assert!(metrics.contains("a\u{fffd}\\\"b\\\\\\n<i>\""), "{metrics}");
+    assert!(metrics.lines().all(|line| line.starts_with("iotoll_") || line.starts_with("# ")));
+    assert!(page.contains("&lt;i&gt;") && !page.contains("<i>\n"));
     daemon.stop();
 }

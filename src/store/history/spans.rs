@@ -1,0 +1,63 @@
+//! Sums the stored rows into steps as it reads them, so that a history of any size needs little memory.
+
+use std::collections::BTreeMap;
+
+use itertools::{Itertools, process_results};
+use rusqlite::{Connection, Result, Row};
+
+use super::{DISKS, Query, SAMPLES, Sums};
+use crate::model::{CpuSplit, DiskTotals, Estimate, Span};
+
+fn sample(row: &Row<'_>) -> Result<(i64, [f64; 9])> {
+    let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait) = row.try_into()?;
+    Ok((time_s, [sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait]))
+}
+
+fn disk(row: &Row<'_>) -> Result<(i64, String, DiskTotals)> {
+    let (time_s, name, reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, value, low, high) =
+        row.try_into()?;
+    let estimated_cpu_s = Option::zip(value, low).zip(high).map(|((value, low), high)| Estimate { value, low, high });
+    Ok((
+        time_s,
+        name,
+        DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, estimated_cpu_s },
+    ))
+}
+
+fn span(time_s: i64, [sampled_s, split_s, modes @ ..]: [f64; 9]) -> Span {
+    let [sys, intr, user, nice, steal, idle, iowait] = modes.map(|sum| sum / split_s);
+    let cpu = (split_s > 0.0).then_some(CpuSplit { sys, intr, user, nice, steal, idle, iowait });
+    Span { time_s, sampled_s, cpu, disks: BTreeMap::new() }
+}
+
+/// Lends `work` the spans of a query, oldest first.
+pub fn with<T>(
+    connection: &Connection,
+    query: &Query,
+    step_s: i64,
+    work: impl FnOnce(&mut dyn Iterator<Item = Span>) -> T,
+) -> Result<T> {
+    let select = |sums: Sums| {
+        let (Sums { table, key, .. }, columns) = (&sums, sums.list(str::to_owned));
+        let rows = format!("{table} WHERE time_s BETWEEN ?2 AND ?3 ORDER BY time_s");
+        connection.prepare(&format!("SELECT time_s / ?1 * ?1{key}, {columns} FROM {rows}"))
+    };
+    let (mut samples, mut disks, range) = (select(SAMPLES)?, select(DISKS)?, (step_s, query.since_s, query.until_s));
+    let (samples, disks) = (samples.query_map(range, sample)?, disks.query_map(range, disk)?);
+    process_results(samples, |samples| {
+        process_results(disks, |disks| {
+            let mut disks = disks.peekable();
+            let steps = samples.coalesce(|a, b| match a.0 == b.0 {
+                true => Ok((a.0, std::array::from_fn(|at| a.1[at] + b.1[at]))),
+                false => Err((a, b)),
+            });
+            work(&mut steps.map(|(time_s, sums)| {
+                let mut span = span(time_s, sums);
+                for (_, name, totals) in disks.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
+                    span.disks.entry(name).and_modify(|sum| *sum = sum.plus(&totals)).or_insert(totals);
+                }
+                span
+            }))
+        })
+    })?
+}

@@ -1,0 +1,129 @@
+//! What a file holds that an output would replace. It is judged by its contents, whatever its name.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::saved;
+
+/// Enough to tell any of the forms by.
+const HEAD_BYTES: u64 = 1 << 20;
+
+/// What iotoll is about to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Result,
+    Page,
+    Metrics,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupant {
+    /// No file, an empty one, or one that iotoll wrote in this form.
+    Replaceable,
+    /// Like that, but worth more than a result that was cut short.
+    CompleteResult,
+    /// JSON, HTML or metrics as the form is, but not iotoll's own.
+    SameKind,
+    OtherKind,
+}
+
+fn is_sample(line: &str) -> bool {
+    let (name, rest) = line.split_at(line.find(['{', ' ', '\t']).unwrap_or(0));
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c));
+    let mut numbers = rest.rsplit('}').next().unwrap_or(rest).split_whitespace().peekable();
+    is_name && numbers.peek().is_some() && numbers.all(|word| word.parse::<f64>().is_ok())
+}
+
+impl Form {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Result => "JSON",
+            Self::Page => "a web page",
+            Self::Metrics => "metrics",
+        }
+    }
+
+    pub fn occupant(self, path: &Path) -> io::Result<Occupant> {
+        let mut head = Vec::new();
+        match std::fs::File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Occupant::Replaceable),
+            file => file?.take(HEAD_BYTES).read_to_end(&mut head)?,
+        };
+        let text = saved::decode(&head);
+        let (text, is_whole) = (text.trim_start(), (head.len() as u64) < HEAD_BYTES);
+        let (is_own, is_same_kind) = match self {
+            _ if text.is_empty() && is_whole => (true, true),
+            Self::Result => {
+                let start = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>().next();
+                let is_json =
+                    text.starts_with(['{', '[']) && start.is_some_and(|read| read.err().is_none_or(|e| e.is_eof()));
+                match is_json.then(|| saved::open(path).ok()).flatten() {
+                    Some(record) if record.is_complete() => return Ok(Occupant::CompleteResult),
+                    record => (record.is_some(), is_json),
+                }
+            }
+            Self::Page => {
+                let (top, _) = text.split_once("</title>").unwrap_or((text, ""));
+                let is_own = text.starts_with("<!DOCTYPE html><html") && top.contains("<title>iotoll ");
+                let lower = top.to_ascii_lowercase();
+                (
+                    is_own,
+                    text.starts_with('<') && ["<!doctype html", "<html", "<body"].iter().any(|tag| lower.contains(tag)),
+                )
+            }
+            Self::Metrics => {
+                let lines = text.lines().take(text.lines().count() - usize::from(!is_whole));
+                let samples = Vec::from_iter(lines.filter(|line| !line.starts_with('#') && !line.trim().is_empty()));
+                let are_metrics =
+                    samples.iter().all(|line| is_sample(line)) && (!samples.is_empty() || text.starts_with("# HELP"));
+                (
+                    are_metrics
+                        && text.starts_with("# HELP iotoll_")
+                        && samples.iter().all(|line| line.starts_with("iotoll_")),
+                    are_metrics,
+                )
+            }
+        };
+        Ok(match (is_own, is_same_kind) {
+            (true, _) => Occupant::Replaceable,
+            (_, true) => Occupant::SameKind,
+            _ => Occupant::OtherKind,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Occupant::*;
+    use super::*;
+
+    #[test]
+    fn each_file_is_judged_for_each_form() {
+        let result = include_str!("../../tests/fixtures/results-v1/measure.json");
+        let record = saved::parse(result.as_bytes()).unwrap();
+        let page = crate::render::document::of_result(&crate::analysis::analyse(&record), &record).html();
+        let metrics = crate::render::metrics::text(&crate::daemon::samples::monitor().latest());
+        let cases = [
+            ("", [Replaceable; 3]),
+            (result, [CompleteResult, OtherKind, OtherKind]),
+            (&result.replace("\"complete\"", "\"interrupted\""), [Replaceable, OtherKind, OtherKind]),
+            (&result[..result.find(",\"points").unwrap()], [SameKind, OtherKind, OtherKind]),
+            ("\u{feff}{\"fio version\": \"3.33\"}\r\n", [SameKind, OtherKind, OtherKind]),
+            (&page, [OtherKind, Replaceable, OtherKind]),
+            ("<!doctype html>\n<title>iotoll notes</title>", [OtherKind, SameKind, OtherKind]),
+            (&metrics, [OtherKind, OtherKind, Replaceable]),
+            (&format!("{metrics}backup_age_seconds 7\n"), [OtherKind, OtherKind, SameKind]),
+            ("up{a=\"} x\"} 1 1700000000\n", [OtherKind, OtherKind, SameKind]),
+            ("[global]\nbs=4k\n", [OtherKind; 3]),
+            ("# Notes\n\nSome text\n", [OtherKind; 3]),
+            ("<svg></svg>", [OtherKind; 3]),
+            (&"\0".repeat(2 << 20), [OtherKind; 3]),
+        ];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (text, occupants) in cases {
+            std::fs::write(file.path(), text).unwrap();
+            let found = [Form::Result, Form::Page, Form::Metrics].map(|form| form.occupant(file.path()).unwrap());
+            assert_eq!(found, occupants, "{text:.60}");
+        }
+    }
+}

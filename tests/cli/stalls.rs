@@ -1,0 +1,52 @@
+//! A target that stops answering: the reads of a cgroup of the test's own are throttled to almost nothing.
+
+use std::io::{BufRead, BufReader, Read};
+
+use rustix::process::Signal;
+
+use crate::cgroups::Cgroup;
+use crate::support::*;
+
+/// Stalls a measurement once it runs. Returns its exit status, its report, and what it told the user.
+fn stalled(runtime: &str, when_told: impl FnOnce(&Running)) -> Option<(Option<i32>, serde_json::Value, String)> {
+    let (place, cgroup) = (Place::new(), Cgroup::new("blkio").or_else(|| Cgroup::new("io"))?);
+    let disk = place.json("doctor data")["target"]["device"]["layers"].take();
+    let Some(disk) = disk.as_array()?.iter().find(|layer| layer["kind"] != "partition") else {
+        skipped("a stall, which needs a visible disk");
+        return None;
+    };
+    let number = std::fs::read_to_string(format!("/sys/class/block/{}/dev", disk["name"].as_str()?)).unwrap();
+    let throttle = |v1: &str, v2: &str| {
+        let [v1, v2] = [v1, v2].map(|limit| format!("{} {limit}", number.trim()));
+        cgroup.set(("child/blkio.throttle.read_bps_device", &v1), ("io.max", &v2));
+    };
+    let mut child = cgroup.command(&place, &format!("data --json --runtime {runtime}")).spawn().unwrap();
+    let (stdout, mut stderr) = (child.stdout.take()?, BufReader::new(child.stderr.take()?));
+    let (running, mut told) = (Running(Some(child)), String::new());
+    eventually("it measures", || threads(running.pid()).iter().any(|(name, _)| name == "iotoll-sampler"));
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let hogs = running.child("iotoll-hogs").unwrap();
+    throttle("1024", "rbps=1024");
+    while !told.contains("stopped answering") && stderr.read_line(&mut told).unwrap() > 0 {}
+    eventually("the hogs rest", || threads(hogs).iter().all(|&(_, state)| state != 'R'));
+    when_told(&running);
+    let report = serde_json::Deserializer::from_reader(BufReader::new(stdout)).into_iter().next();
+    // The kernel keeps a process until its reads have ended.
+    throttle("0", "rbps=max");
+    stderr.read_to_string(&mut told).unwrap();
+    Some((running.output().status.code(), report.expect(&told).unwrap(), told))
+}
+
+#[test]
+fn it_prints_what_it_has_and_fails() {
+    let Some((status, report, told)) = stalled("4", |_| {}) else { return };
+    assert!(status == Some(1) && told.contains("data has stopped answering"), "{told}");
+    let ending = &report["record"]["ending"];
+    assert!(warnings(&report).contains(&"incomplete") && ending.to_string().contains("answer"), "{ending}");
+}
+
+#[test]
+fn ctrl_c_prints_without_waiting_for_it() {
+    let Some((status, report, told)) = stalled("1000", |running| running.signal(Signal::INT)) else { return };
+    assert!(status == Some(130) && warnings(&report).contains(&"incomplete"), "{told}");
+}
