@@ -49,13 +49,13 @@ class Guest(Shell):
 
 
 @contextmanager
-def boot(kernel: Kernel, root: Initramfs, scratch: Path, console: Path, timeout_s: float) -> Iterator[Guest]:
+def boot(kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float) -> Iterator[Guest]:
     root.write(scratch / "initramfs")
     command = [
         *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],
         *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", "tcg,thread=multi"],
         *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", "2048"],
-        *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS)],
+        *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS + arguments)],
         *["-serial", f"file:{console}", "-chardev", "stdio,id=orders,signal=off"],
         *["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=orders"],
         *disks.attach(scratch),

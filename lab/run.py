@@ -9,8 +9,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from pathlib import Path
 
+import claims
 import controllers
 import faults
 import hostile
@@ -24,7 +26,19 @@ from shell import Failed, Host, Shell
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
-CASES = controllers.CASES | faults.CASES | hostile.CASES | neighbours.CASES | service.CASES
+CASES = controllers.CASES | faults.CASES | hostile.CASES | neighbours.CASES | claims.CASES | service.CASES
+
+
+class GuestKind(Enum):
+    PLAIN = auto()
+    SYSTEMD = auto()
+    CLAIMS = auto()
+
+
+def guest_for(case: str) -> GuestKind:
+    if case in service.CASES:
+        return GuestKind.SYSTEMD
+    return GuestKind.CLAIMS if case in claims.CASES else GuestKind.PLAIN
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,7 +64,7 @@ def built_iotoll() -> Path:
 
 
 @contextmanager
-def open_shell(arguments: argparse.Namespace, systemd: bool) -> Iterator[Shell]:
+def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind) -> Iterator[Shell]:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="iotoll-lab-", dir=arguments.host or CACHE) as name:
         scratch = Path(name).resolve()
@@ -61,11 +75,14 @@ def open_shell(arguments: argparse.Namespace, systemd: bool) -> Iterator[Shell]:
         else:
             linux = kernel.fetch(CACHE, arguments.kernel or kernel.current_package())
             root = initramfs.standard(linux, tools)
-            if systemd:
+            boot_arguments = claims.KERNEL_ARGUMENTS if guest_kind is GuestKind.CLAIMS else []
+            if guest_kind is GuestKind.SYSTEMD:
                 initramfs.add_systemd(root, ROOT / "deploy")
+            elif guest_kind is GuestKind.CLAIMS:
+                claims.add_programs(root)
             elif "neighbours" in arguments.cases and not arguments.script:
                 neighbours.add_postgres(root)
-            with machine.boot(linux, root, scratch, CACHE / "console.log", arguments.timeout) as guest:
+            with machine.boot(linux, boot_arguments, root, scratch, CACHE / "console.log", arguments.timeout) as guest:
                 print(f"Linux {guest.output('uname -r')} under QEMU: every timing is emulated", file=sys.stderr)
                 yield guest
 
@@ -73,13 +90,13 @@ def open_shell(arguments: argparse.Namespace, systemd: bool) -> Iterator[Shell]:
 def main() -> int:
     arguments = parse_arguments()
     if arguments.script:
-        with open_shell(arguments, arguments.systemd) as shell:
+        with open_shell(arguments, GuestKind.SYSTEMD if arguments.systemd else GuestKind.PLAIN) as shell:
             done = shell.run(arguments.script.read_text())
         sys.stdout.write(done.stdout)
         sys.stderr.write(done.stderr)
         return done.status
-    for systemd, names in itertools.groupby(arguments.cases, lambda name: name in service.CASES):
-        with open_shell(arguments, systemd) as shell:
+    for guest_kind, names in itertools.groupby(arguments.cases, guest_for):
+        with open_shell(arguments, guest_kind) as shell:
             for name in names:
                 try:
                     CASES[name](shell)

@@ -43,7 +43,7 @@ pub fn print_aside(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> R
 }
 
 fn write_to(stream: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(stream);
+    let mut out = BufWriter::with_capacity(64 << 10, stream);
     match contents(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
         _ => Ok(()),

@@ -66,22 +66,31 @@ impl Reader {
         read.map_err(super::plain).with_context(|| format!("cannot read {}", self.path.display()))
     }
 
-    /// The newest `limit` rows that meet a condition, oldest first, with their ids.
-    fn newest<T: DeserializeOwned>(&self, from: &str, params: impl Params, limit: u32) -> Result<Vec<(i64, T)>> {
+    /// The newest `limit` rows that meet a condition, oldest first, each as `finish` makes it of its id and itself.
+    fn newest<T: DeserializeOwned>(
+        &self,
+        [table, condition]: [&str; 2],
+        params: impl Params,
+        limit: u32,
+        finish: fn(i64, T) -> T,
+    ) -> Result<Vec<T>> {
+        // Only the ids are sorted, since SQLite sorts in memory.
+        let ids = format!("SELECT id FROM {table} WHERE {condition} ORDER BY id DESC LIMIT {limit}");
         let mut select =
-            self.connection.prepare(&format!("SELECT id, json FROM {from} ORDER BY id DESC LIMIT {limit}"))?;
+            self.connection.prepare(&format!("SELECT id, json FROM {table} WHERE id IN ({ids}) ORDER BY id"))?;
         let rows = select.query_map(params, |row| <(i64, String)>::try_from(row))?.map(|row| {
             let (id, json) = row?;
-            Ok((id, serde_json::from_str(&json).with_context(|| format!("entry {id} is damaged"))?))
+            Ok(finish(id, serde_json::from_str(&json).with_context(|| format!("entry {id} is damaged"))?))
         });
-        let mut rows: Vec<_> = rows.collect::<Result<_>>()?;
-        rows.reverse();
-        Ok(rows)
+        rows.collect()
     }
 
     fn probes(&self, condition: &str, params: impl Params, limit: u32) -> Result<Vec<Probe>> {
-        let rows = self.newest(&format!("probes WHERE {condition}"), params, limit)?;
-        Ok(rows.into_iter().map(|(id, probe)| Probe { id: Some(id), ..probe }).collect())
+        self.newest(["probes", condition], params, limit, |id, probe| Probe { id: Some(id), ..probe })
+    }
+
+    fn shifts(&self, condition: &str, params: impl Params, limit: u32) -> Result<Vec<Shift>> {
+        self.newest(["shifts", condition], params, limit, |_, shift| shift)
     }
 
     fn step_s(&self, query: &Query) -> Result<i64> {
@@ -109,8 +118,7 @@ impl Reader {
         self.read(|| {
             let (step_s, range, samples) = (self.step_s(query)?, [query.since_s, query.until_s], Vec::new());
             let probes = self.probes("time_s BETWEEN ? AND ?", range, query.probes)?;
-            let shifts = self.newest("shifts WHERE time_s BETWEEN ? AND ?", range, query.probes)?;
-            let shifts = shifts.into_iter().map(|(_, shift)| shift).collect();
+            let shifts = self.shifts("time_s BETWEEN ? AND ?", range, query.probes)?;
             let past =
                 Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
             Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)
@@ -120,7 +128,7 @@ impl Reader {
     /// A target's newest sound probes and its very last, oldest first; and its last shift.
     pub fn recall(&self, target: &str, limit: u32) -> Result<(Vec<Probe>, Option<Shift>)> {
         self.read(|| {
-            let shift = self.newest("shifts WHERE target = ?", [target], 1)?.pop().map(|(_, shift)| shift);
+            let shift = self.shifts("target = ?", [target], 1)?.pop();
             let wanted =
                 "target = ?1 AND (json ->> 'outcome' = 'done' OR id = (SELECT max(id) FROM probes WHERE target = ?1))";
             Ok((self.probes(wanted, [target], limit)?, shift))
