@@ -144,8 +144,10 @@ def half_loaded(data: Path) -> None:
 
 
 def less_steal(report: Json) -> float:
+    """And less the pacing timer, where it is known, as in a probe's price."""
     toll = report["points"][0]["toll"]
-    return float(toll["taken"]["value"] - (toll["parts"]["hypervisor"] or {"value": 0})["value"]) * 100
+    left_out = (line["value"] for line in (toll["parts"]["hypervisor"], toll["pacing"]) if line)
+    return float(toll["taken"]["value"] - sum(left_out)) * 100
 
 
 def estimate_once(data: Path) -> Iterator[tuple[float, float, float]]:

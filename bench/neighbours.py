@@ -104,7 +104,12 @@ def strangers(data: Path) -> None:
     fio = f"fio --name=other --filename={data} --readonly --direct=1 --rw=randread --time_based"
     report = sleep_beside(f"{fio} --runtime=1500ms")
     requests = report["points"][0]["io"]["ops"]
-    verdict("sleep beside reads", f"{requests} requests", "< 50, with foreign_io", requests < 50 and "foreign_io" in codes(report))
+    verdict(
+        "sleep beside reads",
+        f"{requests} requests",
+        "< 50, with foreign_io",
+        requests < 50 and "foreign_io" in codes(report),
+    )
     with background(*fio.split(), "--runtime=60", "--ioengine=libaio", "--iodepth=32", "--bs=1M", new_session=True):
         foreign = iotoll(data, "--runtime", 8)["points"][0]["foreign"]
     verdict("a saturated disk", f"{foreign['disk_busy_share']:.0%} busy", "it is noticed", foreign["disk_saturated"])

@@ -13,7 +13,7 @@ SERVE_NFS = """
 set -e
 prepare ext4
 modprobe -a nfsd nfsv4
-mkdir -p /var/lib/nfs/v4recovery /mnt/nfs
+mkdir -p /etc /var/lib/nfs/v4recovery /mnt/nfs
 touch /var/lib/nfs/etab /var/lib/nfs/rmtab /etc/exports
 printf '127.0.0.1 localhost\\n' >/etc/hosts
 printf 'tcp tpi_cots_ord v inet tcp - -\\n' >/etc/netconfig
@@ -23,6 +23,8 @@ exportfs -i -o rw,fsid=0,no_root_squash,insecure,no_subtree_check,async 127.0.0.
 rpc.mountd -N 2 -N 3 </dev/null >/dev/null 2>&1
 echo -3 >/proc/fs/nfsd/versions; echo tcp 2049 >/proc/fs/nfsd/portlist; echo 2 >/proc/fs/nfsd/threads
 mount -t nfs4 -o addr=127.0.0.1,clientaddr=127.0.0.1,vers=4.2 127.0.0.1:/ /mnt/nfs
+# This waits out the server's grace period.
+touch /mnt/nfs/ready
 """
 STEP_THE_CLOCK = """
 iotoll daemon --state-dir /tmp/state --probe /dev/lab/virtio --probe-every 6s --probe-runtime 1s --probe-bs 4k \\

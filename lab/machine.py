@@ -49,7 +49,9 @@ class Guest(Shell):
 
 
 @contextmanager
-def boot(kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float) -> Iterator[Guest]:
+def boot(
+    kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float
+) -> Iterator[Guest]:
     root.write(scratch / "initramfs")
     command = [
         *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],

@@ -16,7 +16,7 @@ from verdicts import emulated, verdict
 AS_NOBODY = "/usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups"
 PGBENCH = "pgbench -h /tmp -U lab postgres"
 START_POSTGRES = f"""
-echo nobody:x:65534:65534::/:/bin/sh >>/etc/passwd
+mkdir -p /etc; echo nobody:x:65534:65534::/:/bin/sh >>/etc/passwd
 mkdir -p /dev/shm; chmod 1777 /dev/shm
 cp -r /cluster /mnt/ext4; chown -R 65534 /mnt/ext4/cluster; chmod 700 /mnt/ext4/cluster
 setsid {AS_NOBODY} /usr/lib/postgresql/*/bin/postgres -D /mnt/ext4/cluster -k /tmp -c listen_addresses= >/tmp/log 2>&1 &
@@ -49,7 +49,9 @@ def add_postgres(root: Initramfs) -> None:
         subprocess.run(initdb, cwd=name, check=True, stdout=subprocess.DEVNULL)
         (Path(name) / "cluster" / "postgresql.conf").write_text("")
         for path in sorted(Path(name).rglob("*")):
-            root.add(Path("/") / path.relative_to(name), b"" if path.is_dir() else path.read_bytes(), path.stat().st_mode)
+            root.add(
+                Path("/") / path.relative_to(name), b"" if path.is_dir() else path.read_bytes(), path.stat().st_mode
+            )
 
 
 def beside_hogs(script: str) -> str:

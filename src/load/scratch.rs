@@ -15,7 +15,6 @@ use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
 use crate::sys::memory::Buffers;
 
-const NO_DIRECT_WRITES: &str = "its file system refuses writes with O_DIRECT; use --buffered";
 /// The file's length is a multiple of this, which suits any disk's direct I/O.
 const GRAIN_BYTES: u64 = 64 * KIB;
 const CHUNK_BYTES: u64 = MIB;
@@ -95,17 +94,22 @@ pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
     }
 }
 
+fn remedy(error: &std::io::Error, is_direct: bool) -> &'static str {
+    match error.raw_os_error() {
+        Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "lower --size, or name another directory",
+        Some(libc::EINVAL | libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM) if is_direct => {
+            "its file system refuses writes with O_DIRECT; use --buffered"
+        }
+        _ if is_direct => "check the kernel's log (dmesg); if the file system refuses O_DIRECT, use --buffered",
+        _ => "check the file system and the kernel's log (dmesg)",
+    }
+}
+
 /// Writes random bytes throughout, so that no layer can compress, share or skip a block.
 pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()> {
     let is_direct = rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::DIRECT));
     let failed = |error: std::io::Error| {
-        let remedy = match error.raw_os_error() {
-            Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "lower --size, or name another directory",
-            Some(libc::EINVAL | libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM) if is_direct => NO_DIRECT_WRITES,
-            _ if is_direct => "check the kernel's log (dmesg); if the file system refuses O_DIRECT, use --buffered",
-            _ => "check the file system and the kernel's log (dmesg)",
-        };
-        anyhow!("cannot write the scratch file in {}: {error}; {remedy}", directory.display())
+        anyhow!("cannot write the scratch file in {}: {error}; {}", directory.display(), remedy(&error, is_direct))
     };
     let size = size.next_multiple_of(GRAIN_BYTES);
     let (mut buffers, mut rng) = (Buffers::new(1, CHUNK_BYTES as usize)?, fastrand::Rng::new());
@@ -124,4 +128,15 @@ pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()>
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_advice_fits_the_failure() {
+        let advice = |errno, is_direct| super::remedy(&std::io::Error::from_raw_os_error(errno), is_direct);
+        assert_eq!(advice(libc::EINVAL, true), "its file system refuses writes with O_DIRECT; use --buffered");
+        assert!(advice(libc::ENOSPC, true).starts_with("lower --size"));
+        assert!(!advice(libc::EINVAL, false).contains("--"));
+    }
 }

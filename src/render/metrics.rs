@@ -164,4 +164,20 @@ mod tests {
         let text = super::text(&monitor.latest());
         insta::assert_snapshot!(text.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
     }
+
+    #[test]
+    fn every_released_metric_keeps_its_type_and_labels() {
+        let mut monitor = monitor();
+        monitor.sample(&activity(&[("sda", 1000.0, 0.0)]), 160);
+        let shape = |line: &str| match line.split_once(['{', ' ']) {
+            Some((name, rest)) if name != "#" => {
+                let labels = rest.split(',').filter_map(|pair| Some(format!(" {}", pair.split_once('=')?.0)));
+                name.to_owned() + &String::from_iter(labels)
+            }
+            _ => line.to_owned(),
+        };
+        let now = Vec::from_iter(super::text(&monitor.latest()).lines().map(shape));
+        let mut released = include_str!("../../tests/fixtures/interface-v1/metrics.txt").lines();
+        assert_eq!(released.find(|&line| !now.iter().any(|shape| shape == line)), None);
+    }
 }

@@ -40,7 +40,7 @@ fn the_kept_schemas_are_up_to_date() {
     ];
     for (name, schema) in schemas {
         let released =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/schema-v1/{name}.schema.json"));
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/interface-v1/{name}.schema.json"));
         let (mut schema, mut released): (_, Value) =
             (schema.to_value(), serde_json::from_slice(&std::fs::read(released).unwrap()).unwrap());
         // The earliest results of version 1 have it only in their record.

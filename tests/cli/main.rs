@@ -10,6 +10,7 @@ mod limits;
 mod manual;
 mod measure;
 mod outputs;
+mod released;
 mod repeats;
 mod run;
 mod saved;

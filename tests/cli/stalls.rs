@@ -1,13 +1,14 @@
-//! A target that stops answering: the reads of a cgroup of the test's own are throttled to almost nothing.
+//! Targets and output files that stop answering.
 
 use std::io::{BufRead, BufReader, Read};
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 use crate::cgroups::Cgroup;
 use crate::support::*;
 
-/// Stalls a measurement once it runs. Returns its exit status, its report, and what it told the user.
+/// Throttles the reads of a running measurement to almost nothing, in a cgroup of its own. Returns
+/// its exit status, its report, and what it told the user.
 fn stalled(runtime: &str, when_told: impl FnOnce(&Running)) -> Option<(Option<i32>, serde_json::Value, String)> {
     let (place, cgroup) = (Place::new(), Cgroup::new("blkio").or_else(|| Cgroup::new("io"))?);
     let disk = place.json("doctor data")["target"]["device"]["layers"].take();
@@ -49,4 +50,30 @@ fn it_prints_what_it_has_and_fails() {
 fn ctrl_c_prints_without_waiting_for_it() {
     let Some((status, report, told)) = stalled("1000", |running| running.signal(Signal::INT)) else { return };
     assert!(status == Some(130) && warnings(&report).contains(&"incomplete"), "{told}");
+}
+
+/// Opening a FIFO blocks as a dead file system does.
+#[test]
+fn a_save_that_hangs_does_not_withhold_the_report() {
+    let place = Place::new();
+    let running = place.start("data --json --save a.json");
+    rustix::fs::mkfifoat(rustix::fs::CWD, place.path("a.json"), 0o600.into()).unwrap();
+    running.signal(Signal::INT);
+    let output = running.output();
+    assert_eq!(json(&output, 130)["kind"], "measure");
+    assert_refused(&output, 130, "a.json has not answered");
+}
+
+#[test]
+fn a_textfile_that_hangs_does_not_hold_the_daemon_or_its_port() {
+    let place = Place::new();
+    let daemon = crate::daemon::support::Server::daemon(&place, "--textfile a.prom");
+    eventually("the textfile is written", || place.path("a.prom").exists());
+    let writer = daemon.running.child("iotoll-textfile").and_then(|pid| Pid::from_raw(pid as i32)).unwrap();
+    rustix::process::kill_process(writer, Signal::STOP).unwrap();
+    daemon.wait_for("does not answer");
+    let address = daemon.address.clone();
+    daemon.stop();
+    let _ = rustix::process::kill_process(writer, Signal::KILL);
+    assert!(std::net::TcpStream::connect(address).is_err());
 }

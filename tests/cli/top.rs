@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -57,4 +58,20 @@ fn other_machines_files_give_shares_that_add_up() {
             assert!((sum - 100.0).abs() < 1e-9);
         }
     }
+}
+
+/// Without a terminal of its own, `script` makes one of 0 × 0.
+#[test]
+fn a_terminal_without_a_size_gets_the_usual_one() {
+    let (place, line) = (Place::new(), format!("{} top --interval 50ms", env!("CARGO_BIN_EXE_iotoll")));
+    let mut script = Command::new("script");
+    script.args(["-qfec", &line]).arg(place.path("screen")).env("TERM", "xterm");
+    let Ok(mut child) = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn() else {
+        return skipped("a terminal of 0 × 0, which needs `script`");
+    };
+    let (mut keys, running) = (child.stdin.take().unwrap(), Running(Some(child)));
+    let screen = || std::fs::read_to_string(place.path("screen")).unwrap_or_default();
+    eventually("the 24th line is drawn", || screen().contains("%Idle") && screen().contains("\x1b[24;1H"));
+    std::io::Write::write_all(&mut keys, b"q").unwrap();
+    assert!(running.output().status.success() && !screen().contains("\x1b[25;1H"));
 }
