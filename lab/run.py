@@ -19,14 +19,14 @@ import hostile
 import initramfs
 import kernel
 import machine
-import neighbours
+import scheduler
 import service
 import verdicts
 from shell import Failed, Host, Shell
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
-CASES = controllers.CASES | faults.CASES | hostile.CASES | neighbours.CASES | claims.CASES | service.CASES
+CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | claims.CASES | service.CASES
 
 
 class GuestKind(Enum):
@@ -81,7 +81,7 @@ def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind) -> Iterator
             elif guest_kind is GuestKind.CLAIMS:
                 claims.add_programs(root)
             elif "neighbours" in arguments.cases and not arguments.script:
-                neighbours.add_postgres(root)
+                scheduler.add_postgres(root)
             with machine.boot(linux, boot_arguments, root, scratch, CACHE / "console.log", arguments.timeout) as guest:
                 print(f"Linux {guest.output('uname -r')} under QEMU: every timing is emulated", file=sys.stderr)
                 yield guest
