@@ -62,14 +62,14 @@ def gate(data: Path) -> None:
         first_us, second_us = save(f"a{run}", 0), save(f"same{run}", 0)
         usual_us = (first_us + second_us) / 2
         luck.append(second_us / first_us)
-        factors.append(save(f"dearer{run}", usual_us / 2) / usual_us)
-    note(f"the dearer runs cost {median(factors):.2f} times the usual")
+        factors.append(save(f"costlier{run}", usual_us / 2) / usual_us)
+    note(f"the costlier runs cost {median(factors):.2f} times the usual")
     note(f"a run costs {min(luck):.2f} to {max(luck):.2f} times the identical one before it")
     note("with several files a side, each comparison shares all but one run a side with the next")
     for files in FILES_A_SIDE:
-        alarms, caught = regressions("same", files), regressions("dearer", files)
+        alarms, caught = regressions("same", files), regressions("costlier", files)
         for alarm, catch, how in zip(alarms, caught, ("called worse", "fail --fail-above 10%"), strict=True):
-            figures = f"{alarm} of {PAIRS} identical, {catch} of {PAIRS} dearer"
+            figures = f"{alarm} of {PAIRS} identical, {catch} of {PAIRS} costlier"
             verdict(f"{files} a side, {how}", figures, "≤ 1 and ≥ 18", alarm <= 1 and catch >= 18)
 
 

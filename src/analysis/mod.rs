@@ -1,156 +1,20 @@
 //! From a record to a report. Nothing here does I/O or reads a clock.
 
-mod accounting;
-mod basis;
 mod compare;
-mod controller;
-mod cost_model;
-mod disk_model;
-mod evidence;
-mod executions;
-mod finding;
-mod fs;
-mod gate;
+mod estimates;
 mod io;
-mod latency;
-mod ledger;
-mod named_threads;
-mod neighbours;
-mod pairing;
-mod price;
-mod provenance;
+mod probes;
+mod report;
 mod rounds;
-mod selftest;
-mod series;
-mod shown;
 mod sweep;
 #[cfg(test)]
 pub mod tests;
-mod traffic;
+mod toll;
+mod verdicts;
 mod warnings;
-mod work;
 
-use self::accounting::Accounting;
 pub use self::compare::compare;
-pub use self::disk_model::{Cell, DiskModel};
-pub use self::finding::finding;
-use self::rounds::Rounds;
-use crate::model::{
-    Basis, CpuSplit, CpuTimes, Estimate, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report,
-};
-use crate::stats;
-
-/// With fewer rounds, an interval is too often narrow by luck to stop on.
-const MIN_ROUNDS_FOR_PRECISION: usize = 10;
-
-pub fn analyse(record: &Record) -> Report {
-    analyse_on(record, None)
-}
-
-/// With a `basis`, every cost is from that line of the ledger.
-fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
-    let accounting = Accounting::detect(record);
-    let executions: Vec<_> = (0..record.points.len()).map(|point| executions::of(record, point)).collect();
-    let rounds: Vec<_> = executions.iter().enumerate().map(|(point, runs)| Rounds::of(record, point, runs)).collect();
-    let points_on = |basis| Vec::from_iter(rounds.iter().map(|rounds| analyse_point(rounds, accounting, basis)));
-    let mut points = points_on(basis);
-    // Points stand side by side in one table.
-    let common = basis::common(points.iter().flat_map(|point| &point.toll));
-    if points.iter().flat_map(|point| &point.toll).any(|toll| toll.total.is_some() && toll.basis != common) {
-        points = points_on(Some(common));
-    }
-    let instrument = instrument(record, accounting);
-    let warnings = warnings::find(record, &instrument, &rounds, &points);
-    Report {
-        format: FORMAT,
-        version: FORMAT_VERSION,
-        kind: record.kind,
-        started: record.started.clone(),
-        ending: record.ending.clone(),
-        selftest: (record.kind == Kind::Selftest)
-            .then(|| selftest::judge(record, &points, &warnings, instrument.wakeups)),
-        sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting, common)),
-        latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
-        fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
-        warnings,
-        points,
-        instrument,
-        machine: record.machine.clone(),
-    }
-}
-
-/// Whether every point's toll is known to within `precision` cores.
-pub fn is_precise(points: &[PointReport], precision: f64) -> bool {
-    points.iter().filter(|point| point.skipped.is_none()).all(|point| {
-        let total = point.toll.as_ref().and_then(|toll| toll.total);
-        point.rounds >= MIN_ROUNDS_FOR_PRECISION && total.is_some_and(|total| total.margin() <= precision)
-    })
-}
-
-fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basis>) -> PointReport {
-    let point = rounds.point;
-    let involved_cpus = controller::involved_cpus(rounds);
-    let alone_cpus = rounds.alone.iter().flat_map(|window| &window.cpus);
-    let times = alone_cpus.filter(|cpu| involved_cpus.contains(&cpu.cpu)).filter_map(|cpu| cpu.times);
-    let split = traffic::Split::of(rounds);
-    let (io, doubt_share) = (io::summarise(rounds, split.as_ref()), split.as_ref().map_or(0.0, |s| s.doubt_share()));
-    let mut toll =
-        rounds.record.hogs.as_ref().map(|_| ledger::toll(rounds, &involved_cpus, accounting, doubt_share, basis));
-    PointReport {
-        runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
-        victim: work::victim(rounds),
-        phase: point.phase.clone(),
-        name: point.name.clone(),
-        skipped: point.skipped.clone(),
-        workload: point.workload.clone(),
-        target: point.target.clone(),
-        engine: point.engine.clone(),
-        rounds: rounds.main().len(),
-        rounds_set_aside: rounds.set_aside,
-        io,
-        toll,
-        systat: CpuSplit::of(&times.fold(CpuTimes::default(), |sum, times| sum.plus(&times))),
-        interrupts: controller::interrupts(rounds, accounting),
-        involved_cpus,
-        io_cpus: point.io_cpus.clone(),
-        placement: point.placement,
-        foreign: traffic::foreign(rounds, split.as_ref()),
-    }
-}
-
-fn instrument(record: &Record, accounting: Accounting) -> Instrument {
-    // A window's own cost counts from the end of the one before, so the first is left out.
-    let ends = record.windows.first().zip(record.windows.last());
-    let span_ns = ends
-        .map_or(0, |(first, last)| (last.start_ns + last.length_ns).saturating_sub(first.start_ns + first.length_ns));
-    let own_ns: u64 = record.windows.iter().skip(1).map(|window| window.own_cpu_ns).sum();
-    let calibration = record.hogs.iter().flat_map(|hogs| &hogs.calibration);
-    Instrument {
-        program: record.program,
-        cpus: record.cpus.clone(),
-        gap_threshold_ns: calibration.map(|hog| hog.gap_threshold_ns).max(),
-        yield_every_ns: record.hogs.as_ref().and_then(|hogs| hogs.yield_every_ns()),
-        wakeups: record.hogs.as_ref().and_then(|hogs| hogs.wakeup_check()),
-        own_cost: (span_ns > 0).then(|| own_ns as f64 / span_ns as f64),
-        irq_time_accounted: accounting.irq_time,
-        clocks_include_steal: accounting.clocks_include_steal,
-    }
-}
-
-/// The mean of one value from each round.
-fn estimate(values: impl IntoIterator<Item = f64>) -> Option<Estimate> {
-    let (value, margin) = stats::mean_interval(&values.into_iter().collect::<Vec<_>>())?;
-    Estimate::new(value, margin)
-}
-
-/// The ratio of the means of two values from each round.
-fn ratio(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<Estimate> {
-    let (above, below): (Vec<f64>, Vec<f64>) = pairs.into_iter().unzip();
-    let (value, margin) = stats::ratio_interval(&above, &below)?;
-    Estimate::new(value, margin)
-}
-
-/// `None` rather than infinity or NaN.
-fn divide(above: f64, below: f64) -> Option<f64> {
-    Some(above / below).filter(|quotient| quotient.is_finite())
-}
+pub use self::probes::disk_model::{Cell, DiskModel};
+pub use self::probes::finding::finding;
+pub use self::report::analyse;
+pub use self::toll::precision::is_precise;

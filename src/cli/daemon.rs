@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, ValueHint};
 
 use super::flags::Force;
 use crate::commands;
-use crate::daemon::config::{Address, BlockSize, Cap, Every, Options, ProbeOptions, Rate, Runtime, Share};
+use crate::daemon::policy::config::{Address, BlockSize, Cap, Every, Options, ProbeOptions, Rate, Runtime, Share};
 use crate::model::units::{self, SECOND_NS};
 use crate::model::{Format, Outcome};
 
@@ -84,7 +84,7 @@ impl Daemon {
             probe_rate_iops: self.probe_rate_iops,
             probe: self.probe.into_iter().map(|target| ProbeOptions { target, ..ProbeOptions::default() }).collect(),
         };
-        commands::daemon::run(commands::daemon::Sources { flags, config: self.config }, self.sample_root)
+        crate::daemon::run(crate::daemon::Sources { flags, config: self.config }, self.sample_root)
     }
 }
 

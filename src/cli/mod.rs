@@ -18,6 +18,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{self, Stopped, helpers};
+use crate::daemon::{probe, textfile};
 use crate::model::{CannotRun, Cpu, Outcome, UsageError, units};
 
 /// Measure how much CPU disk I/O really costs
@@ -124,8 +125,8 @@ fn run_helper() -> Option<Result<()>> {
             units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, working_set))
         }
         helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
-        helpers::PROBE => Some(helpers::probe(&path)),
-        helpers::TEXTFILE => Some(helpers::textfile(path.clone(), next.is_some())),
+        probe::SUBCOMMAND => Some(probe::serve(&path)),
+        textfile::SUBCOMMAND => Some(textfile::serve(path.clone(), next.is_some())),
         helpers::KEEPER => Some(helpers::keeper(&argument)),
         helpers::GUARD => Some(helpers::guard()),
         _ => None,

@@ -44,13 +44,13 @@ impl Place {
         (point, Subject { load, device: self.facts.device.clone(), target: self.facts.path.clone(), flushes })
     }
 
-    fn hire(&self, session: &Session, phases: &[Phase]) -> Result<Vec<(Point, Subject)>> {
-        let hire = |phase: &Phase| {
+    fn spawn(&self, session: &Session, phases: &[Phase]) -> Result<Vec<(Point, Subject)>> {
+        let spawn = |phase: &Phase| {
             let point = self.point(session, phase.test, &phase.workload)?;
-            let load = phase.hire(&point.io_cpus, &session.stop).map_err(limits::explain)?;
+            let load = phase.spawn(&point.io_cpus, &session.stop).map_err(limits::explain)?;
             Ok(self.with_load(point, load))
         };
-        phases.iter().map(hire).collect()
+        phases.iter().map(spawn).collect()
     }
 }
 
@@ -141,7 +141,7 @@ fn set_up(
     let points = match work {
         FsWork::Bonnie { size, seekers, depths } => {
             let base = Workload { size: Some(size), ..place.base.clone() };
-            let mut points = place.hire(session, &bonnie::phases(&place.target, &base, seekers)?)?;
+            let mut points = place.spawn(session, &bonnie::phases(&place.target, &base, seekers)?)?;
             points.extend(at_depths(session, &place, size, &depths)?);
             points
         }
@@ -155,7 +155,7 @@ fn set_up(
             // Two trees, with their directories.
             place.target.check_inodes(2 * (count + count.div_ceil(fs::FILES_PER_DIRECTORY)))?;
             let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
-            let mut points = place.hire(session, &files::phases(area, count, &base))?;
+            let mut points = place.spawn(session, &files::phases(area, count, &base))?;
             // The files have to go anyway, so their deletion may as well be measured to its end.
             // No limit, as the largest number that every reader of JSON keeps exact.
             points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some((1 << 53) - 1));
@@ -164,8 +164,8 @@ fn set_up(
         FsWork::Commit { entry_bytes, .. } => {
             let workload = Workload { rw: Rw::Write, bs: entry_bytes, fdatasync: Some(1), ..place.base.clone() };
             let point = place.point(session, "commit", &workload)?;
-            let crew = commit::hire(&place.target, &workload, &point.io_cpus, &session.stop)?;
-            vec![place.with_load(point, Box::new(crew))]
+            let pool = commit::spawn(&place.target, &workload, &point.io_cpus, &session.stop)?;
+            vec![place.with_load(point, Box::new(pool))]
         }
     };
     Ok((place, points))
@@ -201,7 +201,7 @@ fn matrix(
     let cells: Vec<Workload> = rows.collect();
     let alignment = targets::alignment(&session.host, &place.target);
     cells.iter().try_for_each(|cell| place.target.check(cell, alignment))?;
-    let mut points = place.hire(session, &iozone::phases(&place.target, &cells)?)?;
+    let mut points = place.spawn(session, &iozone::phases(&place.target, &cells)?)?;
     for ((point, _), cell) in points.iter_mut().zip(cells.iter().flat_map(|cell| [cell, cell])) {
         point.name = format!("{} {} by {}", point.name, show_size(cell.size.unwrap_or(0)), show_size(cell.bs));
     }

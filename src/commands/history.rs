@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::console;
 use super::output_file::OutputFile;
 use super::watchdog::Watchdog;
-use crate::model::{Chronicle, Format, Outcome, SaveTo};
+use crate::model::{Format, History, Outcome, SaveTo};
 use crate::store::Form;
 use crate::store::history::{self, Query, Reader, Step};
 use crate::sys::clock;
@@ -41,9 +41,8 @@ pub fn show(
             Format::Json => render::json::write_history(out, past, spans),
             Format::Csv if each_probe => render::history::csv::probes(out, &past.probes),
             Format::Csv => render::history::csv::samples(out, spans),
-            _ => out.write_all(
-                render::history::text(&Chronicle { samples: spans.collect(), ..past }, each_probe).as_bytes(),
-            ),
+            _ => out
+                .write_all(render::history::text(&History { samples: spans.collect(), ..past }, each_probe).as_bytes()),
         })
     })??;
     Ok(Outcome::Done)

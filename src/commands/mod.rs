@@ -1,9 +1,8 @@
 //! One file for each command. This is the only place that joins the stages.
 
-mod collect;
+pub mod collect;
 pub mod compare;
 mod console;
-pub mod daemon;
 pub mod doctor;
 pub mod fs;
 pub mod history;
@@ -14,19 +13,17 @@ mod output_file;
 pub mod report;
 pub mod run;
 pub mod selftest;
-mod session;
-mod streams;
+pub mod session;
+pub mod streams;
 mod targets;
 pub mod top;
-mod watchdog;
+pub mod watchdog;
 
 pub use self::console::{complain, print};
 pub use crate::load::Stopped;
 
 /// The processes that iotoll starts as its own helpers.
 pub mod helpers {
-    pub use super::daemon::probe::{SUBCOMMAND as PROBE, serve as probe};
-    pub use super::daemon::textfile::{SUBCOMMAND as TEXTFILE, serve as textfile};
     pub use crate::load::command::{
         GUARD_SUBCOMMAND as GUARD, KEEPER_SUBCOMMAND as KEEPER, serve_guard as guard, serve_keeper as keeper,
     };

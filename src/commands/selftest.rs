@@ -23,11 +23,11 @@ pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
     session.start_hogs()?;
     let mut points = Vec::new();
     for load in LOADS {
-        let crew = known::hire(load, &placed.io_cpus, &session.stop);
+        let pool = known::spawn(load, &placed.io_cpus, &session.stop);
         session.stop.check()?;
-        let skipped = crew.as_ref().err().map(|error| format!("{error:#}"));
+        let skipped = pool.as_ref().err().map(|error| format!("{error:#}"));
         let point = Point { name: load.name(), known: Some(load), skipped, ..placed.clone() };
-        points.push((point, Subject::new(Box::new(crew.unwrap_or_default()), Default::default())));
+        points.push((point, Subject::new(Box::new(pool.unwrap_or_default()), Default::default())));
     }
     session.run(Kind::Selftest, points)
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use super::session::Session;
 use super::{console, limits, targets};
-use crate::load::{Crew, Target, stream};
+use crate::load::{Target, WorkerPool, stream};
 use crate::measure::Subject;
 use crate::model::units::show_size;
 use crate::model::{Point, Stream, TargetFacts, TargetKind, Workload, distinctions};
@@ -18,7 +18,7 @@ struct Draft<'a> {
     stream: &'a Stream,
     workload: Workload,
     point: Point,
-    crew: Result<Crew>,
+    pool: Result<WorkerPool>,
 }
 
 /// Targets that are open, by the path that was asked for.
@@ -61,16 +61,16 @@ pub fn start_workers(
             target.check(&workload, targets::alignment(&session.host, target))?;
             check_polling(session, &workload, facts)
         });
-        drafts.push(Draft { stream, workload, point, crew: checked.map(|()| Crew::default()) });
+        drafts.push(Draft { stream, workload, point, pool: checked.map(|()| WorkerPool::default()) });
     }
     drafts = any_can_run(drafts)?;
     let buffer_bytes =
-        drafts.iter().filter(|draft| draft.crew.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum();
+        drafts.iter().filter(|draft| draft.pool.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum();
     session.check_memory("the I/O buffers", buffer_bytes, "--bs, --iodepth or --numjobs")?;
     for (path, (target, facts)) in
         targets.iter().filter(|(path, (target, _))| target.kind() == TargetKind::Scratch && !filled.contains(path))
     {
-        let users = drafts.iter().filter(|draft| draft.crew.is_ok() && draft.stream.target == *path);
+        let users = drafts.iter().filter(|draft| draft.pool.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
         if let Some(buffered) = users.map(|draft| draft.workload.buffered).min() {
             if facts.in_memory {
@@ -81,12 +81,12 @@ pub fn start_workers(
         }
     }
     session.start_hogs()?;
-    for draft in drafts.iter_mut().filter(|draft| draft.crew.is_ok()) {
+    for draft in drafts.iter_mut().filter(|draft| draft.pool.is_ok()) {
         let (target, _) = &targets[&draft.stream.target];
-        let hired = stream::hire(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
-        draft.crew = hired.map_err(limits::explain).map(|(crew, features)| {
+        let spawned = stream::spawn(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
+        draft.pool = spawned.map_err(limits::explain).map(|(pool, features)| {
             draft.point.engine.get_or_insert_default().features = features;
-            crew
+            pool
         });
         session.stop.check()?;
     }
@@ -115,17 +115,17 @@ fn check_polling(session: &Session, workload: &Workload, facts: &TargetFacts) ->
 impl Draft<'_> {
     fn finish(self, name: String) -> (Point, Subject) {
         let name = if name.is_empty() { self.workload.name() } else { name };
-        let skipped = self.crew.as_ref().err().map(|error| format!("{error:#}"));
+        let skipped = self.pool.as_ref().err().map(|error| format!("{error:#}"));
         let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
         let (target, flushes) = (self.workload.target.clone(), self.workload.rw.writes());
         let point = Point { name, workload: Some(self.workload), skipped, ..self.point };
-        (point, Subject { load: Box::new(self.crew.unwrap_or_default()), device, target, flushes })
+        (point, Subject { load: Box::new(self.pool.unwrap_or_default()), device, target, flushes })
     }
 }
 
 fn any_can_run(mut drafts: Vec<Draft<'_>>) -> Result<Vec<Draft<'_>>> {
-    if drafts.iter().all(|draft| draft.crew.is_err()) {
-        drafts.drain(..).try_for_each(|draft| draft.crew.map(drop))?;
+    if drafts.iter().all(|draft| draft.pool.is_err()) {
+        drafts.drain(..).try_for_each(|draft| draft.pool.map(drop))?;
     }
     Ok(drafts)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use crate::host::Host;
 use crate::load::Target;
 use crate::model::units::MIB;
-use crate::model::{TargetFacts, TargetKind, Workload};
+use crate::model::{LayerKind, TargetFacts, TargetKind, Workload};
 
 const SCRATCH_BYTES: u64 = 256 * MIB;
 
@@ -66,7 +66,7 @@ fn anywhere(host: &Host, size: u64) -> Result<Target> {
 pub fn describe(host: &Host, target: &Target) -> TargetFacts {
     let (path, kind) = (target.path(), target.kind());
     let device = if kind == TargetKind::Zero { Default::default() } else { host.device_stack(path) };
-    let on_memory_disk = device.disks.is_empty() && device.layers.iter().any(|layer| layer.kind == "memory");
+    let on_memory_disk = device.disks.is_empty() && device.layers.iter().any(|layer| layer.kind == LayerKind::Memory);
     TargetFacts {
         path: path.to_string_lossy().into_owned(),
         kind,

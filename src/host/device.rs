@@ -10,7 +10,7 @@ use super::interrupts::InterruptRow;
 use super::mounts::unescape;
 use super::{Host, list, read_text};
 use crate::model::units::parse_cpus;
-use crate::model::{DeviceStack, InterruptLine, Layer};
+use crate::model::{DeviceStack, InterruptLine, Layer, LayerKind};
 
 /// A guard against cycles. Real stacks are far lower.
 const MAX_DEPTH: usize = 16;
@@ -30,22 +30,23 @@ fn links_in(directory: &Path) -> Vec<PathBuf> {
     list(directory).iter().filter_map(|name| directory.join(name).canonicalize().ok()).collect()
 }
 
-fn layer_kind(block: &Path) -> String {
+fn layer_kind(block: &Path) -> LayerKind {
     let name = file_name(block);
     if block.join("partition").exists() {
-        "partition".to_owned()
+        LayerKind::Partition
     } else if let Some(uuid) = read_text(&block.join("dm/uuid")) {
-        uuid.split_once('-').map_or("dm".to_owned(), |(owner, _)| format!("dm-{}", owner.to_ascii_lowercase()))
+        let owner = uuid.split_once('-').map(|(owner, _)| owner.to_ascii_lowercase());
+        LayerKind::Mapping(owner.map_or("dm".to_owned(), |owner| format!("dm-{owner}")))
     } else if let Some(level) = read_text(&block.join("md/level")) {
-        level
+        LayerKind::Mapping(level)
     } else if block.join("device").canonicalize().is_ok_and(|device| file_name(&device).starts_with("nvme-subsys")) {
-        "nvme-multipath".to_owned()
+        LayerKind::NvmeMultipath
     } else if name.starts_with("loop") {
-        "loop".to_owned()
+        LayerKind::Loop
     } else if ["ram", "zram", "nullb", "pmem"].iter().any(|prefix| name.starts_with(prefix)) {
-        "memory".to_owned()
+        LayerKind::Memory
     } else {
-        "disk".to_owned()
+        LayerKind::Disk
     }
 }
 
@@ -162,16 +163,16 @@ impl Host {
             return;
         }
         let backing_file = read_text(&block.join("loop/backing_file")).map(PathBuf::from);
-        let below = match (kind.as_str(), &backing_file) {
-            ("partition", _) => block.parent().map(Path::to_owned).into_iter().collect(),
+        let below = match (&kind, &backing_file) {
+            (LayerKind::Partition, _) => block.parent().map(Path::to_owned).into_iter().collect(),
             (_, Some(file)) => self.blocks_of(file, depth),
-            ("nvme-multipath", _) => nvme_paths(block),
+            (LayerKind::NvmeMultipath, _) => nvme_paths(block),
             _ => links_in(&block.join("slaves")),
         };
         if below.is_empty() && backing_file.is_some_and(|file| self.is_in_memory(&file)) {
-            kind = "memory".to_owned();
+            kind = LayerKind::Memory;
         }
-        if below.is_empty() && kind == "disk" {
+        if below.is_empty() && kind == LayerKind::Disk {
             add_once(&mut stack.disks, name.clone());
             if let Ok(device) = block.join("device").canonicalize() {
                 self.find_lines(&device, rows, stack);

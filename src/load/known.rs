@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
-use super::crew::{Gate, Job};
-use super::{Crew, Load, Stop, Tally};
+use super::pool::{Gate, Job};
+use super::{Load, Stop, Tally, WorkerPool};
 use crate::model::units::{MILLISECOND_NS, SECOND_NS};
 use crate::model::{Cpu, KnownLoad};
 use crate::sys::clock::{self, now_ns, thread_cpu_ns, timespec};
@@ -18,9 +18,9 @@ pub const NEIGHBOUR_SUBCOMMAND: &str = "__neighbour";
 
 type Run = Box<dyn FnMut(&Gate) -> Result<()>>;
 
-pub fn hire(load: KnownLoad, cpus: &[Cpu], stop: &Stop) -> Result<Crew> {
-    let mut crew = Crew::default();
-    crew.hire(cpus.to_vec(), stop, move || {
+pub fn spawn(load: KnownLoad, cpus: &[Cpu], stop: &Stop) -> Result<WorkerPool> {
+    let mut pool = WorkerPool::default();
+    pool.spawn(cpus.to_vec(), stop, move || {
         let mut run: Run = match load {
             KnownLoad::None => Box::new(rest),
             KnownLoad::Burn { share } => Box::new(move |gate| burn(gate, share)),
@@ -37,7 +37,7 @@ pub fn hire(load: KnownLoad, cpus: &[Cpu], stop: &Stop) -> Result<Crew> {
         let job: Job = Box::new(move |gate, _| run(gate).map(|()| Tally::default()));
         Ok((job, ()))
     })?;
-    Ok(crew)
+    Ok(pool)
 }
 
 fn rest(gate: &Gate) -> Result<()> {
@@ -162,12 +162,12 @@ impl Drop for Neighbour {
 pub fn serve_neighbour(share: f64) -> Result<()> {
     let _ = rustix::thread::set_name(c"neighbour");
     let stop = Stop::default();
-    let mut crew = hire(KnownLoad::Burn { share }, &sched::allowed_cpus()?, &stop)?;
+    let mut pool = spawn(KnownLoad::Burn { share }, &sched::allowed_cpus()?, &stop)?;
     let toggled = || std::io::stdin().read_exact(&mut [0]).is_ok();
     while toggled() {
-        crew.start(false)?;
+        pool.start(false)?;
         toggled();
-        crew.finish(&stop, &mut |_| Ok(()))?;
+        pool.finish(&stop, &mut |_| Ok(()))?;
     }
     Ok(())
 }

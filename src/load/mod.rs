@@ -1,13 +1,13 @@
 //! What runs while iotoll measures: the loads, and the hogs beside them.
 
 pub mod command;
-mod crew;
 mod engine;
 pub mod fs;
 pub mod hog;
 mod interface;
 pub mod known;
 mod pattern;
+mod pool;
 mod scratch;
 mod stop;
 pub mod stream;
@@ -15,9 +15,9 @@ mod tally;
 mod target;
 mod worker;
 
-pub use crew::{Crew, OutOfResources};
 pub use engine::probe as probe_engine;
 pub use interface::{Load, Meanwhile, Usage};
+pub use pool::{OutOfResources, WorkerPool};
 pub use scratch::keep as keep_scratch;
 pub use stop::{Stalled, Stop, Stopped};
 pub use tally::Tally;

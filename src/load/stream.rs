@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::crew::Job;
 use super::engine::{Aio, Engine, Options, Psync, Uring, probe};
 use super::pattern::Pattern;
+use super::pool::Job;
 use super::worker::Worker;
-use super::{Crew, Stop, Target};
+use super::{Stop, Target, WorkerPool};
 use crate::model::{Cpu, EngineFacts, EngineKind, Fallback, UsageError, Workload};
 use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
@@ -106,8 +106,14 @@ impl Recipe {
 }
 
 /// Starts a workload's threads on `cpus`, idle. Also returns the optional kernel features that all of them got.
-pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], seed: u64, stop: &Stop) -> Result<(Crew, Vec<String>)> {
-    let (mut crew, mut rng) = (Crew::default(), fastrand::Rng::with_seed(seed));
+pub fn spawn(
+    target: &Target,
+    workload: &Workload,
+    cpus: &[Cpu],
+    seed: u64,
+    stop: &Stop,
+) -> Result<(WorkerPool, Vec<String>)> {
+    let (mut pool, mut rng) = (WorkerPool::default(), fastrand::Rng::with_seed(seed));
     let mut common: Option<Vec<&str>> = None;
     let file = Arc::new(target.open_for(workload)?);
     for job in 0..workload.numjobs {
@@ -118,10 +124,10 @@ pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], seed: u64, stop:
             pattern: Pattern::new(workload, target.region_bytes(workload), job, rng.u64(..)),
             seed: rng.u64(..),
         };
-        let features = crew.hire(cpus.to_vec(), stop, || recipe.build())?;
+        let features = pool.spawn(cpus.to_vec(), stop, || recipe.build())?;
         common.get_or_insert_with(|| features.clone()).retain(|feature| features.contains(feature));
     }
-    Ok((crew, common.into_iter().flatten().map(str::to_owned).collect()))
+    Ok((pool, common.into_iter().flatten().map(str::to_owned).collect()))
 }
 
 #[cfg(test)]

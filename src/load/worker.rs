@@ -9,9 +9,9 @@ use anyhow::{Context, Result, anyhow};
 use fastrand::Rng;
 
 use super::Tally;
-use super::crew::Gate;
 use super::engine::Engine;
 use super::pattern::{Pace, Pattern};
+use super::pool::Gate;
 use super::tally::LatencyRecorder;
 use crate::model::{IoCounts, Workload};
 use crate::sys::clock::now_ns;

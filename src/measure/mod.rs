@@ -1,7 +1,7 @@
 //! The measurement loop: rounds of windows, over a real or a simulated machine.
 
 mod driver;
-mod leash;
+mod lease;
 mod real;
 mod schedule;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Machine;
-use super::leash::{Leash, NAP_NS};
+use super::lease::{Lease, NAP_NS};
 use super::snapshot::{CpuSnapshot, Snapshot};
 use super::stall::{ASK_NS, StallWatch};
 use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker, TrafficCounter};
@@ -58,9 +58,9 @@ pub struct RealMachine {
     host: Host,
     group: CpuGroup,
     cpus: Vec<Cpu>,
-    /// By point. A skipped one has an empty crew.
+    /// By point. A skipped one has an empty pool.
     subjects: Vec<Subject>,
-    leash: Leash,
+    lease: Lease,
     victim: Option<Victim>,
     closes: usize,
     stop: Stop,
@@ -93,7 +93,7 @@ impl RealMachine {
             tasks: TaskWalker::new(host.clone(), own_pids, is_subset.then(|| cpus.clone())),
             host,
             cpus,
-            leash: Leash {
+            lease: Lease {
                 hogs,
                 running: false,
                 lapses: 0,
@@ -117,7 +117,7 @@ impl RealMachine {
     /// Without this, a stall ends the run at once. With it, `tell` gets a message, and the run waits until `runtime_ns`
     /// from now.
     pub fn wait_out_stalls(&mut self, runtime_ns: u64, tell: impl Fn(String) + Send + 'static) {
-        (self.leash.stalls.patient_until_ns, self.leash.tell) = (Some(now_ns() + runtime_ns), Box::new(tell));
+        (self.lease.stalls.patient_until_ns, self.lease.tell) = (Some(now_ns() + runtime_ns), Box::new(tell));
     }
 
     /// Lets a load prepare or drain, which `work` does.
@@ -126,19 +126,19 @@ impl RealMachine {
         point: usize,
         work: impl FnOnce(&mut dyn Load, &Stop, Meanwhile<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (Subject { load, device, target, flushes }, leash, host) =
-            (&mut self.subjects[point], &mut self.leash, &self.host);
-        leash.renew(now_ns() + NAP_NS);
+        let (Subject { load, device, target, flushes }, lease, host) =
+            (&mut self.subjects[point], &mut self.lease, &self.host);
+        lease.renew(now_ns() + NAP_NS);
         let flushed = || flushes.then(|| flushed(host, &device.disks)).flatten();
-        let done = work(&mut **load, &self.stop, &mut |has_answered| leash.follow(target, has_answered, flushed));
-        leash.stalls.restart(now_ns());
+        let done = work(&mut **load, &self.stop, &mut |has_answered| lease.follow(target, has_answered, flushed));
+        lease.stalls.restart(now_ns());
         done
     }
 
     fn look_for_stall(&mut self, running: Option<usize>) -> Result<()> {
-        let Some(point) = running.filter(|_| self.leash.stalls.is_due(now_ns())) else { return Ok(()) };
+        let Some(point) = running.filter(|_| self.lease.stalls.is_due(now_ns())) else { return Ok(()) };
         let Subject { load, device, target, flushes } = &self.subjects[point];
-        self.leash.follow(target, load.has_answered(), || flushes.then(|| flushed(&self.host, &device.disks)).flatten())
+        self.lease.follow(target, load.has_answered(), || flushes.then(|| flushed(&self.host, &device.disks)).flatten())
     }
 
     /// The hogs' counters and the time, read again if this thread lost the CPU between them.
@@ -146,7 +146,7 @@ impl RealMachine {
         let limit_ns = 50_000 + 500 * self.cpus.len() as u64;
         let mut tries = 0;
         loop {
-            let (before_ns, readings, after_ns) = (now_ns(), self.leash.hogs.as_ref().map(Hogs::read), now_ns());
+            let (before_ns, readings, after_ns) = (now_ns(), self.lease.hogs.as_ref().map(Hogs::read), now_ns());
             tries += 1;
             if after_ns - before_ns < limit_ns || tries == 5 {
                 return (before_ns.midpoint(after_ns), readings.unwrap_or_default());
@@ -161,8 +161,8 @@ impl RealMachine {
         // The whole process less this and the main thread, so that io_uring's helper threads are included.
         let io_cpu_ns =
             clock::process_cpu_ns().saturating_sub(own_cpu_ns) + usage.as_ref().map_or(0, |usage| usage.cpu_ns);
-        self.leash.renew(at_ns);
-        let suspensions = self.leash.lapses + signal::resumes();
+        self.lease.renew(at_ns);
+        let suspensions = self.lease.lapses + signal::resumes();
         Edge {
             snapshot: Snapshot { at_ns, io_cpu_ns, own_cpu_ns, suspensions, ..Snapshot::default() },
             readings,
@@ -180,7 +180,7 @@ impl RealMachine {
             let times = stat.as_ref().and_then(|stat| stat.cpus.get(&cpu).copied());
             let hog = readings.get(index).copied();
             // A container's /proc/stat may renumber the CPUs, so a hog that is at home outweighs a missing line.
-            if times.is_some() || stat.is_none() || hog.is_some_and(|hog| hog.is_home() && self.leash.running) {
+            if times.is_some() || stat.is_none() || hog.is_some_and(|hog| hog.is_home() && self.lease.running) {
                 snapshot.cpus.insert(cpu, CpuSnapshot { hog, times });
             }
         }
@@ -199,7 +199,7 @@ impl RealMachine {
     }
 
     fn walks_tasks(&self) -> bool {
-        self.leash.running || self.has_command
+        self.lease.running || self.has_command
     }
 
     fn read_interrupts(&self) -> Option<(u64, String)> {
@@ -230,8 +230,8 @@ impl Machine for RealMachine {
     }
 
     fn run_hogs(&mut self, run: bool) {
-        self.leash.running = run;
-        self.leash.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
+        self.lease.running = run;
+        self.lease.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
     }
 
     fn run_victim(&mut self, running: Option<usize>) -> Result<()> {
@@ -243,7 +243,7 @@ impl Machine for RealMachine {
     }
 
     fn prepare(&mut self, point: usize) -> Result<()> {
-        self.leash.stalls.restart(now_ns());
+        self.lease.stalls.restart(now_ns());
         self.waiting_for(point, |load, stop, meanwhile| load.prepare(stop, meanwhile))
     }
 
@@ -253,14 +253,14 @@ impl Machine for RealMachine {
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {
         (self.started, self.is_loaded) = (self.read_io_counters(point), !self.has_command);
-        self.leash.stalls.restart(now_ns());
-        self.leash.has_stalled = false;
+        self.lease.stalls.restart(now_ns());
+        self.lease.has_stalled = false;
         self.subjects[point].load.start(dry)
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
         let mut tally = self.waiting_for(point, |load, stop, meanwhile| load.finish(stop, meanwhile))?;
-        tally.has_stalled = std::mem::take(&mut self.leash.has_stalled);
+        tally.has_stalled = std::mem::take(&mut self.lease.has_stalled);
         self.is_loaded = false;
         let (then, now) = (&self.started, self.read_io_counters(point));
         tally.audit = Audit {
@@ -281,7 +281,7 @@ impl Machine for RealMachine {
             let now = now_ns();
             let nap_ns = end_ns.saturating_sub(now).min(NAP_NS);
             self.look_for_stall(running)?;
-            self.leash.renew(now + nap_ns);
+            self.lease.renew(now + nap_ns);
             let ended = match running {
                 Some(point) => self.subjects[point].load.wait(&self.stop, Duration::from_nanos(nap_ns))?,
                 None => self.stop.sleep(Duration::from_nanos(nap_ns)).map(|()| false)?,
@@ -315,7 +315,7 @@ impl Machine for RealMachine {
         self.closes += 1;
         let thorough = reopen || self.closes < 6 * self.subjects.len() || self.closes.is_multiple_of(5);
         snapshot.tasks = self.walks_tasks().then(|| self.tasks.since_mark(now_ns(), &loads, thorough)).flatten();
-        self.leash.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
+        self.lease.hogs.as_mut().map_or(Ok(()), Hogs::check_alive)?;
         Ok(snapshot)
     }
 }

@@ -146,7 +146,7 @@ impl Span {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Chronicle<Samples = Vec<Span>> {
+pub struct History<Samples = Vec<Span>> {
     pub format: &'static str,
     pub version: u32,
     pub kind: &'static str,
@@ -161,7 +161,7 @@ pub struct Chronicle<Samples = Vec<Span>> {
 /// The time and cost of sound probes, by size and rate.
 pub type Costs = BTreeMap<ProbePoint, Vec<(i64, Estimate)>>;
 
-impl Chronicle {
+impl History {
     /// Each disk's sums over the whole time, the busiest first.
     pub fn disks(&self) -> Vec<(&str, DiskTotals)> {
         let mut sums = BTreeMap::<&str, DiskTotals>::new();

@@ -78,9 +78,29 @@ pub struct DeviceStack {
 pub struct Layer {
     pub name: String,
     /// `disk`, `partition`, `loop`, `dm-crypt`, `raid1` and so on.
-    pub kind: String,
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub kind: LayerKind,
     /// How many layers lie above this one.
     pub depth: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LayerKind {
+    Disk,
+    Partition,
+    Loop,
+    Memory,
+    NvmeMultipath,
+    /// A device-mapper target or a RAID level, as the kernel names it.
+    #[serde(untagged)]
+    Mapping(String),
+}
+
+impl std::fmt::Display for LayerKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

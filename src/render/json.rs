@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Chronicle, Record, Report, Span};
+use crate::model::{History, Record, Report, Span};
 
 /// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]
@@ -34,7 +34,7 @@ impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
 }
 
 /// With `spans` as its samples.
-pub fn write_history(out: &mut dyn Write, past: Chronicle, spans: impl Iterator<Item = Span>) -> io::Result<()> {
-    let Chronicle { format, version, kind, step_s, probes, shifts, .. } = past;
-    write(out, &Chronicle { format, version, kind, step_s, samples: Streamed(RefCell::new(spans)), probes, shifts })
+pub fn write_history(out: &mut dyn Write, past: History, spans: impl Iterator<Item = Span>) -> io::Result<()> {
+    let History { format, version, kind, step_s, probes, shifts, .. } = past;
+    write(out, &History { format, version, kind, step_s, samples: Streamed(RefCell::new(spans)), probes, shifts })
 }

@@ -155,7 +155,7 @@ pub fn text(latest: &Latest) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::daemon::samples::{activity, monitor};
+    use crate::daemon::policy::samples::{activity, monitor};
 
     #[test]
     fn a_covered_disk_has_an_estimate_and_another_has_none() {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::json::Document;
 use crate::model::doctor::Diagnosis;
-use crate::model::{Activity, Chronicle, Comparison, Latest};
+use crate::model::{Activity, Comparison, History, Latest};
 
 fn schema_of<T: JsonSchema>(title: &str) -> Schema {
     let mut schema = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>();
@@ -35,7 +35,7 @@ fn the_kept_schemas_are_up_to_date() {
         ("compare", schema_of::<Comparison>("iotoll compare --json")),
         ("doctor", schema_of::<Diagnosis>("iotoll doctor --json")),
         ("latest", schema_of::<Latest>("/api/v1/latest of iotoll daemon")),
-        ("history", schema_of::<Chronicle>("iotoll history --json")),
+        ("history", schema_of::<History>("iotoll history --json")),
         ("top", schema_of::<Activity>("One line of iotoll top --json")),
     ];
     for (name, schema) in schemas {

@@ -2,7 +2,7 @@
 
 use super::page::Page;
 use crate::model::units::{show_cpus, show_size};
-use crate::model::{DeviceStack, InterruptLine, TargetFacts, TargetKind};
+use crate::model::{DeviceStack, InterruptLine, LayerKind, TargetFacts, TargetKind};
 
 pub fn describe(target: &TargetFacts) -> String {
     let (path, size) = (&target.path, show_size(target.size));
@@ -23,7 +23,7 @@ fn layers(device: &DeviceStack) -> String {
             text += if layer.depth > device.layers[above].depth { " on " } else { ", " };
         }
         text += &layer.name;
-        if layer.kind != "disk" {
+        if layer.kind != LayerKind::Disk {
             text += &format!(" ({})", layer.kind);
         }
     }

@@ -9,7 +9,7 @@ use hyper::body::Bytes;
 use hyper::header::{self, HeaderValue};
 use hyper::{Method, Response, StatusCode};
 
-use crate::model::{Chronicle, Latest};
+use crate::model::{History, Latest};
 use crate::render;
 
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -22,10 +22,10 @@ pub trait Source: Send + Sync {
     fn latest(&self) -> Latest;
     fn sample_age(&self) -> Duration;
     /// The last hour and the last week. This may block.
-    fn history(&self) -> Result<[Chronicle; 2], String>;
+    fn history(&self) -> Result<[History; 2], String>;
 }
 
-async fn history(source: Arc<dyn Source>) -> Result<[Chronicle; 2], String> {
+async fn history(source: Arc<dyn Source>) -> Result<[History; 2], String> {
     static WAITING: AtomicUsize = AtomicUsize::new(0);
     let slow = || Err("it takes too long to read".to_owned());
     if WAITING.load(Relaxed) >= MAX_WAITING {

@@ -102,7 +102,7 @@ mod tests {
         let result = include_str!("../../tests/fixtures/results-v1/measure.json");
         let record = saved::parse(result.as_bytes()).unwrap();
         let page = crate::render::document::of_result(&crate::analysis::analyse(&record), &record).html();
-        let metrics = crate::render::metrics::text(&crate::daemon::samples::monitor().latest());
+        let metrics = crate::render::metrics::text(&crate::daemon::policy::samples::monitor().latest());
         let cases = [
             ("", [Replaceable; 3]),
             (result, [CompleteResult, OtherKind, OtherKind]),

@@ -71,10 +71,10 @@ fn only_sides_that_took_turns_are_paired() {
 #[test]
 fn drift_cancels_between_sides_that_took_turns() {
     let trials = |factor, count| (0..count).map(move |seed| in_order("ABABABAB", factor, seed));
-    let dearer: Vec<Comparison> = trials(1.5, 600).collect();
-    let changes = dearer.iter().map(|found| found.points[0].changes[0].relative_share.unwrap());
+    let costlier: Vec<Comparison> = trials(1.5, 600).collect();
+    let changes = costlier.iter().map(|found| found.points[0].changes[0].relative_share.unwrap());
     let covered = changes.filter(|change| (change.low..change.high).contains(&0.5)).count();
-    let caught = dearer.iter().filter(|found| found.verdict == Some(Verdict::Fail)).count();
+    let caught = costlier.iter().filter(|found| found.verdict == Some(Verdict::Fail)).count();
     assert!((552..=588).contains(&covered) && caught >= 570, "of 600, {covered} covered, {caught} caught");
     assert!(trials(1.0, 100).all(|found| found.verdict != Some(Verdict::Fail)));
 }

@@ -32,7 +32,7 @@ fn verdicts() {
 }
 
 #[test]
-fn dear_timer_interrupts_excuse_their_own_cost_and_no_other() {
+fn expensive_timer_interrupts_excuse_their_own_cost_and_no_other() {
     let woken = Cost { io_threads: 0.2, interrupts: 0.05, ..Cost::default() };
     let costs =
         [woken, Cost { io_threads: 0.15, ..woken }, Cost { kworker: 0.05, ..woken }, Cost { slowdown: 0.15, ..woken }];

@@ -1,12 +1,13 @@
 //! Doubts about one point.
 
-use crate::analysis::divide;
+use crate::analysis::estimates::divide;
+use crate::analysis::io::provenance::{self, Unproven};
 use crate::analysis::io::rate_reached;
-use crate::analysis::provenance::{self, Unproven};
 use crate::analysis::rounds::Rounds;
 use crate::model::units::{show_cpus, show_micros, show_number};
 use crate::model::{
-    EngineKind, Fallback, Instrument, PointReport, TargetFacts, TargetKind, WarningCode as Code, Window, Workload,
+    EngineKind, Fallback, Instrument, LayerKind, PointReport, TargetFacts, TargetKind, WarningCode as Code, Window,
+    Workload,
 };
 
 /// Counts from start to stop are exact, so little needs to be allowed for.
@@ -57,7 +58,7 @@ fn not_from_device(point: &Point<'_>) -> Option<String> {
         ("the page cache served them", "`fs iozone --direct` bypasses it.")
     } else if workload.buffered {
         ("the page cache served them", "Leave out --buffered.")
-    } else if target.device.layers.iter().any(|layer| layer.kind == "loop") {
+    } else if target.device.layers.iter().any(|layer| layer.kind == LayerKind::Loop) {
         ("the loop device's file is cached or sparse", "Use losetup --direct-io on a written file.")
     } else {
         ("the file system cached, compressed or made them up", "Try the block device.")

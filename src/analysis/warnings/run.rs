@@ -1,9 +1,10 @@
 //! Doubts about a whole run.
 
-use crate::analysis::evidence::Pair;
-use crate::analysis::ledger::starved_cpus;
+use crate::analysis::estimates::divide;
 use crate::analysis::rounds::Rounds;
-use crate::analysis::{divide, is_precise};
+use crate::analysis::rounds::evidence::Pair;
+use crate::analysis::toll::ledger::starved_cpus;
+use crate::analysis::toll::precision::is_precise;
 use crate::model::units::{MILLISECOND_NS, show_cpus, show_micros};
 use crate::model::{Disturbance, Ending, Instrument, PointReport, Program, Record, WarningCode as Code, Window};
 

@@ -1,7 +1,7 @@
 //! Doubts about a load that ends by itself.
 
-use crate::analysis::evidence::SHORTEST_NS;
 use crate::analysis::rounds::Rounds;
+use crate::analysis::rounds::evidence::SHORTEST_NS;
 use crate::model::units::{show_bytes, show_micros};
 use crate::model::{Io, PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES, WarningCode as Code};
 

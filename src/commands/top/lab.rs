@@ -74,7 +74,7 @@ impl Lab {
             streams::start_workers(&mut session, &[stream], &mut self.targets)?
         } else {
             session.start_hogs()?;
-            let load = Box::new(known::hire(KnownLoad::None, &session.cpus, &stop)?);
+            let load = Box::new(known::spawn(KnownLoad::None, &session.cpus, &stop)?);
             vec![(Point::default(), Subject::new(load, Default::default()))]
         };
         let (record, schedule, mut machine) = session.begin(Kind::Measure, points);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Phase, drop_cache};
-use crate::load::crew::Gate;
+use crate::load::pool::Gate;
 use crate::load::{Tally, Target};
 use crate::model::{Rw, Workload};
 use crate::sys::memory::Buffers;

@@ -4,13 +4,13 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 
-use crate::load::crew::{Gate, Job};
+use crate::load::pool::{Gate, Job};
 use crate::load::tally::LatencyRecorder;
-use crate::load::{Crew, Stop, Tally, Target};
+use crate::load::{Stop, Tally, Target, WorkerPool};
 use crate::model::{Cpu, Workload};
 use crate::sys::clock::now_ns;
 
-pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<Crew> {
+pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<WorkerPool> {
     let (file, log_bytes, bytes) = (target.open_for(workload)?, target.size(), workload.bs);
     let (mut entry, mut latency, mut end) = (vec![0; bytes as usize], LatencyRecorder::default(), 0);
     fastrand::fill(&mut entry);
@@ -36,10 +36,10 @@ pub fn hire(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> 
             (tally.io.ops, tally.io.ops * bytes, tally.io.ops * bytes);
         Ok(Tally { latency: latency.take(), ..tally })
     };
-    let mut crew = Crew::default();
-    crew.hire(cpus.to_vec(), stop, move || {
+    let mut pool = WorkerPool::default();
+    pool.spawn(cpus.to_vec(), stop, move || {
         let job: Job = Box::new(move |gate, _| commit(gate).map_err(|error| super::failure("commit", &error)));
         Ok((job, ()))
     })?;
-    Ok(crew)
+    Ok(pool)
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::area::{FILES_PER_DIRECTORY, Side};
 use super::{Area, Phase, drop_cache};
 use crate::load::Tally;
-use crate::load::crew::Gate;
+use crate::load::pool::Gate;
 use crate::model::units::SECOND_NS;
 use crate::model::{Rw, Workload};
 use crate::sys::clock::now_ns;

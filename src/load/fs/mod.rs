@@ -13,8 +13,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 pub use self::area::{Area, FILES_PER_DIRECTORY, clear_abandoned};
-use super::crew::{Gate, Job};
-use super::{Crew, Load, Meanwhile, Stop, Tally, Usage};
+use super::pool::{Gate, Job};
+use super::{Load, Meanwhile, Stop, Tally, Usage, WorkerPool};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{Cpu, Workload};
 use crate::sys::clock::now_ns;
@@ -46,8 +46,8 @@ fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
 }
 
 impl Phase {
-    pub fn hire(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Load>> {
-        let (mut crew, test, repeats) = (Crew::default(), self.test, self.repeats);
+    pub fn spawn(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Load>> {
+        let (mut pool, test, repeats) = (WorkerPool::default(), self.test, self.repeats);
         for job in 0..self.workload.numjobs {
             let (reset, pass) = (Arc::clone(&self.reset), Arc::clone(&self.pass));
             // A dry run only resets the files, so that a dead disk holds up a worker there too, and not the sampler.
@@ -63,43 +63,43 @@ impl Phase {
                 }
                 Ok(tally)
             };
-            crew.hire(cpus.to_vec(), stop, move || {
+            pool.spawn(cpus.to_vec(), stop, move || {
                 let job: Job = Box::new(move |gate, dry| run(gate, dry).map_err(|error| failure(test, &error)));
                 Ok((job, ()))
             })?;
         }
-        Ok(Box::new(Hired { crew }))
+        Ok(Box::new(Hired { pool }))
     }
 }
 
 struct Hired {
-    crew: Crew,
+    pool: WorkerPool,
 }
 
 impl Load for Hired {
     fn prepare(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<()> {
-        self.crew.start(true)?;
-        self.crew.finish(stop, meanwhile).map(drop)
+        self.pool.start(true)?;
+        self.pool.finish(stop, meanwhile).map(drop)
     }
 
     fn has_answered(&self) -> bool {
-        self.crew.has_answered()
+        self.pool.has_answered()
     }
 
     fn start(&mut self, dry: bool) -> Result<()> {
-        self.crew.start(dry)
+        self.pool.start(dry)
     }
 
     fn at_edge(&mut self, counting: bool) -> Option<Usage> {
-        self.crew.at_edge(counting)
+        self.pool.at_edge(counting)
     }
 
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {
-        self.crew.wait(stop, timeout)
+        self.pool.wait(stop, timeout)
     }
 
     fn finish(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<Tally> {
-        self.crew.finish(stop, meanwhile)
+        self.pool.finish(stop, meanwhile)
     }
 }
 

@@ -103,7 +103,7 @@ pub struct World {
 /// A stream of reads from a virtio disk, with its worker on CPU 0.
 pub fn stream(workload: Workload) -> Point {
     let device = DeviceStack {
-        layers: vec![Layer { name: "vda".into(), kind: "disk".into(), depth: 0 }],
+        layers: vec![Layer { name: "vda".into(), kind: LayerKind::Disk, depth: 0 }],
         disks: vec!["vda".into()],
         drivers: vec!["virtio_blk".into(), "virtio-pci".into()],
         interrupts: vec![InterruptLine { label: "36".into(), name: "virtio1-req.0".into(), affinity: vec![1] }],

@@ -3,7 +3,7 @@
 use super::chart::{Axis, Chart};
 use super::{Block, Document, StackedBar, table};
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Chronicle, Coverage, CpuSplit, DiskStatus, Estimate, Latest, Span, TargetStatus};
+use crate::model::{Coverage, CpuSplit, DiskStatus, Estimate, History, Latest, Span, TargetStatus};
 use crate::render::bar::{self, Bar};
 use crate::render::history::{show_seconds, show_time};
 use crate::render::page::{percent, with_margin};
@@ -29,10 +29,10 @@ fn estimate_cell(disk: &DiskStatus) -> String {
 fn verdict(latest: &Latest) -> String {
     let covered = latest.disks.iter().filter(|disk| disk.estimate.coverage == Coverage::Covered);
     // A mapping's price includes that of the disks under it, so prices are not added up.
-    let dearest = covered
+    let costliest = covered
         .filter_map(|disk| Some((disk, disk.estimate.cores?)))
         .max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value));
-    match dearest {
+    match costliest {
         Some((disk, cores)) => format!("Reads of {} cost an estimated {} of one CPU", disk.rate.name, percent(cores)),
         None if latest.disks.iter().any(|disk| disk.estimate.model_age_s.is_some()) => {
             "No covered reads just now".to_owned()
@@ -98,7 +98,7 @@ fn target_blocks(target: &TargetStatus, now_s: i64) -> Vec<Block> {
 }
 
 struct Plots<'a> {
-    past: &'a Chronicle,
+    past: &'a History,
     now_s: i64,
 }
 
@@ -157,7 +157,7 @@ impl Plots<'_> {
 }
 
 /// `past` is the last hour and the last week.
-pub fn build(latest: &Latest, past: &Result<[Chronicle; 2], String>) -> Document {
+pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     let (health, now_s) = (&latest.health, latest.time_s);
     let shifts = past.iter().flat_map(|[_, week]| week.shifts.iter().rev().take(5));
     let faults = [
@@ -190,14 +190,14 @@ pub fn build(latest: &Latest, past: &Result<[Chronicle; 2], String>) -> Document
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::daemon::samples::{activity, monitor};
-    use crate::render::history::tests::chronicle;
+    use crate::daemon::policy::samples::{activity, monitor};
+    use crate::render::history::tests::history;
 
     #[test]
     fn the_page_labels_its_estimate_escapes_names_and_breaks_lines_at_gaps() {
         let mut monitor = monitor();
         monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("<b>", 1.0, 0.0)]), 160);
-        let page = build(&monitor.latest(), &Ok([chronicle(), chronicle()])).html();
+        let page = build(&monitor.latest(), &Ok([history(), history()])).html();
         assert!(page.contains("Reads of sda cost an estimated 5.0% ± ") && page.contains("<td>&lt;b&gt;</td>"));
         // Two pieces each for the estimate, six modes and the requests, and one for the probes.
         assert_eq!((page.matches("<polyline").count(), page.contains("NaN")), (17, false));

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::page::{self, Page, STRONG, WARNING, count, with_margin};
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Chronicle, CpuSplit, DiskTotals, ProbeOutcome, Span};
+use crate::model::{CpuSplit, DiskTotals, History, ProbeOutcome, Span};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
@@ -34,13 +34,7 @@ fn sparkline(values: &[Option<f64>]) -> String {
 }
 
 /// One row, unless its quantity was never known.
-fn series(
-    page: &mut Page,
-    past: &Chronicle,
-    name: &str,
-    show: fn(f64) -> String,
-    value: impl Fn(&Span) -> Option<f64>,
-) {
+fn series(page: &mut Page, past: &History, name: &str, show: fn(f64) -> String, value: impl Fn(&Span) -> Option<f64>) {
     let (mut steps, mut sum, mut known_s) = (Vec::new(), 0.0, 0.0);
     for (span, value) in past.samples.iter().filter_map(|span| Some((span, value(span)?))) {
         steps.resize(((span.time_s - past.samples[0].time_s) / past.step_s) as usize, None);
@@ -58,7 +52,7 @@ fn heading(page: &mut Page, name: &str, [first, second]: [&str; 2]) {
     page.row(name, NAME_WIDTH, &page::paint(STRONG, &format!("{first:>10}{second:>11}")));
 }
 
-fn write_samples(page: &mut Page, past: &Chronicle) {
+fn write_samples(page: &mut Page, past: &History) {
     let percent = |value| format!("{value:.1}%");
     heading(page, "All CPUs", ["mean", "peak"]);
     for (at, (mode, _)) in CpuSplit::default().modes().into_iter().enumerate() {
@@ -89,7 +83,7 @@ fn write_samples(page: &mut Page, past: &Chronicle) {
     }
 }
 
-fn write_costs(page: &mut Page, past: &Chronicle) {
+fn write_costs(page: &mut Page, past: &History) {
     for (target, points) in past.costs() {
         page.gap();
         page.wrapped(page::PLAIN, &format!("CPU per I/O on {target}, in µs, less steal"));
@@ -116,7 +110,7 @@ fn write_costs(page: &mut Page, past: &Chronicle) {
 }
 
 /// With `each_probe`, only the probes, one by one.
-pub fn text(past: &Chronicle, each_probe: bool) -> String {
+pub fn text(past: &History, each_probe: bool) -> String {
     let mut page = Page::default();
     match (past.samples.first(), past.samples.last()) {
         _ if each_probe && past.probes.is_empty() => page.line("No probes in this time. See --since."),
@@ -142,23 +136,23 @@ pub fn text(past: &Chronicle, each_probe: bool) -> String {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::daemon::samples::{POINTS, activity, monitor, probe};
+    use crate::daemon::policy::samples::{POINTS, activity, monitor, probe};
 
     /// A rising load, with a gap in which the daemon did not run.
-    pub fn chronicle() -> Chronicle {
+    pub fn history() -> History {
         let span =
             |step: i32| monitor().sample(&activity(&[("sda", f64::from(step) * 300.0, 5.0)]), i64::from(step) * 2);
         let probes = [50.0, 48.0, 100.0].map(|us| probe(4, POINTS[0], us)).into();
-        Chronicle { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..Chronicle::default() }
+        History { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..History::default() }
     }
 
     #[test]
     fn a_history() {
         let mut table = Vec::new();
-        csv::samples(&mut table, chronicle().samples.into_iter()).unwrap();
-        csv::probes(&mut table, &chronicle().probes).unwrap();
+        csv::samples(&mut table, history().samples.into_iter()).unwrap();
+        csv::probes(&mut table, &history().probes).unwrap();
         let text =
-            [false, true].map(|each_probe| anstream::adapter::strip_str(&text(&chronicle(), each_probe)).to_string());
+            [false, true].map(|each_probe| anstream::adapter::strip_str(&text(&history(), each_probe)).to_string());
         insta::assert_snapshot!(text.join("\n") + &String::from_utf8(table).unwrap());
     }
 }

@@ -1,6 +1,7 @@
 //! The daemon's history, in SQLite.
 
 mod directory;
+mod migrations;
 mod reader;
 mod spans;
 #[cfg(test)]
@@ -16,13 +17,13 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 pub use self::directory::{Locked, default_directory, directory_to_read, lock};
+use self::migrations::VERSION;
 pub use self::reader::{Query, Reader, Step};
 pub use self::writer::{Entry, Writer};
 
 const FILE: &str = "history.sqlite";
 /// "ioTl".
 const APPLICATION_ID: i64 = 0x696f_546c;
-const VERSION: i64 = 1;
 
 /// A table of quantities that add up over time.
 struct Sums {
@@ -85,7 +86,7 @@ fn connect(directory: &Path, flags: OpenFlags) -> Result<(Connection, bool)> {
     let marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
     match connection.query_row(marks, [], |row| <(i64, i64, i64)>::try_from(row))? {
         (0, 0, 0) => Ok((connection, true)),
-        (APPLICATION_ID, VERSION, _) => Ok((connection, false)),
+        (APPLICATION_ID, 1..=VERSION, _) => Ok((connection, false)),
         (APPLICATION_ID, version, _) => {
             bail!("it has version {version}, and this iotoll reads up to {VERSION}; upgrade iotoll")
         }

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
 use super::{FILE, connect, spans};
-use crate::model::{Chronicle, FORMAT, FORMAT_VERSION, Probe, Record, Shift, Span};
+use crate::model::{FORMAT, FORMAT_VERSION, History, Probe, Record, Shift, Span};
 use crate::store::saved;
 
 const ROUND_STEPS_S: [i64; 17] =
@@ -105,22 +105,22 @@ impl Reader {
         Ok(ROUND_STEPS_S.into_iter().find(|&step_s| step_s >= least_s).unwrap_or((least_s / 86_400 + 1) * 86_400))
     }
 
-    pub fn chronicle(&self, query: &Query) -> Result<Chronicle> {
-        self.streamed(query, |past, spans| Chronicle { samples: spans.collect(), ..past })
+    pub fn history(&self, query: &Query) -> Result<History> {
+        self.streamed(query, |past, spans| History { samples: spans.collect(), ..past })
     }
 
-    /// Gives `work` the chronicle without its samples, and those as they are read.
+    /// Gives `work` the history without its samples, and those as they are read.
     pub fn streamed<T>(
         &self,
         query: &Query,
-        work: impl FnOnce(Chronicle, &mut dyn Iterator<Item = Span>) -> T,
+        work: impl FnOnce(History, &mut dyn Iterator<Item = Span>) -> T,
     ) -> Result<T> {
         self.read(|| {
             let (step_s, range, samples) = (self.step_s(query)?, [query.since_s, query.until_s], Vec::new());
             let probes = self.probes("time_s BETWEEN ? AND ?", range, query.probes)?;
             let shifts = self.shifts("time_s BETWEEN ? AND ?", range, query.probes)?;
             let past =
-                Chronicle { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
+                History { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
             Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)
         })
     }

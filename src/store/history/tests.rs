@@ -2,10 +2,10 @@ use std::path::Path;
 
 use super::*;
 use crate::analysis::tests::mixed;
-use crate::daemon::samples::{POINTS, activity, monitor, probe};
+use crate::daemon::policy::samples::{POINTS, activity, monitor, probe};
 use crate::measure::sim::World;
 use crate::model::units::MIB;
-use crate::model::{Chronicle, Probe, ProbeOutcome, Shift, Span};
+use crate::model::{History, Probe, ProbeOutcome, Shift, Span};
 
 const DAY_S: i64 = 86_400;
 const START_S: i64 = 20_000 * DAY_S;
@@ -19,11 +19,8 @@ fn entry(time_s: i64) -> Entry {
     Entry { probe: probe(time_s, POINTS[0], 50.0), record: None, shift: None }
 }
 
-fn everything(directory: &Path, step: Step) -> Chronicle {
-    Reader::open(directory)
-        .unwrap()
-        .chronicle(&Query { since_s: 0, until_s: i64::MAX, step, probes: u32::MAX })
-        .unwrap()
+fn everything(directory: &Path, step: Step) -> History {
+    Reader::open(directory).unwrap().history(&Query { since_s: 0, until_s: i64::MAX, step, probes: u32::MAX }).unwrap()
 }
 
 #[test]
@@ -60,7 +57,7 @@ fn skips_do_not_push_sound_probes_out_of_recall_and_the_future_is_left_out() {
     writer.add_spans(&[span(2), span(START_S)]).unwrap();
     let reader = Reader::open(directory.path()).unwrap();
     assert_eq!(reader.recall("disk", 3).unwrap().0.iter().map(|probe| probe.time_s).collect::<Vec<_>>(), [0, 1, 5]);
-    let past = reader.chronicle(&Query::of_last(60, 9, Step::Count(36), 0)).unwrap();
+    let past = reader.history(&Query::of_last(60, 9, Step::Count(36), 0)).unwrap();
     assert_eq!((past.step_s, past.samples.len()), (1, 1));
 }
 

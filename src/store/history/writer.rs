@@ -7,7 +7,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use super::thinning::Thinner;
-use super::{APPLICATION_ID, DISKS, FILE, SAMPLES, VERSION, connect, directory};
+use super::{DISKS, FILE, SAMPLES, connect, directory, migrations};
 use crate::model::{DiskTotals, Probe, Record, Shift, Span};
 
 const PAGE_BYTES: u64 = 4096;
@@ -37,16 +37,13 @@ fn is_damage(error: &anyhow::Error) -> bool {
 }
 
 fn open(directory: &Path) -> Result<Connection> {
-    let (connection, is_new) = connect(directory, OpenFlags::default())?;
+    let (mut connection, _) = connect(directory, OpenFlags::default())?;
     if connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok" {
         return Err(Damaged.into());
     }
     connection
         .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 0")?;
-    if is_new {
-        let marks = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
-        connection.execute_batch(&format!("BEGIN; {marks} {} COMMIT", include_str!("schema.sql")))?;
-    }
+    migrations::apply(&mut connection)?;
     Ok(connection)
 }
 

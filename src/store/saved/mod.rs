@@ -44,13 +44,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Windows editors add a byte order mark, and PowerShell's redirection writes UTF-16.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => {
-            let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
-            String::from_utf16_lossy(&units).into()
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
-    }
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Record> {

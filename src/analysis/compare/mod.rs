@@ -1,0 +1,175 @@
+//! A against B. Separate runs differ by more than the rounds inside one do, and the intervals allow for that.
+
+mod gate;
+mod pairing;
+
+use std::collections::BTreeSet;
+
+use self::pairing::{Match, Side};
+use super::estimates::divide;
+use super::report::analyse_on;
+use super::toll::basis;
+use crate::model::{
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, PointReport,
+    Record, Toll, Verdict, WarningCode,
+};
+use crate::stats;
+
+/// The assumed spread weighs as much as this many runs, so a side's own scatter takes over as it gains files.
+const ASSUMED_RUNS: usize = 10;
+
+type Value<'a> = &'a dyn Fn(&PointReport) -> Option<Estimate>;
+
+/// The mean of runs, given the standard deviation to assume between them at that mean.
+fn over_runs(runs: &[Estimate], scatter: impl Fn(f64) -> f64) -> Option<Estimate> {
+    let values: Vec<f64> = runs.iter().map(|run| run.value).collect();
+    let (mean, freedom) = (stats::mean(&values)?, values.len() - 1);
+    let t = stats::t_95(ASSUMED_RUNS + freedom);
+    let within = stats::mean(&runs.iter().map(|run| (run.margin() / t).powi(2)).collect::<Vec<_>>())?;
+    let (assumed, seen) = (within + scatter(mean).powi(2), stats::variance(&values).unwrap_or(0.0));
+    let blend = (ASSUMED_RUNS as f64 * assumed + freedom as f64 * seen) / (ASSUMED_RUNS + freedom) as f64;
+    // Runs that scatter more than was assumed are believed at once.
+    Estimate::new(mean, t * (blend.max(seen) / values.len() as f64).sqrt())
+}
+
+/// The mean over a side's runs.
+pub(super) fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
+    over_runs(runs, |mean| spread * mean)
+}
+
+fn change(
+    points: &Match<'_>,
+    (metric, unit): (&'static str, &'static str),
+    spread: f64,
+    value: Value<'_>,
+) -> Option<Change> {
+    let runs = |points: &[&PointReport]| points.iter().map(|point| value(point)).collect::<Option<Vec<_>>>();
+    let (runs_a, runs_b) = (runs(&points.a)?, runs(&points.b)?);
+    let (a, b) = (pooled(&runs_a, spread)?, pooled(&runs_b, spread)?);
+    // Of B less `scale` times A. Between neighbours, a drift of the machine cancels.
+    let margin = |scale: f64| {
+        let Some(turns) = points.turns else { return Some((scale * a.margin()).hypot(b.margin())) };
+        let pairs = turns.iter().map(|&(a, b)| (runs_a[a].times(scale), runs_b[b]));
+        let excess = pairs.map(|(a, b)| Estimate::new(b.value - a.value, a.margin().hypot(b.margin())));
+        let scatter = spread * (scale * a.value).hypot(b.value);
+        Some(over_runs(&excess.collect::<Option<Vec<_>>>()?, |_| scatter)?.margin())
+    };
+    let difference = Estimate::new(b.value - a.value, margin(1.0)?)?;
+    let relative = (a.is_positive() && b.is_positive()).then(|| b.value / a.value).and_then(|ratio| {
+        let factor = (margin(ratio)? / b.value).exp();
+        Some(Estimate { value: ratio - 1.0, low: ratio / factor - 1.0, high: ratio * factor - 1.0 })
+    });
+    let shown = relative.unwrap_or(difference);
+    let direction = match (shown.is_positive(), shown.high < 0.0, metric == "bytes_per_s") {
+        (true, _, false) | (_, true, true) => Direction::Worse,
+        (true, _, true) | (_, true, false) => Direction::Better,
+        _ => Direction::Unresolved,
+    };
+    Some(Change { metric, unit, a, b, difference, relative_share: relative, direction })
+}
+
+fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
+    // A ledger line for each unit of work, so that sides of different speed compare. A command's unit is one run.
+    let is_command = points.a[0].workload.is_none();
+    let per = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>, rate: Option<f64>| {
+        Some(part(point.toll.as_ref()?)?.times(divide(1e6, rate?)?))
+    };
+    let per_unit = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>| {
+        let runs_per_s = point.runs.as_ref().map(|runs| 1.0 / runs.elapsed_s);
+        per(point, part, if is_command { runs_per_s } else { point.io.iops })
+    };
+    let exact = |value: Option<f64>| Estimate::new(value?, 0.0);
+    let mut all = vec![
+        change(points, ("cpu_s", "s a run"), spread, &|p| p.runs.as_ref().filter(|_| is_command)?.cpu_s),
+        change(points, ("us_per_io", "µs"), spread, &|p| p.toll.as_ref()?.us_per_io),
+        change(points, ("us_per_mib", "µs"), spread, &|p| p.toll.as_ref()?.us_per_mib),
+    ];
+    type Part = (&'static str, fn(&Toll) -> Option<Estimate>);
+    let parts: [Part; 8] = [
+        ("total", |toll| toll.total),
+        ("taken", |toll| toll.taken),
+        ("io_threads", |toll| toll.parts.io_threads),
+        ("interrupts", |toll| toll.parts.interrupts),
+        ("other_threads", |toll| toll.parts.other_threads),
+        ("hypervisor", |toll| toll.parts.hypervisor),
+        ("unexplained", |toll| toll.parts.unexplained),
+        ("slowdown", |toll| toll.slowdown),
+    ];
+    let unit = if is_command { "µs a run" } else { "µs an I/O" };
+    all.extend(parts.map(|(name, part)| change(points, (name, unit), spread, &|point| per_unit(point, &part))));
+    // A disk's speed varies more than its cost does, and its tail more still. A chosen rate hardly varies.
+    let is_paced = points.a[0].workload.as_ref().is_some_and(|workload| workload.rate_iops.is_some());
+    let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
+    all.push(change(points, ("bytes_per_s", "B/s"), speed_spread, &|point| {
+        point.io.throughput_bytes_per_s.or(exact(point.io.bytes_per_s))
+    }));
+    all.push(change(points, ("latency_p99_us", "µs"), 3.0 * spread, &|point| {
+        exact(point.io.latency_us.map(|latency| latency.p99))
+    }));
+    all.into_iter().flatten().collect()
+}
+
+/// The error says why the sides are unlike work.
+pub fn compare(
+    a: &[(String, Record)],
+    b: &[(String, Record)],
+    run_spread: f64,
+    fail_above: Option<f64>,
+) -> Result<Comparison, String> {
+    let analysed = |side: &[(String, Record)], basis| {
+        Vec::from_iter(side.iter().map(|(name, record)| (name.clone(), analyse_on(record, basis))))
+    };
+    let own = [analysed(a, None), analysed(b, None)].concat();
+    let basis = basis::common(own.iter().flat_map(|(_, report)| &report.points).flat_map(|point| &point.toll));
+    compare_reports(&analysed(a, Some(basis)), &analysed(b, Some(basis)), basis, run_spread, fail_above)
+}
+
+fn compare_reports(
+    a: &Side,
+    b: &Side,
+    basis: Basis,
+    run_spread: f64,
+    fail_above: Option<f64>,
+) -> Result<Comparison, String> {
+    let turns = pairing::turns(a, b);
+    let (matches, unmatched) = pairing::match_points(a, b, turns.as_deref())?;
+    let doubted = gate::doubts(a.iter().chain(b));
+    let compared = matches.iter().map(|points| {
+        let (name, io_unit) = (points.a[0].name.clone(), points.a[0].io.unit);
+        let point = ComparedPoint { name, basis, io_unit, changes: changes(points, run_spread), verdict: None };
+        let is_doubted = |own: &&PointReport| doubted.iter().any(|&(point, _)| std::ptr::eq(point, *own));
+        let cost = point.cost().filter(|_| !points.a.iter().chain(&points.b).any(is_doubted));
+        ComparedPoint { verdict: fail_above.map(|limit| gate::judge(cost, limit)), ..point }
+    });
+    let points: Vec<ComparedPoint> = compared.collect();
+    // A point that was skipped has no like, and so no verdict of its own.
+    let unjudged = fail_above.filter(|_| !doubted.is_empty()).map(|_| Verdict::TooNoisy);
+    let differences = pairing::differences(a, b, &matches);
+    let grave = a.iter().chain(b).flat_map(|(name, report)| {
+        let warnings = report.warnings.iter().filter(|warning| warning.code <= WarningCode::ShortWindows);
+        warnings.map(move |warning| FileWarning {
+            code: warning.code,
+            message: warning.message.clone(),
+            file: name.clone(),
+        })
+    });
+    let names = |side: &Side| side.iter().map(|(name, _)| name.clone()).collect();
+    Ok(Comparison {
+        format: FORMAT,
+        version: FORMAT_VERSION,
+        kind: "compare",
+        a: names(a),
+        b: names(b),
+        run_spread_share: run_spread,
+        paired: turns.is_some(),
+        fail_above_share: fail_above,
+        verdict: points.iter().filter_map(|point| point.verdict).chain(unjudged).max(),
+        doubts: doubted.into_iter().map(|(_, doubt)| doubt).collect(),
+        hogs_differ: a.iter().chain(b).filter_map(|(_, report)| pairing::hogs(report)).collect::<BTreeSet<_>>().len()
+            > 1,
+        differences,
+        warnings: grave.collect::<BTreeSet<_>>().into_iter().collect(),
+        points,
+        unmatched,
+    })
+}

@@ -1,0 +1,8 @@
+//! What a load cost, and where the cost went.
+
+pub mod basis;
+pub mod ledger;
+mod named_threads;
+pub mod precision;
+mod shown;
+pub mod work;

@@ -1,0 +1,4 @@
+//! Judgements of one run against a limit or a known truth.
+
+pub mod fs;
+pub mod selftest;

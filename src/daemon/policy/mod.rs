@@ -1,0 +1,21 @@
+//! The daemon's decisions. Nothing here does I/O, and the time is passed in.
+
+mod budget;
+pub mod config;
+pub mod guard;
+mod monitor;
+mod probe_results;
+mod shift;
+mod timetable;
+
+pub use budget::Budget;
+pub use monitor::{Fresh, Monitor};
+pub use probe_results::PROBES_KEPT;
+pub use timetable::{HOG_SHARE, Job, Timetable};
+
+/// Made-up inputs, for the tests of other stages too.
+#[cfg(test)]
+pub mod samples {
+    pub use super::monitor::tests::{activity, monitor};
+    pub use super::probe_results::tests::{POINTS, probe};
+}

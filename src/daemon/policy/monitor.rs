@@ -1,0 +1,266 @@
+//! The daemon's picture of the machine, kept up from samples.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::probe_results::ProbeResults;
+use crate::model::{
+    Activity, Coverage, DiskRate, DiskStatus, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Footprint, Health, Latest,
+    LiveEstimate, Pressure, Span,
+};
+
+/// This bounds the metrics' series and the history's rows.
+const MAX_DISKS: usize = 64;
+/// How much of a disk's past traffic counts after another sample.
+const FADING: f64 = 0.998;
+/// Limits are judged over so many samples.
+const PRESSURE_SAMPLES: usize = 3;
+
+/// The time that each source's reading covers, or zero if a sample only holds its last rates.
+#[derive(Clone, Copy, Default)]
+pub struct Fresh {
+    pub stat_s: f64,
+    pub disks_s: f64,
+    pub interrupts_s: f64,
+}
+
+#[derive(Default)]
+pub struct Monitor {
+    pub results: ProbeResults,
+    pub health: Health,
+    latest: Latest,
+    traffic: BTreeMap<String, f64>,
+    pressures: VecDeque<Pressure>,
+    /// That of a probe which ran at any time since the last sample, and whether it still does.
+    probe: Option<(Footprint, bool)>,
+}
+
+impl Monitor {
+    pub fn new(boot_id: Option<String>) -> Self {
+        Self { results: ProbeResults::new(boot_id), ..Self::default() }
+    }
+
+    pub fn probe_began(&mut self, footprint: Footprint) {
+        self.probe = Some((footprint, true));
+    }
+
+    pub fn probe_ended(&mut self) {
+        self.probe.iter_mut().for_each(|(_, running)| *running = false);
+    }
+
+    /// Whether one ran since the last sample.
+    pub fn has_probed(&self) -> bool {
+        self.probe.is_some()
+    }
+
+    fn estimate(&self, disk: &DiskRate, time_s: i64) -> LiveEstimate {
+        let model = self.results.models.get(&disk.name);
+        let is_probed = self.probe.as_ref().is_some_and(|(probe, _)| probe.devices.contains(&disk.name));
+        let (coverage, cores, model_time_s) = match model {
+            _ if is_probed => (Coverage::Probing, None, None),
+            None => (Coverage::NoModel, None, None),
+            Some(_) if disk.writes_per_s > disk.reads_per_s || disk.written_bytes_per_s > disk.read_bytes_per_s => {
+                (Coverage::MostlyWrites, None, None)
+            }
+            Some(_) if disk.reads_per_s == 0.0 => (Coverage::NoReads, Estimate::new(0.0, 0.0), None),
+            Some(model) => match model.estimate(disk.reads_per_s, disk.read_bytes_per_s) {
+                Ok((cores, time_s)) => (Coverage::Covered, Some(cores), Some(time_s)),
+                Err(coverage) => (coverage, None, None),
+            },
+        };
+        LiveEstimate {
+            coverage,
+            cores,
+            uncovered_bytes_per_s: disk.written_bytes_per_s + if cores.is_some() { 0.0 } else { disk.read_bytes_per_s },
+            model_age_s: model.map(|model| (time_s - model_time_s.unwrap_or_else(|| model.time_s())).max(0)),
+        }
+    }
+
+    fn note_pressure(&mut self, activity: &Activity) {
+        let hogged = self.probe.as_ref().map_or(&[][..], |(probe, _)| &probe.cpus);
+        let cpus = activity.cpus.iter().filter_map(|(&cpu, split)| {
+            let (split, has_hog) = ((*split)?, hogged.contains(&cpu));
+            Some((cpu, (split.sys + split.intr + split.user + if has_hog { 0.0 } else { split.nice }) / 100.0))
+        });
+        let disks = activity.disks.iter().map(|disk| (disk.name.clone(), disk.busy_percent / 100.0));
+        self.pressures.push_front(Pressure { cpus: cpus.collect(), disks: disks.collect() });
+        self.pressures.truncate(PRESSURE_SAMPLES);
+    }
+
+    pub fn pressure(&self) -> Pressure {
+        let (mut mean, count) = (Pressure::default(), self.pressures.len() as f64);
+        for Pressure { cpus, disks } in &self.pressures {
+            cpus.iter().for_each(|(&cpu, busy)| *mean.cpus.entry(cpu).or_default() += busy / count);
+            disks.iter().for_each(|(disk, busy)| *mean.disks.entry(disk.clone()).or_default() += busy / count);
+        }
+        mean
+    }
+
+    /// Takes in the interval that ended at `time_s`, and returns it as the history keeps it.
+    pub fn take_in(&mut self, activity: &Activity, fresh: Fresh, time_s: i64) -> Span {
+        self.note_pressure(activity);
+        let seconds = activity.interval_s;
+        if let Some(cpu) = activity.cpu {
+            let cpu_s = fresh.stat_s * activity.cpus.len().max(1) as f64 / 100.0;
+            for (mode, percent) in cpu.modes() {
+                let apart = if mode == "idle" { cpu.iowait } else { 0.0 };
+                *self.latest.cpu_s.entry(mode).or_default() += (percent - apart).max(0.0) * cpu_s;
+            }
+        }
+        let mut interrupts = BTreeMap::<&str, f64>::new();
+        for line in &activity.interrupts {
+            line.disks.iter().for_each(|disk| *interrupts.entry(disk).or_default() += line.per_s);
+        }
+        let before: BTreeMap<String, DiskTotals> =
+            self.latest.disks.drain(..).map(|disk| (disk.rate.name, disk.totals)).collect();
+        let mut rates = Vec::from_iter(&activity.disks);
+        let faded = |disk: &DiskRate| {
+            FADING * self.traffic.get(&disk.name).unwrap_or(&0.0) + disk.reads_per_s + disk.writes_per_s
+        };
+        self.traffic = rates.iter().map(|disk| (disk.name.clone(), faded(disk))).collect();
+        // Disks that have a model go first. Those that are shown get a head start, so that series do not come and go.
+        rates.sort_by_cached_key(|disk| {
+            let traffic = (self.traffic[&disk.name] as u64 + 1) * if before.contains_key(&disk.name) { 2 } else { 1 };
+            std::cmp::Reverse((self.results.models.contains_key(&disk.name), traffic))
+        });
+        self.latest.disks_left_out = rates.split_off(rates.len().min(MAX_DISKS)).len();
+        rates.sort_by_key(|disk| &disk.name);
+        let mut span = Span { time_s, sampled_s: seconds, cpu: activity.cpu, disks: BTreeMap::new() };
+        for rate in rates {
+            // A busy disk whose lines stand still is polled, or their counts are made up.
+            let is_counted = |&per_s: &f64| per_s > 0.0 || rate.reads_per_s + rate.writes_per_s < 100.0;
+            let (estimate, interrupts_per_s) =
+                (self.estimate(rate, time_s), interrupts.get(rate.name.as_str()).copied().filter(is_counted));
+            let over = |seconds: f64, interrupts_s: f64| DiskTotals {
+                reads: (rate.reads_per_s * seconds).round(),
+                writes: (rate.writes_per_s * seconds).round(),
+                read_bytes: (rate.read_bytes_per_s * seconds).round(),
+                written_bytes: (rate.written_bytes_per_s * seconds).round(),
+                busy_s: rate.busy_percent / 100.0 * seconds,
+                uncovered_bytes: (estimate.uncovered_bytes_per_s * seconds).round(),
+                interrupts: interrupts_per_s.map(|per_s| (per_s * interrupts_s).round()),
+                estimated_cpu_s: estimate.cores.map(|cores| cores.times(seconds)),
+            };
+            // The history is smooth, and the counters are exact.
+            let (held, added) = (over(seconds, seconds), over(fresh.disks_s, fresh.interrupts_s));
+            if held.reads + held.writes + held.busy_s > 0.0 {
+                span.disks.insert(rate.name.clone(), held);
+            }
+            let totals = before.get(&rate.name).map_or(added, |totals| totals.plus(&added));
+            self.latest.disks.push(DiskStatus { rate: rate.clone(), interrupts_per_s, estimate, totals });
+        }
+        self.probe.take_if(|(_, running)| !*running);
+        (self.latest.time_s, self.latest.cpu) = (time_s, activity.cpu);
+        span
+    }
+
+    pub fn latest(&self) -> Latest {
+        let (targets, health) = (self.results.statuses(), self.health.clone());
+        Latest { format: FORMAT, version: FORMAT_VERSION, kind: "latest", targets, health, ..self.latest.clone() }
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::daemon::policy::probe_results::tests::{POINTS, plans, probe};
+    use crate::model::{CpuSplit, InterruptRate};
+
+    impl Monitor {
+        /// With every source read just now.
+        pub fn sample(&mut self, activity: &Activity, time_s: i64) -> Span {
+            let seconds = activity.interval_s;
+            self.take_in(activity, Fresh { stat_s: seconds, disks_s: seconds, interrupts_s: seconds }, time_s)
+        }
+    }
+
+    /// Two seconds of requests of 4 KiB.
+    pub fn activity(disks: &[(&str, f64, f64)]) -> Activity {
+        let split =
+            Some(CpuSplit { sys: 10.0, nice: 50.0, steal: 5.0, idle: 35.0, iowait: 15.0, ..CpuSplit::default() });
+        let disks = disks.iter().map(|&(name, reads_per_s, writes_per_s)| DiskRate {
+            name: name.into(),
+            reads_per_s,
+            writes_per_s,
+            read_bytes_per_s: reads_per_s * 4096.0,
+            written_bytes_per_s: writes_per_s * 4096.0,
+            bytes_per_io: Some(4096.0),
+            busy_percent: reads_per_s.min(30.0),
+        });
+        let line =
+            InterruptRate { label: "9".into(), name: "q".into(), per_s: 7.0, cpus: vec![0], disks: vec!["sda".into()] };
+        Activity {
+            interval_s: 2.0,
+            cpu: split,
+            cpus: [(0, split), (1, split)].into(),
+            interrupts: vec![line; 2],
+            disks: disks.collect(),
+        }
+    }
+
+    /// With a model of `sda`, at 50 µs a read.
+    pub fn monitor() -> Monitor {
+        let mut monitor = Monitor::default();
+        monitor.results.configure(&plans(), Vec::new());
+        monitor.results.add(probe(100, POINTS[0], 50.0), None);
+        monitor
+    }
+
+    #[test]
+    fn reads_are_priced_and_all_else_is_shown_as_not_covered() {
+        let mut monitor = monitor();
+        let mut estimate = |name, reads, writes| {
+            monitor.sample(&activity(&[(name, reads, writes)]), 160);
+            let LiveEstimate { coverage, cores, uncovered_bytes_per_s, model_age_s } =
+                monitor.latest().disks[0].estimate;
+            (coverage, cores.map(|cores| (cores.value * 1e3).round()), uncovered_bytes_per_s / 4096.0, model_age_s)
+        };
+        assert_eq!(estimate("sda", 1500.0, 9.0), (Coverage::Covered, Some(75.0), 9.0, Some(60)));
+        assert_eq!(estimate("sda", 0.0, 0.0), (Coverage::NoReads, Some(0.0), 0.0, Some(60)));
+        assert_eq!(estimate("sda", 0.0, 5000.0), (Coverage::MostlyWrites, None, 5000.0, Some(60)));
+        assert_eq!(estimate("sda", 1000.0, 5000.0), (Coverage::MostlyWrites, None, 6000.0, Some(60)));
+        assert_eq!(estimate("sda", 2500.0, 9.0), (Coverage::RateNotCovered, None, 2509.0, Some(60)));
+        assert_eq!(estimate("sdb", 1000.0, 0.0), (Coverage::NoModel, None, 1000.0, None));
+    }
+
+    #[test]
+    fn a_probe_is_not_taken_for_production_load() {
+        let (mut monitor, busy) = (monitor(), activity(&[("sda", 1000.0, 0.0)]));
+        monitor.probe_began(Footprint { cpus: vec![1], siblings: Vec::new(), devices: vec!["sda".into()] });
+        monitor.probe_ended();
+        monitor.sample(&busy, 0);
+        assert_eq!(
+            monitor.pressure(),
+            Pressure { cpus: [(0, 0.6), (1, 0.1)].into(), disks: [("sda".into(), 0.3)].into() }
+        );
+        assert_eq!(monitor.latest().disks[0].estimate.coverage, Coverage::Probing);
+        monitor.sample(&busy, 2);
+        let Latest { disks, cpu_s, .. } = monitor.latest();
+        assert_eq!(
+            (disks[0].estimate.coverage, disks[0].totals.reads, disks[0].totals.interrupts),
+            (Coverage::Covered, 4000.0, Some(56.0))
+        );
+        assert!((cpu_s.values().sum::<f64>() - 8.0).abs() < 1e-9 && (cpu_s["idle"] - 1.6).abs() < 1e-9);
+    }
+
+    #[test]
+    fn rates_that_are_held_are_counted_once() {
+        let (mut monitor, busy) = (monitor(), activity(&[("sda", 1000.0, 0.0)]));
+        monitor.take_in(&busy, Fresh { disks_s: 7.0, interrupts_s: 3.0, ..Fresh::default() }, 0);
+        assert_eq!(monitor.take_in(&busy, Fresh::default(), 2).disks["sda"].reads, 2000.0);
+        let totals = monitor.latest().disks[0].totals;
+        assert_eq!((totals.reads, totals.interrupts), (7000.0, Some(42.0)));
+    }
+
+    #[test]
+    fn of_too_many_disks_the_modelled_and_the_busy_are_kept() {
+        let names: Vec<String> = (0..500).map(|number| format!("dm-{number}")).collect();
+        let disks = names.iter().zip(0..).map(|(name, reads)| (name.as_str(), f64::from(reads), 0.0));
+        let mut monitor = monitor();
+        monitor.sample(&activity(&disks.chain([("sda", 0.0, 0.0)]).collect::<Vec<_>>()), 0);
+        let Latest { disks, disks_left_out, .. } = monitor.latest();
+        assert_eq!((&*disks[0].rate.name, &*disks[63].rate.name, disks_left_out), ("dm-437", "sda", 437));
+        let idle = names.iter().map(|name| (name.as_str(), 0.0, 0.0));
+        monitor.sample(&activity(&idle.chain([("new", 9000.0, 0.0)]).collect::<Vec<_>>()), 0);
+        assert_eq!(monitor.latest().disks[63].rate.name, "new");
+    }
+}

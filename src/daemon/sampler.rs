@@ -1,0 +1,145 @@
+//! The passive samples. Each source is read as often as its cost allows, and its rates hold in between.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::history_writer::Item;
+use super::policy::{Budget, Fresh};
+use super::shared::Shared;
+use crate::host::{Host, Reading};
+use crate::model::units::SECOND_NS;
+use crate::model::{Activity, Span};
+use crate::sys::clock;
+
+/// Samples go to the history in batches, since a write costs far more than a sample.
+const MAX_BATCH: usize = 10;
+const TOPOLOGY_PERIOD_S: u64 = 60;
+
+type Served = BTreeMap<String, Vec<String>>;
+
+fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
+    budget.is_due().then(|| {
+        let (start_ns, done) = (clock::thread_cpu_ns(), work());
+        budget.charge(clock::thread_cpu_ns() - start_ns);
+        done
+    })
+}
+
+struct Source {
+    budget: Budget,
+    last: Reading,
+    last_ns: u64,
+}
+
+impl Source {
+    fn new() -> Self {
+        Self { budget: Budget::new(1), last: Reading::default(), last_ns: 0 }
+    }
+
+    fn read(&mut self, now_ns: u64, served: &Served, read: impl FnOnce() -> Reading) -> Option<Activity> {
+        when_due(&mut self.budget, || {
+            let (earlier, then_ns) =
+                (std::mem::replace(&mut self.last, read()), std::mem::replace(&mut self.last_ns, now_ns));
+            self.last.since(&earlier, (now_ns - then_ns) as f64 / 1e9, served)
+        })
+    }
+}
+
+pub struct Sampler {
+    host: Host,
+    stat: Source,
+    disks: Source,
+    interrupts: Source,
+    topology: Budget,
+    served: Served,
+    is_partition: BTreeMap<String, bool>,
+    activity: Activity,
+    had_probed: bool,
+    last_ns: u64,
+}
+
+impl Sampler {
+    pub fn new(host: Host) -> Self {
+        let mut sampler = Self {
+            host,
+            stat: Source::new(),
+            disks: Source::new(),
+            interrupts: Source::new(),
+            topology: Budget::new(TOPOLOGY_PERIOD_S),
+            served: Served::new(),
+            is_partition: BTreeMap::new(),
+            activity: Activity::default(),
+            had_probed: false,
+            last_ns: 0,
+        };
+        sampler.read();
+        sampler
+    }
+
+    fn read(&mut self) -> Fresh {
+        let mut fresh = Fresh::default();
+        let Self { host, served, is_partition, activity, .. } = self;
+        if let Some(found) = when_due(&mut self.topology, || host.disks_by_interrupt()) {
+            (*served, *is_partition) = (found, BTreeMap::new());
+        }
+        let now_ns = clock::now_ns();
+        activity.interval_s = (now_ns - std::mem::replace(&mut self.last_ns, now_ns)) as f64 / 1e9;
+        if let Some(new) = self.stat.read(now_ns, served, || host.reading(true)) {
+            (activity.cpu, activity.cpus, fresh.stat_s) = (new.cpu, new.cpus, new.interval_s);
+        }
+        if let Some(new) = self.disks.read(now_ns, served, || host.disk_reading()) {
+            (activity.disks, fresh.disks_s) = (new.disks, new.interval_s);
+            activity.disks.retain(|disk| {
+                !*is_partition.entry(disk.name.clone()).or_insert_with(|| host.is_partition(&disk.name))
+            });
+        }
+        if let Some(new) =
+            self.interrupts.read(now_ns, served, || host.interrupt_reading(|label| served.contains_key(label)))
+        {
+            (activity.interrupts, fresh.interrupts_s) = (new.interrupts, new.interval_s);
+        }
+        fresh
+    }
+
+    pub fn sample(&mut self, shared: &Shared) -> Span {
+        // Limits need fresh figures while a probe runs, and rates that hold its reads must not outlast it.
+        let has_probed = shared.monitor().has_probed();
+        if std::mem::replace(&mut self.had_probed, has_probed) || has_probed {
+            [&mut self.stat, &mut self.disks].into_iter().for_each(|source| source.budget.hurry());
+        }
+        let fresh = self.read();
+        let budgets = [
+            ("stat", &self.stat.budget),
+            ("diskstats", &self.disks.budget),
+            ("interrupts", &self.interrupts.budget),
+            ("sysfs", &self.topology),
+        ];
+        let mut monitor = shared.monitor();
+        monitor.health.sample_periods_s.extend(budgets.map(|(source, budget)| (source, budget.period_s)));
+        shared.sampled_ns.store(self.last_ns, Relaxed);
+        monitor.take_in(&self.activity, fresh, clock::wall_s())
+    }
+
+    /// Samples until the daemon stops. If the history is too far behind to take a batch, that batch is lost.
+    pub fn run(mut self, first: Span, shared: &Shared, keep: Sender<Item>) {
+        // The first batches are small, so that a new daemon has a history to show.
+        let (mut batch, mut size, mut due_ns) = (vec![first], 1, self.last_ns);
+        loop {
+            if batch.len() >= size {
+                let _ = keep.try_send(Item::Samples(std::mem::take(&mut batch)));
+                size = (size + 1).min(MAX_BATCH);
+            }
+            let now_ns = clock::now_ns();
+            // After a stall there is no catching up.
+            due_ns = if now_ns < due_ns + SECOND_NS / 2 { due_ns } else { now_ns } + SECOND_NS;
+            if shared.stop.sleep(Duration::from_nanos(due_ns - now_ns)).is_err() {
+                let _ = keep.try_send(Item::Samples(batch));
+                return;
+            }
+            batch.push(self.sample(shared));
+        }
+    }
+}

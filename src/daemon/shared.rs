@@ -1,0 +1,83 @@
+//! What the daemon's threads share. No lock here is ever held across I/O.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::policy::Monitor;
+use crate::load::Stop;
+use crate::model::units::SECOND_NS;
+use crate::model::{History, Latest, Settings};
+use crate::render;
+use crate::serve::Source;
+use crate::store::history::{self, Query, Reader, Step};
+use crate::sys::clock;
+
+/// What one of the status page's plots holds at most.
+const PLOTTED_STEPS: i64 = 180;
+const PLOTTED_PROBES: u32 = 1500;
+
+const HUNG_NS: u64 = 60 * SECOND_NS;
+
+pub struct Shared {
+    monitor: Mutex<Monitor>,
+    settings: Mutex<Settings>,
+    pub state_dir: PathBuf,
+    pub sampled_ns: AtomicU64,
+    /// When the history last answered.
+    pub flushed_ns: AtomicU64,
+    pub stop: Stop,
+}
+
+pub fn log(message: &str) {
+    let _ = std::io::stderr().write_all(format!("iotoll: {}\n", render::clean(message)).as_bytes());
+}
+
+impl Shared {
+    pub fn new(settings: Settings, boot_id: Option<String>, stop: Stop) -> Self {
+        let state_dir = settings.state_dir.clone().unwrap_or_else(history::default_directory);
+        Self {
+            monitor: Monitor::new(boot_id).into(),
+            settings: settings.into(),
+            state_dir,
+            sampled_ns: 0.into(),
+            flushed_ns: 0.into(),
+            stop,
+        }
+    }
+
+    pub fn monitor(&self) -> MutexGuard<'_, Monitor> {
+        self.monitor.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_settings(&self, settings: Settings) {
+        *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = settings;
+    }
+}
+
+impl Source for Shared {
+    fn latest(&self) -> Latest {
+        let mut latest = self.monitor().latest();
+        if self.sampled_ns.load(Relaxed) > self.flushed_ns.load(Relaxed) + HUNG_NS {
+            latest.health.history_error = Some("its disk does not answer".to_owned());
+        }
+        latest
+    }
+
+    fn sample_age(&self) -> Duration {
+        Duration::from_nanos(clock::now_ns().saturating_sub(self.sampled_ns.load(Relaxed)))
+    }
+
+    fn history(&self) -> Result<[History; 2], String> {
+        let last = |age_s| Query::of_last(age_s, clock::wall_s(), Step::Count(PLOTTED_STEPS), PLOTTED_PROBES);
+        let read = Reader::open(&self.state_dir)
+            .and_then(|reader| Ok([reader.history(&last(3600))?, reader.history(&last(7 * 86_400))?]));
+        read.map_err(|error| format!("{error:#}"))
+    }
+}
