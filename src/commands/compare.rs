@@ -34,7 +34,7 @@ pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64
     let comparison = analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above)
         .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
     let write = |out: &mut dyn Write, format| match format {
-        Format::Json => render::json::write(out, &comparison),
+        Format::Json => render::json::write_comparison(out, &comparison),
         Format::Markdown => out.write_all(document::of_comparison(&comparison).markdown().as_bytes()),
         Format::Html => out.write_all(document::of_comparison(&comparison).html().as_bytes()),
         Format::Text | Format::Csv => out.write_all(render::compare::text(&comparison).as_bytes()),

@@ -165,7 +165,7 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
         conditions: conditions(&host, &device, &record),
         ..finding
     };
-    Ok(Measured { finding, doubt, record })
+    Ok(Measured { finding, doubt: doubt.as_ref().map(crate::render::warnings::word_doubt), record })
 }
 
 /// The helper's main function. The request is a line on standard input, which then stays open while the daemon lives.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Estimate, IoUnit, Verdict, WarningCode};
+use super::{Basis, Concern, Estimate, IoUnit, Kind, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -30,15 +30,15 @@ pub struct Comparison {
     /// Points that have no like on the other side.
     pub unmatched: Vec<String>,
     pub differences: Vec<Difference>,
-    /// The results' own gravest warnings.
+    /// The results' own gravest warnings. `render` adds them to the JSON, in words.
+    #[serde(skip)]
     pub warnings: Vec<FileWarning>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FileWarning {
-    pub code: WarningCode,
-    pub message: String,
+    pub concern: Concern,
+    pub kind: Kind,
     pub file: String,
 }
 
@@ -64,6 +64,8 @@ pub enum DoubtReason {
     OtherIotoll,
     CpuThrottled,
     HogsDelayWakeups,
+    /// Its warnings say why.
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, CommandLatency, Cpu, CpuTimes, Ending, EngineFacts, Foreign, FsReport, Kind, MachineFacts, Placement,
-    Program, Runs, Sweep, TargetFacts, Victim, WakeupCheck, Warning, Workload,
+    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, EngineFacts, Foreign, FsReport, Kind, MachineFacts,
+    Placement, Program, Runs, Sweep, TargetFacts, Victim, WakeupCheck, Warning, Workload,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -34,9 +34,19 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "FsReport"))]
     pub fs: Option<FsReport>,
+    /// `render` adds these to the JSON, in words.
+    #[serde(skip)]
     pub warnings: Vec<Warning>,
     pub instrument: Instrument,
     pub machine: MachineFacts,
+}
+
+impl Report {
+    /// Those of one point, and of the whole run.
+    pub fn concerns(&self, point: usize) -> impl Iterator<Item = &Concern> {
+        let warnings = self.warnings.iter().filter(move |warning| warning.point.is_none_or(|own| own == point));
+        warnings.map(|warning| &warning.concern)
+    }
 }
 
 /// A mean with its 95 % interval.

@@ -1,8 +1,12 @@
 //! A comparison in words.
 
+use std::collections::BTreeSet;
+
 use super::page::{PLAIN, Page, STRONG, WARNING, paint};
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, IoUnit, Verdict};
+use crate::model::{
+    Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, IoUnit, Verdict, WarningCode,
+};
 
 pub const HEADING: [&str; 5] = ["", "A", "B", "change, 95% interval", "B is"];
 
@@ -71,6 +75,7 @@ fn doubt(Doubt { file, point, reason }: &Doubt) -> String {
         DoubtReason::OtherIotoll => "ran beside another iotoll",
         DoubtReason::CpuThrottled => "was throttled by a CPU quota",
         DoubtReason::HogsDelayWakeups => "ran beside hogs that delayed its wake-ups",
+        DoubtReason::Other => "has a grave warning",
     };
     format!("in {file}, {point} {what}")
 }
@@ -130,8 +135,14 @@ pub fn remarks(comparison: &Comparison) -> Vec<String> {
     remarks
 }
 
+/// Points of one file that have the same to say, say it once.
+pub fn worded(comparison: &Comparison) -> BTreeSet<(WarningCode, String, &str)> {
+    let word = |warning: &FileWarning| super::warnings::word(&warning.concern, Some(warning.kind));
+    comparison.warnings.iter().map(|warning| (warning.concern.code(), word(warning), &*warning.file)).collect()
+}
+
 pub fn warnings(comparison: &Comparison) -> Vec<String> {
-    comparison.warnings.iter().map(|warning| format!("{}: {}", warning.file, warning.message)).collect()
+    worded(comparison).into_iter().map(|(_, message, file)| format!("{file}: {message}")).collect()
 }
 
 pub fn text(comparison: &Comparison) -> String {

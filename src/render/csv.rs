@@ -79,8 +79,7 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
         row.estimate("projected_cores", projected.map(|projected| projected.cores));
         row.value("projection_extrapolated", projected.map(|projected| projected.extrapolated));
     }
-    let concerns = report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
-    let codes = concerns.map(|warning| warning.code.name());
+    let codes = report.concerns(index).map(|concern| concern.code().name());
     row.value("warnings", Some(codes.collect::<Vec<_>>().join(" ")));
     row.text("skipped", point.skipped.as_deref());
     row

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{History, Record, Report, Span};
+use crate::model::{Comparison, History, Record, Report, Span, WarningCode};
 
 /// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]
@@ -13,7 +13,35 @@ use crate::model::{History, Record, Report, Span};
 pub(super) struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report,
+    warnings: Vec<Warning>,
     record: &'a Record,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Warning {
+    code: WarningCode,
+    /// What was seen, why it matters, and what to try.
+    message: String,
+    /// The index of the point that it concerns, unless it concerns the whole run.
+    point: Option<usize>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct ComparisonDocument<'a> {
+    #[serde(flatten)]
+    comparison: &'a Comparison,
+    /// The results' own gravest warnings.
+    warnings: Vec<FileWarning<'a>>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct FileWarning<'a> {
+    code: WarningCode,
+    message: String,
+    file: &'a str,
 }
 
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
@@ -22,7 +50,18 @@ pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 }
 
 pub fn write_result(out: &mut dyn Write, report: &Report, record: &Record) -> io::Result<()> {
-    write(out, &Document { report, record })
+    let warnings = report.warnings.iter().map(|warning| Warning {
+        code: warning.code(),
+        message: super::warnings::word(&warning.concern, Some(report.kind)),
+        point: warning.point,
+    });
+    write(out, &Document { report, warnings: warnings.collect(), record })
+}
+
+pub fn write_comparison(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    let warnings = super::compare::worded(comparison).into_iter();
+    let warnings = warnings.map(|(code, message, file)| FileWarning { code, message, file }).collect();
+    write(out, &ComparisonDocument { comparison, warnings })
 }
 
 struct Streamed<I>(RefCell<I>);

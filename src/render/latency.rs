@@ -7,7 +7,7 @@ use crate::model::{CommandLatency, Report, WarningCode};
 const UNRESOLVED: &str = "cannot be resolved";
 
 fn write_entry(page: &mut Page, report: &Report, entry: &CommandLatency) {
-    let mut warnings = report.warnings.iter().filter(|warning| warning.code == WarningCode::ReadsNotFromDevice);
+    let mut warnings = report.warnings.iter().filter(|warning| warning.code() == WarningCode::ReadsNotFromDevice);
     let in_memory = warnings.any(|warning| warning.point.is_some_and(|point| entry.points.contains(&point)));
     page.wrapped(STRONG, &format!("{}{}", entry.name, if in_memory { " (not a disk)" } else { "" }));
     let over_first = entry.over_first_us.map_or(String::new(), |more| {

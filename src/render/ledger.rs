@@ -26,7 +26,7 @@ pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {
         format!("The hogs changed throughput by {:+.0}%, so this is the cost at another rate.", share * 100.0)
     });
     let caveats = [
-        (report.warnings.iter().any(|warning| missed_disk.contains(&warning.code)))
+        (report.warnings.iter().any(|warning| missed_disk.contains(&warning.code())))
             .then(|| "This is not the cost of a disk: see the first warning.".to_owned()),
         point.foreign.disk_saturated.then(|| "The disk was busy with other work, so the toll reads low.".to_owned()),
         changed,

@@ -23,6 +23,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 pub mod top;
+pub mod warnings;
 
 use self::page::Page;
 pub use self::page::{clean, paragraph};
@@ -50,7 +51,7 @@ fn body(report: &Report, per_cpu: bool) -> Page {
 
 /// One entry for each kind, however many points it concerns.
 fn warning_lines(report: &Report) -> Vec<String> {
-    let lines = report.warnings.chunk_by(|a, b| a.code == b.code).map(|alike| {
+    let lines = report.warnings.chunk_by(|a, b| a.code() == b.code()).map(|alike| {
         let first = &alike[0];
         let name = first.point.filter(|_| report.points.len() > 1).map(|index| &report.points[index].name);
         let about = match (name, alike.len() - 1) {
@@ -58,7 +59,7 @@ fn warning_lines(report: &Report) -> Vec<String> {
             (Some(name), 0) => format!("{name}: "),
             (Some(name), more) => format!("{name} and {more} more: "),
         };
-        format!("{about}{}", first.message)
+        format!("{about}{}", warnings::word(&first.concern, Some(report.kind)))
     });
     lines.collect()
 }

@@ -6,9 +6,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-use super::json::Document;
+use super::json::{ComparisonDocument, Document};
 use crate::model::doctor::Diagnosis;
-use crate::model::{Activity, Comparison, History, Latest};
+use crate::model::{Activity, History, Latest};
 
 fn schema_of<T: JsonSchema>(title: &str) -> Schema {
     let mut schema = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>();
@@ -32,7 +32,7 @@ fn require_no_more(schema: &mut Value, released: &Value) {
 fn the_kept_schemas_are_up_to_date() {
     let schemas = [
         ("result", schema_of::<Document<'_>>("A result of iotoll, from --json or --save")),
-        ("compare", schema_of::<Comparison>("iotoll compare --json")),
+        ("compare", schema_of::<ComparisonDocument<'_>>("iotoll compare --json")),
         ("doctor", schema_of::<Diagnosis>("iotoll doctor --json")),
         ("latest", schema_of::<Latest>("/api/v1/latest of iotoll daemon")),
         ("history", schema_of::<History>("iotoll history --json")),

@@ -1,26 +1,23 @@
 //! The gate on a change in cost, and the runs that it cannot vouch for.
 
-use crate::model::{Change, Doubt, DoubtReason, Ending, PointReport, Report, Verdict, WarningCode};
+use crate::model::{Change, Concern, Doubt, DoubtReason, Ending, PointReport, Report, Severity, Verdict};
 
 fn doubt(report: &Report, index: usize) -> Option<DoubtReason> {
-    let point = &report.points[index];
-    let has = |code| report.warnings.iter().any(|found| found.code == code && found.point.is_none_or(|at| at == index));
-    // A cache is what buffered I/O is meant to use.
-    let is_direct = point.workload.as_ref().is_some_and(|workload| !workload.buffered);
-    let missed_disk = has(WarningCode::ReadsNotFromDevice) || has(WarningCode::WritesNotToDevice);
-    let reasons = [
-        (DoubtReason::Skipped, point.skipped.is_some()),
-        (DoubtReason::RunFailed, matches!(report.ending, Ending::Failed(_))),
-        (DoubtReason::CommandFailed, has(WarningCode::CommandFailed)),
-        (DoubtReason::StdinConsumed, has(WarningCode::StdinConsumed)),
-        (DoubtReason::TargetStalled, has(WarningCode::TargetStalled)),
-        (DoubtReason::NotOnDisk, is_direct && missed_disk),
-        (DoubtReason::DiskSaturated, point.foreign.disk_saturated),
-        (DoubtReason::OtherIotoll, point.foreign.other_iotoll),
-        (DoubtReason::CpuThrottled, has(WarningCode::CpuThrottled)),
-        (DoubtReason::HogsDelayWakeups, has(WarningCode::HogsDelayWakeups)),
-    ];
-    reasons.into_iter().find_map(|(reason, applies)| applies.then_some(reason))
+    let gravest = report.concerns(index).find(|concern| concern.severity() >= Severity::Disturbed);
+    Some(match gravest {
+        _ if report.points[index].skipped.is_some() => DoubtReason::Skipped,
+        _ if matches!(report.ending, Ending::Failed(_)) => DoubtReason::RunFailed,
+        None => return None,
+        Some(Concern::ReadsNotFromDevice { .. } | Concern::WritesNotToDevice { .. }) => DoubtReason::NotOnDisk,
+        Some(Concern::CommandFailed(_)) => DoubtReason::CommandFailed,
+        Some(Concern::StdinConsumed) => DoubtReason::StdinConsumed,
+        Some(Concern::TargetStalled { .. }) => DoubtReason::TargetStalled,
+        Some(Concern::ForeignIo { .. }) => DoubtReason::DiskSaturated,
+        Some(Concern::ForeignCpu { .. }) => DoubtReason::OtherIotoll,
+        Some(Concern::CpuThrottled { .. }) => DoubtReason::CpuThrottled,
+        Some(Concern::HogsDelayWakeups { .. }) => DoubtReason::HogsDelayWakeups,
+        Some(_) => DoubtReason::Other,
+    })
 }
 
 pub fn doubts<'a>(files: impl Iterator<Item = &'a (String, Report)>) -> Vec<(&'a PointReport, Doubt)> {

@@ -11,7 +11,7 @@ use super::report::analyse_on;
 use super::toll::basis;
 use crate::model::{
     Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, PointReport,
-    Record, Toll, Verdict, WarningCode,
+    Record, Severity, Toll, Verdict,
 };
 use crate::stats;
 
@@ -146,10 +146,10 @@ fn compare_reports(
     let unjudged = fail_above.filter(|_| !doubted.is_empty()).map(|_| Verdict::TooNoisy);
     let differences = pairing::differences(a, b, &matches);
     let grave = a.iter().chain(b).flat_map(|(name, report)| {
-        let warnings = report.warnings.iter().filter(|warning| warning.code <= WarningCode::ShortWindows);
+        let warnings = report.warnings.iter().filter(|warning| warning.concern.severity() >= Severity::Doubt);
         warnings.map(move |warning| FileWarning {
-            code: warning.code,
-            message: warning.message.clone(),
+            concern: warning.concern.clone(),
+            kind: report.kind,
             file: name.clone(),
         })
     });
@@ -168,7 +168,7 @@ fn compare_reports(
         hogs_differ: a.iter().chain(b).filter_map(|(_, report)| pairing::hogs(report)).collect::<BTreeSet<_>>().len()
             > 1,
         differences,
-        warnings: grave.collect::<BTreeSet<_>>().into_iter().collect(),
+        warnings: grave.collect(),
         points,
         unmatched,
     })

@@ -2,20 +2,9 @@
 //! shows those under a loop device too. Either can be missing, stuck or mean something else.
 
 use crate::analysis::estimates::divide;
-use crate::model::{Audit, DiskCounts, Filesystem, LayerKind, TargetFacts};
+use crate::model::{Audit, DiskCounts, Filesystem, LayerKind, TargetFacts, Unproven};
 
-/// Why the kernel's counts prove nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unproven {
-    Zfs,
-    Remote,
-    Fuse,
-    DiskUncounted,
-    ProcessUncounted,
-    NoCounts,
-}
-
-fn has_loop(target: &TargetFacts) -> bool {
+pub fn has_loop(target: &TargetFacts) -> bool {
     target.device.layers.iter().any(|layer| layer.kind == LayerKind::Loop)
 }
 

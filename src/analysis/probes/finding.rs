@@ -5,11 +5,8 @@ use crate::analysis::estimates::divide;
 use crate::analysis::io::controller;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{DeviceStack, Finding, LayerKind, PointReport, Record, Report, WarningCode};
+use crate::model::{DeviceStack, Finding, LayerKind, PointReport, ProbeDoubt, Record, Report, Severity, WarningCode};
 
-/// With any of these, the figure is not the cost of the disk's reads.
-const DISQUALIFYING: [WarningCode; 3] =
-    [WarningCode::ReadsNotFromDevice, WarningCode::CpuThrottled, WarningCode::InterruptsOnUnmeasuredCpu];
 /// The disks' counts are the load's own if their bytes agree this well.
 const OWN_TRAFFIC: f64 = 0.02;
 
@@ -28,24 +25,22 @@ fn requests_per_io(point: &PointReport, disk: Option<&str>) -> Option<f64> {
 }
 
 /// The finding of one point, and the reason not to trust it, if there is one.
-pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Option<String>) {
+pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Option<ProbeDoubt>) {
     let point = &report.points[index];
-    let warnings = || report.warnings.iter().filter(|warning| warning.point.is_none_or(|point| point == index));
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
     let disk = point.target.as_ref().and_then(|target| priced_disk(&target.device));
     let rounds = Rounds::of(record, index, &[]);
     let (cores, price_source) = price(&rounds, point, Accounting::detect(record)).unzip();
     let us_per_io = cores.zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
-    let doubt = warnings().find(|warning| DISQUALIFYING.contains(&warning.code)).map(|warning| warning.message.clone());
+    // What merely disturbs a run, the daemon's own limits deal with.
+    let doubt =
+        report.concerns(index).find(|concern| matches!(concern.severity(), Severity::Partial | Severity::Invalid));
     let mut interrupt_cpus = Vec::from_iter(point.interrupts.iter().flat_map(|lines| &lines.cpus).map(|rate| rate.cpu));
     let mut unseen = None;
     if interrupt_cpus.is_empty() && record.cpus.len() < record.machine.online_cpu_count {
         let suspects = controller::unhogged_suspects(&rounds);
-        let remedy =
-            if suspects.is_some() { "The next probe puts hogs there" } else { "Give the daemon a --sweep instead" };
-        unseen = suspects.as_ref().is_none_or(|cpus| !cpus.is_empty()).then(|| {
-            format!("The disk's own interrupts cannot be seen, and may have gone to CPUs without a hog. {remedy}.")
-        });
+        let doubt = ProbeDoubt::UnseenInterrupts { cpus_are_known: suspects.is_some() };
+        unseen = suspects.as_ref().is_none_or(|cpus| !cpus.is_empty()).then_some(doubt);
         // The hogs that this probe had are needed again.
         interrupt_cpus = suspects
             .into_iter()
@@ -53,25 +48,22 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
             .chain(record.cpus.iter().copied().filter(|_| record.cpus.len() > 1))
             .collect();
     }
-    let unknown = match us_per_io {
-        _ if point.foreign.other_iotoll => Some("Another iotoll was measuring at the same time.".to_owned()),
-        None => Some("Its hogs were starved, or it had too few rounds.".to_owned()),
-        Some(cost) => (!cost.is_positive()).then(|| "Its cost was lost in the noise of other work.".to_owned()),
-    };
+    let unknown =
+        us_per_io.map_or(Some(ProbeDoubt::NoToll), |cost| (!cost.is_positive()).then_some(ProbeDoubt::LostInNoise));
     let finding = Finding {
         requests_per_io: requests_per_io(point, disk.as_deref()).unwrap_or(1.0),
         disk,
         cpus: report.instrument.cpus.clone(),
         interrupt_cpus,
         iops,
-        rate_reached: warnings().all(|warning| warning.code != WarningCode::RateNotReached),
+        rate_reached: report.concerns(index).all(|concern| concern.code() != WarningCode::RateNotReached),
         us_per_io,
         price_source,
         steal: toll.and_then(|toll| toll.parts.hypervisor),
-        warnings: warnings().map(|warning| warning.code.name()).collect(),
+        warnings: report.concerns(index).map(|concern| concern.code().name()).collect(),
         ..Finding::default()
     };
-    (finding, doubt.or(unknown).or(unseen))
+    (finding, doubt.cloned().map(ProbeDoubt::Warning).or(unknown).or(unseen))
 }
 
 #[cfg(test)]
@@ -154,7 +146,7 @@ mod tests {
             on_one_cpu(World { points: vec![(crate::measure::sim::stream(paced), mixed())], ..World::with(mixed()) });
         let judged = |record: &Record| {
             let (found, doubt) = finding(record, &analyse(record), 0);
-            (found.interrupt_cpus, doubt.is_some_and(|doubt| doubt.contains("CPUs without a hog")))
+            (found.interrupt_cpus, matches!(doubt, Some(ProbeDoubt::UnseenInterrupts { .. })))
         };
         assert_eq!(judged(&record), (vec![1], true));
         record

@@ -21,8 +21,12 @@ fn once(cost: Cost) -> World {
     World { noise: 0.002, ..command(Program::Once { repeats: 1 }, 3.0, cost) }
 }
 
-fn warning(report: &Report, code: WarningCode) -> Option<&str> {
-    report.warnings.iter().find(|warning| warning.code == code).map(|warning| &*warning.message)
+fn warning(report: &Report, code: WarningCode) -> Option<String> {
+    report
+        .warnings
+        .iter()
+        .find(|warning| warning.code() == code)
+        .map(|warning| crate::render::warnings::word(&warning.concern, Some(report.kind)))
 }
 
 fn named(toll: &Toll) -> Vec<&str> {
@@ -39,7 +43,7 @@ fn a_burst_beside_a_command_is_left_out_and_named() {
         assert_near(toll.parts.other_threads, 0.0, 0.002);
         assert_near(toll.foreign, 0.42, 1e-3);
         let message = "Unrelated work used 42% of a CPU (stress 42%), which is left out of the toll.";
-        assert_eq!((warning(&report, WarningCode::ForeignCpu), named(toll)), (Some(message), Vec::new()));
+        assert_eq!((warning(&report, WarningCode::ForeignCpu), named(toll)), (Some(message.into()), Vec::new()));
     }
 }
 

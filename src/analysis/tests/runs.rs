@@ -107,7 +107,10 @@ fn a_command_that_hardly_does_io_has_no_cost_for_each() {
 #[test]
 fn a_command_of_a_millisecond_has_no_toll_and_says_why() {
     let report = analyse(&command(Program::Once { repeats: 1 }, 0.001, mixed()).record(0));
-    assert_eq!((report.points[0].toll.as_ref().unwrap().total, report.warnings[0].code), (None, WarningCode::TooShort));
+    assert_eq!(
+        (report.points[0].toll.as_ref().unwrap().total, report.warnings[0].code()),
+        (None, WarningCode::TooShort)
+    );
 }
 
 #[test]

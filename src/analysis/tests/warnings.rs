@@ -17,7 +17,7 @@ fn with_workload(workload: Workload) -> World {
 fn expect(world: World, change: impl FnOnce(&mut Record), codes: &[WarningCode]) {
     let mut record = world.record(0);
     change(&mut record);
-    assert_eq!(analyse(&record).warnings.iter().map(|warning| warning.code).collect::<Vec<_>>(), codes);
+    assert_eq!(analyse(&record).warnings.iter().map(|warning| warning.code()).collect::<Vec<_>>(), codes);
 }
 
 #[test]

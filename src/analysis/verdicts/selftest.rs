@@ -114,7 +114,7 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
 
 pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning], wakeups: Option<WakeupCheck>) -> Selftest {
     let is_disturbed =
-        warnings.iter().any(|warning| matches!(warning.code, WarningCode::CpuThrottled | WarningCode::MachineBusy));
+        warnings.iter().any(|warning| matches!(warning.code(), WarningCode::CpuThrottled | WarningCode::MachineBusy));
     let cases = record
         .points
         .iter()

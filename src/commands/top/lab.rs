@@ -12,7 +12,7 @@ use crate::load::{Stop, Stopped, known};
 use crate::measure::{self, Sample, Subject};
 use crate::model::units::SECOND_NS;
 use crate::model::{
-    Experiment, HogKind, Kind, KnownLoad, Output, Plan, Point, Record, SaveTo, Stream, WarningCode, Workload,
+    Experiment, HogKind, Kind, KnownLoad, Output, Plan, Point, Record, SaveTo, Severity, Stream, Workload,
 };
 use crate::store::{Destination, Form};
 use crate::{analysis, render};
@@ -91,8 +91,9 @@ impl Lab {
         record.push(sample.window, &sample.latency);
         if sample.ends_round && experiment.hogs {
             let mut report = analysis::analyse(record);
-            let grave = report.warnings.into_iter().find(|warning| warning.code <= WarningCode::HogsCannotYield);
-            (experiment.result, experiment.warning) = (report.points.pop(), grave.map(|warning| warning.message));
+            let grave = report.warnings.into_iter().find(|warning| warning.concern.severity() > Severity::Note);
+            (experiment.result, experiment.warning) =
+                (report.points.pop(), grave.map(|warning| render::warnings::word(&warning.concern, None)));
         }
     }
 
