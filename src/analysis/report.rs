@@ -57,12 +57,9 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
     PointReport {
         runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
         victim: work::victim(rounds),
-        phase: point.phase.clone(),
         name: point.name.clone(),
         skipped: point.skipped.clone(),
-        workload: point.workload.clone(),
-        target: point.target.clone(),
-        engine: point.engine.clone(),
+        load: point.load.clone(),
         rounds: rounds.main().len(),
         rounds_set_aside: rounds.set_aside,
         io,

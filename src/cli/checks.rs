@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 
 use super::flags::{self, CpuFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Format, HogKind, Outcome, Plan};
+use crate::model::{Format, HogKind, KnownLoad, Outcome, Plan, Work};
 
 #[derive(Args)]
 pub struct Selftest {
@@ -23,8 +23,8 @@ pub struct Selftest {
 impl Selftest {
     pub fn run(self) -> Result<Outcome> {
         let Self { runtime, cpus, output } = self;
-        let plan = Plan { cpus: cpus.list(), ..Plan::new(HogKind::Count, runtime) };
-        commands::selftest::run(plan, output.output())
+        let plan = Plan { cpus: cpus.list(), ..Plan::new(Work::Known(&KnownLoad::SELFTEST), HogKind::Count, runtime) };
+        commands::measure::run(plan, output.output())
     }
 }
 

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS, show_size};
-use crate::model::{Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, UsageError, Workload};
+use crate::model::{Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, UsageError, Work, Workload};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;
@@ -180,11 +180,11 @@ pub struct MeasureFlags {
 }
 
 impl MeasureFlags {
-    pub fn plan(self, default_runtime_ns: u64) -> Result<Plan> {
+    pub fn plan(self, work: Work, default_runtime_ns: u64) -> Result<Plan> {
         let Self { runtime, precision, hogs } = self;
         precision.map(|_| require_hogs(hogs.hog, "--precision")).transpose()?;
         let runtime_ns = runtime.or(precision.map(|_| PRECISION_RUNTIME_NS)).unwrap_or(default_runtime_ns);
-        Ok(Plan { precision, ..hogs.plan(runtime_ns)? })
+        Ok(Plan { precision, ..hogs.plan(work, runtime_ns)? })
     }
 }
 
@@ -213,11 +213,11 @@ pub struct HogFlags {
 }
 
 impl HogFlags {
-    pub fn plan(self, runtime_ns: u64) -> Result<Plan> {
+    pub fn plan(self, work: Work, runtime_ns: u64) -> Result<Plan> {
         if self.hog_size.is_some() && self.hog != HogKind::Cache {
             bail!(UsageError("--hog-size needs --hog cache".to_owned()));
         }
-        Ok(Plan { cpus: self.cpus.list(), hog_bytes: self.hog_size, ..Plan::new(self.hog, runtime_ns) })
+        Ok(Plan { cpus: self.cpus.list(), hog_bytes: self.hog_size, ..Plan::new(work, self.hog, runtime_ns) })
     }
 }
 

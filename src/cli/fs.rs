@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueHint, value_parser};
 use super::flags::{self, HogFlags, OutputFlags};
 use crate::commands;
 use crate::model::units::{self, MIB, SECOND_NS};
-use crate::model::{FsWork, Outcome, Program, UsageError};
+use crate::model::{FsWork, Outcome, Plan, Program, UsageError, Work};
 
 #[derive(Args)]
 pub struct Common {
@@ -112,8 +112,8 @@ impl Fs {
             FsWork::Commit { .. } => (Program::Rounds, 15),
             _ => (Program::Once { repeats: 1 }, 60),
         };
-        let mut plan = common.hogs.plan(common.runtime.unwrap_or(default_s * SECOND_NS))?;
-        plan.program = program;
-        commands::fs::run(common.directory.as_deref(), work, plan, common.output.output())
+        let work = Work::Fs { directory: common.directory, work };
+        let plan = common.hogs.plan(work, common.runtime.unwrap_or(default_s * SECOND_NS))?;
+        commands::measure::run(Plan { program, ..plan }, common.output.output())
     }
 }

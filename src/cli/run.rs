@@ -7,7 +7,7 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::flags::{HogFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Format, Outcome, Output, Program, Wrapped};
+use crate::model::{Format, Outcome, Output, Plan, Program, Work, Wrapped};
 
 #[derive(Args)]
 pub struct Run {
@@ -42,13 +42,11 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<Outcome> {
         let Self { words, interleave, repeat: repeats, prepare, sync, hogs, output, per_cpu } = self;
-        let mut plan = crate::model::Plan { wraps_command: true, ..hogs.plan(0)? };
-        if interleave {
-            super::flags::require_hogs(plan.hog, "--interleave")?;
-        }
-        plan.program = if interleave { Program::Paused { repeats } } else { Program::Once { repeats } };
+        interleave.then(|| super::flags::require_hogs(hogs.hog, "--interleave")).transpose()?;
         let output = Output { per_cpu, ..output.output() };
         let stdout_to_stderr = output.format == Format::Json;
-        commands::run::run(Wrapped { words, prepare, interleave, sync, stdout_to_stderr }, plan, output)
+        let work = Work::Command(Wrapped { words, prepare, interleave, sync, stdout_to_stderr });
+        let program = if interleave { Program::Paused { repeats } } else { Program::Once { repeats } };
+        commands::measure::run(Plan { program, ..hogs.plan(work, 0)? }, output)
     }
 }

@@ -9,7 +9,7 @@ use super::flags::{self, AccessFlags, MeasureFlags, OutputFlags, WorkloadFlags};
 use super::grid;
 use crate::commands;
 use crate::model::units::SECOND_NS;
-use crate::model::{EngineKind, Format, HogKind, Kind, Outcome, Output, Plan, Stream, Workload};
+use crate::model::{EngineKind, Format, HogKind, Kind, Outcome, Output, Plan, Stream, Work, Workload};
 
 #[derive(Args)]
 pub struct Measure {
@@ -39,11 +39,10 @@ pub struct Measure {
 impl Measure {
     pub fn run(self) -> Result<Outcome> {
         let Self { target, workload, measure, victim, output, per_cpu } = self;
-        let plan = measure.plan(15 * SECOND_NS)?;
-        let plan = Plan { hog: if victim.is_some() { HogKind::Victim } else { plan.hog }, victim, ..plan };
-        let workload = workload.workload(plan.hog)?;
-        let output = Output { per_cpu, ..output.output() };
-        commands::measure::run(Kind::Measure, &[Stream { target, workload }], plan, output)
+        let hog = if victim.is_some() { HogKind::Victim } else { measure.hogs.hog };
+        let work = Work::stream(Stream { target, workload: workload.workload(hog)? });
+        let plan = Plan { hog, victim, ..measure.plan(work, 15 * SECOND_NS)? };
+        commands::measure::run(plan, Output { per_cpu, ..output.output() })
     }
 }
 
@@ -72,10 +71,11 @@ impl Sweep {
         let Self { subjects, lists, access, measure, output, csv, project } = self;
         let streams = grid::sweep(&subjects, &lists, access.workload(measure.hogs.hog)?)?;
         project.map(|_| flags::require_hogs(measure.hogs.hog, "--project")).transpose()?;
-        let plan = measure.plan((7 * streams.len() as u64).max(15) * SECOND_NS)?;
+        let default_ns = (7 * streams.len() as u64).max(15) * SECOND_NS;
+        let plan = measure.plan(Work::Streams { kind: Kind::Sweep, streams }, default_ns)?;
         let mut output = output.output();
         output.format = if csv { Format::Csv } else { output.format };
-        commands::measure::run(Kind::Sweep, &streams, Plan { project_bytes_per_s: project, ..plan }, output)
+        commands::measure::run(Plan { project_bytes_per_s: project, ..plan }, output)
     }
 }
 
@@ -110,7 +110,8 @@ impl Latency {
         let (hog, io_cpus) = (HogKind::None, io_cpus.map(|list| list.0));
         let streams =
             grid::latency(&subjects, &bs, Workload { ioengine, buffered, io_cpus, hog, ..Workload::default() })?;
-        let plan = Plan::new(hog, runtime.unwrap_or(streams.len() as u64 * SECOND_NS));
-        commands::measure::run(Kind::Latency, &streams, plan, output.output())
+        let runtime_ns = runtime.unwrap_or(streams.len() as u64 * SECOND_NS);
+        let plan = Plan::new(Work::Streams { kind: Kind::Latency, streams }, hog, runtime_ns);
+        commands::measure::run(plan, output.output())
     }
 }

@@ -9,8 +9,7 @@ use super::console;
 use super::output_file::OutputFile;
 use super::watchdog::Watchdog;
 use crate::model::{Format, Kind, Outcome, Output, Record, UsageError, Verdict};
-use crate::render::{self, document};
-use crate::{analysis, store};
+use crate::{analysis, render, store};
 
 fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {
     let (mut seeds, mut records) = (Vec::new(), Vec::new());
@@ -35,9 +34,9 @@ pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64
         .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
     let write = |out: &mut dyn Write, format| match format {
         Format::Json => render::json::write_comparison(out, &comparison),
-        Format::Markdown => out.write_all(document::of_comparison(&comparison).markdown().as_bytes()),
-        Format::Html => out.write_all(document::of_comparison(&comparison).html().as_bytes()),
-        Format::Text | Format::Csv => out.write_all(render::compare::text(&comparison).as_bytes()),
+        Format::Markdown => out.write_all(render::compare::document(&comparison).markdown().as_bytes()),
+        Format::Html => out.write_all(render::compare::document(&comparison).html().as_bytes()),
+        Format::Text | Format::Csv => out.write_all(render::compare::document(&comparison).text().as_bytes()),
     };
     // Beside a page, the text still goes to the log of whatever is being gated.
     let printed = console::print(|out| write(out, if page.is_some() { Format::Text } else { output.format }));

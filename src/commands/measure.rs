@@ -1,13 +1,26 @@
-//! `iotoll measure`, `sweep` and `latency`: streams of requests, measured in one interleaved run.
+//! Carries out a plan: `measure`, `sweep`, `latency`, `run`, `fs` and `selftest`.
 
 use anyhow::Result;
 
+use super::console;
 use super::session::Session;
-use super::streams;
-use crate::model::{Kind, Outcome, Output, Plan, Stream};
+use super::setup::Resources;
+use crate::load::command::Relay;
+use crate::load::{Stalled, Stop};
+use crate::model::{Kind, Outcome, Output, Plan};
 
-pub fn run(kind: Kind, streams: &[Stream], plan: Plan, output: Output) -> Result<Outcome> {
-    let mut session = Session::new(plan, output, streams.iter().filter_map(|stream| stream.target.as_deref()))?;
-    let points = streams::prepare(&mut session, streams)?;
-    session.run(kind, points)
+pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
+    // A wrapped command gets the signals that would stop iotoll.
+    let is_command = plan.work.kind() == Kind::Run;
+    let stop = if is_command { Stop::default() } else { console::stop_on_signals()? };
+    let mut resources = Resources::default();
+    resources.relay = is_command.then(|| Relay::install(stop.clone())).transpose()?;
+    let mut session = Session::new(plan, output, stop)?;
+    let points = resources.set_up_watched(&mut session)?;
+    let outcome = session.run(points);
+    // Closing or removing a file there would hang too. The next run clears what is left.
+    if outcome.as_ref().is_err_and(|error| error.is::<Stalled>()) {
+        std::mem::forget(resources);
+    }
+    outcome
 }

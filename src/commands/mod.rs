@@ -1,20 +1,17 @@
-//! One file for each command. This is the only place that joins the stages.
+//! The commands, which join the stages.
 
-pub mod collect;
 pub mod compare;
 mod console;
 pub mod doctor;
-pub mod fs;
 pub mod history;
 mod hogs;
 mod limits;
 pub mod measure;
 mod output_file;
 pub mod report;
-pub mod run;
-pub mod selftest;
+pub mod runner;
 pub mod session;
-pub mod streams;
+pub mod setup;
 mod targets;
 pub mod top;
 pub mod watchdog;

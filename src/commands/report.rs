@@ -9,7 +9,7 @@ use super::console;
 use super::output_file::OutputFile;
 use super::watchdog::Watchdog;
 use crate::model::{Format, Outcome, Output, Record, Report};
-use crate::render::{self, document};
+use crate::render::{self, pages};
 use crate::{analysis, store};
 
 pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Output) -> io::Result<()> {
@@ -17,8 +17,8 @@ pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Out
         Format::Text => out.write_all(render::text(report, output.per_cpu).as_bytes()),
         Format::Json => render::json::write_result(out, report, record),
         Format::Csv => render::csv::write(out, report),
-        Format::Markdown => out.write_all(document::of_result(report, record).markdown().as_bytes()),
-        Format::Html => out.write_all(document::of_result(report, record).html().as_bytes()),
+        Format::Markdown => out.write_all(pages::of_result(report, record).markdown().as_bytes()),
+        Format::Html => out.write_all(pages::of_result(report, record).html().as_bytes()),
     }
 }
 

@@ -1,14 +1,13 @@
 //! What every measuring command does: set up the hogs, run the loop, and deliver the result.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::collect::collect;
 use super::console;
 use super::output_file::OutputFile;
+use super::runner::collect;
 use super::watchdog::Watchdog;
 use crate::host::Host;
 use crate::load::command::Victim;
@@ -17,8 +16,8 @@ use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, Format, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Program, Record, Report,
-    SMALL_MACHINE_CPUS, UsageError, Verdict,
+    Cpu, Ending, EngineKind, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point,
+    Program, Record, Report, SMALL_MACHINE_CPUS, UsageError, Verdict,
 };
 use crate::store::Form;
 use crate::sys::sched;
@@ -30,6 +29,7 @@ pub struct Session {
     /// The measured CPUs.
     pub cpus: Vec<Cpu>,
     pub plan: Plan,
+    pub fs: Option<FsFacts>,
     output: Output,
     pub watchdog: Watchdog,
     destination: Option<OutputFile>,
@@ -49,17 +49,8 @@ fn require_within(flag: &str, asked: &[Cpu], allowed: &[Cpu], limit: &str) -> Re
 }
 
 impl Session {
-    /// Checks what can be checked without touching a disk. `inputs` are files that must not be saved over.
-    pub fn new<'a>(plan: Plan, output: Output, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
-        Self::with_stop(plan, output, inputs, console::stop_on_signals()?)
-    }
-
-    pub fn with_stop<'a>(
-        plan: Plan,
-        output: Output,
-        inputs: impl IntoIterator<Item = &'a Path>,
-        stop: Stop,
-    ) -> Result<Self> {
+    /// Checks what can be checked without touching a target.
+    pub fn new(plan: Plan, output: Output, stop: Stop) -> Result<Self> {
         // If it is inherited as ignored, the kernel discards the status of every child.
         crate::sys::signal::restore_default(libc::SIGCHLD);
         let mut allowed = sched::allowed_cpus().context("cannot find out which CPUs this process may use")?;
@@ -69,10 +60,16 @@ impl Session {
             allowed = sched::permitted_among(&[allowed, host.isolated_cpus()].concat())?;
         }
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
-        let watchdog = Watchdog::new(stop.clone(), plan.runtime_ns, if plan.wraps_command { 125 } else { 1 });
-        let destination = OutputFile::check(output.save.as_ref(), Form::Result, inputs, &watchdog)?;
+        let watchdog =
+            Watchdog::new(stop.clone(), plan.runtime_ns, if plan.work.kind() == Kind::Run { 125 } else { 1 });
+        let destination = OutputFile::check(
+            output.save.as_ref(),
+            Form::Result,
+            plan.work.targets().into_iter().flatten(),
+            &watchdog,
+        )?;
         let victim = plan.victim.clone().map(|line| Victim::new(line, &cpus)).transpose()?;
-        Ok(Self { host, stop, cpus, plan, output, watchdog, destination, victim, hogs: None })
+        Ok(Self { host, stop, cpus, plan, fs: None, output, watchdog, destination, victim, hogs: None })
     }
 
     /// A point with the CPUs that its load's threads run on. On a large machine they are pinned, so that few CPUs are
@@ -128,11 +125,11 @@ impl Session {
     }
 
     /// An empty record, and what fills it.
-    pub fn begin(&mut self, kind: Kind, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
+    pub fn begin(&mut self, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
         let mut record = Record {
-            kind,
+            kind: self.plan.work.kind(),
             iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),
             command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
             started: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
@@ -140,7 +137,7 @@ impl Session {
             cpus: self.cpus.clone(),
             hogs: hog_facts,
             victim: self.plan.victim.clone(),
-            fs: self.plan.fs.clone(),
+            fs: self.fs.clone(),
             program: self.plan.program,
             timing: Default::default(),
             precision: self.plan.precision,
@@ -152,16 +149,26 @@ impl Session {
         let schedule = Schedule::new(&record, self.plan.runtime_ns, self.plan.is_probe, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
         let victim = self.victim.take();
-        let machine = RealMachine::new(self.host.clone(), self.cpus.clone(), subjects, hogs, victim, self.stop.clone());
+        let mut workloads = record.points.iter().filter_map(|point| point.load.workload());
+        let uses_rings = workloads.any(|workload| workload.ioengine == EngineKind::IoUring);
+        let machine = RealMachine::new(
+            self.host.clone(),
+            self.cpus.clone(),
+            subjects,
+            hogs,
+            victim,
+            uses_rings,
+            self.stop.clone(),
+        );
         (record, schedule, machine)
     }
 
     /// Measures the points, prints and saves the result, and says how it went.
-    pub fn run(mut self, kind: Kind, points: Vec<(Point, Subject)>) -> Result<Outcome> {
-        let (mut record, schedule, machine) = self.begin(kind, points);
+    pub fn run(mut self, points: Vec<(Point, Subject)>) -> Result<Outcome> {
+        let (mut record, schedule, machine) = self.begin(points);
         // Ctrl-C reaches helper processes too, and their end may be noticed first.
         let is_failure = |error: &anyhow::Error| !error.is::<Stopped>() && self.stop.check().is_ok();
-        let ended = collect(machine, &schedule, &mut record, true);
+        let ended = collect(machine, schedule, &mut record, true);
         record.ending = match &ended {
             Ok(()) => Ending::Complete,
             Err(error) if is_failure(error) => Ending::Failed(format!("{error:#}")),

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::policy::guard::{self, Site};
 use crate::analysis;
-use crate::commands::collect::collect;
+use crate::commands::runner::collect;
 use crate::commands::session::Session;
-use crate::commands::streams;
+use crate::commands::setup::Resources;
 use crate::host::Host;
 use crate::load::{self, Stop};
 use crate::model::units::{MIB, show_cpus, show_micros};
 use crate::model::{
-    Cpu, DeviceStack, Finding, Footprint, HogFacts, HogKind, Kind, Limits, Obstacle, Output, Plan, Pressure,
-    ProbePoint, Reason, Record, Rw, Stream, Workload,
+    Cpu, DeviceStack, Finding, Footprint, HogFacts, HogKind, Limits, Obstacle, Output, Plan, Pressure, ProbePoint,
+    Reason, Record, Rw, Stream, Work, Workload,
 };
 use crate::sys::sched;
 
@@ -82,10 +82,9 @@ fn conditions(host: &Host, device: &DeviceStack, record: &Record) -> BTreeMap<St
     all.into_iter().filter(|(_, value)| !value.is_empty()).map(|(what, value)| (what.to_owned(), value)).collect()
 }
 
-fn file_to_read(host: &Host, target: &Path, left_disk: Option<String>, stop: &Stop) -> Result<PathBuf> {
+fn ensure_probe_file(host: &Host, target: &Path, left_disk: Option<String>, stop: &Stop) -> Result<()> {
     let path = target.join(PROBE_FILE);
     match path.symlink_metadata() {
-        _ if !target.is_dir() => return Ok(target.to_owned()),
         Ok(found) if found.is_file() => {}
         Ok(_) => bail!("{} is not a regular file; remove it", path.display()),
         Err(_) if host.is_in_memory(target) => bail!("{} is in memory; name a directory on a disk", target.display()),
@@ -97,7 +96,7 @@ fn file_to_read(host: &Host, target: &Path, left_disk: Option<String>, stop: &St
         }
         Err(_) => load::keep_scratch(&path, PROBE_FILE_BYTES, stop)?,
     }
-    Ok(path)
+    Ok(())
 }
 
 /// What these hogs would do to other work, and the remedy.
@@ -126,13 +125,6 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let footprint = guard::place(&site, &pressure, &limits)?;
     let mut cpus = footprint.cpus.clone();
     cpus.sort_unstable();
-    let plan = Plan { cpus: Some(cpus), is_probe: true, ..Plan::new(HogKind::Count, runtime_ns) };
-    let mut session = Session::with_stop(plan, Output::default(), [], stop.clone())?;
-    session.start_hogs()?;
-    if let Some(harm) = session.hog_facts().and_then(harm).filter(|_| limits.hogs_must_yield) {
-        let message = format!("its hogs would {harm}, or --allow-unyielding-hogs");
-        bail!(Obstacle { reason: Reason::CannotYield, message });
-    }
     let workload = Workload {
         rw: Rw::RandRead,
         bs,
@@ -141,14 +133,23 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
         io_cpus: Some(footprint.cpus[..1].to_vec()),
         ..Workload::default()
     };
-    let stream = Stream {
-        target: Some(file_to_read(&host, target, known_disk.filter(|disk| !site.devices.contains(disk)), &stop)?),
-        workload,
-    };
-    let points = streams::start_workers(&mut session, &[stream], &mut Default::default())?;
-    let (mut record, schedule, machine) = session.begin(Kind::Measure, points);
+    let is_directory = target.is_dir();
+    let file = if is_directory { target.join(PROBE_FILE) } else { target.to_owned() };
+    let work = Work::stream(Stream { target: Some(file), workload });
+    let plan = Plan { cpus: Some(cpus), is_probe: true, ..Plan::new(work, HogKind::Count, runtime_ns) };
+    let mut session = Session::new(plan, Output::default(), stop.clone())?;
+    session.start_hogs()?;
+    if let Some(harm) = session.hog_facts().and_then(harm).filter(|_| limits.hogs_must_yield) {
+        let message = format!("its hogs would {harm}, or --allow-unyielding-hogs");
+        bail!(Obstacle { reason: Reason::CannotYield, message });
+    }
+    if is_directory {
+        ensure_probe_file(&host, target, known_disk.filter(|disk| !site.devices.contains(disk)), &stop)?;
+    }
+    let points = Resources::default().set_up(&mut session)?;
+    let (mut record, schedule, machine) = session.begin(points);
     send(&Answer::Began(footprint))?;
-    collect(machine, &schedule, &mut record, false)?;
+    collect(machine, schedule, &mut record, false)?;
     let (mut finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
     // Before Linux 6.2, a multipathed disk's reads are counted only on its paths.
     let counts = finding.disk.as_ref().and_then(|disk| host.disk_counts(std::slice::from_ref(disk)));

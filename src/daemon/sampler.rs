@@ -9,7 +9,7 @@ use crossbeam_channel::Sender;
 use super::history_writer::Item;
 use super::policy::{Budget, Fresh};
 use super::shared::Shared;
-use crate::host::{Host, Reading};
+use crate::host::{Counters, Host, Part, Served};
 use crate::model::units::SECOND_NS;
 use crate::model::{Activity, Span};
 use crate::sys::clock;
@@ -17,8 +17,6 @@ use crate::sys::clock;
 /// Samples go to the history in batches, since a write costs far more than a sample.
 const MAX_BATCH: usize = 10;
 const TOPOLOGY_PERIOD_S: u64 = 60;
-
-type Served = BTreeMap<String, Vec<String>>;
 
 fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
     budget.is_due().then(|| {
@@ -29,22 +27,18 @@ fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
 }
 
 struct Source {
+    part: Part,
     budget: Budget,
-    last: Reading,
-    last_ns: u64,
+    counters: Counters,
 }
 
 impl Source {
-    fn new() -> Self {
-        Self { budget: Budget::new(1), last: Reading::default(), last_ns: 0 }
+    fn new(part: Part) -> Self {
+        Self { part, budget: Budget::new(1), counters: Counters::default() }
     }
 
-    fn read(&mut self, now_ns: u64, served: &Served, read: impl FnOnce() -> Reading) -> Option<Activity> {
-        when_due(&mut self.budget, || {
-            let (earlier, then_ns) =
-                (std::mem::replace(&mut self.last, read()), std::mem::replace(&mut self.last_ns, now_ns));
-            self.last.since(&earlier, (now_ns - then_ns) as f64 / 1e9, served)
-        })
+    fn read(&mut self, host: &Host, now_ns: u64, served: &Served) -> Option<Activity> {
+        when_due(&mut self.budget, || self.counters.advance(host.reading(self.part, served), now_ns, served))
     }
 }
 
@@ -65,9 +59,9 @@ impl Sampler {
     pub fn new(host: Host) -> Self {
         let mut sampler = Self {
             host,
-            stat: Source::new(),
-            disks: Source::new(),
-            interrupts: Source::new(),
+            stat: Source::new(Part::Cpus),
+            disks: Source::new(Part::Disks),
+            interrupts: Source::new(Part::DiskInterrupts),
             topology: Budget::new(TOPOLOGY_PERIOD_S),
             served: Served::new(),
             is_partition: BTreeMap::new(),
@@ -87,18 +81,16 @@ impl Sampler {
         }
         let now_ns = clock::now_ns();
         activity.interval_s = (now_ns - std::mem::replace(&mut self.last_ns, now_ns)) as f64 / 1e9;
-        if let Some(new) = self.stat.read(now_ns, served, || host.reading(true)) {
+        if let Some(new) = self.stat.read(host, now_ns, served) {
             (activity.cpu, activity.cpus, fresh.stat_s) = (new.cpu, new.cpus, new.interval_s);
         }
-        if let Some(new) = self.disks.read(now_ns, served, || host.disk_reading()) {
+        if let Some(new) = self.disks.read(host, now_ns, served) {
             (activity.disks, fresh.disks_s) = (new.disks, new.interval_s);
             activity.disks.retain(|disk| {
                 !*is_partition.entry(disk.name.clone()).or_insert_with(|| host.is_partition(&disk.name))
             });
         }
-        if let Some(new) =
-            self.interrupts.read(now_ns, served, || host.interrupt_reading(|label| served.contains_key(label)))
-        {
+        if let Some(new) = self.interrupts.read(host, now_ns, served) {
             (activity.interrupts, fresh.interrupts_s) = (new.interrupts, new.interval_s);
         }
         fresh

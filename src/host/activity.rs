@@ -28,28 +28,51 @@ pub struct Reading {
     is_partial: bool,
 }
 
+/// The disks of each interrupt line.
+pub type Served = BTreeMap<String, Vec<String>>;
+
+/// Which of the kernel's counters to read.
+#[derive(Clone, Copy)]
+pub enum Part {
+    All,
+    Cpus,
+    Disks,
+    /// Only the lines that serve a disk are parsed.
+    DiskInterrupts,
+}
+
 impl Host {
-    pub fn reading(&self, cpus_only: bool) -> Reading {
-        match cpus_only {
-            true => Reading { stat: self.stat(), ..Reading::default() },
-            false => Reading {
-                stat: self.stat(),
-                interrupts: self.interrupts(),
-                disks: self.disk_stats(|_| true).unwrap_or_default(),
-                ..Reading::default()
-            },
+    pub fn reading(&self, part: Part, served: &Served) -> Reading {
+        let (disks, nothing) = (|| self.disk_stats(|_| true).unwrap_or_default(), Reading::default());
+        match part {
+            Part::All => Reading { stat: self.stat(), interrupts: self.interrupts(), disks: disks(), ..nothing },
+            Part::Cpus => Reading { stat: self.stat(), ..nothing },
+            Part::Disks => Reading { disks: disks(), ..nothing },
+            Part::DiskInterrupts => {
+                let text = self.interrupts_text().unwrap_or_default();
+                let is_wanted =
+                    |line: &&str| line.split_once(':').is_none_or(|(label, _)| served.contains_key(label.trim()));
+                Reading {
+                    interrupts: InterruptTable::from_lines(text.lines().filter(is_wanted)),
+                    is_partial: true,
+                    ..nothing
+                }
+            }
         }
     }
+}
 
-    pub fn disk_reading(&self) -> Reading {
-        Reading { disks: self.disk_stats(|_| true).unwrap_or_default(), ..Reading::default() }
-    }
+/// Turns a series of readings into rates.
+#[derive(Default)]
+pub struct Counters {
+    last: Reading,
+    pub last_ns: u64,
+}
 
-    /// Only the lines with a wanted label are parsed.
-    pub fn interrupt_reading(&self, wanted: impl Fn(&str) -> bool) -> Reading {
-        let text = self.interrupts_text().unwrap_or_default();
-        let lines = text.lines().filter(|line| line.split_once(':').is_none_or(|(label, _)| wanted(label.trim())));
-        Reading { interrupts: InterruptTable::from_lines(lines), is_partial: true, ..Reading::default() }
+impl Counters {
+    pub fn advance(&mut self, reading: Reading, at_ns: u64, served: &Served) -> Activity {
+        let earlier = std::mem::replace(self, Self { last: reading, last_ns: at_ns });
+        self.last.since(&earlier.last, (at_ns - earlier.last_ns) as f64 / 1e9, served)
     }
 }
 
@@ -93,8 +116,7 @@ impl Reading {
         })
     }
 
-    /// `served` names the disks of each interrupt line.
-    pub fn since(&self, earlier: &Self, interval_s: f64, served: &BTreeMap<String, Vec<String>>) -> Activity {
+    fn since(&self, earlier: &Self, interval_s: f64, served: &Served) -> Activity {
         let mut activity = Activity { interval_s, ..Activity::default() };
         if let Some((now, then)) = self.stat.as_ref().zip(earlier.stat.as_ref()) {
             // Added up here, since the kernel's own sum jumps when a CPU comes or goes.
@@ -163,7 +185,9 @@ mod tests {
     fn live_counters_that_are_stuck_or_impossible_give_nothing() {
         let live = |stat: &str, count: u32| {
             let (stat, interrupts) = (format!("cpu {stat}\ncpu0 {stat}\n"), format!("CPU0\nLOC: {count} timer\n"));
-            crate::host::fixture::host(&[("/proc/stat", &stat), ("/proc/interrupts", &interrupts)]).1.reading(false)
+            crate::host::fixture::host(&[("/proc/stat", &stat), ("/proc/interrupts", &interrupts)])
+                .1
+                .reading(Part::All, &Served::new())
         };
         let after_a_second = |stat, count| {
             let found = live(stat, count).since(&live("0 0 0 1000", 5), 1.0, &BTreeMap::new());

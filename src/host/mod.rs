@@ -21,12 +21,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use activity::Reading;
+pub use activity::{Counters, Part, Reading, Served};
 pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
 pub use stat::Stat;
-pub use tasks::TaskWalker;
+pub use tasks::{RingThreads, TaskWalker};
 
 #[derive(Clone, Debug)]
 pub struct Host {
@@ -58,7 +58,11 @@ impl Host {
     }
 
     fn pids(&self) -> BTreeSet<i32> {
-        let entries = std::fs::read_dir(self.path("/proc")).into_iter().flatten().flatten();
+        self.ids_in("/proc")
+    }
+
+    fn ids_in(&self, directory: &str) -> BTreeSet<i32> {
+        let entries = std::fs::read_dir(self.path(directory)).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 

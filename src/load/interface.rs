@@ -15,10 +15,10 @@ pub struct Usage {
     pub written_bytes: u64,
 }
 
-/// Called ten times a second while a load drains, with whether it [has answered](Load::has_answered).
+/// Called ten times a second while a load drains, with whether it [has answered](Generator::has_answered).
 pub type Meanwhile<'a> = &'a mut dyn FnMut(bool) -> Result<()>;
 
-pub trait Load: Send {
+pub trait Generator: Send {
     /// Whether it runs in other processes, whose I/O only the kernel counts.
     fn is_command(&self) -> bool {
         false
@@ -34,6 +34,11 @@ pub trait Load: Send {
 
     /// Called as a window opens or closes. A load that runs in other processes returns their usage.
     fn at_edge(&mut self, counting: bool) -> Option<Usage>;
+
+    /// The CPU time of its own threads in this process.
+    fn cpu_ns(&self) -> u64 {
+        0
+    }
 
     /// Waits for the load to end by itself, and returns whether it has.
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool>;

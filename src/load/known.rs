@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::pool::{Gate, Job};
-use super::{Load, Stop, Tally, WorkerPool};
+use super::{Generator, Stop, Tally, WorkerPool};
 use crate::model::units::{MILLISECOND_NS, SECOND_NS};
 use crate::model::{Cpu, KnownLoad};
 use crate::sys::clock::{self, now_ns, thread_cpu_ns, timespec};

@@ -16,7 +16,7 @@ mod target;
 mod worker;
 
 pub use engine::probe as probe_engine;
-pub use interface::{Load, Meanwhile, Usage};
+pub use interface::{Generator, Meanwhile, Usage};
 pub use pool::{OutOfResources, WorkerPool};
 pub use scratch::keep as keep_scratch;
 pub use stop::{Stalled, Stop, Stopped};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use super::{Load, Meanwhile, Stop, Tally, Usage};
+use super::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::Cpu;
 use crate::sys::clock::{self, CpuClock};
 use crate::sys::sched;
@@ -145,7 +145,7 @@ impl WorkerPool {
     }
 }
 
-impl Load for WorkerPool {
+impl Generator for WorkerPool {
     fn start(&mut self, dry: bool) -> Result<()> {
         self.gate.timing.store(self.gate.is_counting(), Relaxed);
         self.gate.set_running(true);
@@ -155,9 +155,11 @@ impl Load for WorkerPool {
 
     fn at_edge(&mut self, counting: bool) -> Option<Usage> {
         self.gate.set_counting(counting);
-        // This brings the process's CPU clock up to date for workers that are running on other CPUs.
-        self.members.iter().for_each(|member| _ = member.clock.read_ns());
         None
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        self.members.iter().filter_map(|member| member.clock.read_ns()).sum()
     }
 
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {

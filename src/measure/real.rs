@@ -8,10 +8,10 @@ use super::Machine;
 use super::lease::{Lease, NAP_NS};
 use super::snapshot::{CpuSnapshot, Snapshot};
 use super::stall::{ASK_NS, StallWatch};
-use crate::host::{CpuGroup, Host, InterruptTable, Stat, TaskWalker, TrafficCounter};
+use crate::host::{CpuGroup, Host, InterruptTable, RingThreads, Stat, TaskWalker, TrafficCounter};
 use crate::load::command::Victim;
 use crate::load::hog::{Hogs, Reading};
-use crate::load::{Load, Meanwhile, Stop, Tally, Usage};
+use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, StorageBytes, Traffic};
 use crate::sys::clock::{self, CpuClock, now_ns};
@@ -19,7 +19,7 @@ use crate::sys::signal;
 
 /// A point's load, and the hardware that it uses.
 pub struct Subject {
-    pub load: Box<dyn Load>,
+    pub load: Box<dyn Generator>,
     pub device: DeviceStack,
     /// What to call it if it stops answering.
     pub target: String,
@@ -29,7 +29,7 @@ pub struct Subject {
 
 impl Subject {
     /// A load that has no target to stall.
-    pub fn new(load: Box<dyn Load>, device: DeviceStack) -> Self {
+    pub fn new(load: Box<dyn Generator>, device: DeviceStack) -> Self {
         Self { load, device, target: "the load".to_owned(), flushes: false }
     }
 }
@@ -66,6 +66,8 @@ pub struct RealMachine {
     stop: Stop,
     /// The thread that analyses and draws.
     main_thread: CpuClock,
+    /// `None` unless some point uses io_uring.
+    rings: Option<RingThreads>,
     tasks: TaskWalker,
     traffic: TrafficCounter,
     /// Whether the load is a wrapped command, and whether one of iotoll's own is running.
@@ -83,6 +85,7 @@ impl RealMachine {
         subjects: Vec<Subject>,
         hogs: Option<Hogs>,
         victim: Option<Victim>,
+        uses_rings: bool,
         stop: Stop,
     ) -> Self {
         signal::watch_resumes();
@@ -105,6 +108,7 @@ impl RealMachine {
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
+            rings: uses_rings.then(RingThreads::default),
             traffic: TrafficCounter::default(),
             has_command: subjects.iter().any(|subject| subject.load.is_command()),
             is_loaded: false,
@@ -124,7 +128,7 @@ impl RealMachine {
     fn waiting_for<T>(
         &mut self,
         point: usize,
-        work: impl FnOnce(&mut dyn Load, &Stop, Meanwhile<'_>) -> Result<T>,
+        work: impl FnOnce(&mut dyn Generator, &Stop, Meanwhile<'_>) -> Result<T>,
     ) -> Result<T> {
         let (Subject { load, device, target, flushes }, lease, host) =
             (&mut self.subjects[point], &mut self.lease, &self.host);
@@ -157,10 +161,10 @@ impl RealMachine {
     fn edge(&mut self, point: usize, counting: bool) -> Edge {
         let (at_ns, readings) = self.read_hogs();
         let usage = self.subjects[point].load.at_edge(counting);
+        let io_cpu_ns = self.subjects[point].load.cpu_ns()
+            + self.rings.as_mut().map_or(0, |rings| rings.cpu_ns(&self.host))
+            + usage.as_ref().map_or(0, |usage| usage.cpu_ns);
         let own_cpu_ns = self.main_thread.read_ns().unwrap_or(0) + clock::thread_cpu_ns();
-        // The whole process less this and the main thread, so that io_uring's helper threads are included.
-        let io_cpu_ns =
-            clock::process_cpu_ns().saturating_sub(own_cpu_ns) + usage.as_ref().map_or(0, |usage| usage.cpu_ns);
         self.lease.renew(at_ns);
         let suspensions = self.lease.lapses + signal::resumes();
         Edge {

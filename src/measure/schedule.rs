@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Kind, Program, Record, Role, Timing};
+use crate::model::{Kind, Load, Program, Record, Role, Timing};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
@@ -40,23 +40,22 @@ struct Needs {
 impl Needs {
     fn of(index: usize, record: &Record, is_probe: bool) -> Self {
         let (point, hogs) = (&record.points[index], record.hogs.is_some());
-        let workload = point.workload.as_ref();
-        let alone_every = match workload {
+        let alone_every = match point.load {
             _ if record.victim.is_some() || is_probe => None,
             // A log's latency is judged from these windows, so it needs many.
-            Some(_) if !hogs || point.phase.is_some() => Some(1),
-            Some(_) => Some(4),
-            None => None,
+            Load::Phase { .. } => Some(1),
+            Load::Stream(_) => Some(if hogs { 4 } else { 1 }),
+            Load::Command { .. } | Load::Known(_) => None,
         };
-        let is_paced = hogs && workload.and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS);
+        let is_paced = hogs && point.load.workload().and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS);
         Self {
             point: index,
             hogs: hogs || record.victim.is_some(),
             alone_every,
             // A probe has few rounds, and its timer is taken out of its price at any rate.
             pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
-            defers_work: point.phase.is_none() && workload.is_some_and(|workload| workload.defers_work()),
-            limit_ns: point.limit_ns,
+            defers_work: matches!(&point.load, Load::Stream(requests) if requests.workload.defers_work()),
+            limit_ns: point.load.limit_ns(),
         }
     }
 

@@ -1,12 +1,12 @@
 //! What the user asked for.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::units::show_size;
-use super::{Axis, Cpu, FsFacts, Program};
+use super::{Axis, Cpu, FsWork, Program, Wrapped};
 
 /// An enum whose variants have one spelling in flags, JSON and text.
 macro_rules! named {
@@ -45,6 +45,21 @@ named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "no
 named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency", Run = "run", Fs = "fs" });
 
 named!(Suite { Bonnie = "bonnie", Iozone = "iozone", Files = "files", Commit = "commit" });
+named!(Phase {
+    WriteChar = "write_char",
+    WriteBlock = "write_block",
+    Rewrite = "rewrite",
+    ReadChar = "read_char",
+    ReadBlock = "read_block",
+    Seek = "seek",
+    Write = "write",
+    Read = "read",
+    Create = "create",
+    Stat = "stat",
+    Copy = "copy",
+    Delete = "delete",
+    Commit = "commit",
+});
 
 impl Rw {
     pub fn writes(self) -> bool {
@@ -151,6 +166,16 @@ pub enum KnownLoad {
 }
 
 impl KnownLoad {
+    pub const SELFTEST: [Self; 7] = [
+        Self::None,
+        Self::Burn { share: 0.05 },
+        Self::Burn { share: 0.2 },
+        Self::Burn { share: 0.5 },
+        Self::DodgeTick { share: 0.2 },
+        Self::Neighbour { share: 0.2 },
+        Self::TimerStorm { per_s: 20_000 },
+    ];
+
     pub fn name(self) -> String {
         match self {
             Self::None => "no load".to_owned(),
@@ -178,9 +203,50 @@ pub struct Stream {
     pub workload: Workload,
 }
 
-/// How to measure, whatever the load.
+/// The loads of one run. Each becomes one point or more.
+#[derive(Clone, Debug)]
+pub enum Work {
+    /// `kind` says what is to be made of them.
+    Streams {
+        kind: Kind,
+        streams: Vec<Stream>,
+    },
+    Command(Wrapped),
+    Fs {
+        directory: Option<PathBuf>,
+        work: FsWork,
+    },
+    Known(&'static [KnownLoad]),
+}
+
+impl Work {
+    pub fn stream(stream: Stream) -> Self {
+        Self::Streams { kind: Kind::Measure, streams: vec![stream] }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Streams { kind, .. } => *kind,
+            Self::Command(_) => Kind::Run,
+            Self::Fs { .. } => Kind::Fs,
+            Self::Known(_) => Kind::Selftest,
+        }
+    }
+
+    /// `None` is wherever a scratch file fits.
+    pub fn targets(&self) -> Vec<Option<&Path>> {
+        match self {
+            Self::Streams { streams, .. } => streams.iter().map(|stream| stream.target.as_deref()).collect(),
+            Self::Fs { directory, .. } => vec![directory.as_deref()],
+            Self::Command(_) | Self::Known(_) => Vec::new(),
+        }
+    }
+}
+
+/// All that will run, and how it is measured.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    pub work: Work,
     /// `None` is every CPU that this process may use.
     pub cpus: Option<Vec<Cpu>>,
     pub hog: HogKind,
@@ -188,7 +254,6 @@ pub struct Plan {
     pub hog_bytes: Option<u64>,
     pub victim: Option<String>,
     pub program: Program,
-    pub fs: Option<FsFacts>,
     /// Zero where the load alone decides.
     pub runtime_ns: u64,
     /// Finish once the toll's interval reaches no further than this from its value, in cores.
@@ -196,24 +261,21 @@ pub struct Plan {
     pub project_bytes_per_s: Option<u64>,
     /// Only the price of a paced read is wanted, without its timer.
     pub is_probe: bool,
-    /// The low exit statuses are then the command's.
-    pub wraps_command: bool,
 }
 
 impl Plan {
-    pub fn new(hog: HogKind, runtime_ns: u64) -> Self {
+    pub fn new(work: Work, hog: HogKind, runtime_ns: u64) -> Self {
         Self {
+            work,
             cpus: None,
             hog,
             hog_bytes: None,
             victim: None,
             program: Program::Rounds,
-            fs: None,
             runtime_ns,
             precision: None,
             project_bytes_per_s: None,
             is_probe: false,
-            wraps_command: false,
         }
     }
 }

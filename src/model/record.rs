@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, KnownLoad, MachineFacts, Program, StorageBytes,
-    TargetFacts, TaskTimes, Workload,
+    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, Load, MachineFacts, Program, StorageBytes, TaskTimes,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,14 +75,9 @@ pub struct Timing {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Point {
     pub name: String,
-    pub workload: Option<Workload>,
-    pub target: Option<TargetFacts>,
-    pub engine: Option<EngineFacts>,
-    pub known: Option<KnownLoad>,
-    /// The kind of file-system phase that it is.
-    pub phase: Option<String>,
-    /// When to stop a phase that would not end by itself.
-    pub limit_ns: Option<u64>,
+    #[serde(flatten)]
+    #[cfg_attr(test, schemars(with = "super::load::RecordedLoad"))]
+    pub load: Load,
     /// Where the load's threads may run.
     pub io_cpus: Vec<Cpu>,
     /// Why there, if iotoll chose.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, EngineFacts, Foreign, FsReport, Kind, MachineFacts,
-    Placement, Program, Runs, Sweep, TargetFacts, Victim, WakeupCheck, Warning, Workload,
+    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, Kind, Load, MachineFacts, Placement,
+    Program, Runs, Sweep, Victim, WakeupCheck, Warning,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -112,12 +112,9 @@ pub struct Instrument {
 pub struct PointReport {
     pub name: String,
     pub skipped: Option<String>,
-    #[serde(serialize_with = "workload_or_nulls")]
-    #[cfg_attr(test, schemars(schema_with = "workload_or_nulls_schema"))]
-    pub workload: Option<Workload>,
-    pub phase: Option<String>,
-    pub target: Option<TargetFacts>,
-    pub engine: Option<EngineFacts>,
+    #[serde(flatten, serialize_with = "Load::as_reported")]
+    #[cfg_attr(test, schemars(with = "super::load::ReportedLoad"))]
+    pub load: Load,
     pub rounds: usize,
     pub rounds_set_aside: usize,
     pub io: Io,
@@ -134,29 +131,6 @@ pub struct PointReport {
     pub interrupts: Option<DeviceInterrupts>,
     pub runs: Option<Runs>,
     pub victim: Option<Victim>,
-}
-
-/// A command has no workload that iotoll knows of. These fields are still there, so that every point reads alike.
-const NULL_WORKLOAD: [&str; 10] =
-    ["target", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "size", "buffered", "hog"];
-
-fn workload_or_nulls<S: serde::Serializer>(workload: &Option<Workload>, serializer: S) -> Result<S::Ok, S::Error> {
-    match workload {
-        Some(workload) => workload.serialize(serializer),
-        None => serializer.collect_map(NULL_WORKLOAD.map(|field| (field, ()))),
-    }
-}
-
-#[cfg(test)]
-fn workload_or_nulls_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    let nulls = std::collections::BTreeMap::from(NULL_WORKLOAD.map(|field| (field, generator.subschema_for::<()>())));
-    schemars::json_schema!({
-        "description": "All null for a command, and for a load of the self-test.",
-        "anyOf": [
-            generator.subschema_for::<Workload>(),
-            { "type": "object", "properties": nulls, "required": NULL_WORKLOAD },
-        ],
-    })
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::page::paint;
+use super::format::paint;
 use crate::model::{CpuSplit, Estimate, Toll};
 
 pub const CELLS: usize = 50;

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::page::{PLAIN, Page, STRONG, WARNING, paint};
+use super::document::{Block, Document, Table};
+use super::format::PLAIN;
 use crate::model::units::{show_bytes, show_number};
 use crate::model::{
     Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, IoUnit, Verdict, WarningCode,
 };
-
-pub const HEADING: [&str; 5] = ["", "A", "B", "change, 95% interval", "B is"];
 
 fn interval(change: &Change) -> String {
     match change.relative_share {
@@ -45,7 +44,7 @@ fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
 }
 
 /// The ledger's lines have a unit of their own, so they get a row that names it.
-pub fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
+fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
     let mut rows: Vec<[String; 5]> = point.changes.iter().map(|change| cells(change, point.io_unit)).collect();
     if let Some(first) = rows.iter().position(|[name, ..]| name.starts_with(' ')) {
         let caption = format!("Ledger, {}", point.changes[first].unit);
@@ -54,7 +53,7 @@ pub fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
     rows
 }
 
-pub fn title(point: &ComparedPoint) -> String {
+fn title(point: &ComparedPoint) -> String {
     point.cost().map_or(point.name.clone(), |_| format!("{} (CPU from {})", point.name, point.basis))
 }
 
@@ -80,7 +79,7 @@ fn doubt(Doubt { file, point, reason }: &Doubt) -> String {
     format!("in {file}, {point} {what}")
 }
 
-pub fn verdict(comparison: &Comparison) -> String {
+fn verdict(comparison: &Comparison) -> String {
     let costs = comparison.points.iter().filter_map(ComparedPoint::cost);
     let count = |direction| costs.clone().filter(|cost| cost.direction == direction).count();
     let summary = match (&comparison.points[..], costs.clone().next()) {
@@ -114,7 +113,7 @@ pub fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-pub fn remarks(comparison: &Comparison) -> Vec<String> {
+fn remarks(comparison: &Comparison) -> Vec<String> {
     let spread = typed_percent(comparison.run_spread_share);
     let mut remarks =
         vec![format!("Intervals assume that separate runs scatter by {spread}% (--run-spread), or as these did.")];
@@ -141,29 +140,20 @@ pub fn worded(comparison: &Comparison) -> BTreeSet<(WarningCode, String, &str)> 
     comparison.warnings.iter().map(|warning| (warning.concern.code(), word(warning), &*warning.file)).collect()
 }
 
-pub fn warnings(comparison: &Comparison) -> Vec<String> {
-    worded(comparison).into_iter().map(|(_, message, file)| format!("{file}: {message}")).collect()
-}
-
-pub fn text(comparison: &Comparison) -> String {
-    let mut page = Page::default();
-    page.wrapped(STRONG, &verdict(comparison));
+pub fn document(comparison: &Comparison) -> Document {
+    let mut page = Document::titled("iotoll compare: B against A".to_owned());
+    page.add([Block::Verdict(verdict(comparison))]);
     page.hanging(PLAIN, "A: ", &comparison.a.join(", "));
     page.hanging(PLAIN, "B: ", &comparison.b.join(", "));
-    let row =
-        |[name, a, b, change, direction]: [String; 5]| format!("{name:<16}{a:>12}{b:>12}  {change:<25}{direction}");
     for point in &comparison.points {
-        page.gap();
-        page.wrapped(STRONG, &title(point));
-        page.line(paint(STRONG, &row(HEADING.map(str::to_owned))));
-        rows(point).into_iter().for_each(|cells| page.line(row(cells)));
+        page.add([Block::Heading(title(point))]);
+        page.table(Table::new("=>><<", ["", "A", "B", "change, 95% interval", "B is"]).with(rows(point)));
     }
     page.gap();
     for found in &comparison.differences {
         page.field("Differs", &format!("{}: {} in A, {} in B", found.what, found.a, found.b));
     }
     remarks(comparison).iter().for_each(|remark| page.wrapped(PLAIN, remark));
-    page.gap();
-    warnings(comparison).iter().for_each(|warning| page.hanging(WARNING, "! ", warning));
-    page.finish()
+    page.warnings(worded(comparison).into_iter().map(|(_, message, file)| format!("{file}: {message}")).collect());
+    page
 }

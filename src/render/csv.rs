@@ -36,7 +36,7 @@ impl Row {
 }
 
 fn row(report: &Report, index: usize, point: &PointReport) -> Row {
-    let (mut row, workload, io) = (Row::default(), point.workload.as_ref(), &point.io);
+    let (mut row, workload, io) = (Row::default(), point.load.workload(), &point.io);
     row.text("name", Some(&point.name));
     row.text("target", workload.map(|w| w.target.as_str()));
     row.value("rw", workload.map(|w| w.rw));

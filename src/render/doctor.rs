@@ -1,6 +1,7 @@
 //! The doctor's findings.
 
-use super::page::{PLAIN, Page, WARNING, count};
+use super::document::Document;
+use super::format::{PLAIN, WARNING, count};
 use super::target;
 use crate::model::doctor::Diagnosis;
 use crate::model::units::show_bytes;
@@ -18,7 +19,7 @@ pub fn describe(machine: &MachineFacts) -> String {
 }
 
 pub fn text(diagnosis: &Diagnosis) -> String {
-    let mut page = Page::default();
+    let mut page = Document::default();
     page.field("Machine", &describe(&diagnosis.machine));
     if let Some(facts) = &diagnosis.target {
         let described = match facts.kind {
@@ -34,5 +35,5 @@ pub fn text(diagnosis: &Diagnosis) -> String {
         page.hanging(style, &format!("{mark:<3}{:<16}", check.name), &check.finding);
         check.remedy.iter().for_each(|remedy| page.hanging(PLAIN, &format!("{:>19}", "Try: "), remedy));
     }
-    page.finish()
+    page.text()
 }

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::page::{BAD, GOOD, PLAIN, Page, STRONG, WARNING, paint, percent_cell};
+use super::document::{Document, Table};
+use super::format::{BAD, GOOD, PLAIN, STRONG, WARNING, or_dash, paint, percent_cell};
 use super::{measure, sweep, target};
 use crate::model::units::{MIB, show_bytes, show_micros, show_number, show_size};
-use crate::model::{FsReport, PointReport, Report, Suite, Verdict};
+use crate::model::{FsReport, Phase, PointReport, Report, Suite, Verdict};
 
 fn figure(value: Option<f64>) -> String {
-    value.map_or("-".to_owned(), show_number)
+    or_dash(value, show_number)
 }
 
 pub fn mib_per_s(point: &PointReport) -> Option<f64> {
     // A rewrite moves each byte twice, and Bonnie counts it once.
-    let passes = if point.phase.as_deref() == Some("rewrite") { 2.0 } else { 1.0 };
+    let passes = if point.load.phase() == Some(Phase::Rewrite) { 2.0 } else { 1.0 };
     point.io.bytes_per_s.map(|rate| rate / passes / MIB as f64)
 }
 
@@ -23,7 +24,7 @@ fn classic(point: &PointReport) -> String {
 
 /// A cell's file size and record size.
 pub fn shape(point: &PointReport) -> (u64, u64) {
-    point.workload.as_ref().map(|workload| (workload.size.unwrap_or(0), workload.bs)).unwrap_or_default()
+    point.load.workload().map(|workload| (workload.size.unwrap_or(0), workload.bs)).unwrap_or_default()
 }
 
 pub fn true_toll(point: &PointReport) -> String {
@@ -31,9 +32,9 @@ pub fn true_toll(point: &PointReport) -> String {
     cores.map_or("-".to_owned(), |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
 }
 
-pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
+pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
     let Some(fs) = &report.fs else { return };
-    if let Some(facts) = report.points.first().and_then(|point| point.target.as_ref()) {
+    if let Some(facts) = report.points.first().and_then(|point| point.load.target()) {
         let kind = facts.filesystem.as_deref().unwrap_or("a file system");
         let full = fs.used_share.map_or(String::new(), |share| format!(", {:.0}% full", share * 100.0));
         let free = fs.free_bytes.map_or(String::new(), |bytes| format!(" with {} free", show_bytes(bytes as f64)));
@@ -53,26 +54,30 @@ pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
         .points
         .iter()
         .take(1)
-        .flat_map(|point| &point.target)
+        .flat_map(|point| point.load.target())
         .for_each(|facts| target::write_device(page, &facts.device, 4));
 }
 
-fn write_bonnie(page: &mut Page, report: &Report) {
+/// In Bonnie's own layout, which its users know by sight.
+fn write_bonnie(page: &mut Document, report: &Report) {
     page.line(paint(STRONG, "              -------Sequential Output-------- ---Sequential Input-- --Random--"));
     page.line(paint(STRONG, "              -Per Char- --Block--- -Rewrite-- -Per Char- --Block--- --Seeks---"));
     page.line(paint(STRONG, "              MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU  /sec %CPU"));
-    let depth = |point: &PointReport| point.workload.as_ref().filter(|w| !w.buffered).map(|w| w.iodepth);
+    let depth = |point: &PointReport| point.load.workload().filter(|w| !w.buffered).map(|w| w.iodepth);
     for row in report.points.iter().map(depth).collect::<BTreeSet<_>>() {
         let find =
-            |test: &str| report.points.iter().find(|point| depth(point) == row && point.phase.as_deref() == Some(test));
-        let cells = ["write_char", "write_block", "rewrite", "read_char", "read_block", "seek"].map(find);
+            |test: Phase| report.points.iter().find(|point| depth(point) == row && point.load.phase() == Some(test));
+        let cells =
+            [Phase::WriteChar, Phase::WriteBlock, Phase::Rewrite, Phase::ReadChar, Phase::ReadBlock, Phase::Seek]
+                .map(find);
         let line = |cell: &dyn Fn(&PointReport) -> String| -> String {
             cells.map(|point| format!("{:>11}", point.map(cell).unwrap_or_default())).concat()
         };
         let size =
-            report.points.first().and_then(|point| point.workload.as_ref()?.size).map(show_size).unwrap_or_default();
-        let rate =
-            |point: &PointReport| if point.phase.as_deref() == Some("seek") { point.io.iops } else { mib_per_s(point) };
+            report.points.first().and_then(|point| point.load.workload()?.size).map(show_size).unwrap_or_default();
+        let rate = |point: &PointReport| {
+            if point.load.phase() == Some(Phase::Seek) { point.io.iops } else { mib_per_s(point) }
+        };
         let name = row.map_or(size, |depth| format!("direct, {depth}"));
         page.line(format!("{name:<13}{}", line(&|point| format!("{} {:>4}", figure(rate(point)), classic(point)))));
         if report.points.iter().any(|point| point.toll.is_some()) {
@@ -81,26 +86,23 @@ fn write_bonnie(page: &mut Page, report: &Report) {
     }
 }
 
-fn write_iozone(page: &mut Page, report: &Report) {
+fn write_iozone(page: &mut Document, report: &Report) {
     let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = report.points.iter().map(shape).unzip();
-    for test in ["write", "read"] {
+    for test in [Phase::Write, Phase::Read] {
         for columns in Vec::from_iter(records.iter().copied()).chunks(3) {
-            let heading = |text: &dyn Fn(u64) -> String| {
-                columns.iter().map(|&bs| format!("{:>23}", text(bs))).collect::<String>()
+            let row = |name: String, cells: &dyn Fn(u64) -> [String; 3]| {
+                Vec::from_iter([name].into_iter().chain(columns.iter().flat_map(|&bs| cells(bs))))
             };
-            page.line(paint(STRONG, &format!("{test:<10}{}", heading(&|bs| format!("records of {}", show_size(bs))))));
-            page.line(format!("{:<10}{}", "file", heading(&|_| "MiB/s  %CPU      true".to_owned())));
-            for &size in &files {
-                let cell = |bs| {
-                    let is_cell =
-                        |point: &&PointReport| shape(point) == (size, bs) && point.phase.as_deref() == Some(test);
-                    report.points.iter().find(is_cell).map_or(String::new(), |point| {
-                        let mark = if point.io.is_cached() { '*' } else { ' ' };
-                        format!("{}{mark}{:>5}{:>10}", figure(mib_per_s(point)), classic(point), true_toll(point))
-                    })
-                };
-                page.line(format!("{:<10}{}", show_size(size), heading(&cell)));
-            }
+            let cells = |size, bs| {
+                let is_cell = |point: &&PointReport| shape(point) == (size, bs) && point.load.phase() == Some(test);
+                let Some(point) = report.points.iter().find(is_cell) else { return Default::default() };
+                let mark = if point.io.is_cached() { "*" } else { "" };
+                [format!("{mark}{}", figure(mib_per_s(point))), classic(point), true_toll(point)]
+            };
+            let heading = row(format!("{test} by"), &|bs| [show_size(bs), String::new(), String::new()]);
+            let units = row("file".to_owned(), &|_| ["MiB/s", "%CPU", "true"].map(String::from));
+            let rows = files.iter().map(|&size| row(show_size(size), &|bs| cells(size, bs)));
+            page.table(Table::new(&"=>>>>>>>>>"[..heading.len()], heading).with([units]).with(rows));
             page.gap();
         }
     }
@@ -109,24 +111,19 @@ fn write_iozone(page: &mut Page, report: &Report) {
     }
 }
 
-fn write_files(page: &mut Page, report: &Report) {
-    page.line(paint(
-        STRONG,
-        &format!("{:<10}{:>10}{:>10}{:>7}{:>14}{:>18}", "", "files", "a second", "%CPU", "true toll", "CPU µs a file"),
-    ));
-    for point in &report.points {
+fn write_files(page: &mut Document, report: &Report) {
+    let rows = report.points.iter().map(|point| {
         let toll = point.toll.clone().unwrap_or_default();
-        let (done, rate, each) =
-            (point.io.ops, figure(point.io.iops), figure(toll.us_per_io.map(|micros| micros.value)));
-        let cores =
-            if toll.headline().is_some() { percent_cell(toll.headline()) } else { format!("{:>6}{:8}", "-", "") };
-        page.line(format!("{:<10}{done:>10}{rate:>10}{:>7}  {cores}{each:>16}", point.name, classic(point)));
-    }
+        let (cores, each) =
+            (or_dash(toll.headline(), |cores| percent_cell(Some(cores))), toll.us_per_io.map(|micros| micros.value));
+        [point.name.clone(), point.io.ops.to_string(), figure(point.io.iops), classic(point), cores, figure(each)]
+    });
+    page.table(Table::new("<>>>>>", ["", "files", "a second", "%CPU", "true toll", "CPU µs a file"]).with(rows));
 }
 
-fn write_commit(page: &mut Page, report: &Report, fs: &FsReport, per_cpu: bool) {
+fn write_commit(page: &mut Document, report: &Report, fs: &FsReport, per_cpu: bool) {
     let Some(point) = report.points.first() else { return };
-    let size = point.workload.as_ref().map(|workload| show_size(workload.bs)).unwrap_or_default();
+    let size = point.load.workload().map(|workload| show_size(workload.bs)).unwrap_or_default();
     page.wrapped(PLAIN, &format!("Each I/O is one commit: an append of {size}, and fdatasync."));
     page.wrapped(PLAIN, &format!("The classic figure is {} %CPU.", classic(point)));
     measure::write_details(page, report, point, per_cpu);

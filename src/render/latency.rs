@@ -1,12 +1,13 @@
 //! Command overhead and transfer speed, for each target.
 
-use super::page::{PLAIN, Page, STRONG, with_margin};
+use super::document::Document;
+use super::format::{PLAIN, STRONG, with_margin};
 use crate::model::units::{show_bytes, show_number, show_size};
 use crate::model::{CommandLatency, Report, WarningCode};
 
 const UNRESOLVED: &str = "cannot be resolved";
 
-fn write_entry(page: &mut Page, report: &Report, entry: &CommandLatency) {
+fn write_entry(page: &mut Document, report: &Report, entry: &CommandLatency) {
     let mut warnings = report.warnings.iter().filter(|warning| warning.code() == WarningCode::ReadsNotFromDevice);
     let in_memory = warnings.any(|warning| warning.point.is_some_and(|point| entry.points.contains(&point)));
     page.wrapped(STRONG, &format!("{}{}", entry.name, if in_memory { " (not a disk)" } else { "" }));
@@ -30,8 +31,8 @@ fn write_entry(page: &mut Page, report: &Report, entry: &CommandLatency) {
     entry.notes.iter().for_each(|note| page.field("  note", note));
 }
 
-pub fn write(page: &mut Page, report: &Report) {
-    let sizes = || report.points.iter().filter_map(|point| Some(point.workload.as_ref()?.bs));
+pub fn write(page: &mut Document, report: &Report) {
+    let sizes = || report.points.iter().filter_map(|point| Some(point.load.workload()?.bs));
     let [least, most] = [sizes().min(), sizes().max()].map(|bytes| show_size(bytes.unwrap_or_default()));
     page.wrapped(
         PLAIN,

@@ -1,7 +1,8 @@
 //! The toll in words, in bars and line by line.
 
 use super::bar::{self, Bar, RULER};
-use super::page::{PLAIN, Page, STRONG, clean, count, paint, percent, percent_bound, percent_cell};
+use super::document::{Cell, Document, Table};
+use super::format::{PLAIN, STRONG, count, percent, percent_bound, percent_cell};
 use crate::model::units::show_cpus;
 use crate::model::{Estimate, PointReport, Program, Report, Toll, WarningCode};
 
@@ -34,8 +35,8 @@ pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {
     caveats.into_iter().flatten().collect()
 }
 
-pub fn write_caveats(page: &mut Page, report: &Report, point: &PointReport) {
-    caveats(report, point).iter().for_each(|caveat| page.wrapped(super::page::BAD, caveat));
+pub fn write_caveats(page: &mut Document, report: &Report, point: &PointReport) {
+    caveats(report, point).iter().for_each(|caveat| page.wrapped(super::format::BAD, caveat));
 }
 
 /// The guest's part and the hypervisor's. Only the first can be set against the accounting.
@@ -62,7 +63,7 @@ pub fn why_unknown(point: &PointReport) -> &'static str {
     }
 }
 
-pub fn write_headline(page: &mut Page, report: &Report, point: &PointReport, toll: &Toll) {
+pub fn write_headline(page: &mut Document, report: &Report, point: &PointReport, toll: &Toll) {
     let cpus = report.instrument.cpus.len();
     let remark = match toll.headline() {
         Some(cores) if cores.is_positive() && cpus > 1 => {
@@ -77,7 +78,7 @@ pub fn write_headline(page: &mut Page, report: &Report, point: &PointReport, tol
     write_caveats(page, report, point);
 }
 
-pub fn write_bars(page: &mut Page, report: &Report, point: &PointReport) {
+pub fn write_bars(page: &mut Document, report: &Report, point: &PointReport) {
     let cpus = point.involved_cpus.len();
     let toll = point.toll.as_ref().filter(|toll| toll.headline().is_some());
     if point.systat.is_none() && toll.is_none() {
@@ -93,15 +94,10 @@ pub fn write_bars(page: &mut Page, report: &Report, point: &PointReport) {
     }
 }
 
-pub struct Line {
-    symbol: char,
-    pub name: String,
-    pub cores: Option<Estimate>,
-    pub meaning: &'static str,
-}
-
-pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
-    let line = |symbol, name: &str, cores, meaning| Line { symbol, name: name.to_owned(), cores, meaning };
+fn lines(report: &Report, toll: &Toll) -> Vec<[Cell; 4]> {
+    let line = |symbol: char, name: &str, cores: Option<Estimate>, meaning: &str| {
+        [Cell(bar::style_of(symbol), symbol.into()), name.into(), percent_cell(cores).into(), meaning.into()]
+    };
     let parts = &toll.parts;
     let mut lines = vec![
         line(' ', "total", toll.total, "count that the hogs lost"),
@@ -113,7 +109,7 @@ pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
     for thread in toll.largest_threads.iter().take(3) {
         // Of a long kworker's name, the end says which device it serves.
         let short = thread.name.strip_prefix("kworker/").filter(|_| thread.name.len() > 18);
-        let name: String = clean(short.unwrap_or(&thread.name)).chars().take(18).collect();
+        let name: String = short.unwrap_or(&thread.name).chars().take(18).collect();
         lines.push(line(' ', &format!("│ │   {name}"), Some(thread.cost), ""));
     }
     let (elsewhere, is_guest) = (toll.other_cpus_slowdown, report.machine.virtual_machine);
@@ -129,30 +125,23 @@ pub fn lines(report: &Report, toll: &Toll) -> Vec<Line> {
     lines
 }
 
-pub fn write_ledger(page: &mut Page, report: &Report, point: &PointReport, toll: &Toll) {
+pub fn write_ledger(page: &mut Document, report: &Report, point: &PointReport, toll: &Toll) {
     let noun = if matches!(report.instrument.program, Program::Once { .. }) { "run" } else { "round" };
-    page.line(paint(STRONG, &format!("{:<27}% of one CPU   95% intervals, {}", "Ledger", count(point.rounds, noun))));
-    for Line { symbol, name, cores, meaning } in lines(report, toll) {
-        page.line(format!(
-            "{} {name:<24}{}  {meaning}",
-            paint(bar::style_of(symbol), &symbol.to_string()),
-            percent_cell(cores)
-        ));
-    }
+    let about = format!("95% intervals, {}", count(point.rounds, noun));
+    page.table(Table::new("==><", ["", "Ledger", "% of one CPU", &about]).with(lines(report, toll)));
     if toll.other_cpus_slowdown.is_some() {
         page.field("  involved", &format!("CPU {}", show_cpus(&point.involved_cpus)));
     }
 }
 
-pub fn write_per_cpu(page: &mut Page, toll: &Toll) {
-    page.line(paint(STRONG, &format!("{:<8}{:<16}{:<16}interrupts, in % of that CPU", "CPU", " total", " taken")));
-    for cpu in &toll.per_cpu {
-        let [total, taken, interrupts] = [cpu.total, cpu.taken, cpu.interrupts].map(percent_cell);
-        page.line(format!("{:<8}{total}  {taken}{interrupts}", cpu.cpu));
-    }
+pub fn write_per_cpu(page: &mut Document, toll: &Toll) {
+    let rows = toll.per_cpu.iter().map(|cpu| {
+        [cpu.cpu.to_string(), percent_cell(cpu.total), percent_cell(cpu.taken), percent_cell(cpu.interrupts)]
+    });
+    page.table(Table::new("=>>>", ["% of CPU", "total", "taken", "interrupts"]).with(rows));
 }
 
-pub fn write_instrument(page: &mut Page, report: &Report) {
+pub fn write_instrument(page: &mut Document, report: &Report) {
     let instrument = &report.instrument;
     if let Some((threshold_ns, own_cost)) = instrument.gap_threshold_ns.zip(instrument.own_cost) {
         let hogs = count(instrument.cpus.len(), "hog");

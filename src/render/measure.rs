@@ -1,6 +1,7 @@
 //! The result of one workload, from the verdict down to the details.
 
-use super::page::{PLAIN, Page, STRONG, count, paint, percent, percent_bound, with_margin};
+use super::document::{Document, Table};
+use super::format::{PLAIN, STRONG, count, or_dash, percent, percent_bound, with_margin};
 use super::{ledger, target};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
@@ -34,14 +35,14 @@ pub fn describe(workload: &Workload) -> String {
     format!("{}, {}", aspects[..3].join(" "), aspects[3..].join(", "))
 }
 
-pub fn write(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
-    point.workload.iter().for_each(|workload| page.wrapped(PLAIN, &describe(workload)));
-    point.target.iter().for_each(|facts| page.wrapped(PLAIN, &format!("on {}", target::describe(facts))));
+pub fn write(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
+    point.load.workload().into_iter().for_each(|workload| page.wrapped(PLAIN, &describe(workload)));
+    point.load.target().into_iter().for_each(|facts| page.wrapped(PLAIN, &format!("on {}", target::describe(facts))));
     write_details(page, report, point, per_cpu);
 }
 
 /// The bars and the ledger.
-pub fn write_toll(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
+pub fn write_toll(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
     page.gap();
     ledger::write_bars(page, report, point);
     page.gap();
@@ -64,7 +65,7 @@ pub fn victim_verdict(victim: &Victim) -> String {
     }
 }
 
-fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
+fn write_victim(page: &mut Document, victim: &Victim, rounds: usize) {
     page.gap();
     page.hanging(STRONG, "The victim    ", &victim_verdict(victim));
     page.field("  command", &victim.command);
@@ -75,7 +76,7 @@ fn write_victim(page: &mut Page, victim: &Victim, rounds: usize) {
     }
 }
 
-pub fn write_details(page: &mut Page, report: &Report, point: &PointReport, per_cpu: bool) {
+pub fn write_details(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
     point.victim.iter().for_each(|victim| write_victim(page, victim, point.rounds));
     page.gap();
     point.toll.iter().for_each(|toll| ledger::write_headline(page, report, point, toll));
@@ -86,12 +87,12 @@ pub fn write_details(page: &mut Page, report: &Report, point: &PointReport, per_
     let beside = point.toll.as_ref().map(|_| "with hogs").or(point.victim.as_ref().map(|_| "with victim"));
     write_speeds(page, &point.io, beside);
     page.gap();
-    point.target.iter().for_each(|facts| target::write_device(page, &facts.device, 4));
+    point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
     point.interrupts.iter().for_each(|interrupts| write_interrupts(page, interrupts));
     ledger::write_instrument(page, report);
 }
 
-pub fn write_unit_costs(page: &mut Page, point: &PointReport) {
+pub fn write_unit_costs(page: &mut Document, point: &PointReport) {
     let Some(toll) = &point.toll else { return };
     let show = |micros: Estimate| match micros.is_positive() {
         true => format!("{} µs", with_margin(micros)),
@@ -106,8 +107,8 @@ pub fn write_unit_costs(page: &mut Page, point: &PointReport) {
     }
 }
 
-fn write_workers(page: &mut Page, point: &PointReport) {
-    let (io, Some(workload)) = (&point.io, &point.workload) else { return };
+fn write_workers(page: &mut Document, point: &PointReport) {
+    let (io, Some(workload)) = (&point.io, point.load.workload()) else { return };
     let queued = workload.iodepth > 1 || workload.numjobs > 1;
     let facts = [
         io.process_us_per_io.map(|micros| format!("{} µs per I/O on their own clocks", with_margin(micros))),
@@ -122,7 +123,7 @@ fn write_workers(page: &mut Page, point: &PointReport) {
     }
 }
 
-fn write_speeds(page: &mut Page, io: &Io, beside: Option<&str>) {
+fn write_speeds(page: &mut Document, io: &Io, beside: Option<&str>) {
     let rows = [
         (beside.unwrap_or_default(), beside.and(io.iops), io.bytes_per_s, io.latency_us),
         ("without hogs", io.alone_iops, io.alone_bytes_per_s, io.alone_latency_us),
@@ -130,18 +131,15 @@ fn write_speeds(page: &mut Page, io: &Io, beside: Option<&str>) {
     if rows.iter().all(|(_, iops, ..)| iops.is_none()) {
         return;
     }
-    let [mean, p50, p99, p99_99] = ["mean", "p50", "p99", "p99.99"];
-    let heading = format!("{:<14}{:>12}{:>10}{mean:>11}{p50:>11}{p99:>11}{p99_99:>11}", "", "throughput", "IOPS");
-    page.line(paint(STRONG, &heading));
-    for (name, iops, bytes_per_s, latency) in rows {
-        let Some((iops, bytes_per_s)) = iops.zip(bytes_per_s) else { continue };
-        let cell = |part: fn(Latency) -> f64| format!("{:>11}", latency.map(part).map_or("-".to_owned(), show_micros));
-        let cells = [cell(|l| l.mean), cell(|l| l.p50), cell(|l| l.p99), cell(|l| l.p99_99)].concat();
-        page.line(format!("{name:<14}{:>10}/s{:>10}{cells}", show_bytes(bytes_per_s), show_number(iops)));
-    }
+    let rows = rows.into_iter().filter_map(|(name, iops, bytes_per_s, latency)| {
+        let cell = |part: fn(Latency) -> f64| or_dash(latency.map(part), show_micros);
+        let (speed, iops) = (format!("{}/s", show_bytes(bytes_per_s?)), show_number(iops?));
+        Some([name.to_owned(), speed, iops, cell(|l| l.mean), cell(|l| l.p50), cell(|l| l.p99), cell(|l| l.p99_99)])
+    });
+    page.table(Table::new("=>>>>>>", ["", "throughput", "IOPS", "mean", "p50", "p99", "p99.99"]).with(rows));
 }
 
-pub fn write_interrupts(page: &mut Page, interrupts: &DeviceInterrupts) {
+pub fn write_interrupts(page: &mut Document, interrupts: &DeviceInterrupts) {
     let Some(per_s) = interrupts.per_s else { return };
     if !per_s.is_positive() {
         return page.field("Interrupts", "no measurable rise");

@@ -1,14 +1,15 @@
 //! What a terminal shows while a measurement runs.
 
 use super::bar::{self, Bar, RULER};
+use super::document::Document;
+use super::format::clean;
 use super::ledger::verdict;
-use super::page::{Page, clean};
 use crate::model::units::SECOND_NS;
 use crate::model::{CpuSplit, CpuTimes, Program, Record, Report, Role};
 
 /// `report` covers the rounds that are complete.
 pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
-    let mut page = Page::default();
+    let mut page = Document::default();
     let Some(window) = record.windows.last() else { return String::new() };
     let (runtime_ns, point) = (record.timing.runtime_ns, &report.points[window.point]);
     let name: String = clean(&point.name).chars().take(26).collect();
@@ -38,5 +39,5 @@ pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
         page.line(Bar::toll(toll, point.involved_cpus.len()).captioned("true, so far"));
         page.line(format!("So far: {}", verdict(point, toll)));
     }
-    page.finish().trim_end().to_owned()
+    page.text().trim_end().to_owned()
 }

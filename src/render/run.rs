@@ -1,6 +1,7 @@
 //! The result of a wrapped command.
 
-use super::page::{PLAIN, Page, STRONG, count, with_margin};
+use super::document::Document;
+use super::format::{PLAIN, STRONG, count, with_margin};
 use super::{ledger, measure, target};
 use crate::model::units::{show_bytes, show_micros, show_number};
 use crate::model::{Estimate, PointReport, Program, Report, Runs, WRITEBACK_FLOOR_BYTES};
@@ -28,7 +29,7 @@ pub fn time_shows(runs: &Runs) -> Option<String> {
     Some(format!("{:.3} s ({user:.3} user, {system:.3} sys){}", user + system, missed.unwrap_or_default()))
 }
 
-fn write_seconds(page: &mut Page, point: &PointReport, runs: &Runs) {
+fn write_seconds(page: &mut Document, point: &PointReport, runs: &Runs) {
     point.toll.iter().for_each(|_| page.hanging(STRONG, "CPU time      ", &cpu_time(point, runs)));
     time_shows(runs).iter().for_each(|shown| page.field("`time` shows", shown));
     if let Some(after) = runs.aftermath.filter(|after| runs.cpu_s.is_some() && after.cpu_s.is_positive()) {
@@ -42,7 +43,7 @@ fn write_seconds(page: &mut Page, point: &PointReport, runs: &Runs) {
     }
 }
 
-pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
+pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
     let Some(point) = report.points.first() else { return };
     let name: String = point.name.chars().take(300).collect();
     let Some(runs) = &point.runs else { return page.wrapped(PLAIN, &format!("{name}: did not run to its end")) };
@@ -65,7 +66,7 @@ pub fn write(page: &mut Page, report: &Report, per_cpu: bool) {
         );
     }
     page.gap();
-    point.target.iter().for_each(|facts| target::write_device(page, &facts.device, 4));
+    point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
     point.interrupts.iter().for_each(|interrupts| measure::write_interrupts(page, interrupts));
     ledger::write_instrument(page, report);
 }

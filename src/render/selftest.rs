@@ -2,7 +2,8 @@
 
 use anstyle::Style;
 
-use super::page::{BAD, GOOD, PLAIN, Page, STRONG, WARNING, paint, percent_cell};
+use super::document::{Cell, Document, Table};
+use super::format::{BAD, GOOD, PLAIN, WARNING, or_dash, percent_cell};
 use crate::model::units::show_micros;
 use crate::model::{Report, Verdict};
 
@@ -23,20 +24,21 @@ pub fn summary(verdict: Verdict) -> &'static str {
     }
 }
 
-pub fn write(page: &mut Page, report: &Report) {
+pub fn write(page: &mut Document, report: &Report) {
     let Some(selftest) = &report.selftest else { return };
     page.wrapped(PLAIN, "Loads of known cost, in % of one CPU, with 95% intervals.");
     page.gap();
-    let heading = format!("{:<15}known{:>7}{:>14}{:>18}{:>13}", "Load", "taken", "total", "its own line", "accounted");
-    page.line(paint(STRONG, &heading));
-    for (case, point) in selftest.cases.iter().zip(&report.points) {
-        let toll = point.toll.clone().unwrap_or_default();
-        let known = case.known.map_or("-".to_owned(), |cores| format!("{:.1}", cores * 100.0));
-        let cells = [toll.taken, toll.total, case.in_line].map(percent_cell).concat();
-        let accounted = toll.accounted.map_or("-".to_owned(), |cores| format!("{:.1}", cores.value * 100.0));
-        let (style, word) = word(case.verdict);
-        page.line(format!("{:<15}{known:>5} {cells}{accounted:>9}  {}", case.name, paint(style, word)));
-    }
+    let rows = selftest.cases.iter().zip(&report.points).map(|(case, point)| {
+        let (toll, (style, word)) = (point.toll.clone().unwrap_or_default(), word(case.verdict));
+        let [known, accounted] = [case.known, toll.accounted.map(|cores| cores.value)]
+            .map(|cores| or_dash(cores, |cores| format!("{:.1}", cores * 100.0)));
+        let [taken, total, own] = [toll.taken, toll.total, case.in_line].map(percent_cell);
+        [case.name.clone(), known, taken, total, own, accounted]
+            .map(Cell::from)
+            .into_iter()
+            .chain([Cell(style, word.into())])
+    });
+    page.table(Table::new("<>>>>>=", ["Load", "known", "taken", "total", "own line", "accounted", ""]).with(rows));
     page.gap();
     page.wrapped(
         PLAIN,
@@ -46,7 +48,7 @@ pub fn write(page: &mut Page, report: &Report) {
     if let Some(check) = selftest.wakeups {
         let (style, word) = word(if check.ok { Verdict::Pass } else { Verdict::Fail });
         let (delay, limit) = (show_micros(check.delay_us), show_micros(check.limit_us));
-        page.line(format!("Hogs delay a wake-up by {delay}, and the limit is {limit}: {}", paint(style, word)));
+        page.wrapped(style, &format!("Hogs delay a wake-up by {delay}, and the limit is {limit}: {word}"));
     }
     for case in &selftest.cases {
         case.reasons.iter().for_each(|reason| page.hanging(PLAIN, "- ", &format!("{}: {reason}", case.name)));

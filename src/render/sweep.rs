@@ -1,26 +1,21 @@
 //! A sweep: its points as a table and as bars, and what they say together.
 
-use super::page::{PLAIN, Page, STRONG, count, paint, with_margin};
+use super::document::{Block, Cell, Document, Table};
+use super::format::{PLAIN, count, or_dash, percent_cell, with_margin};
 use super::{bar, measure, target};
 use crate::model::units::{MIB, show_bytes, show_micros, show_number};
 use crate::model::{Axis, Basis, CostModel, Estimate, Merit, PointReport, Projection, Report, Sweep};
 
-const NAME_WIDTH: usize = 14;
 const BAR_CELLS: usize = 24;
 
-fn cell(value: Option<f64>, width: usize) -> String {
-    format!("{:>width$}", value.map_or("-".to_owned(), show_number))
-}
-
 /// A cost whose interval reaches zero is shown as its upper bound.
-fn cost_cell(cost: Option<Estimate>, width: usize) -> String {
-    match cost {
-        Some(cost) if !cost.is_positive() => format!("{:>width$}", format!("<{}", show_number(cost.high.max(0.0)))),
-        _ => cell(cost.map(|cost| cost.value), width),
-    }
+fn cost_cell(cost: Option<Estimate>) -> String {
+    or_dash(cost, |cost| {
+        if cost.is_positive() { show_number(cost.value) } else { format!("<{}", show_number(cost.high.max(0.0))) }
+    })
 }
 
-pub fn write(page: &mut Page, report: &Report) {
+pub fn write(page: &mut Document, report: &Report) {
     let Some(sweep) = &report.sweep else { return };
     let ran: Vec<(usize, &PointReport)> =
         report.points.iter().enumerate().filter(|(_, p)| p.skipped.is_none()).collect();
@@ -38,85 +33,67 @@ pub fn write(page: &mut Page, report: &Report) {
 }
 
 /// What all points have in common.
-fn write_setting(page: &mut Page, report: &Report) {
+fn write_setting(page: &mut Document, report: &Report) {
     let ran = || report.points.iter().filter(|point| point.skipped.is_none());
-    let described: Vec<Vec<String>> = ran().filter_map(|point| point.workload.as_ref()).map(measure::aspects).collect();
+    let described: Vec<Vec<String>> = ran().filter_map(|point| point.load.workload()).map(measure::aspects).collect();
     let mut shared = described.first().cloned().unwrap_or_default();
     shared.retain(|aspect| described.iter().all(|aspects| aspects.contains(aspect)));
     shared.push(count(ran().map(|point| point.rounds).min().unwrap_or(0), "round"));
     page.wrapped(PLAIN, &format!("Sweep: {}", shared.join(", ")));
-    let mut targets: Vec<String> = ran().filter_map(|point| point.target.as_ref()).map(target::describe).collect();
+    let mut targets: Vec<String> = ran().filter_map(|point| point.load.target()).map(target::describe).collect();
     targets.sort();
     targets.dedup();
     targets.iter().for_each(|target| page.wrapped(PLAIN, &format!("on {target}")));
 }
 
-pub fn write_skipped(page: &mut Page, report: &Report) {
+pub fn write_skipped(page: &mut Document, report: &Report) {
     for point in &report.points {
         point.skipped.iter().for_each(|reason| page.field("Skipped", &format!("{}: {reason}", point.name)));
     }
 }
 
-fn write_table(page: &mut Page, points: &[(usize, &PointReport)]) {
+fn write_table(page: &mut Document, points: &[(usize, &PointReport)]) {
     let has_hogs = points.iter().any(|(_, point)| point.toll.is_some());
-    let costs = if has_hogs { "  toll, % CPU  µs/IO  µs/MiB" } else { "        p50  worker µs/IO   " };
-    page.line(paint(STRONG, &format!("{:NAME_WIDTH$}  MiB/s     IOPS       p99{costs}  intr/IO", "")));
-    for (_, point) in points {
+    let costs: &[_] = if has_hogs { &["toll, % CPU", "µs/IO", "µs/MiB"] } else { &["p50", "worker µs/IO"] };
+    let rows = points.iter().map(|(_, point)| {
         let io = &point.io;
-        let latency =
-            |part: fn(crate::model::Latency) -> f64| io.latency_us.map(part).map_or("-".to_owned(), show_micros);
+        let latency = |part: fn(crate::model::Latency) -> f64| or_dash(io.latency_us.map(part), show_micros);
         let costs = match &point.toll {
-            Some(toll) => {
-                let cores = toll
-                    .headline()
-                    .map(|cores| format!("{:.1} ± {:<4.1}", cores.value * 100.0, cores.margin() * 100.0));
-                format!(
-                    "{:>13} {}{}",
-                    cores.unwrap_or("-".to_owned()),
-                    cost_cell(toll.us_per_io, 6),
-                    cost_cell(toll.us_per_mib, 8)
-                )
-            }
-            None => format!("{:>11}{}   ", latency(|l| l.p50), cost_cell(io.process_us_per_io, 14)),
+            Some(toll) => vec![percent_cell(toll.headline()), cost_cell(toll.us_per_io), cost_cell(toll.us_per_mib)],
+            None => vec![latency(|l| l.p50), cost_cell(io.process_us_per_io)],
         };
-        let (speed, iops) = (cell(io.bytes_per_s.map(|rate| rate / MIB as f64), 7), cell(io.iops, 9));
-        let interrupts =
-            cell(point.interrupts.as_ref().and_then(|interrupts| interrupts.per_io).map(|each| each.value), 9);
-        page.row(&point.name, NAME_WIDTH, &format!("{speed}{iops}{:>10}{costs}{interrupts}", latency(|l| l.p99)));
-    }
+        let interrupts = point.interrupts.as_ref().and_then(|interrupts| Some(interrupts.per_io?.value));
+        let [speed, iops, interrupts] = [io.bytes_per_s.map(|rate| rate / MIB as f64), io.iops, interrupts]
+            .map(|value| or_dash(value, show_number));
+        [vec![point.name.clone(), speed, iops, latency(|l| l.p99)], costs, vec![interrupts]].concat()
+    });
+    let heading = [&["", "MiB/s", "IOPS", "p99"], costs, &["intr/IO"]].concat();
+    page.table(Table::new(&"<>>>>>>>"[..heading.len()], heading).with(rows));
     if points.iter().any(|(_, point)| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken)) {
         page.wrapped(PLAIN, "The toll is the time taken from the hogs. Their slowdown was too noisy to add.");
     }
 }
 
-fn write_bars(page: &mut Page, points: &[(usize, &PointReport)], sweep: &Sweep) {
+fn write_bars(page: &mut Document, points: &[(usize, &PointReport)], sweep: &Sweep) {
     let speed: fn(&PointReport) -> Option<f64> = |point| point.io.bytes_per_s;
     let cost: fn(&PointReport) -> Option<f64> =
         |point| Some(point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)?.value);
     let draw = |symbol: char, value: fn(&PointReport) -> Option<f64>, point: &PointReport| {
         let largest = points.iter().filter_map(|(_, point)| value(point)).fold(0.0, f64::max);
         let cells = value(point).map_or(0, |value| (value / largest * BAR_CELLS as f64).ceil() as usize);
-        format!(
-            "{}{}",
-            paint(bar::style_of(symbol), &symbol.to_string().repeat(cells)),
-            " ".repeat(BAR_CELLS + 2 - cells)
-        )
+        Cell(bar::style_of(symbol), symbol.to_string().repeat(cells))
     };
     let costs = if points.iter().any(|(_, point)| cost(point).is_some()) { "CPU per MiB" } else { "" };
-    page.line(paint(STRONG, format!("{:NAME_WIDTH$}{:26}{costs}", "", "throughput").trim_end()));
-    for &(index, point) in points {
+    let rows = points.iter().map(|&(index, point)| {
         let marks =
             [("knee", sweep.knees.iter().any(|knee| knee.point == index)), ("cheapest", sweep.cheapest == Some(index))];
         let marks: Vec<&str> = marks.into_iter().filter_map(|(mark, applies)| applies.then_some(mark)).collect();
-        page.row(
-            &point.name,
-            NAME_WIDTH,
-            &format!("{}{}{}", draw('>', speed, point), draw('=', cost, point), marks.join(" ")),
-        );
-    }
+        [point.name.clone().into(), draw('>', speed, point), draw('=', cost, point), marks.join(" ").into()]
+    });
+    page.add([Block::Sketch(Table::new("<===", ["", "throughput", costs, ""]).with(rows))]);
 }
 
-fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
+fn write_findings(page: &mut Document, report: &Report, sweep: &Sweep) {
     let name = |point: usize| report.points[point].name.as_str();
     for knee in &sweep.knees {
         let more = match knee.axis {
@@ -144,8 +121,8 @@ fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
             &format!("{above} overtakes {below} in {merit} at about {at} (between {low} and {high})"),
         );
     }
-    let mut targets = report.points.iter().filter_map(|point| Some(&point.target.as_ref()?.path));
-    let mut sizes = report.points.iter().filter_map(|point| Some(point.workload.as_ref()?.bs));
+    let mut targets = report.points.iter().filter_map(|point| Some(&point.load.target()?.path));
+    let mut sizes = report.points.iter().filter_map(|point| Some(point.load.workload()?.bs));
     let has_sizes = sizes.next().is_some_and(|first| sizes.any(|other| other != first));
     if has_sizes
         && sweep.crossovers.is_empty()
@@ -155,7 +132,7 @@ fn write_findings(page: &mut Page, report: &Report, sweep: &Sweep) {
     }
 }
 
-fn write_model(page: &mut Page, model: &CostModel, basis: Basis) {
+fn write_model(page: &mut Document, model: &CostModel, basis: Basis) {
     let about = if model.name.is_empty() { String::new() } else { format!("{}: ", model.name) };
     let error = model.held_out_error_share.unwrap_or_default() * 100.0;
     let fit = match model.fits {
@@ -167,14 +144,14 @@ fn write_model(page: &mut Page, model: &CostModel, basis: Basis) {
     page.field("Cost model", &format!("{about}{request} µs a request + {mib} µs a MiB (from {basis}). {fit}"));
 }
 
-fn write_projection(page: &mut Page, report: &Report, projection: &Projection) {
-    page.line(paint(
-        STRONG,
-        &format!("Projection to {}/s, not a measurement", show_bytes(projection.bytes_per_s as f64)),
-    ));
-    for projected in &projection.points {
-        let caution = if projected.extrapolated { "  beyond twice or half the measured rate" } else { "" };
-        let cores = format!("{:>16} cores{caution}", with_margin(projected.cores));
-        page.row(&report.points[projected.point].name, NAME_WIDTH, &cores);
-    }
+fn write_projection(page: &mut Document, report: &Report, projection: &Projection) {
+    page.add([Block::Heading(format!(
+        "Projection to {}/s, not a measurement",
+        show_bytes(projection.bytes_per_s as f64)
+    ))]);
+    let rows = projection.points.iter().map(|projected| {
+        let caution = if projected.extrapolated { "beyond twice or half the measured rate" } else { "" };
+        [report.points[projected.point].name.clone(), with_margin(projected.cores), caution.to_owned()]
+    });
+    page.table(Table::new("<><", ["", "cores", ""]).with(rows));
 }

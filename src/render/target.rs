@@ -1,6 +1,6 @@
 //! A target and the hardware under it.
 
-use super::page::Page;
+use super::document::Document;
 use crate::model::units::{show_cpus, show_size};
 use crate::model::{DeviceStack, InterruptLine, LayerKind, TargetFacts, TargetKind};
 
@@ -36,7 +36,7 @@ fn line(line: &InterruptLine) -> String {
 }
 
 /// `most_lines` bounds the list, since an NVMe disk has a line for each CPU.
-pub fn write_device(page: &mut Page, device: &DeviceStack, most_lines: usize) {
+pub fn write_device(page: &mut Document, device: &DeviceStack, most_lines: usize) {
     if device.layers.is_empty() {
         return page.field("Device", "none that iotoll can see");
     }

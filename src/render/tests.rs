@@ -62,14 +62,14 @@ fn a_comparison() {
     use crate::analysis::tests::compare::side;
     let (plain_work, deep) = (Default::default(), crate::model::Workload { iodepth: 2, ..Default::default() });
     let comparison = crate::analysis::compare(&side(&plain_work, 1.0, 3, 0), &side(&deep, 1.5, 3, 1), 0.08, Some(0.1));
-    insta::assert_snapshot!(plain(&super::compare::text(&comparison.unwrap())));
+    insta::assert_snapshot!(plain(&super::compare::document(&comparison.unwrap()).text()));
 }
 
 #[test]
 fn a_page_states_no_toll_without_its_interval() {
     use crate::analysis::tests::sweep::{record, sizes};
     let record = record(crate::model::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
-    let page = super::document::of_result(&analyse(&record), &record).markdown();
+    let page = super::pages::of_result(&analyse(&record), &record).markdown();
     let verdict = page.lines().find(|line| line.starts_with("**True overhead from")).unwrap();
     assert_eq!(verdict.matches('±').count(), 2, "{verdict}");
 }

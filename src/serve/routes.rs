@@ -62,7 +62,7 @@ pub async fn answer(method: &Method, path: &str, source: Arc<dyn Source>) -> Res
         "/" => {
             extra = Some((header::REFRESH, "10"));
             let past = history(source.clone()).await;
-            (StatusCode::OK, "text/html; charset=utf-8", render::document::of_status(&source.latest(), &past).html())
+            (StatusCode::OK, "text/html; charset=utf-8", render::pages::of_status(&source.latest(), &past).html())
         }
         _ => (StatusCode::NOT_FOUND, TEXT, "not found; try /, /metrics, /healthz or /api/v1/latest\n".to_owned()),
     };

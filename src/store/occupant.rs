@@ -101,7 +101,7 @@ mod tests {
     fn each_file_is_judged_for_each_form() {
         let result = include_str!("../../tests/fixtures/results-v1/measure.json");
         let record = saved::parse(result.as_bytes()).unwrap();
-        let page = crate::render::document::of_result(&crate::analysis::analyse(&record), &record).html();
+        let page = crate::render::pages::of_result(&crate::analysis::analyse(&record), &record).html();
         let metrics = crate::render::metrics::text(&crate::daemon::policy::samples::monitor().latest());
         let cases = [
             ("", [Replaceable; 3]),

@@ -35,12 +35,6 @@ pub fn thread_cpu_ns() -> u64 {
     nanos(clock_gettime(ClockId::ThreadCPUTime))
 }
 
-/// The CPU time of this process. Threads running on other CPUs count only up to their last tick, or to the last
-/// reading of their own [`CpuClock`].
-pub fn process_cpu_ns() -> u64 {
-    nanos(clock_gettime(ClockId::ProcessCPUTime))
-}
-
 /// The CPU clock of a process, or of a thread of this one.
 #[derive(Clone, Copy, Debug)]
 pub struct CpuClock(libc::clockid_t);
@@ -55,8 +49,13 @@ impl CpuClock {
         Self((!pid << 3) | Self::SCHEDULER_TIME)
     }
 
+    /// Only this process's threads can be read.
+    pub fn of_thread(tid: i32) -> Self {
+        Self(Self::of_process(tid).0 | Self::PER_THREAD)
+    }
+
     pub fn of_this_thread() -> Self {
-        Self(Self::of_process(rustix::thread::gettid().as_raw_pid()).0 | Self::PER_THREAD)
+        Self::of_thread(rustix::thread::gettid().as_raw_pid())
     }
 
     /// `None` once its owner is gone.
@@ -76,7 +75,7 @@ mod tests {
     fn clocks_by_id_are_the_callers_own() {
         let by_id = [
             (CpuClock::of_this_thread(), thread_cpu_ns as fn() -> u64),
-            (CpuClock::of_process(std::process::id() as i32), process_cpu_ns),
+            (CpuClock::of_process(std::process::id() as i32), || nanos(clock_gettime(ClockId::ProcessCPUTime))),
         ];
         for (clock, own) in by_id {
             let (before, read, after) = (own(), clock.read_ns().unwrap(), own());

@@ -105,3 +105,14 @@ fn a_precision_out_of_reach_is_too_noisy_to_decide() {
     let report = json(&Place::new().run("data --runtime 300ms --precision 0.00001 --json"), 4);
     assert!(warnings(&report).contains(&"precision_not_reached"));
 }
+
+#[test]
+fn polling_is_refused_where_the_disk_cannot_poll() {
+    let place = Place::new();
+    let disk = place.json("doctor data")["target"]["device"]["disks"][0].as_str().unwrap_or_default().to_owned();
+    let setting = std::fs::read_to_string(format!("/sys/block/{disk}/queue/io_poll")).unwrap_or_default();
+    if setting.trim() != "0" || !engines(&place).contains(&"io_uring") {
+        return skipped("--iopoll, which needs io_uring and a disk without poll queues");
+    }
+    assert_refused(&place.run("data --ioengine io_uring --iopoll"), 1, "queue/io_poll of");
+}

@@ -21,9 +21,9 @@ fn stalled(runtime: &str, when_told: impl FnOnce(&Running)) -> Option<(Option<i3
         let [v1, v2] = [v1, v2].map(|limit| format!("{} {limit}", number.trim()));
         cgroup.set(("child/blkio.throttle.read_bps_device", &v1), ("io.max", &v2));
     };
-    let mut child = cgroup.command(&place, &format!("data --json --runtime {runtime}")).spawn().unwrap();
-    let (stdout, mut stderr) = (child.stdout.take()?, BufReader::new(child.stderr.take()?));
-    let (running, mut told) = (Running(Some(child)), String::new());
+    let mut running = Running(cgroup.command(&place, &format!("data --json --runtime {runtime}")).spawn().ok());
+    let child = running.0.as_mut().unwrap();
+    let (stdout, mut stderr, mut told) = (child.stdout.take()?, BufReader::new(child.stderr.take()?), String::new());
     eventually("it measures", || threads(running.pid()).iter().any(|(name, _)| name == "iotoll-sampler"));
     std::thread::sleep(std::time::Duration::from_secs(2));
     let hogs = running.child("iotoll-hogs").unwrap();

@@ -70,7 +70,7 @@ fn change(
 
 fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     // A ledger line for each unit of work, so that sides of different speed compare. A command's unit is one run.
-    let is_command = points.a[0].workload.is_none();
+    let is_command = points.a[0].load.is_command();
     let per = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>, rate: Option<f64>| {
         Some(part(point.toll.as_ref()?)?.times(divide(1e6, rate?)?))
     };
@@ -98,7 +98,7 @@ fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     let unit = if is_command { "µs a run" } else { "µs an I/O" };
     all.extend(parts.map(|(name, part)| change(points, (name, unit), spread, &|point| per_unit(point, &part))));
     // A disk's speed varies more than its cost does, and its tail more still. A chosen rate hardly varies.
-    let is_paced = points.a[0].workload.as_ref().is_some_and(|workload| workload.rate_iops.is_some());
+    let is_paced = points.a[0].load.workload().is_some_and(|workload| workload.rate_iops.is_some());
     let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
     all.push(change(points, ("bytes_per_s", "B/s"), speed_spread, &|point| {
         point.io.throughput_bytes_per_s.or(exact(point.io.bytes_per_s))

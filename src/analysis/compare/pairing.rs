@@ -20,29 +20,29 @@ type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
 
 /// Points that differ in any of these cannot be ranked.
 const WORK: [Aspect<PointReport>; 8] = [
-    ("phase", |point| point.phase.clone()),
+    ("phase", |point| Some(point.load.phase()?.to_string())),
     ("pattern", |point| {
-        let workload = point.workload.as_ref()?;
+        let workload = point.load.workload()?;
         Some(if workload.rw == Rw::RandMix {
             format!("randrw {}%", workload.rwmixread)
         } else {
             workload.rw.to_string()
         })
     }),
-    ("block size", |point| Some(show_size(point.workload.as_ref()?.bs))),
-    ("buffering", |point| Some(if point.workload.as_ref()?.buffered { "buffered" } else { "direct" }.to_owned())),
-    ("rate", |point| Some(format!("{} IOPS", point.workload.as_ref()?.rate_iops?))),
-    ("fdatasync", |point| Some(point.workload.as_ref()?.fdatasync?.to_string())),
-    ("file size", |point| Some(show_size(point.phase.as_ref().and(point.workload.as_ref()?.size)?))),
-    ("hog", |point| Some(point.workload.as_ref()?.hog.to_string())),
+    ("block size", |point| Some(show_size(point.load.workload()?.bs))),
+    ("buffering", |point| Some(if point.load.workload()?.buffered { "buffered" } else { "direct" }.to_owned())),
+    ("rate", |point| Some(format!("{} IOPS", point.load.workload()?.rate_iops?))),
+    ("fdatasync", |point| Some(point.load.workload()?.fdatasync?.to_string())),
+    ("file size", |point| Some(show_size(point.load.phase().and(point.load.workload()?.size)?))),
+    ("hog", |point| Some(point.load.workload()?.hog.to_string())),
 ];
 
 /// These may differ: they are what users compare.
 const MEANS: [Aspect<PointReport>; 8] = [
-    ("command", |point| point.workload.is_none().then(|| point.name.clone())),
-    ("target", |point| Some(point.workload.as_ref()?.target.clone())),
+    ("command", |point| point.load.is_command().then(|| point.name.clone())),
+    ("target", |point| Some(point.load.workload()?.target.clone())),
     ("engine", |point| {
-        let workload = point.workload.as_ref()?;
+        let workload = point.load.workload()?;
         Some(format!(
             "{}{}{}",
             workload.ioengine,
@@ -50,11 +50,11 @@ const MEANS: [Aspect<PointReport>; 8] = [
             ["", " iopoll"][usize::from(workload.iopoll)]
         ))
     }),
-    ("depth", |point| Some(point.workload.as_ref()?.iodepth.to_string())),
-    ("jobs", |point| Some(point.workload.as_ref()?.numjobs.to_string())),
-    ("workers' CPUs", |point| Some(show_cpus(point.workload.as_ref()?.io_cpus.as_ref()?))),
-    ("file system", |point| point.target.as_ref()?.filesystem.clone()),
-    ("driver", |point| Some(point.target.as_ref()?.device.drivers.join(" on "))),
+    ("depth", |point| Some(point.load.workload()?.iodepth.to_string())),
+    ("jobs", |point| Some(point.load.workload()?.numjobs.to_string())),
+    ("workers' CPUs", |point| Some(show_cpus(point.load.workload()?.io_cpus.as_ref()?))),
+    ("file system", |point| point.load.target()?.filesystem.clone()),
+    ("driver", |point| Some(point.load.target()?.device.drivers.join(" on "))),
 ];
 
 /// Hogs that never yield slow work that sleeps and wakes, and so change its cost.
@@ -80,7 +80,7 @@ fn agree(aspects: &[Aspect<PointReport>], a: &PointReport, b: &PointReport) -> u
 }
 
 fn is_like(a: &PointReport, b: &PointReport) -> bool {
-    a.workload.is_some() == b.workload.is_some() && agree(&WORK, a, b) == WORK.len()
+    a.load.is_command() == b.load.is_command() && agree(&WORK, a, b) == WORK.len()
 }
 
 fn measured(report: &Report) -> impl Iterator<Item = &PointReport> {

@@ -164,7 +164,7 @@ fn price_us(added: &[Added], on_hogs: Option<Estimate>, accounting: Accounting) 
 }
 
 pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceInterrupts> {
-    rounds.point.target.as_ref().filter(|target| !target.device.interrupts.is_empty())?;
+    rounds.point.load.target().filter(|target| !target.device.interrupts.is_empty())?;
     let (rates, cpus) = (added_per_s(rounds, |_| true), serving_cpus(rounds));
     let one_run = || rounds.evidence().mean(|pair| pair.rise(|window| per_s(window, DEVICE, |_| true)));
     let added: Vec<Added> = rounds.pairs.iter().filter_map(|pair| added(pair, &cpus, accounting)).collect();
@@ -173,7 +173,7 @@ pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceI
         per_s: estimate(rates.iter().map(|&(rate, _)| rate)).or_else(one_run),
         // A command's requests include those of its writeback, whose interrupts come later.
         per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops))))
-            .filter(|_| rounds.point.workload.is_some()),
+            .filter(|_| rounds.point.load.workload().is_some()),
         us_per_interrupt: price_us(&added, gaps_per_interrupt, accounting),
         cpus,
         gaps_per_interrupt,

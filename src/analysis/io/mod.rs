@@ -7,7 +7,7 @@ pub mod traffic;
 use self::traffic::Split;
 use super::estimates::{divide, estimate, ratio};
 use super::rounds::Rounds;
-use crate::model::{Audit, Histogram, Io, IoCounts, IoUnit, Latency, Role, TargetKind, Window};
+use crate::model::{Audit, Histogram, Io, IoCounts, IoUnit, Latency, Role, Window};
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -53,14 +53,14 @@ fn hogs_change(rounds: &Rounds<'_>) -> Option<f64> {
 pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
     let (main, alone, point) = (rounds.main(), &rounds.alone, rounds.point);
     let (whole_run, beside_main) = (audit(&rounds.all), audit(&main));
-    let disks = point.target.as_ref().and_then(|target| provenance::disk_counts(target, &beside_main));
+    let disks = point.load.target().and_then(|target| provenance::disk_counts(target, &beside_main));
     let device_ns = disks.map(|disks| disks.in_flight_ms as f64 * 1e6);
     // A command's requests and bytes are the kernel's counts, which a sandbox may not show.
-    let command = point.target.as_ref().filter(|target| target.kind == TargetKind::AllDisks);
+    let command = point.load.target().filter(|_| point.load.is_command());
     let (ops, is_known) = split.filter(|_| command.is_some()).map_or((sum(&main, |io| io.ops), true), Split::requests);
     let has_ops = is_known && command.is_none_or(|target| !target.device.disks.is_empty());
     let iops = divide(ops as f64 * 1e9, main.iter().map(|window| window.length_ns as f64).sum()).filter(|_| has_ops);
-    let own_target = point.target.as_ref().filter(|_| command.is_none());
+    let own_target = point.load.target().filter(|_| command.is_none());
     let has_bytes = command.is_none() || whole_run.process_read_bytes.is_some();
     Io {
         unit: if command.is_some() { IoUnit::DiskRequest } else { IoUnit::Operation },
@@ -94,7 +94,7 @@ pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
 
 /// Whether the load kept the rate that it was given. Each job can be one request short in each window, by its phase.
 pub fn rate_reached(rounds: &Rounds<'_>) -> bool {
-    let (main, Some(workload)) = (rounds.main(), &rounds.point.workload) else { return true };
+    let (main, Some(workload)) = (rounds.main(), rounds.point.load.workload()) else { return true };
     let seconds: f64 = main.iter().map(|window| window.length_ns as f64 / 1e9).sum();
     let done = sum(&main, |io| io.ops) + main.len() as u64 * u64::from(workload.numjobs);
     workload.rate_iops.is_none_or(|rate| done as f64 >= 0.95 * rate as f64 * seconds)

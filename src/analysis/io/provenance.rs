@@ -51,7 +51,7 @@ mod tests {
 
     /// Of 100 bytes read, as the process and the disks count them.
     fn judge(filesystem: &str, process: u64, disks: Option<u64>) -> Result<f64, Unproven> {
-        let on_disk = crate::measure::sim::stream(Workload::default()).target.unwrap();
+        let on_disk = crate::measure::sim::stream(Workload::default()).load.target().cloned().unwrap();
         let device = if disks.is_some() { on_disk.device.clone() } else { DeviceStack::default() };
         let disks = disks.map(|read_bytes| DiskCounts { read_bytes, ops: read_bytes, ..DiskCounts::default() });
         let audit = Audit { read_bytes: 100, process_read_bytes: Some(process), disks, ..Audit::default() };

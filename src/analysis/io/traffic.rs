@@ -3,7 +3,7 @@
 use crate::analysis::estimates::divide;
 use crate::analysis::rounds::Rounds;
 use crate::model::units::{KIB, MIB};
-use crate::model::{Foreign, StorageBytes, TargetKind, Traffic, Window};
+use crate::model::{Foreign, StorageBytes, Traffic, Window};
 
 /// Less foreign traffic than this is the usual background of logs and journals.
 const NOTICED_BYTES: u64 = MIB;
@@ -42,7 +42,7 @@ fn counts(traffic: &Traffic) -> [u64; 4] {
 
 impl Split {
     pub fn of(rounds: &Rounds<'_>) -> Option<Self> {
-        let is_command = rounds.point.target.as_ref()?.kind == TargetKind::AllDisks;
+        let is_command = rounds.point.load.target().map(|_| rounds.point.load.is_command())?;
         let (mut disks, mut own, mut named) = <(Traffic, StorageBytes, StorageBytes)>::default();
         let (mut seconds, mut sees_servers) = (0.0, true);
         for window in rounds.main().into_iter().chain(rounds.late().filter(|_| is_command)) {
@@ -69,7 +69,8 @@ impl Split {
         }
         // Metadata is written for a command or a phase by the journal's threads, and a write can need reads.
         let only_reads = own.written < NOTICED_BYTES && sees_servers;
-        let (extra, is_exact) = (disks.bytes.less(&own), only_reads && !is_command && rounds.point.phase.is_none());
+        let (extra, is_exact) =
+            (disks.bytes.less(&own), only_reads && !is_command && rounds.point.load.phase().is_none());
         let foreign = StorageBytes {
             read: if only_reads { extra.read } else { extra.read.min(named.read) },
             written: if is_exact { extra.written } else { extra.written.min(named.written) },

@@ -18,7 +18,7 @@ fn priced_disk(device: &DeviceStack) -> Option<String> {
 
 fn requests_per_io(point: &PointReport, disk: Option<&str>) -> Option<f64> {
     let (audit, disks) = (&point.io.audit, point.io.audit.disks?);
-    let is_counted = point.target.as_ref()?.device.disks.iter().map(String::as_str).eq(disk);
+    let is_counted = point.load.target()?.device.disks.iter().map(String::as_str).eq(disk);
     let share = divide((disks.read_bytes + disks.written_bytes) as f64, audit.read_bytes as f64)?;
     divide(disks.ops as f64, audit.ops as f64)
         .filter(|&each| each > 0.0 && is_counted && (share - 1.0).abs() <= OWN_TRAFFIC)
@@ -28,7 +28,7 @@ fn requests_per_io(point: &PointReport, disk: Option<&str>) -> Option<f64> {
 pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Option<ProbeDoubt>) {
     let point = &report.points[index];
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
-    let disk = point.target.as_ref().and_then(|target| priced_disk(&target.device));
+    let disk = point.load.target().and_then(|target| priced_disk(&target.device));
     let rounds = Rounds::of(record, index, &[]);
     let (cores, price_source) = price(&rounds, point, Accounting::detect(record)).unzip();
     let us_per_io = cores.zip(divide(1e6, iops)).map(|(cores, us)| cores.times(us));
@@ -134,7 +134,7 @@ mod tests {
     fn on_one_cpu(world: World) -> Record {
         let mut record = World { is_probe: true, ..world }.record(1);
         record.cpus = vec![0];
-        record.points[0].target.as_mut().unwrap().device.interrupts.clear();
+        record.points[0].load.requests_mut().target.device.interrupts.clear();
         record.windows.iter_mut().for_each(|window| (window.all_times, _) = (None, window.cpus.pop()));
         record
     }

@@ -82,7 +82,7 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let parts =
         less_timers(&loaded, &pacing, |row| row.pair.rise(|window| own_parts(rounds, window, accounting, scale)));
     let parts = parts.map(|cores| (cores.widened(in_ticks(accounting.irq_time)), PriceSource::Parts));
-    let mut layers = point.target.iter().flat_map(|target| &target.device.layers);
+    let mut layers = point.load.target().into_iter().flat_map(|target| &target.device.layers);
     let hogs_see_all = rounds.record.cpus.len() >= machine.online_cpu_count
         || layers.all(|layer| has_no_threads(&layer.kind))
         || machine.kernel_threads_visible && rounds.pairs.iter().all(|pair| elsewhere(rounds, pair.loaded).is_some());

@@ -16,11 +16,11 @@ pub struct Series {
 pub fn along(axis: Axis, points: &[Point]) -> Vec<Series> {
     let mut all: Vec<Series> = Vec::new();
     for (index, point) in points.iter().enumerate().filter(|(_, point)| point.skipped.is_none()) {
-        let Some((position, mut shared)) = point.workload.as_ref().map(|workload| workload.split(axis)) else {
+        let Some((position, mut shared)) = point.load.workload().map(|workload| workload.split(axis)) else {
             continue;
         };
         // `auto` changes engine with depth, and that is still one series.
-        if axis == Axis::Iodepth && point.engine.as_ref().is_some_and(|engine| engine.automatic) {
+        if axis == Axis::Iodepth && point.load.engine().is_some_and(|engine| engine.automatic) {
             shared.ioengine = EngineKind::Auto;
         }
         match all.iter_mut().find(|series| series.shared == shared) {

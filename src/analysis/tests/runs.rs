@@ -2,11 +2,12 @@
 
 use super::*;
 use crate::measure::sim::stream;
-use crate::model::{Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
+use crate::model::{Load, Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
 
 pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
-    let target = stream(Workload::default()).target.map(|disk| TargetFacts { kind: TargetKind::AllDisks, ..disk });
-    let point = Point { name: "backup".into(), target, io_cpus: vec![0, 1], ..Point::default() };
+    let disks =
+        TargetFacts { kind: TargetKind::AllDisks, ..stream(Workload::default()).load.target().cloned().unwrap() };
+    let point = Point { name: "backup".into(), load: Load::Command { disks }, io_cpus: vec![0, 1], ..Point::default() };
     World { program, lasts_s: Some(lasts_s), points: vec![(point, cost)], ..World::with(cost) }
 }
 
@@ -136,7 +137,8 @@ fn a_commands_rates_are_unknown_where_the_kernel_counts_nothing() {
         (io.iops.is_some(), io.bytes_per_s.is_some())
     };
     assert_eq!(known(&record), (true, true));
-    record.points[0].target.as_mut().unwrap().device.disks.clear();
+    let Load::Command { disks } = &mut record.points[0].load else { panic!() };
+    disks.device.disks.clear();
     assert_eq!(known(&record), (false, true));
     record.windows.iter_mut().for_each(|window| window.audit.process_read_bytes = None);
     assert_eq!(known(&record), (false, false));

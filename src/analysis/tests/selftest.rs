@@ -4,7 +4,8 @@ use super::*;
 use crate::model::{Kind, KnownLoad, Point, Record, Verdict};
 
 fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Record {
-    let point = Point { name: load.name(), known: Some(load), io_cpus: vec![0], ..Point::default() };
+    let point =
+        Point { name: load.name(), load: crate::model::Load::Known(load), io_cpus: vec![0], ..Point::default() };
     let mut world = World { points: vec![(point, cost)], ..World::with(cost) };
     change(&mut world);
     Record { kind: Kind::Selftest, ..world.record(0) }

@@ -18,7 +18,7 @@ pub fn sizes(target: &str, time: (f64, f64), cpu: (f64, f64)) -> Vec<(Point, Cos
 }
 
 pub fn record(kind: Kind, mut points: Vec<(Point, Cost)>, noise: f64, seed: u64) -> Record {
-    let names = distinctions(&points.iter().map(|(point, _)| point.workload.as_ref().unwrap()).collect::<Vec<_>>());
+    let names = distinctions(&points.iter().map(|(point, _)| point.load.workload().unwrap()).collect::<Vec<_>>());
     points.iter_mut().zip(names).for_each(|((point, _), name)| point.name = name);
     let world =
         World { runtime_s: 8 * points.len() as u64, points, noise, drift: 0.002, ..World::with(Cost::default()) };

@@ -75,12 +75,12 @@ fn a_disturbed_round_is_set_aside_and_counted() {
 #[test]
 fn doubts_about_the_load() {
     expect(World { from_device: 0.9, ..sound() }, |_| {}, &[ReadsNotFromDevice]);
-    expect(sound(), |record| record.points[0].target.as_mut().unwrap().in_memory = true, &[ReadsNotFromDevice]);
+    expect(sound(), |record| record.points[0].load.requests_mut().target.in_memory = true, &[ReadsNotFromDevice]);
     expect(with_workload(Workload { rate_iops: Some(30_000), ..Workload::default() }), |_| {}, &[RateNotReached]);
-    expect(sound(), |record| record.points[0].workload.as_mut().unwrap().iodepth = 8, &[DepthNotReached]);
+    expect(sound(), |record| record.points[0].load.requests_mut().workload.iodepth = 8, &[DepthNotReached]);
     let fallback = Some(Fallback { wanted: EngineKind::IoUring, reason: "x".into() });
     let fallen = EngineFacts { fallback, ..EngineFacts::default() };
-    expect(sound(), |record| record.points[0].engine = Some(fallen), &[FallbackEngine]);
+    expect(sound(), |record| record.points[0].load.requests_mut().engine = Some(fallen), &[FallbackEngine]);
     expect(sound(), |record| record.cpus = vec![0], &[InterruptsOnUnmeasuredCpu]);
     let on_worker = World::with(Cost { interrupts_on_worker: 0.6, ..mixed() });
     expect(on_worker.clone(), |_| {}, &[IrqTimeNotAccounted]);
@@ -103,7 +103,7 @@ fn doubts_about_the_hogs() {
 
 #[test]
 fn a_stack_that_ends_in_no_disk_proves_nothing() {
-    expect(sound(), |record| record.points[0].target.as_mut().unwrap().device.disks.clear(), &[ReadsUnverified]);
+    expect(sound(), |record| record.points[0].load.requests_mut().target.device.disks.clear(), &[ReadsUnverified]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Compares what the instrument measured with what the known loads cost.
 
 use crate::model::{
-    Estimate, KnownLoad, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning, WarningCode,
+    Estimate, KnownLoad, Load, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning,
+    WarningCode,
 };
 
 /// In cores. It allows for the timer interrupts that wake a burner, which are real but not part of its share.
@@ -115,11 +116,10 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
 pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning], wakeups: Option<WakeupCheck>) -> Selftest {
     let is_disturbed =
         warnings.iter().any(|warning| matches!(warning.code(), WarningCode::CpuThrottled | WarningCode::MachineBusy));
-    let cases = record
-        .points
-        .iter()
-        .zip(points)
-        .filter_map(|(point, report)| Some(judge_case(point.known?, report, is_disturbed)));
+    let cases = record.points.iter().zip(points).filter_map(|(point, report)| match point.load {
+        Load::Known(known) => Some(judge_case(known, report, is_disturbed)),
+        _ => None,
+    });
     let cases: Vec<SelftestCase> = cases.collect();
     let verdicts =
         cases.iter().map(|case| case.verdict).chain(wakeups.filter(|check| !check.ok).map(|_| Verdict::Fail));

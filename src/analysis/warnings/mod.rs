@@ -14,8 +14,8 @@ pub fn find(record: &Record, instrument: &Instrument, rounds: &[Rounds<'_>], poi
     let mut warnings = Vec::from_iter(of_run.map(|concern| Warning { concern, point: None }));
     for (index, (rounds, report)) in rounds.iter().zip(points).enumerate().filter(|(_, (_, p))| p.skipped.is_none()) {
         // A command asks for no rate and no depth, and nor does the default.
-        let workload = &report.workload.clone().unwrap_or_default();
-        let point = report.target.as_ref().map(|target| point::Point { rounds, report, workload, target, instrument });
+        let workload = &report.load.workload().cloned().unwrap_or_default();
+        let point = report.load.target().map(|target| point::Point { rounds, report, workload, target, instrument });
         let concerns = (runs::CHECKS.iter().map(|check| check(rounds, report, report.runs.as_ref()?)))
             .chain([foreign::cpu(report, record.cpus.len()), foreign::io(report)])
             .chain(point::CHECKS.iter().map(|check| check(point.as_ref()?)));

@@ -40,7 +40,7 @@ fn not_from_device(point: &Point<'_>) -> Option<Concern> {
     let Point { target, workload, .. } = point;
     let share = point.report.io.from_device_share;
     match share {
-        Some(_) if point.report.phase.is_some() && !point.report.io.is_cached() => return None,
+        Some(_) if point.report.load.phase().is_some() && !point.report.io.is_cached() => return None,
         Some(share) if share >= FROM_DEVICE_SHARE => return None,
         None if !target.has_holes => return None,
         _ => {}
@@ -57,19 +57,19 @@ fn not_from_device(point: &Point<'_>) -> Option<Concern> {
 }
 
 fn is_direct(point: &Point<'_>) -> bool {
-    point.report.workload.as_ref().is_some_and(|workload| !workload.buffered)
+    point.report.load.workload().is_some_and(|workload| !workload.buffered)
 }
 
 fn not_to_device(point: &Point<'_>) -> Option<Concern> {
     // A command's writes reach the disk after its counts are taken.
-    let audit = Some(point.report.io.audit).filter(|_| point.target.kind != TargetKind::AllDisks)?;
+    let audit = Some(point.report.io.audit).filter(|_| !point.report.load.is_command())?;
     let share =
         divide(provenance::disk_counts(point.target, &audit)?.written_bytes as f64, audit.written_bytes as f64)?;
     (share < TO_DEVICE_SHARE).then(|| Concern::WritesNotToDevice { share, is_direct: is_direct(point) })
 }
 
 fn unverified(point: &Point<'_>) -> Option<Concern> {
-    let target = Some(point.target).filter(|target| !target.has_holes && target.kind != TargetKind::AllDisks)?;
+    let target = Some(point.target).filter(|target| !target.has_holes && !point.report.load.is_command())?;
     let reason = provenance::from_device(target, &point.report.io.audit)?.err()?;
     let (filesystem, disks) = (target.filesystem.clone().unwrap_or_default(), target.device.disks.clone());
     Some(Concern::ReadsUnverified { reason, filesystem, disks })
@@ -103,7 +103,7 @@ fn depth(point: &Point<'_>) -> Option<Concern> {
 }
 
 fn fallback(point: &Point<'_>) -> Option<Concern> {
-    let fallback = point.report.engine.as_ref()?.fallback.clone()?;
+    let fallback = point.report.load.engine()?.fallback.clone()?;
     Some(Concern::FallbackEngine { fallback, used: point.workload.ioengine, iodepth: point.workload.iodepth })
 }
 

@@ -28,7 +28,7 @@ fn too_short(rounds: &Rounds<'_>, point: &PointReport, runs: &Runs) -> Option<Co
 
 fn cut_short(rounds: &Rounds<'_>, point: &PointReport, _: &Runs) -> Option<Concern> {
     // A phase with a limit of its own is meant to end that way.
-    (rounds.point.limit_ns.is_none() && rounds.all.iter().any(|window| window.cut_short))
+    (rounds.point.load.limit_ns().is_none() && rounds.all.iter().any(|window| window.cut_short))
         .then_some(Concern::CutShort { bytes: point.io.bytes, ops: point.io.ops })
 }
 

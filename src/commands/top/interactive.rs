@@ -116,7 +116,7 @@ pub fn run(mut top: Top) -> Result<()> {
             recv(lab.as_ref().map_or_else(never, Lab::samples)) -> sample => {
                 let Some((lab, experiment)) = lab.as_mut().zip(view.experiment.as_mut()) else { continue };
                 match sample {
-                    Ok(sample) => lab.take_in(sample, experiment),
+                    Ok(samples) => samples.into_iter().for_each(|sample| lab.take_in(sample, experiment)),
                     Err(_) => {
                         (experiment.reads, experiment.hogs) = (false, false);
                         view.message = lab.halt().map_or_else(|error| format!("{error:#}"), |()| "The run has ended.".to_owned());

@@ -1,35 +1,27 @@
 //! The reads and hogs of `top TARGET`. Each setting of the switches is a run of the one measurement loop.
 
 use std::path::PathBuf;
-use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
+use crate::commands::runner::Runner;
 use crate::commands::session::Session;
-use crate::commands::streams::{self, Targets};
-use crate::load::{Stop, Stopped, known};
-use crate::measure::{self, Sample, Subject};
+use crate::commands::setup::Resources;
+use crate::load::{Stop, Stopped};
+use crate::measure::Sample;
 use crate::model::units::SECOND_NS;
-use crate::model::{
-    Experiment, HogKind, Kind, KnownLoad, Output, Plan, Point, Record, SaveTo, Severity, Stream, Workload,
-};
+use crate::model::{Experiment, HogKind, KnownLoad, Output, Plan, Record, SaveTo, Severity, Stream, Work, Workload};
 use crate::store::{Destination, Form};
 use crate::{analysis, render};
 
 /// Nobody's disk is read for ever because a terminal was forgotten.
 const RUNTIME_NS: u64 = 400 * SECOND_NS;
 
-struct Running {
-    stop: Stop,
-    sampler: JoinHandle<Result<()>>,
-    samples: Receiver<Sample>,
-}
-
 pub struct Lab {
     target: Option<PathBuf>,
-    targets: Targets,
-    running: Option<Running>,
+    resources: Resources,
+    running: Option<(Runner, Stop)>,
     /// Of the latest run that had reads.
     record: Option<Record>,
     save: Option<SaveTo>,
@@ -38,25 +30,24 @@ pub struct Lab {
 impl Lab {
     /// Opens the target, and fills it if it is scratch, while errors can still be read.
     pub fn open(stream: Stream, save: Option<SaveTo>, stop: &Stop) -> Result<(Self, Experiment)> {
-        let (plan, output) = (Plan::new(HogKind::None, RUNTIME_NS), Output { save: save.clone(), ..Output::default() });
-        let mut session = Session::with_stop(plan, output, stream.target.as_deref(), stop.clone())?;
-        let mut targets = Targets::default();
-        let points = streams::prepare_on(&mut session, std::slice::from_ref(&stream), &mut targets)?;
-        let target = points.iter().find_map(|(point, _)| Some(point.target.as_ref()?.path.clone())).unwrap_or_default();
+        let plan = Plan::new(Work::stream(stream.clone()), HogKind::None, RUNTIME_NS);
+        let mut session = Session::new(plan, Output { save: save.clone(), ..Output::default() }, stop.clone())?;
+        let mut resources = Resources::default();
+        let points = resources.set_up_watched(&mut session)?;
+        let target = points.iter().find_map(|(point, _)| Some(point.load.target()?.path.clone())).unwrap_or_default();
         let experiment = Experiment { workload: Workload { target, ..stream.workload }, ..Experiment::default() };
-        Ok((Self { target: stream.target, targets, running: None, record: None, save }, experiment))
+        Ok((Self { target: stream.target, resources, running: None, record: None, save }, experiment))
     }
 
-    pub fn samples(&self) -> Receiver<Sample> {
-        self.running.as_ref().map_or_else(crossbeam_channel::never, |running| running.samples.clone())
+    pub fn samples(&self) -> Receiver<Vec<Sample>> {
+        self.running.as_ref().map_or_else(crossbeam_channel::never, |(runner, _)| runner.samples.clone())
     }
 
     /// Ends the run, if there is one, and says why it failed if it had.
     pub fn halt(&mut self) -> Result<()> {
-        let Some(running) = self.running.take() else { return Ok(()) };
-        running.stop.request();
-        let ended = running.sampler.join().ok().context("the sampler ended unexpectedly")?;
-        ended.or_else(|error| if error.is::<Stopped>() { Ok(()) } else { Err(error) })
+        let Some((runner, stop)) = self.running.take() else { return Ok(()) };
+        stop.request();
+        runner.finish().or_else(|error| if error.is::<Stopped>() { Ok(()) } else { Err(error) })
     }
 
     /// Starts afresh with the experiment's switches and workload.
@@ -67,22 +58,13 @@ impl Lab {
             return Ok(());
         }
         let (hog, stop) = (if experiment.hogs { HogKind::Count } else { HogKind::None }, Stop::default());
-        let mut session = Session::with_stop(Plan::new(hog, RUNTIME_NS), Output::default(), [], stop.clone())?;
-        let points = if experiment.reads {
-            let stream =
-                Stream { target: self.target.clone(), workload: Workload { hog, ..experiment.workload.clone() } };
-            streams::start_workers(&mut session, &[stream], &mut self.targets)?
-        } else {
-            session.start_hogs()?;
-            let load = Box::new(known::spawn(KnownLoad::None, &session.cpus, &stop)?);
-            vec![(Point::default(), Subject::new(load, Default::default()))]
-        };
-        let (record, schedule, mut machine) = session.begin(Kind::Measure, points);
+        let stream = Stream { target: self.target.clone(), workload: Workload { hog, ..experiment.workload.clone() } };
+        let work = if experiment.reads { Work::stream(stream) } else { Work::Known(&[KnownLoad::None]) };
+        let mut session = Session::new(Plan::new(work, hog, RUNTIME_NS), Output::default(), stop.clone())?;
+        let points = self.resources.set_up(&mut session)?;
+        let (record, schedule, machine) = session.begin(points);
         self.record = if experiment.reads { Some(record) } else { self.record.take() };
-        let (deliver, samples) = crossbeam_channel::unbounded();
-        let sample = move || measure::run(&mut machine, &schedule, |sample| _ = deliver.send(sample), || false);
-        let sampler = std::thread::Builder::new().name("iotoll-sampler".into()).spawn(sample)?;
-        self.running = Some(Running { stop, sampler, samples });
+        self.running = Some((Runner::start(machine, schedule, |_| true)?, stop));
         Ok(())
     }
 

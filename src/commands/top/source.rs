@@ -1,12 +1,11 @@
 //! One activity for each interval, from the machine or from copies of /proc.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::Top;
-use crate::host::{Host, Reading};
+use crate::host::{Counters, Host, Part, Reading, Served};
 use crate::load::Stop;
 use crate::model::Activity;
 use crate::sys::clock::now_ns;
@@ -15,13 +14,13 @@ pub struct Source {
     host: Host,
     stop: Stop,
     interval_ns: u64,
-    cpus_only: bool,
+    part: Part,
     /// The rest of a replay.
     copies: Option<std::vec::IntoIter<Reading>>,
     /// A replay is paced only for somebody who is watching.
     waits: bool,
-    served: BTreeMap<String, Vec<String>>,
-    last: (u64, Reading),
+    served: Served,
+    counters: Counters,
 }
 
 impl Source {
@@ -33,15 +32,19 @@ impl Source {
             })
         });
         let mut copies = copies.collect::<Result<Vec<_>>>()?.into_iter();
+        let part = if cpus_only { Part::Cpus } else { Part::All };
+        let served = if is_live && !cpus_only { host.disks_by_interrupt() } else { Served::new() };
+        let (mut counters, start_ns) = (Counters::default(), now_ns());
+        counters.advance(copies.next().unwrap_or_else(|| host.reading(part, &served)), start_ns, &served);
         Ok(Self {
-            served: if is_live && !cpus_only { host.disks_by_interrupt() } else { BTreeMap::new() },
-            last: (now_ns(), copies.next().unwrap_or_else(|| host.reading(cpus_only))),
+            served,
+            counters,
             copies: (!is_live).then_some(copies),
             waits: is_live || top.format.is_none(),
             interval_ns: top.interval_ns,
             host,
             stop,
-            cpus_only,
+            part,
         })
     }
 }
@@ -50,15 +53,12 @@ impl Iterator for Source {
     type Item = Activity;
 
     fn next(&mut self) -> Option<Activity> {
-        let wait_ns = (self.last.0 + self.interval_ns).saturating_sub(now_ns());
-        self.stop.sleep(Duration::from_nanos(if self.waits { wait_ns } else { 0 })).ok()?;
-        let at_ns = now_ns();
-        let (interval_ns, reading) = match &mut self.copies {
-            Some(copies) => (self.interval_ns, copies.next()?),
-            None => (at_ns - self.last.0, self.host.reading(self.cpus_only)),
+        let due_ns = self.counters.last_ns + self.interval_ns;
+        self.stop.sleep(Duration::from_nanos(if self.waits { due_ns.saturating_sub(now_ns()) } else { 0 })).ok()?;
+        let (at_ns, reading) = match &mut self.copies {
+            Some(copies) => (due_ns, copies.next()?),
+            None => (now_ns(), self.host.reading(self.part, &self.served)),
         };
-        let activity = reading.since(&self.last.1, interval_ns as f64 / 1e9, &self.served);
-        self.last = (at_ns, reading);
-        Some(activity)
+        Some(self.counters.advance(reading, at_ns, &self.served))
     }
 }

@@ -3,6 +3,7 @@
 mod connections;
 mod names;
 mod placement;
+mod rings;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::connections::Connections;
 use self::placement::Locator;
+pub use self::rings::RingThreads;
 use self::table::{ReadClock, Table, Used};
 use super::Host;
 use crate::model::{Cpu, Family, TaskTimes};

@@ -21,7 +21,7 @@ pub use self::signals::Relay;
 use self::streams::Input;
 use self::tree::Tree;
 pub use self::victim::{SUBCOMMAND as KEEPER_SUBCOMMAND, Victim, serve as serve_keeper};
-use super::{Load, Meanwhile, Stop, Tally, Usage};
+use super::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::{CannotRun, Cpu, Exit, Wrapped};
 
 pub struct Wrapper {
@@ -66,7 +66,7 @@ impl Wrapper {
     }
 }
 
-impl Load for Wrapper {
+impl Generator for Wrapper {
     fn is_command(&self) -> bool {
         true
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Phase, drop_cache};
+use super::{PhaseWork, drop_cache};
 use crate::load::pool::Gate;
 use crate::load::{Tally, Target};
-use crate::model::{Rw, Workload};
+use crate::model::{Phase, Rw, Workload};
 use crate::sys::memory::Buffers;
 
 /// What a phase needs of the file before each pass.
@@ -29,15 +29,15 @@ pub struct Pass<'a> {
 }
 
 pub fn phase(
-    test: &'static str,
+    test: Phase,
     target: &Target,
     workload: Workload,
     start: Start,
     pass: fn(Pass<'_>) -> io::Result<()>,
-) -> Result<Phase> {
+) -> Result<PhaseWork> {
     let file = Arc::new(target.open_for(&Workload { rw: Rw::Write, ..workload.clone() })?);
     let (same_file, settings) = (Arc::clone(&file), workload.clone());
-    Ok(Phase {
+    Ok(PhaseWork {
         test,
         workload,
         reset: Arc::new(move |_| match start {

@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 
-use super::Phase;
+use super::PhaseWork;
 use super::big_file::{Pass, Start, phase, read_blocks, write_blocks};
 use crate::load::Target;
-use crate::model::{Rw, Workload};
+use crate::model::{Phase, Rw, Workload};
 
 pub const BLOCK_BYTES: u64 = 8192;
 /// The percentage of seeks that only read. The others also write their block back.
@@ -18,16 +18,16 @@ const SEEKS: u64 = 8192;
 /// The buffer under the per-character phases is that of C's stdio.
 const STDIO_BYTES: u64 = 4096;
 
-pub fn phases(target: &Target, base: &Workload, seekers: u32) -> Result<Vec<Phase>> {
+pub fn phases(target: &Target, base: &Workload, seekers: u32) -> Result<Vec<PhaseWork>> {
     let of = |rw, bs| Workload { rw, bs, ..base.clone() };
     let seeking = Workload { numjobs: seekers, rwmixread: SEEKS_THAT_READ, ..of(Rw::RandMix, BLOCK_BYTES) };
     Ok(vec![
-        phase("write_char", target, of(Rw::Write, 1), Start::Empty, write_characters)?,
-        phase("write_block", target, of(Rw::Write, BLOCK_BYTES), Start::Empty, write_blocks)?,
-        phase("rewrite", target, of(Rw::Read, BLOCK_BYTES), Start::Uncached, rewrite)?,
-        phase("read_char", target, of(Rw::Read, 1), Start::Uncached, read_characters)?,
-        phase("read_block", target, of(Rw::Read, BLOCK_BYTES), Start::Uncached, read_blocks)?,
-        phase("seek", target, seeking, Start::Uncached, seek)?,
+        phase(Phase::WriteChar, target, of(Rw::Write, 1), Start::Empty, write_characters)?,
+        phase(Phase::WriteBlock, target, of(Rw::Write, BLOCK_BYTES), Start::Empty, write_blocks)?,
+        phase(Phase::Rewrite, target, of(Rw::Read, BLOCK_BYTES), Start::Uncached, rewrite)?,
+        phase(Phase::ReadChar, target, of(Rw::Read, 1), Start::Uncached, read_characters)?,
+        phase(Phase::ReadBlock, target, of(Rw::Read, BLOCK_BYTES), Start::Uncached, read_blocks)?,
+        phase(Phase::Seek, target, seeking, Start::Uncached, seek)?,
     ])
 }
 

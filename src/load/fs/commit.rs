@@ -38,7 +38,8 @@ pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) ->
     };
     let mut pool = WorkerPool::default();
     pool.spawn(cpus.to_vec(), stop, move || {
-        let job: Job = Box::new(move |gate, _| commit(gate).map_err(|error| super::failure("commit", &error)));
+        let job: Job =
+            Box::new(move |gate, _| commit(gate).map_err(|error| super::failure(crate::model::Phase::Commit, &error)));
         Ok((job, ()))
     })?;
     Ok(pool)

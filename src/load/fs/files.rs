@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::area::{FILES_PER_DIRECTORY, Side};
-use super::{Area, Phase, drop_cache};
+use super::{Area, PhaseWork, drop_cache};
 use crate::load::Tally;
 use crate::load::pool::Gate;
 use crate::model::units::SECOND_NS;
-use crate::model::{Rw, Workload};
+use crate::model::{Phase, Rw, Workload};
 use crate::sys::clock::now_ns;
 use crate::sys::file::write_back;
 
@@ -43,11 +43,11 @@ pub fn affordable_count(area: &Area, file_bytes: u64) -> io::Result<u64> {
 }
 
 /// `base.bs` is the size of each file.
-pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
+pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<PhaseWork> {
     let tree = Arc::new(Tree::new(area, count, base.bs));
     let phase = |test, rw, uncached: bool, repeats, work: Work| {
         let (tree, same_tree) = (Arc::clone(&tree), Arc::clone(&tree));
-        Phase {
+        PhaseWork {
             test,
             workload: Workload { rw, ..base.clone() },
             reset: Arc::new(move |gate| if uncached { same_tree.drop_caches(gate) } else { Ok(()) }),
@@ -56,11 +56,11 @@ pub fn phases(area: Area, count: u64, base: &Workload) -> Vec<Phase> {
         }
     };
     vec![
-        phase("create", Rw::Write, false, false, Tree::create),
-        phase("stat", Rw::Read, false, true, Tree::stat),
-        phase("read", Rw::Read, true, false, Tree::read),
-        phase("copy", Rw::Write, true, false, Tree::copy),
-        phase("delete", Rw::Write, false, false, Tree::delete),
+        phase(Phase::Create, Rw::Write, false, false, Tree::create),
+        phase(Phase::Stat, Rw::Read, false, true, Tree::stat),
+        phase(Phase::Read, Rw::Read, true, false, Tree::read),
+        phase(Phase::Copy, Rw::Write, true, false, Tree::copy),
+        phase(Phase::Delete, Rw::Write, false, false, Tree::delete),
     ]
 }
 

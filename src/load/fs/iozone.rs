@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::Phase;
+use super::PhaseWork;
 use super::big_file::{Start, phase, read_blocks, write_blocks};
 use crate::load::Target;
-use crate::model::{Rw, Workload};
+use crate::model::{Phase, Rw, Workload};
 
 /// As in Iozone, a read follows its write with the cache as that left it.
-pub fn phases(target: &Target, cells: &[Workload]) -> Result<Vec<Phase>> {
+pub fn phases(target: &Target, cells: &[Workload]) -> Result<Vec<PhaseWork>> {
     let both = |cell: &Workload| {
-        let write = phase("write", target, Workload { rw: Rw::Write, ..cell.clone() }, Start::Empty, write_blocks);
-        [write, phase("read", target, Workload { rw: Rw::Read, ..cell.clone() }, Start::AsItIs, read_blocks)]
+        let write = phase(Phase::Write, target, Workload { rw: Rw::Write, ..cell.clone() }, Start::Empty, write_blocks);
+        [write, phase(Phase::Read, target, Workload { rw: Rw::Read, ..cell.clone() }, Start::AsItIs, read_blocks)]
     };
     cells.iter().flat_map(both).collect()
 }

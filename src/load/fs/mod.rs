@@ -14,9 +14,9 @@ use anyhow::{Result, anyhow};
 
 pub use self::area::{Area, FILES_PER_DIRECTORY, clear_abandoned};
 use super::pool::{Gate, Job};
-use super::{Load, Meanwhile, Stop, Tally, Usage, WorkerPool};
+use super::{Generator, Meanwhile, Stop, Tally, Usage, WorkerPool};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Cpu, Workload};
+use crate::model::{Cpu, Phase, Workload};
 use crate::sys::clock::now_ns;
 
 /// A phase that can be repeated is, until it has lasted long enough to measure.
@@ -25,9 +25,8 @@ const SHORTEST_NS: u64 = 700 * MILLISECOND_NS;
 type Reset = Arc<dyn Fn(&Gate) -> std::io::Result<()> + Send + Sync>;
 type Pass = Arc<dyn Fn(&Gate, &mut Tally) -> std::io::Result<()> + Send + Sync>;
 
-pub struct Phase {
-    /// What kind of work it is, as the JSON names it.
-    pub test: &'static str,
+pub struct PhaseWork {
+    pub test: Phase,
     pub workload: Workload,
     /// Brings the files to the state that a pass starts from. Only between repeated passes is it measured.
     reset: Reset,
@@ -36,7 +35,7 @@ pub struct Phase {
     repeats: bool,
 }
 
-fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
+fn failure(test: Phase, error: &std::io::Error) -> anyhow::Error {
     let remedy = match error.raw_os_error() {
         Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "free some space, or ask for less",
         Some(libc::EINVAL) => "if the file system refuses O_DIRECT, leave out --direct",
@@ -45,8 +44,8 @@ fn failure(test: &str, error: &std::io::Error) -> anyhow::Error {
     anyhow!("the {test} phase failed: {error}; {remedy}")
 }
 
-impl Phase {
-    pub fn spawn(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Load>> {
+impl PhaseWork {
+    pub fn spawn(&self, cpus: &[Cpu], stop: &Stop) -> Result<Box<dyn Generator>> {
         let (mut pool, test, repeats) = (WorkerPool::default(), self.test, self.repeats);
         for job in 0..self.workload.numjobs {
             let (reset, pass) = (Arc::clone(&self.reset), Arc::clone(&self.pass));
@@ -68,15 +67,15 @@ impl Phase {
                 Ok((job, ()))
             })?;
         }
-        Ok(Box::new(Hired { pool }))
+        Ok(Box::new(Resetting { pool }))
     }
 }
 
-struct Hired {
+struct Resetting {
     pool: WorkerPool,
 }
 
-impl Load for Hired {
+impl Generator for Resetting {
     fn prepare(&mut self, stop: &Stop, meanwhile: Meanwhile<'_>) -> Result<()> {
         self.pool.start(true)?;
         self.pool.finish(stop, meanwhile).map(drop)
@@ -92,6 +91,10 @@ impl Load for Hired {
 
     fn at_edge(&mut self, counting: bool) -> Option<Usage> {
         self.pool.at_edge(counting)
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        self.pool.cpu_ns()
     }
 
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {

@@ -312,7 +312,7 @@ impl Machine for Sim<'_> {
             return Ok(Tally { audit, exit: (*left_ns == 0).then(Exit::default), ..Tally::default() });
         }
         let counted_ns = opened.as_ref().map_or(std::mem::take(counted_ns), |(at_ns, _)| *now_ns - at_ns);
-        let (Point { workload: Some(workload), .. }, cost) = &self.world.points[point] else {
+        let (Point { load: Load::Stream(Requests { workload, .. }), .. }, cost) = &self.world.points[point] else {
             return Ok(Tally::default());
         };
         let beats = |ns: u64| (speed * cost.iops * ns as f64 / 1e9).round() as u64;

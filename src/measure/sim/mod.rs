@@ -111,19 +111,13 @@ pub fn stream(workload: Workload) -> Point {
     let (path, size) =
         (if workload.target.is_empty() { "/data".to_owned() } else { workload.target.clone() }, 256 * MIB);
     let ioengine = if workload.ioengine == EngineKind::Auto { EngineKind::Psync } else { workload.ioengine };
+    let (name, workload) = (workload.name(), Workload { target: path.clone(), size: Some(size), ioengine, ..workload });
+    let (kind, filesystem) = (TargetKind::Scratch, Some("ext4".into()));
+    let target =
+        TargetFacts { path, kind, size, filesystem, in_memory: false, has_holes: false, is_uncounted: false, device };
     Point {
-        name: workload.name(),
-        workload: Some(Workload { target: path.clone(), size: Some(size), ioengine, ..workload }),
-        target: Some(TargetFacts {
-            path,
-            kind: TargetKind::Scratch,
-            size,
-            filesystem: Some("ext4".into()),
-            in_memory: false,
-            has_holes: false,
-            is_uncounted: false,
-            device,
-        }),
+        name,
+        load: Load::Stream(Requests { workload, target, engine: None }),
         io_cpus: vec![0],
         ..Point::default()
     }
@@ -171,7 +165,7 @@ impl World {
         let wakeups =
             Some(Wakeups { count: 100, delay_ns: if self.speed_beside_hogs < 0.5 { 100_000_000 } else { 400_000 } });
         let has_hogs = self.victim_s.is_none()
-            && points.iter().any(|point| point.workload.as_ref().is_none_or(|w| w.hog != HogKind::None));
+            && points.iter().any(|point| point.load.workload().is_none_or(|w| w.hog != HogKind::None));
         let mut record = Record {
             kind: if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure },
             iotoll_version: "0".into(),

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Block, Document, HeatMap, StackedBar};
+use super::{Block, Cell, Document, HeatMap, StackedBar, Table};
 
 fn bars(bars: &[StackedBar]) -> Markup {
     let mut names: Vec<&str> = Vec::new();
@@ -48,14 +48,20 @@ fn block(block: &Block) -> Markup {
         @match block {
             Block::Verdict(text) => p.verdict { (text) },
             Block::Heading(text) => h2 { (text) },
-            Block::Text(text) => p { (text) },
+            Block::Text(style, text) => p.strong[!style.is_plain()] { (text) },
+            Block::Field(style, label, text) => p.field.strong[!style.is_plain()] { span { (label.trim()) } span { (text) } },
+            Block::Gap | Block::Sketch(_) => {},
             Block::Warnings(all) => ul.warnings { @for text in all { li { (text) } } },
-            Block::Table(rows) => .scroll { table {
+            Block::Table(Table { columns, rows }) => .scroll { table {
                 @for (index, row) in rows.iter().enumerate() {
-                    tr { @for cell in row { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
+                    tr { @for (Cell(_, text), kind) in row.iter().zip(columns.chars()) {
+                        @if index == 0 { th.figure[kind == '>'] { (text) } }
+                        @else if kind == '>' { td.figure { (text.trim()) } }
+                        @else { td { (text) } }
+                    } }
                 }
             } },
-            Block::Preformatted(text) => pre { (text) },
+            Block::Preformatted(text) => pre { (anstream::adapter::strip_str(text)) },
             Block::Bars(all) => (bars(all)),
             Block::Chart(chart) => (chart.draw()),
             Block::HeatMap(map) => (heat_map(map)),

@@ -1,64 +1,128 @@
-//! Documents, built once from a result or a comparison and then written as HTML or Markdown.
+//! A document is built once, and then written as text, Markdown or HTML.
 
-mod chart;
-mod comparison;
+pub mod chart;
 mod html;
 mod markdown;
-mod plots;
-mod result;
-mod status;
+mod text;
 
-pub use self::comparison::build as of_comparison;
-pub use self::result::build as of_result;
-pub use self::status::build as of_status;
-use super::page::percent;
-use crate::model::Estimate;
+use anstyle::Style;
 
+use super::format::PLAIN;
+
+#[derive(Default)]
 pub struct Document {
+    /// Text has none.
     title: String,
     blocks: Vec<Block>,
 }
 
-/// All text is plain. Each writer escapes it in its own way.
-enum Block {
+/// Names from outside go in as they are. Each writer escapes them in its own way.
+pub enum Block {
     Verdict(String),
     Heading(String),
-    Text(String),
+    Text(Style, String),
+    /// A label, padded to its column, and a fact.
+    Field(Style, String, String),
     Warnings(Vec<String>),
-    /// The first row is the heading, and the first column names each row.
-    Table(Vec<Vec<String>>),
+    Table(Table),
+    /// Lines that are laid out, and may be painted. They hold nothing from outside.
     Preformatted(String),
+    /// These two are only for text.
+    Gap,
+    Sketch(Table),
     /// These three have a table or text beside them, and so only HTML draws them.
     Bars(Vec<StackedBar>),
     Chart(chart::Chart),
     HeatMap(HeatMap),
 }
 
-fn cores(estimate: Option<Estimate>) -> String {
-    estimate.map_or("unknown".to_owned(), percent)
+pub struct Cell(pub Style, pub String);
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self(PLAIN, text.into())
+    }
 }
 
-fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Block {
-    Block::Table([heading.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect())
+pub struct Table {
+    /// A character for each column: `>` for figures, `<` for words, which may wrap, and `=` for what must not.
+    columns: String,
+    /// The first is the heading.
+    rows: Vec<Vec<Cell>>,
 }
 
-struct StackedBar {
-    name: String,
-    figure: String,
+impl Table {
+    pub fn new(columns: &str, heading: impl IntoIterator<Item: Into<Cell>>) -> Self {
+        Self { columns: columns.to_owned(), rows: Vec::new() }.with([heading])
+    }
+
+    pub fn with(mut self, rows: impl IntoIterator<Item: IntoIterator<Item: Into<Cell>>>) -> Self {
+        self.rows.extend(rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()));
+        self
+    }
+}
+
+pub struct StackedBar {
+    pub name: String,
+    pub figure: String,
     /// Each part's name, and its share of the full width.
-    parts: Vec<(&'static str, f64)>,
+    pub parts: Vec<(&'static str, f64)>,
 }
 
 /// Its text, and its heat from 0 to 1.
-type Cell = (String, f64);
+type HeatCell = (String, f64);
 
-struct HeatMap {
-    title: String,
-    columns: Vec<String>,
-    rows: Vec<(String, Vec<Option<Cell>>)>,
+pub struct HeatMap {
+    pub title: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<(String, Vec<Option<HeatCell>>)>,
 }
 
 impl Document {
+    pub fn titled(title: String) -> Self {
+        Self { title, blocks: Vec::new() }
+    }
+
+    pub fn add(&mut self, blocks: impl IntoIterator<Item = Block>) {
+        self.blocks.extend(blocks);
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        match self.blocks.last_mut() {
+            Some(Block::Preformatted(lines)) => lines.extend(["\n", line.as_ref().trim_end()]),
+            _ => self.blocks.push(Block::Preformatted(line.as_ref().trim_end().to_owned())),
+        }
+    }
+
+    pub fn gap(&mut self) {
+        self.blocks.push(Block::Gap);
+    }
+
+    pub fn wrapped(&mut self, style: Style, text: &str) {
+        self.blocks.push(Block::Text(style, text.to_owned()));
+    }
+
+    pub fn hanging(&mut self, style: Style, label: &str, text: &str) {
+        self.blocks.push(Block::Field(style, label.to_owned(), text.to_owned()));
+    }
+
+    /// All of these labels share one column.
+    pub fn field(&mut self, label: &str, text: &str) {
+        self.hanging(PLAIN, &format!("{label:<14}"), text);
+    }
+
+    pub fn table(&mut self, table: Table) {
+        self.blocks.push(Block::Table(table));
+    }
+
+    pub fn warnings(&mut self, all: Vec<String>) {
+        self.blocks.extend((!all.is_empty()).then_some(Block::Warnings(all)));
+    }
+
+    pub fn text(&self) -> String {
+        text::write(self)
+    }
+
     pub fn html(&self) -> String {
         html::write(self)
     }

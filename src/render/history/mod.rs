@@ -4,13 +4,13 @@ pub mod csv;
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::page::{self, Page, STRONG, WARNING, count, with_margin};
+use super::document::{Document, Table};
+use super::format::{PLAIN, count, with_margin};
 use crate::model::units::{show_bytes, show_number};
 use crate::model::{CpuSplit, DiskTotals, History, ProbeOutcome, Span};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
-const NAME_WIDTH: usize = 20;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// RFC 3339, in UTC.
@@ -34,70 +34,61 @@ fn sparkline(values: &[Option<f64>]) -> String {
 }
 
 /// One row, unless its quantity was never known.
-fn series(page: &mut Page, past: &History, name: &str, show: fn(f64) -> String, value: impl Fn(&Span) -> Option<f64>) {
+fn series(
+    past: &History,
+    name: &str,
+    show: fn(f64) -> String,
+    value: impl Fn(&Span) -> Option<f64>,
+) -> Option<[String; 4]> {
     let (mut steps, mut sum, mut known_s) = (Vec::new(), 0.0, 0.0);
     for (span, value) in past.samples.iter().filter_map(|span| Some((span, value(span)?))) {
         steps.resize(((span.time_s - past.samples[0].time_s) / past.step_s) as usize, None);
         steps.push(Some(value));
         (sum, known_s) = (sum + value * span.sampled_s, known_s + span.sampled_s);
     }
-    if known_s > 0.0 {
-        let (mean, peak) = (show(sum / known_s), show(peak(&steps)));
-        page.row(&format!("  {name}"), NAME_WIDTH, &format!("{mean:>10}{peak:>11}  {}", sparkline(&steps)));
-    }
+    (known_s > 0.0).then(|| [format!("  {name}"), show(sum / known_s), show(peak(&steps)), sparkline(&steps)])
 }
 
-fn heading(page: &mut Page, name: &str, [first, second]: [&str; 2]) {
-    page.gap();
-    page.row(name, NAME_WIDTH, &page::paint(STRONG, &format!("{first:>10}{second:>11}")));
-}
-
-fn write_samples(page: &mut Page, past: &History) {
-    let percent = |value| format!("{value:.1}%");
-    heading(page, "All CPUs", ["mean", "peak"]);
-    for (at, (mode, _)) in CpuSplit::default().modes().into_iter().enumerate() {
-        series(page, past, mode, percent, |span| Some(span.cpu?.modes()[at].1));
-    }
+fn write_samples(page: &mut Document, past: &History) {
+    let write = |page: &mut Document, name: &str, rows: &[Option<[String; 4]>]| {
+        page.gap();
+        page.table(Table::new("<>>=", [name, "mean", "peak", ""]).with(rows.iter().flatten().cloned()));
+    };
+    let modes = CpuSplit::default().modes().into_iter().enumerate();
+    let modes = modes.map(|(at, (mode, _))| {
+        series(past, mode, |value| format!("{value:.1}%"), |span| Some(span.cpu?.modes()[at].1))
+    });
+    write(page, "All CPUs", &Vec::from_iter(modes));
     for (disk, totals) in past.disks() {
-        heading(page, disk, ["mean", "peak"]);
-        let mut rate = |name, show, total: fn(&DiskTotals) -> f64| {
-            series(page, past, name, show, |span| Some(span.rate(disk, total)))
-        };
-        rate("reads/s", show_number, |disk| disk.reads);
-        rate("writes/s", show_number, |disk| disk.writes);
-        rate("bytes/s", show_bytes, |disk| disk.read_bytes + disk.written_bytes);
-        if totals.interrupts.is_some() {
-            rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0));
-        }
-        if let Some(cpu_s) = totals.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0) {
-            rate("not covered/s", show_bytes, |disk| disk.uncovered_bytes);
-            series(
-                page,
-                past,
-                "estimated cores",
-                |cores| format!("{cores:.3}"),
-                |span| Some(span.estimate(disk)?.value),
-            );
-            page.line(format!("  Its covered reads took an estimated {} s of CPU.", with_margin(cpu_s)));
-        }
+        let rate =
+            |name, show, total: fn(&DiskTotals) -> f64| series(past, name, show, |span| Some(span.rate(disk, total)));
+        let cpu_s = totals.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0);
+        let rows = [
+            rate("reads/s", show_number, |disk| disk.reads),
+            rate("writes/s", show_number, |disk| disk.writes),
+            rate("bytes/s", show_bytes, |disk| disk.read_bytes + disk.written_bytes),
+            totals.interrupts.and(rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0))),
+            cpu_s.and(rate("not covered/s", show_bytes, |disk| disk.uncovered_bytes)),
+            series(past, "estimated cores", |cores| format!("{cores:.3}"), |span| Some(span.estimate(disk)?.value)),
+        ];
+        write(page, disk, &rows);
+        cpu_s.into_iter().for_each(|cpu_s| {
+            page.line(format!("  Its covered reads took an estimated {} s of CPU.", with_margin(cpu_s)))
+        });
     }
 }
 
-fn write_costs(page: &mut Page, past: &History) {
+fn write_costs(page: &mut Document, past: &History) {
     for (target, points) in past.costs() {
         page.gap();
-        page.wrapped(page::PLAIN, &format!("CPU per I/O on {target}, in µs, less steal"));
-        page.row("", NAME_WIDTH, &page::paint(STRONG, &format!("{:>6}{:>15}", "probes", "latest")));
-        for (point, costs) in points {
+        page.wrapped(PLAIN, &format!("CPU per I/O on {target}, in µs, less steal"));
+        let rows = points.into_iter().map(|(point, costs)| {
             let recent: Vec<_> =
                 costs[costs.len().saturating_sub(STEPS)..].iter().map(|(_, cost)| Some(cost.value)).collect();
             let latest = with_margin(costs[costs.len() - 1].1);
-            page.row(
-                &format!("  {point}"),
-                NAME_WIDTH,
-                &format!("{:>6}{latest:>15}  {}", costs.len(), sparkline(&recent)),
-            );
-        }
+            [format!("  {point}"), costs.len().to_string(), latest, sparkline(&recent)]
+        });
+        page.table(Table::new("<>>=", ["", "probes", "latest", ""]).with(rows));
     }
     page.gap();
     if !past.probes.is_empty() {
@@ -111,13 +102,13 @@ fn write_costs(page: &mut Page, past: &History) {
 
 /// With `each_probe`, only the probes, one by one.
 pub fn text(past: &History, each_probe: bool) -> String {
-    let mut page = Page::default();
+    let mut page = Document::default();
     match (past.samples.first(), past.samples.last()) {
         _ if each_probe && past.probes.is_empty() => page.line("No probes in this time. See --since."),
         _ if each_probe => {
             for probe in &past.probes {
                 let label = format!("{:>5}  {}  ", probe.id.unwrap_or(0), show_time(probe.time_s));
-                page.hanging(page::PLAIN, &label, &probe.to_string());
+                page.hanging(PLAIN, &label, &probe.to_string());
             }
         }
         (Some(first), Some(last)) => {
@@ -128,9 +119,8 @@ pub fn text(past: &History, each_probe: bool) -> String {
         }
         _ => page.line("No samples in this time. See --since."),
     }
-    page.gap();
-    past.shifts.iter().for_each(|shift| page.hanging(WARNING, "! ", &format!("{}: {shift}", show_time(shift.time_s))));
-    page.finish()
+    page.warnings(past.shifts.iter().map(|shift| format!("{}: {shift}", show_time(shift.time_s))).collect());
+    page.text()
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 mod panels;
 
 use super::bar::{self, Bar, RULER};
+use super::format::{STRONG, WARNING, count, paint};
 use super::ledger::verdict;
-use super::page::{STRONG, WARNING, count, paint};
 use crate::model::units::show_size;
 use crate::model::{Activity, Experiment, View};
 

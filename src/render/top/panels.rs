@@ -5,7 +5,7 @@ use super::fit;
 use crate::model::units::{KIB, MIB, show_cpus, show_number};
 use crate::model::{Activity, CpuSplit};
 use crate::render::bar::{Bar, style_of};
-use crate::render::page::{STRONG, paint};
+use crate::render::format::{STRONG, paint};
 
 /// A CPU's number, and a bar at half the usual scale.
 const CPU_WIDTH: usize = 33;

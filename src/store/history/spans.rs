@@ -46,17 +46,16 @@ pub fn with<T>(
     let (samples, disks) = (samples.query_map(range, sample)?, disks.query_map(range, disk)?);
     process_results(samples, |samples| {
         process_results(disks, |disks| {
-            let mut disks = disks.peekable();
-            let steps = samples.coalesce(|a, b| match a.0 == b.0 {
-                true => Ok((a.0, std::array::from_fn(|at| a.1[at] + b.1[at]))),
-                false => Err((a, b)),
-            });
-            work(&mut steps.map(|(time_s, sums)| {
-                let mut span = span(time_s, sums);
+            let (mut samples, mut disks) = (samples.peekable(), disks.peekable());
+            work(&mut std::iter::from_fn(|| {
+                let (time_s, first) = samples.next()?;
+                let rest = samples.peeking_take_while(|row| row.0 == time_s);
+                let mut span =
+                    span(time_s, rest.fold(first, |sums, row| std::array::from_fn(|at| sums[at] + row.1[at])));
                 for (_, name, totals) in disks.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
                     span.disks.entry(name).and_modify(|sum| *sum = sum.plus(&totals)).or_insert(totals);
                 }
-                span
+                Some(span)
             }))
         })
     })?

@@ -12,7 +12,7 @@ use crate::analysis::tests::{mixed, sweep};
 use crate::analysis::{analyse, compare};
 use crate::measure::sim::World;
 use crate::model::{Kind, Program};
-use crate::render::{self, document};
+use crate::render::{self, pages};
 use crate::seeded::config;
 
 const WORDS: [&str; 22] = [
@@ -113,14 +113,19 @@ fn damaged(seed: u64) -> (String, &'static Record) {
 fn assert_shows_only_numbers(record: &Record, other: &Record) {
     let (report, mut csv) = (analyse(record), Vec::new());
     render::csv::write(&mut csv, &report).unwrap();
-    let page = document::of_result(&report, record);
+    let page = pages::of_result(&report, record);
     let mut forms = vec![format!("{report:?}"), render::text(&report, true), page.html(), page.markdown()];
     forms.push(String::from_utf8(csv).unwrap());
     let both = [("a".to_owned(), record.clone()), ("b".to_owned(), other.clone())];
     for (a, b) in [(&both[..1], &both[1..]), (&both[1..], &both[..])] {
         let Ok(comparison) = compare(a, b, 0.08, Some(0.1)) else { continue };
-        let page = document::of_comparison(&comparison);
-        forms.extend([format!("{comparison:?}"), render::compare::text(&comparison), page.html(), page.markdown()]);
+        let page = render::compare::document(&comparison);
+        forms.extend([
+            format!("{comparison:?}"),
+            render::compare::document(&comparison).text(),
+            page.html(),
+            page.markdown(),
+        ]);
     }
     for line in forms.iter().flat_map(|form| form.lines()) {
         assert!(!line.split(|c: char| !c.is_ascii_alphabetic()).any(|word| matches!(word, "NaN" | "inf")), "{line}");

@@ -20,7 +20,7 @@ fn magnitude(value: &Value) -> f64 {
 pub fn check(record: &Record) -> Result<()> {
     ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
     ensure!(record.cpus.is_sorted_by(|a, b| a < b), "its CPUs are not in order");
-    ensure!(record.points.iter().all(|point| point.workload.as_ref().is_none_or(|w| w.bs > 0)), "a block size is 0");
+    ensure!(record.points.iter().all(|point| point.load.workload().is_none_or(|w| w.bs > 0)), "a block size is 0");
     let latencies = record.points.iter().map(|point| json!([point.loaded_latency, point.alone_latency]));
     let mut sum: f64 = latencies.chain([json!(record.fs)]).map(|counts| magnitude(&counts)).sum();
     for (index, window) in record.windows.iter().enumerate() {

@@ -1,19 +1,19 @@
-//! `iotoll fs`: file-system workloads, with the toll of each phase.
+//! The phases of the file-system suites.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::session::Session;
-use super::watchdog::Watchdog;
-use super::{console, limits, streams, targets};
-use crate::load::fs::{self, Area, Phase, bonnie, commit, files, iozone};
-use crate::load::{Load, Stalled, Stop, Target};
+use super::{Points, streams};
+use crate::commands::session::Session;
+use crate::commands::watchdog::Watchdog;
+use crate::commands::{console, limits, targets};
+use crate::load::fs::{self, Area, PhaseWork, bonnie, commit, files, iozone};
+use crate::load::{Generator, Stop, Target};
 use crate::measure::Subject;
 use crate::model::units::{KIB, MIB, SECOND_NS, show_size};
 use crate::model::{
-    EngineKind, FsFacts, FsWork, Kind, Outcome, Output, Plan, Point, Rw, Stream, Suite, TargetFacts, UsageError,
-    Workload,
+    EngineKind, FsFacts, FsWork, Load, Phase, Point, Requests, Rw, Stream, Suite, TargetFacts, UsageError, Workload,
 };
 
 const LOG_BYTES: u64 = 16 * MIB;
@@ -29,23 +29,26 @@ struct Place {
 }
 
 impl Place {
-    fn point(&self, session: &Session, test: &str, workload: &Workload) -> Result<Point> {
+    fn point(&self, session: &Session, phase: Phase, workload: &Workload) -> Result<Point> {
+        let requests = Requests { workload: workload.clone(), target: self.facts.clone(), engine: None };
+        // The files have to go anyway, so their deletion may as well be measured to its end.
+        // No limit, as the largest number that every reader of JSON keeps exact.
+        let limit_ns = (phase == Phase::Delete).then_some((1 << 53) - 1);
         Ok(Point {
-            name: test.replace('_', " "),
-            phase: Some(test.to_owned()),
-            workload: Some(workload.clone()),
-            target: Some(self.facts.clone()),
+            name: phase.to_string().replace('_', " "),
+            load: Load::Phase { phase, requests, limit_ns },
             ..session.place(None, workload.numjobs as usize, &self.facts.device.disks)?
         })
     }
 
-    fn with_load(&self, point: Point, load: Box<dyn Load>) -> (Point, Subject) {
-        let flushes = point.workload.as_ref().is_some_and(|workload| workload.rw.writes()) || point.name == "rewrite";
+    fn with_load(&self, point: Point, load: Box<dyn Generator>) -> (Point, Subject) {
+        let flushes = point.load.workload().is_some_and(|workload| workload.rw.writes())
+            || point.load.phase() == Some(Phase::Rewrite);
         (point, Subject { load, device: self.facts.device.clone(), target: self.facts.path.clone(), flushes })
     }
 
-    fn spawn(&self, session: &Session, phases: &[Phase]) -> Result<Vec<(Point, Subject)>> {
-        let spawn = |phase: &Phase| {
+    fn spawn(&self, session: &Session, phases: &[PhaseWork]) -> Result<Points> {
+        let spawn = |phase: &PhaseWork| {
             let point = self.point(session, phase.test, &phase.workload)?;
             let load = phase.spawn(&point.io_cpus, &session.stop).map_err(limits::explain)?;
             Ok(self.with_load(point, load))
@@ -87,35 +90,15 @@ fn needs(work: &FsWork) -> (Suite, u64) {
     }
 }
 
-pub fn run(directory: Option<&Path>, work: FsWork, plan: Plan, output: Output) -> Result<Outcome> {
-    let (suite, bytes) = needs(&work);
-    let base = Workload {
-        ioengine: EngineKind::Psync,
-        buffered: true,
-        hog: plan.hog,
-        size: Some(bytes),
-        ..Workload::default()
-    };
-    let mut session = Session::new(plan, output, [])?;
-    let (mut clearing, watchdog) = (None, session.watchdog.clone());
-    let set_up = || set_up(&mut session, directory, work, base, (suite, bytes), &mut clearing);
-    let (place, points) = watchdog.watch(targets::name(directory), set_up)?;
-    let outcome = session.run(Kind::Fs, points);
-    // Closing or removing a file there would hang too. The next run clears what is left.
-    if outcome.as_ref().is_err_and(|error| error.is::<Stalled>()) {
-        std::mem::forget((place, clearing));
-    }
-    outcome
+#[derive(Default)]
+pub struct Scratch {
+    file: Option<Target>,
+    directory: Option<Clearing>,
 }
 
-fn set_up(
-    session: &mut Session,
-    directory: Option<&Path>,
-    work: FsWork,
-    base: Workload,
-    (suite, bytes): (Suite, u64),
-    clearing: &mut Option<Clearing>,
-) -> Result<(Place, Vec<(Point, Subject)>)> {
+pub fn set_up(session: &mut Session, directory: Option<&Path>, work: FsWork, scratch: &mut Scratch) -> Result<Points> {
+    let ((suite, bytes), hog) = (needs(&work), session.plan.hog);
+    let base = Workload { ioengine: EngineKind::Psync, buffered: true, hog, size: Some(bytes), ..Workload::default() };
     if let Some(path) = directory.filter(|path| path.exists() && !path.is_dir()) {
         bail!(UsageError(format!(
             "{} is not a directory; fs needs one, and writes only files of its own",
@@ -132,7 +115,7 @@ fn set_up(
     let facts = targets::describe(&session.host, &target);
     let place = Place { base: Workload { target: facts.path.clone(), ..base }, target, facts };
     let max_p99_ns = if let FsWork::Commit { max_p99_ns, .. } = work { max_p99_ns } else { None };
-    session.plan.fs = Some(FsFacts { suite, space: place.target.space(), max_p99_ns });
+    session.fs = Some(FsFacts { suite, space: place.target.space(), max_p99_ns });
     if place.facts.in_memory {
         session.check_memory("the scratch files", bytes, "their size or number")?;
     }
@@ -150,51 +133,44 @@ fn set_up(
             let failed =
                 |error| anyhow!("cannot make a scratch directory in {}: {error}; name another", place.facts.path);
             let area = Area::create(place.target.path()).map_err(failed)?;
-            *clearing = Some(Clearing(area.clone(), session.stop.clone(), Watchdog::new(session.stop.clone(), 0, 1)));
+            scratch.directory =
+                Some(Clearing(area.clone(), session.stop.clone(), Watchdog::new(session.stop.clone(), 0, 1)));
             let count = count.map_or_else(|| files::affordable_count(&area, file_bytes), Ok).map_err(failed)?;
             // Two trees, with their directories.
             place.target.check_inodes(2 * (count + count.div_ceil(fs::FILES_PER_DIRECTORY)))?;
             let base = Workload { bs: file_bytes, size: Some(count * file_bytes), ..place.base.clone() };
-            let mut points = place.spawn(session, &files::phases(area, count, &base))?;
-            // The files have to go anyway, so their deletion may as well be measured to its end.
-            // No limit, as the largest number that every reader of JSON keeps exact.
-            points.last_mut().into_iter().for_each(|(delete, _)| delete.limit_ns = Some((1 << 53) - 1));
-            points
+            place.spawn(session, &files::phases(area, count, &base))?
         }
         FsWork::Commit { entry_bytes, .. } => {
             let workload = Workload { rw: Rw::Write, bs: entry_bytes, fdatasync: Some(1), ..place.base.clone() };
-            let point = place.point(session, "commit", &workload)?;
+            let point = place.point(session, Phase::Commit, &workload)?;
             let pool = commit::spawn(&place.target, &workload, &point.io_cpus, &session.stop)?;
             vec![place.with_load(point, Box::new(pool))]
         }
     };
-    Ok((place, points))
+    scratch.file = Some(place.target);
+    Ok(points)
 }
 
 /// Bonnie's block and seek phases again, with direct I/O: behind the page cache, a depth would not reach the disk.
-fn at_depths(session: &mut Session, place: &Place, size: u64, depths: &[u32]) -> Result<Vec<(Point, Subject)>> {
-    let tests = [("write_block", Rw::Write), ("read_block", Rw::Read), ("seek", Rw::RandMix)];
+fn at_depths(session: &mut Session, place: &Place, size: u64, depths: &[u32]) -> Result<Points> {
+    let tests = [(Phase::WriteBlock, Rw::Write), (Phase::ReadBlock, Rw::Read), (Phase::Seek, Rw::RandMix)];
     let stream = |iodepth, rw| {
         let (bs, rwmixread, size) = (bonnie::BLOCK_BYTES, bonnie::SEEKS_THAT_READ, Some(size.min(DEPTH_FILE_BYTES)));
         let workload = Workload { rw, bs, iodepth, rwmixread, size, hog: place.base.hog, ..Workload::default() };
         Stream { target: Some(place.target.path().to_owned()), workload }
     };
     let streams: Vec<Stream> = depths.iter().flat_map(|&depth| tests.map(|(_, rw)| stream(depth, rw))).collect();
-    let mut points = streams::start_workers(session, &streams, &mut Default::default())?;
-    for (((point, _), (test, _)), stream) in points.iter_mut().zip(tests.iter().cycle()).zip(&streams) {
-        point.name = format!("{} at depth {}", test.replace('_', " "), stream.workload.iodepth);
-        (point.phase, point.limit_ns) = (Some((*test).to_owned()), Some(DEPTH_PHASE_NS));
+    let mut points = streams::set_up(session, &streams, &mut Default::default())?;
+    for ((point, _), &(phase, _)) in points.iter_mut().zip(tests.iter().cycle()) {
+        let Load::Stream(requests) = std::mem::take(&mut point.load) else { unreachable!("they are all streams") };
+        point.name = format!("{} at depth {}", phase.to_string().replace('_', " "), requests.workload.iodepth);
+        point.load = Load::Phase { phase, requests, limit_ns: Some(DEPTH_PHASE_NS) };
     }
     Ok(points)
 }
 
-fn matrix(
-    session: &Session,
-    place: &Place,
-    sizes: &[u64],
-    records: &[u64],
-    direct: bool,
-) -> Result<Vec<(Point, Subject)>> {
+fn matrix(session: &Session, place: &Place, sizes: &[u64], records: &[u64], direct: bool) -> Result<Points> {
     let cell = |size: u64, bs: u64| Workload { bs, size: Some(size), buffered: !direct, ..place.base.clone() };
     let rows =
         sizes.iter().flat_map(|&size| records.iter().filter(move |&&bs| bs <= size).map(move |&bs| cell(size, bs)));

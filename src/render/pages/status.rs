@@ -1,12 +1,12 @@
 //! The daemon's status page.
 
-use super::chart::{Axis, Chart};
-use super::{Block, Document, StackedBar, table};
 use crate::model::units::{show_bytes, show_number};
 use crate::model::{Coverage, CpuSplit, DiskStatus, Estimate, History, Latest, Span, TargetStatus};
 use crate::render::bar::{self, Bar};
+use crate::render::document::chart::{Axis, Chart};
+use crate::render::document::{Block, Document, StackedBar, Table};
+use crate::render::format::{PLAIN, percent, with_margin};
 use crate::render::history::{show_seconds, show_time};
-use crate::render::page::{percent, with_margin};
 
 /// As many as a chart has colours for.
 const MAX_SERIES: usize = 6;
@@ -47,7 +47,7 @@ fn cpu_blocks(split: &CpuSplit) -> [Block; 2] {
         [("Sys", split.sys), ("Intr", split.intr), ("User", split.user), ("Nice", split.nice), ("Steal", split.steal)];
     let (parts, figure) =
         (parts.map(|(name, percent)| (name, percent / 100.0)).into(), format!("{:.1}%", 100.0 - split.idle));
-    let symbols = anstream::adapter::strip_str(&Bar::systat(split).painted()).to_string();
+    let symbols = Bar::systat(split).painted();
     [
         Block::Bars(vec![StackedBar { name: "CPU".to_owned(), figure, parts }]),
         Block::Preformatted(format!("{}\n{}\n{symbols}", bar::figures(split), bar::RULER)),
@@ -71,7 +71,7 @@ fn disk_table(disks: &[DiskStatus]) -> Block {
             estimate.model_age_s.map(show_seconds).unwrap_or_default(),
         ]
     });
-    table(heading, rows)
+    Block::Table(Table::new("=>>>>>>>>", heading).with(rows))
 }
 
 fn target_blocks(target: &TargetStatus, now_s: i64) -> Vec<Block> {
@@ -82,17 +82,21 @@ fn target_blocks(target: &TargetStatus, now_s: i64) -> Vec<Block> {
         Some([probe.point.to_string(), with_margin(cost), steal, show_seconds(now_s - probe.time_s)])
     });
     blocks.extend(
-        (!target.points.is_empty()).then(|| table(["Reads", "µs of CPU per I/O", "Steal, apart", "Age"], rows)),
+        (!target.points.is_empty()).then(|| {
+            Block::Table(Table::new("=>>>", ["Reads", "µs of CPU per I/O", "Steal, apart", "Age"]).with(rows))
+        }),
     );
     let counts = target.counts.iter().filter(|count| count.count > 0).map(|count| {
         let reason = count.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         format!("{} {}{reason}", count.count, count.outcome).replace('_', " ")
     });
     let counts = counts.collect::<Vec<_>>().join(", ");
-    blocks
-        .push(Block::Text(format!("Since the daemon started: {}.", if counts.is_empty() { "none" } else { &counts })));
+    blocks.push(Block::Text(
+        PLAIN,
+        format!("Since the daemon started: {}.", if counts.is_empty() { "none" } else { &counts }),
+    ));
     blocks.extend(
-        target.last_probe.iter().map(|last| Block::Text(format!("Last, at {}: {last}", show_time(last.time_s)))),
+        target.last_probe.iter().map(|last| Block::Text(PLAIN, format!("Last, at {}: {last}", show_time(last.time_s)))),
     );
     blocks
 }
@@ -176,7 +180,7 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     blocks.push(disk_table(&latest.disks));
     let note = "An estimate is the disk's cost model applied to its reads, as a share of one CPU. Its range \
                 includes assumed errors of the model. It leaves out writes and steal.";
-    blocks.push(Block::Text(note.to_owned()));
+    blocks.push(Block::Text(PLAIN, note.to_owned()));
     blocks.extend(latest.targets.iter().flat_map(|target| target_blocks(target, now_s)));
     if let Ok([hour, week]) = past {
         blocks.extend(Plots { past: hour, now_s }.blocks("The last hour"));
@@ -184,7 +188,9 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
             blocks.extend(Plots { past: week, now_s }.blocks("The last week"));
         }
     }
-    Document { title: format!("iotoll daemon, at {}", show_time(now_s)), blocks }
+    let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
+    page.add(blocks);
+    page
 }
 
 #[cfg(test)]

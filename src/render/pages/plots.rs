@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::chart::{Axis, Chart};
-use super::{Block, HeatMap, StackedBar, cores};
 use crate::model::units::{MIB, show_micros, show_number, show_size};
-use crate::model::{Axis as Setting, Estimate, Histogram, Point, PointReport, Report, Toll, distinctions};
+use crate::model::{Axis as Setting, Estimate, Histogram, Phase, Point, PointReport, Report, Toll, distinctions};
 use crate::render::bar::toll_parts;
+use crate::render::document::chart::{Axis, Chart};
+use crate::render::document::{Block, HeatMap, StackedBar};
+use crate::render::format::{PLAIN, percent};
 use crate::render::fs;
 
 fn exactly(value: f64) -> Estimate {
@@ -22,6 +23,7 @@ const LINEAR: Axis = Axis { base: None, label: tick };
 
 /// Both on one scale: the involved CPUs.
 pub fn accounted_against_true(toll: &Toll, cpus: usize) -> Block {
+    let cores = |estimate: Option<Estimate>| estimate.map_or("unknown".to_owned(), percent);
     let accounted = toll.shown.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
     let parts = toll_parts(toll, cpus).map(|(_, name, percent)| (name, percent / 100.0));
     Block::Bars(vec![
@@ -78,15 +80,16 @@ pub fn latency(point: &Point) -> Option<Block> {
 /// Curves along the first setting that the points vary in.
 pub fn curves(report: &Report) -> Vec<Block> {
     let ran: Vec<&PointReport> =
-        report.points.iter().filter(|point| point.rounds > 0 && point.workload.is_some()).collect();
-    let split = |setting| ran.iter().flat_map(|point| &point.workload).map(move |workload| workload.split(setting));
+        report.points.iter().filter(|point| point.rounds > 0 && point.load.workload().is_some()).collect();
+    let split =
+        |setting| ran.iter().flat_map(|point| point.load.workload()).map(move |workload| workload.split(setting));
     let varies = |&setting: &Setting| split(setting).map(|(position, _)| position).collect::<BTreeSet<_>>().len() > 1;
     let Some(setting) = [Setting::Bs, Setting::Iodepth, Setting::Numjobs].into_iter().find(varies) else {
         return Vec::new();
     };
     let (positions, mut shared): (Vec<u64>, Vec<_>) = split(setting).unzip();
     for (workload, point) in shared.iter_mut().zip(&ran) {
-        if point.engine.as_ref().is_some_and(|engine| engine.automatic) {
+        if point.load.engine().is_some_and(|engine| engine.automatic) {
             workload.ioengine = crate::model::EngineKind::Auto;
         }
     }
@@ -118,14 +121,17 @@ pub fn curves(report: &Report) -> Vec<Block> {
     ];
     let is_unresolved = |toll: &Toll| !toll.us_per_io.is_some_and(|cost| cost.is_positive());
     let remark = ran.iter().flat_map(|point| &point.toll).any(is_unresolved).then(|| {
-        Block::Text("Costs that cannot be told from zero are not drawn. The table below has their bounds.".to_owned())
+        Block::Text(
+            PLAIN,
+            "Costs that cannot be told from zero are not drawn. The table below has their bounds.".to_owned(),
+        )
     });
     charts.into_iter().chain([remark]).flatten().collect()
 }
 
 /// Shaded by speed, in proportion to the fastest cell of the same test.
-pub fn iozone(report: &Report, test: &str) -> Block {
-    let cells = report.points.iter().filter(|point| point.phase.as_deref() == Some(test));
+pub fn iozone(report: &Report, test: Phase) -> Block {
+    let cells = report.points.iter().filter(|point| point.load.phase() == Some(test));
     let cells: BTreeMap<(u64, u64), &PointReport> = cells.map(|point| (fs::shape(point), point)).collect();
     let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = cells.keys().copied().unzip();
     let fastest = cells.values().filter_map(|point| fs::mib_per_s(point)).fold(f64::MIN_POSITIVE, f64::max);

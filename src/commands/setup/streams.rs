@@ -1,22 +1,22 @@
-//! Turns workloads into points that are ready to run.
+//! Streams of requests.
 
-use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::session::Session;
-use super::{console, limits, targets};
+use super::Points;
+use crate::commands::session::Session;
+use crate::commands::{console, limits, targets};
 use crate::load::{Target, WorkerPool, stream};
 use crate::measure::Subject;
 use crate::model::units::show_size;
-use crate::model::{Point, Stream, TargetFacts, TargetKind, Workload, distinctions};
+use crate::model::{Load, Point, Requests, Stream, TargetFacts, TargetKind, Workload, distinctions};
 
 /// A point on its way to being ready, or the reason why it cannot run.
 struct Draft<'a> {
     stream: &'a Stream,
-    workload: Workload,
+    requests: Requests,
     point: Point,
     pool: Result<WorkerPool>,
 }
@@ -24,22 +24,8 @@ struct Draft<'a> {
 /// Targets that are open, by the path that was asked for.
 pub type Targets = BTreeMap<Option<PathBuf>, (Target, TargetFacts)>;
 
-pub fn prepare(session: &mut Session, streams: &[Stream]) -> Result<Vec<(Point, Subject)>> {
-    prepare_on(session, streams, &mut Targets::new())
-}
-
-/// Ends the process if a target does not answer.
-pub fn prepare_on(session: &mut Session, streams: &[Stream], targets: &mut Targets) -> Result<Vec<(Point, Subject)>> {
-    let names: BTreeSet<String> = streams.iter().map(|stream| targets::name(stream.target.as_deref())).collect();
-    session.watchdog.clone().watch(Vec::from_iter(names).join(" or "), || start_workers(session, streams, targets))
-}
-
 /// A point that cannot run is skipped, with its reason, unless none can: then that reason is the error.
-pub fn start_workers(
-    session: &mut Session,
-    streams: &[Stream],
-    targets: &mut Targets,
-) -> Result<Vec<(Point, Subject)>> {
+pub fn set_up(session: &mut Session, streams: &[Stream], targets: &mut Targets) -> Result<Points> {
     let filled: Vec<Option<PathBuf>> = targets.keys().cloned().collect();
     let mut drafts = Vec::new();
     for stream in streams {
@@ -54,25 +40,26 @@ pub fn start_workers(
         let (target, facts) = &targets[&stream.target];
         let size = Some(target.region_bytes(&stream.workload));
         let mut workload = Workload { target: facts.path.clone(), size, ..stream.workload.clone() };
-        let placed = session.place(stream.workload.io_cpus.as_deref(), threads, &facts.device.disks)?;
-        let mut point = Point { target: Some(facts.clone()), ..placed };
-        let checked = stream::choose_engine(&mut workload).and_then(|engine| {
-            point.engine = Some(engine);
+        let point = session.place(stream.workload.io_cpus.as_deref(), threads, &facts.device.disks)?;
+        let mut engine = None;
+        let checked = stream::choose_engine(&mut workload).and_then(|chosen| {
+            engine = Some(chosen);
             target.check(&workload, targets::alignment(&session.host, target))?;
             check_polling(session, &workload, facts)
         });
-        drafts.push(Draft { stream, workload, point, pool: checked.map(|()| WorkerPool::default()) });
+        let requests = Requests { workload, target: facts.clone(), engine };
+        drafts.push(Draft { stream, requests, point, pool: checked.map(|()| WorkerPool::default()) });
     }
     drafts = any_can_run(drafts)?;
     let buffer_bytes =
-        drafts.iter().filter(|draft| draft.pool.is_ok()).map(|draft| draft.workload.buffer_bytes()).sum();
+        drafts.iter().filter(|draft| draft.pool.is_ok()).map(|draft| draft.requests.workload.buffer_bytes()).sum();
     session.check_memory("the I/O buffers", buffer_bytes, "--bs, --iodepth or --numjobs")?;
     for (path, (target, facts)) in
         targets.iter().filter(|(path, (target, _))| target.kind() == TargetKind::Scratch && !filled.contains(path))
     {
         let users = drafts.iter().filter(|draft| draft.pool.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
-        if let Some(buffered) = users.map(|draft| draft.workload.buffered).min() {
+        if let Some(buffered) = users.map(|draft| draft.requests.workload.buffered).min() {
             if facts.in_memory {
                 session.check_memory("the scratch file", facts.size, "--size")?;
             }
@@ -83,14 +70,15 @@ pub fn start_workers(
     session.start_hogs()?;
     for draft in drafts.iter_mut().filter(|draft| draft.pool.is_ok()) {
         let (target, _) = &targets[&draft.stream.target];
-        let spawned = stream::spawn(target, &draft.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
+        let spawned =
+            stream::spawn(target, &draft.requests.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
         draft.pool = spawned.map_err(limits::explain).map(|(pool, features)| {
-            draft.point.engine.get_or_insert_default().features = features;
+            draft.requests.engine.get_or_insert_default().features = features;
             pool
         });
         session.stop.check()?;
     }
-    let names = distinctions(&drafts.iter().map(|draft| &draft.workload).collect::<Vec<_>>());
+    let names = distinctions(&drafts.iter().map(|draft| &draft.requests.workload).collect::<Vec<_>>());
     Ok(any_can_run(drafts)?.into_iter().zip(names).map(|(draft, name)| draft.finish(name)).collect())
 }
 
@@ -114,11 +102,11 @@ fn check_polling(session: &Session, workload: &Workload, facts: &TargetFacts) ->
 
 impl Draft<'_> {
     fn finish(self, name: String) -> (Point, Subject) {
-        let name = if name.is_empty() { self.workload.name() } else { name };
+        let Requests { workload, target, .. } = &self.requests;
+        let name = if name.is_empty() { workload.name() } else { name };
         let skipped = self.pool.as_ref().err().map(|error| format!("{error:#}"));
-        let device = self.point.target.as_ref().map(|target| target.device.clone()).unwrap_or_default();
-        let (target, flushes) = (self.workload.target.clone(), self.workload.rw.writes());
-        let point = Point { name, workload: Some(self.workload), skipped, ..self.point };
+        let (device, target, flushes) = (target.device.clone(), workload.target.clone(), workload.rw.writes());
+        let point = Point { name, load: Load::Stream(self.requests), skipped, ..self.point };
         (point, Subject { load: Box::new(self.pool.unwrap_or_default()), device, target, flushes })
     }
 }

@@ -1,0 +1,84 @@
+//! A result as a document: the verdict first, and the evidence after it.
+
+use super::plots;
+use crate::model::units::show_cpus;
+use crate::model::{Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
+use crate::render::document::{Block, Document, Table};
+use crate::render::format::{PLAIN, count, percent, with_margin};
+use crate::render::{doctor, ledger, measure, result, run, selftest, target};
+
+fn verdict(report: &Report) -> String {
+    let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
+    let by_value = |a: &Estimate, b: &Estimate| a.value.total_cmp(&b.value);
+    let (least, most) = (tolls().min_by(by_value), tolls().max_by(by_value));
+    let cheapest = report.sweep.as_ref().and_then(|sweep| sweep.cheapest);
+    let overheads = report
+        .latency
+        .iter()
+        .flatten()
+        .filter_map(|entry| Some(format!("{} µs for {}", with_margin(entry.overhead_us?), entry.name)));
+    match (&report.points[..], &report.selftest, least.zip(most)) {
+        (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
+        _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
+        ([point @ PointReport { toll: Some(_), runs: Some(runs), load: Load::Command { .. }, .. }], ..) => {
+            format!("CPU time: {}", run::cpu_time(point, runs))
+        }
+        ([point @ PointReport { toll: Some(toll), .. }], ..) => {
+            format!("True overhead: {}", ledger::verdict(point, toll))
+        }
+        ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
+        (points, _, Some((least, most))) => {
+            let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
+            format!("True overhead from {} to {} of one CPU{best}", percent(least), percent(most))
+        }
+        _ => "No toll was measured".to_owned(),
+    }
+}
+
+fn setting(report: &Report, record: &Record) -> Table {
+    let mut targets: Vec<String> =
+        report.points.iter().flat_map(|point| point.load.target()).map(target::describe).collect();
+    targets.dedup();
+    let rows = [
+        ("Command line", record.command_line.join(" ")),
+        ("Started", record.started.clone()),
+        ("Target", targets.join("; ")),
+        ("Host", report.machine.hostname.clone().unwrap_or_default()),
+        ("System", report.machine.os.clone().unwrap_or_default()),
+        ("Machine", doctor::describe(&report.machine)),
+        ("Measured CPUs", show_cpus(&record.cpus)),
+        ("iotoll", record.iotoll_version.clone()),
+    ];
+    let known = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    Table::new("=<", ["Item", "Value"]).with(known.map(|(name, value)| [name.to_owned(), value]))
+}
+
+pub fn build(report: &Report, record: &Record) -> Document {
+    let single = report.points.first().filter(|_| report.points.len() == 1);
+    let toll = single.and_then(|point| point.toll.as_ref()).filter(|toll| toll.total.is_some());
+    let subject = single.map(|point| point.load.workload().map_or(point.name.clone(), measure::describe));
+    let subject =
+        subject.or(report.fs.as_ref().map(|fs| fs.suite.to_string())).map_or(String::new(), |text| format!(": {text}"));
+    let mut page = Document::titled(format!("iotoll {}{subject}", report.kind));
+    page.add([Block::Verdict(verdict(report))]);
+    if let Some((point, toll)) = single.zip(toll) {
+        let cpus = point.involved_cpus.len();
+        page.wrapped(
+            PLAIN,
+            &format!("Percentages are of one CPU, with 95% intervals. A full bar is {}.", count(cpus, "CPU")),
+        );
+        page.add([plots::accounted_against_true(toll, cpus)]);
+    }
+    page.warnings(result::warning_lines(report));
+    if matches!(report.kind, Kind::Sweep | Kind::Latency) && toll.is_none() {
+        page.add(plots::curves(report));
+    } else if report.fs.as_ref().is_some_and(|fs| fs.suite == Suite::Iozone) {
+        page.add([Phase::Write, Phase::Read].map(|test| plots::iozone(report, test)));
+    }
+    page.add([Block::Heading("Figures".into())]);
+    result::write(&mut page, report, true);
+    page.add(toll.into_iter().flat_map(|toll| [plots::over_time(toll), plots::per_cpu(toll)]).flatten());
+    page.add(single.and_then(|_| plots::latency(&record.points[0])));
+    page.add([Block::Heading("Setting".into()), Block::Table(setting(report, record))]);
+    page
+}
