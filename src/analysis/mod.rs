@@ -18,3 +18,4 @@ pub use self::probes::disk_model::{Cell, DiskModel};
 pub use self::probes::finding::finding;
 pub use self::report::analyse;
 pub use self::toll::precision::is_precise;
+pub use self::verdicts::outcome::outcome;

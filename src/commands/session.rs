@@ -16,8 +16,8 @@ use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, EngineKind, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point,
-    Program, Record, Report, SMALL_MACHINE_CPUS, UsageError, Verdict,
+    Cpu, Ending, EngineKind, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record,
+    Report, SMALL_MACHINE_CPUS, UsageError,
 };
 use crate::store::Form;
 use crate::sys::sched;
@@ -181,7 +181,7 @@ impl Session {
         self.watchdog.patience = if is_stalled { Duration::from_millis(1500) } else { Duration::from_secs(9) };
         let has_nothing = failure.is_some() && report.points.iter().all(|point| point.rounds == 0);
         let delivered = if has_nothing { Ok(()) } else { self.deliver(&report, &record) };
-        failure.map_or(delivered, Err).map(|()| outcome(&report, &record))
+        failure.map_or(delivered, Err).map(|()| analysis::outcome(&report, &record))
     }
 
     /// Neither a dead or full disk nor a closed pipe keeps the result from going the other way.
@@ -193,27 +193,5 @@ impl Session {
         // Ctrl-C has ended the run, and must not cost the file as well.
         let watchdog = if self.stop.is_requested() { self.watchdog.after_stop() } else { self.watchdog.clone() };
         self.destination.as_ref().map_or(Ok(()), |file| file.write(record.is_complete(), &watchdog, json)).and(printed)
-    }
-}
-
-fn outcome(report: &Report, record: &Record) -> Outcome {
-    let exits: Vec<u8> = record.windows.iter().filter_map(|window| Some(window.exit?.status)).collect();
-    if let (Some(&status), Program::Once { repeats } | Program::Paused { repeats }) = (exits.last(), record.program) {
-        // Success would hide the repeats that were never run.
-        return if status == 0 && exits.len() < repeats as usize {
-            Outcome::Interrupted
-        } else {
-            Outcome::Command(status)
-        };
-    }
-    let gate = report.fs.as_ref().and_then(|fs| fs.verdict);
-    match report.selftest.as_ref().map(|selftest| selftest.verdict).or(gate) {
-        _ if record.ending == Ending::Interrupted => Outcome::Interrupted,
-        Some(Verdict::Fail) => Outcome::LimitNotMet,
-        Some(Verdict::TooNoisy | Verdict::Skipped) => Outcome::TooNoisy,
-        _ if record.precision.is_some_and(|precision| !analysis::is_precise(&report.points, precision)) => {
-            Outcome::TooNoisy
-        }
-        _ => Outcome::Done,
     }
 }

@@ -53,6 +53,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn isolated_cpus_are_found() {
+        let found = |list| crate::host::fixture::host(&[("/sys/devices/system/cpu/isolated", list)]).1.isolated_cpus();
+        assert_eq!([found("2-3,6\n"), found("\n")], [vec![2, 3, 6], Vec::new()]);
+    }
+
+    #[test]
     fn full_speed_comes_first_then_the_devices_node_then_a_core_of_ones_own() {
         let mut files = vec![
             ("/sys/block/cciss!c0d0".to_owned(), "->/sys/devices/pci/block/cciss!c0d0".to_owned()),

@@ -1,8 +1,26 @@
 //! One set of saved results against another.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Concern, Estimate, IoUnit, Kind, Verdict};
+use super::{Basis, Concern, Estimate, IoUnit, Kind, Named, Verdict};
+
+named!(Metric {
+    CpuS = "cpu_s",
+    UsPerIo = "us_per_io",
+    UsPerMib = "us_per_mib",
+    Total = "total",
+    Taken = "taken",
+    IoThreads = "io_threads",
+    Interrupts = "interrupts",
+    OtherThreads = "other_threads",
+    Hypervisor = "hypervisor",
+    Unexplained = "unexplained",
+    Slowdown = "slowdown",
+    BytesPerS = "bytes_per_s",
+    LatencyP99Us = "latency_p99_us",
+});
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -81,7 +99,7 @@ pub struct ComparedPoint {
 impl ComparedPoint {
     /// What is gated: CPU per I/O, or for a command CPU per run.
     pub fn cost(&self) -> Option<&Change> {
-        self.changes.iter().find(|change| matches!(change.metric, "cpu_s" | "us_per_io"))
+        self.changes.iter().find(|change| matches!(change.metric, Metric::CpuS | Metric::UsPerIo))
     }
 }
 
@@ -97,7 +115,7 @@ pub enum Direction {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Change {
-    pub metric: &'static str,
+    pub metric: Metric,
     pub unit: &'static str,
     pub a: Estimate,
     pub b: Estimate,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{EngineFacts, KnownLoad, Phase, TargetFacts, Workload};
+use super::{Axis, EngineFacts, EngineKind, KnownLoad, Phase, TargetFacts, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "RecordedLoad", try_from = "RecordedLoad")]
@@ -62,6 +62,21 @@ impl Load {
 
     pub fn limit_ns(&self) -> Option<u64> {
         if let Self::Phase { limit_ns, .. } = self { *limit_ns } else { None }
+    }
+
+    /// Its place on an axis, and what it has in common with the other loads along that.
+    pub fn split(&self, axis: Axis) -> Option<(u64, Workload)> {
+        let mut shared = Workload { size: None, ..self.workload()?.clone() };
+        let position = match axis {
+            Axis::Bs => std::mem::take(&mut shared.bs),
+            Axis::Iodepth => std::mem::take(&mut shared.iodepth).into(),
+            Axis::Numjobs => std::mem::take(&mut shared.numjobs).into(),
+        };
+        // `auto` changes engine with depth, and that is still one series.
+        if axis == Axis::Iodepth && self.engine().is_some_and(|engine| engine.automatic) {
+            shared.ioengine = EngineKind::Auto;
+        }
+        Some((position, shared))
     }
 
     pub fn is_command(&self) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::units::show_size;
-use super::{Axis, Cpu, FsWork, Program, Wrapped};
+use super::{Cpu, FsWork, Program, Wrapped};
 
 /// An enum whose variants have one spelling in flags, JSON and text.
 macro_rules! named {
@@ -125,17 +125,6 @@ impl Workload {
     /// Whether requests leave work for the kernel to do later.
     pub fn defers_work(&self) -> bool {
         self.rw.writes() && self.buffered
-    }
-
-    /// Its place on an axis, and what it has in common with the other workloads along that.
-    pub fn split(&self, axis: Axis) -> (u64, Self) {
-        let mut shared = Self { size: None, ..self.clone() };
-        let position = match axis {
-            Axis::Bs => std::mem::take(&mut shared.bs),
-            Axis::Iodepth => std::mem::take(&mut shared.iodepth).into(),
-            Axis::Numjobs => std::mem::take(&mut shared.numjobs).into(),
-        };
-        (position, shared)
     }
 
     pub fn name(&self) -> String {

@@ -133,6 +133,14 @@ pub struct PointReport {
     pub victim: Option<Victim>,
 }
 
+impl PointReport {
+    /// A rewrite moves each byte twice, and Bonnie counts it once.
+    pub fn phase_mib_per_s(&self) -> Option<f64> {
+        let passes = if self.load.phase() == Some(super::Phase::Rewrite) { 2.0 } else { 1.0 };
+        Some(self.io.bytes_per_s? / passes / super::units::MIB as f64)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Io {

@@ -6,7 +6,7 @@ use super::document::{Block, Document, Table};
 use super::format::PLAIN;
 use crate::model::units::{show_bytes, show_number};
 use crate::model::{
-    Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, IoUnit, Verdict, WarningCode,
+    Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, IoUnit, Metric, Verdict, WarningCode,
 };
 
 fn interval(change: &Change) -> String {
@@ -23,17 +23,17 @@ fn interval(change: &Change) -> String {
 
 fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
     let name = match change.metric {
-        "cpu_s" => "CPU s a run".to_owned(),
-        "us_per_io" if unit == IoUnit::DiskRequest => "µs per request".to_owned(),
-        "us_per_io" => "CPU µs per I/O".to_owned(),
-        "us_per_mib" => "CPU µs per MiB".to_owned(),
-        "bytes_per_s" => "throughput".to_owned(),
-        "latency_p99_us" => "p99, µs".to_owned(),
-        "io_threads" => "  I/O threads".to_owned(),
-        line => format!("  {}", line.replace('_', " ")),
+        Metric::CpuS => "CPU s a run".to_owned(),
+        Metric::UsPerIo if unit == IoUnit::DiskRequest => "µs per request".to_owned(),
+        Metric::UsPerIo => "CPU µs per I/O".to_owned(),
+        Metric::UsPerMib => "CPU µs per MiB".to_owned(),
+        Metric::BytesPerS => "throughput".to_owned(),
+        Metric::LatencyP99Us => "p99, µs".to_owned(),
+        Metric::IoThreads => "  I/O threads".to_owned(),
+        line => format!("  {}", line.to_string().replace('_', " ")),
     };
     let show = |value: f64| {
-        if change.metric == "bytes_per_s" { format!("{}/s", show_bytes(value)) } else { show_number(value) }
+        if change.metric == Metric::BytesPerS { format!("{}/s", show_bytes(value)) } else { show_number(value) }
     };
     let direction = match change.direction {
         Direction::Better => "better",

@@ -5,17 +5,11 @@ use std::collections::BTreeSet;
 use super::document::{Document, Table};
 use super::format::{BAD, GOOD, PLAIN, STRONG, WARNING, or_dash, paint, percent_cell};
 use super::{measure, sweep, target};
-use crate::model::units::{MIB, show_bytes, show_micros, show_number, show_size};
+use crate::model::units::{show_bytes, show_micros, show_number, show_size};
 use crate::model::{FsReport, Phase, PointReport, Report, Suite, Verdict};
 
 fn figure(value: Option<f64>) -> String {
     or_dash(value, show_number)
-}
-
-pub fn mib_per_s(point: &PointReport) -> Option<f64> {
-    // A rewrite moves each byte twice, and Bonnie counts it once.
-    let passes = if point.load.phase() == Some(Phase::Rewrite) { 2.0 } else { 1.0 };
-    point.io.bytes_per_s.map(|rate| rate / passes / MIB as f64)
 }
 
 fn classic(point: &PointReport) -> String {
@@ -76,7 +70,7 @@ fn write_bonnie(page: &mut Document, report: &Report) {
         let size =
             report.points.first().and_then(|point| point.load.workload()?.size).map(show_size).unwrap_or_default();
         let rate = |point: &PointReport| {
-            if point.load.phase() == Some(Phase::Seek) { point.io.iops } else { mib_per_s(point) }
+            if point.load.phase() == Some(Phase::Seek) { point.io.iops } else { point.phase_mib_per_s() }
         };
         let name = row.map_or(size, |depth| format!("direct, {depth}"));
         page.line(format!("{name:<13}{}", line(&|point| format!("{} {:>4}", figure(rate(point)), classic(point)))));
@@ -97,7 +91,7 @@ fn write_iozone(page: &mut Document, report: &Report) {
                 let is_cell = |point: &&PointReport| shape(point) == (size, bs) && point.load.phase() == Some(test);
                 let Some(point) = report.points.iter().find(is_cell) else { return Default::default() };
                 let mark = if point.io.is_cached() { "*" } else { "" };
-                [format!("{mark}{}", figure(mib_per_s(point))), classic(point), true_toll(point)]
+                [format!("{mark}{}", figure(point.phase_mib_per_s())), classic(point), true_toll(point)]
             };
             let heading = row(format!("{test} by"), &|bs| [show_size(bs), String::new(), String::new()]);
             let units = row("file".to_owned(), &|_| ["MiB/s", "%CPU", "true"].map(String::from));

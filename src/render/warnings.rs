@@ -84,137 +84,236 @@ fn unverified(reason: Unproven, kind: &str, disks: &[String]) -> Wording {
     (format!("Whether these reads reached a disk is not verified: {reason}. This may be the cost of a cache."), advice)
 }
 
-#[rustfmt::skip]
 fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
     use Concern::*;
     match concern {
         ReadsNotFromDevice { share, source, .. } => not_from_device(*share, *source, kind),
         ReadsUnverified { reason, filesystem, disks } => unverified(*reason, filesystem, disks),
         WritesNotToDevice { share, .. } => (
-            format!("Only {:.0}% of the bytes written reached a disk: they were compressed, or overwritten in a cache. \
-                     This is not a disk's cost.", (share * 100.0).floor()),
-            &["Try a larger --size or --bs, or a file system without compression.", "Try a file system without compression."]),
+            format!(
+                "Only {:.0}% of the bytes written reached a disk: they were compressed, or overwritten in a cache. \
+                     This is not a disk's cost.",
+                (share * 100.0).floor()
+            ),
+            &[
+                "Try a larger --size or --bs, or a file system without compression.",
+                "Try a file system without compression.",
+            ],
+        ),
         CommandFailed(exit) => (format!("The command {exit}. This is the toll of what it did until then."), &[]),
         Incomplete { failed } => (
-            format!("The run {}. This is what it had measured by then.", if *failed { "ended with an error" } else { "was interrupted" }),
-            &[]),
+            format!(
+                "The run {}. This is what it had measured by then.",
+                if *failed { "ended with an error" } else { "was interrupted" }
+            ),
+            &[],
+        ),
         TargetStalled { times } => (
-            format!("Times that the target stopped answering for seconds: {times}. The latencies include that, and the \
-                     other figures do not."),
-            &["Check the device and the kernel's log (dmesg)."]),
+            format!(
+                "Times that the target stopped answering for seconds: {times}. The latencies include that, and the \
+                     other figures do not."
+            ),
+            &["Check the device and the kernel's log (dmesg)."],
+        ),
         StdinConsumed => (
-            "One run used up standard input, which is a pipe, so later runs had less to do and the means are wrong.".into(),
-            &["Redirect the input from a file."]),
+            "One run used up standard input, which is a pipe, so later runs had less to do and the means are wrong."
+                .into(),
+            &["Redirect the input from a file."],
+        ),
         TooShort { elapsed_s, paused: true } => (
             format!("It ran for {}, too short to be paused twice.", show_micros(elapsed_s * 1e6)),
-            &["Leave out --interleave."]),
+            &["Leave out --interleave."],
+        ),
         TooShort { elapsed_s, .. } => (
             format!("It ran for {}, too short to measure well.", show_micros(elapsed_s * 1e6)),
-            &["Use --repeat, or give it more to do.", "Give it more to do."]),
+            &["Use --repeat, or give it more to do.", "Give it more to do."],
+        ),
         CutShort { bytes, ops } => (
-            format!("Its time was up after {}. Phases that read what it wrote have no more than that.",
-                    if *bytes > 0 { show_bytes(*bytes as f64) } else { format!("{ops} operations") }),
-            &["Raise --runtime."]),
+            format!(
+                "Its time was up after {}. Phases that read what it wrote have no more than that.",
+                if *bytes > 0 { show_bytes(*bytes as f64) } else { format!("{ops} operations") }
+            ),
+            &["Raise --runtime."],
+        ),
         WritebackMissed { unwritten_bytes: None } => (
             "Writeback went on while the command was paused, so the toll reads low.".into(),
-            &["Leave out --interleave."]),
+            &["Leave out --interleave."],
+        ),
         WritebackMissed { unwritten_bytes: Some(bytes) } => (
-            format!("{} was still unwritten when iotoll stopped following it, and its cost is missing.", show_bytes(*bytes as f64)),
-            &["Try --sync."]),
+            format!(
+                "{} was still unwritten when iotoll stopped following it, and its cost is missing.",
+                show_bytes(*bytes as f64)
+            ),
+            &["Try --sync."],
+        ),
         LeftRunning { processes } => (
-            format!("Processes that outlived the command: {processes}. Their work after it ended counts as baseline, so \
-                     the toll may read low."),
-            &["Make the command wait for them."]),
+            format!(
+                "Processes that outlived the command: {processes}. Their work after it ended counts as baseline, so \
+                     the toll may read low."
+            ),
+            &["Make the command wait for them."],
+        ),
         CpuThrottled { periods } => (
-            format!("A CPU quota throttled iotoll in {periods} periods, which stops hogs and workers alike, so the \
-                     figures are not reliable."),
-            &["Lift the quota, or measure fewer --cpus than it allows.", "Lift the quota."]),
+            format!(
+                "A CPU quota throttled iotoll in {periods} periods, which stops hogs and workers alike, so the \
+                     figures are not reliable."
+            ),
+            &["Lift the quota, or measure fewer --cpus than it allows.", "Lift the quota."],
+        ),
         HogsDelayWakeups { delay_us } => (
-            format!("The hogs kept woken threads waiting for {}. That slows commits and forks, in this load and in \
-                     other work, and changes their cost.", show_micros(*delay_us)),
-            &["Spare some CPUs with --cpus."]),
+            format!(
+                "The hogs kept woken threads waiting for {}. That slows commits and forks, in this load and in \
+                     other work, and changes their cost.",
+                show_micros(*delay_us)
+            ),
+            &["Spare some CPUs with --cpus."],
+        ),
         ForeignIo { bytes_per_s, movers, saturated_share } => {
             let who = names(movers.iter(), |process| format!("{}/s", show_bytes(process.bytes_per_s.unwrap_or(0.0))));
             let effect = saturated_share.map_or(
                 "Where that was not steady, its requests and interrupts cannot be told from the load's.".to_owned(),
-                |share| format!("That kept it busy for {} of the time, so the load displaced that work and its cost, \
-                                 and the toll reads low.", percent(share)));
+                |share| {
+                    format!(
+                        "That kept it busy for {} of the time, so the load displaced that work and its cost, \
+                                 and the toll reads low.",
+                        percent(share)
+                    )
+                },
+            );
             (format!("Other work moved {}/s on the same disk{who}. {effect}", show_bytes(*bytes_per_s)), &[])
         }
-        ForeignCpu { other_iotoll, unrelated, in_step } => (foreign_cpu(*other_iotoll, unrelated.as_ref(), in_step), &[]),
+        ForeignCpu { other_iotoll, unrelated, in_step } => {
+            (foreign_cpu(*other_iotoll, unrelated.as_ref(), in_step), &[])
+        }
         MachineBusy(Busy::Starved(cpus)) => (
             format!("Other work starved the hogs on CPU {}, so the toll there is unknown.", show_cpus(cpus)),
-            &["Wait for a quieter time, or leave them out with --cpus."]),
+            &["Wait for a quieter time, or leave them out with --cpus."],
+        ),
         MachineBusy(Busy::Share(share)) => (
-            format!("Other work used {} of the measured CPUs. That widens the intervals, and what the I/O took from it \
-                     is not counted.", percent(*share)),
-            &["Try a quieter time, or other --cpus."]),
+            format!(
+                "Other work used {} of the measured CPUs. That widens the intervals, and what the I/O took from it \
+                     is not counted.",
+                percent(*share)
+            ),
+            &["Try a quieter time, or other --cpus."],
+        ),
         InterruptsOnUnmeasuredCpu { share, cpus } => (
-            format!("{} of the device's interrupts went to CPU {}, which had no hog, so the toll leaves them out.",
-                    percent(*share), show_cpus(cpus)),
-            &["Add it to --cpus."]),
+            format!(
+                "{} of the device's interrupts went to CPU {}, which had no hog, so the toll leaves them out.",
+                percent(*share),
+                show_cpus(cpus)
+            ),
+            &["Add it to --cpus."],
+        ),
         RateNotReached { asked, reached } => (
-            format!("The load reached {} of the {asked} IOPS asked for, and its latency includes the backlog.", show_number(*reached)),
-            &["Lower --rate-iops, or raise --iodepth."]),
-        DepthNotReached { reached: None, .. } => (
-            "libaio blocks on buffered I/O, so the depth was 1.".into(),
-            &["Use io_uring, or direct I/O."]),
+            format!(
+                "The load reached {} of the {asked} IOPS asked for, and its latency includes the backlog.",
+                show_number(*reached)
+            ),
+            &["Lower --rate-iops, or raise --iodepth."],
+        ),
+        DepthNotReached { reached: None, .. } => {
+            ("libaio blocks on buffered I/O, so the depth was 1.".into(), &["Use io_uring, or direct I/O."])
+        }
         DepthNotReached { asked, reached: Some(reached) } => (
-            format!("On average {} of {asked} requests were at the device: they were merged, or the workers could not \
-                     keep its queue full.", show_number(*reached)),
-            &["Try --rw randread, or more --numjobs."]),
+            format!(
+                "On average {} of {asked} requests were at the device: they were merged, or the workers could not \
+                     keep its queue full.",
+                show_number(*reached)
+            ),
+            &["Try --rw randread, or more --numjobs."],
+        ),
         FallbackEngine { fallback, used, iodepth } => (
-            format!("{} is not available: {}. This is the cost of {used} at depth {iodepth} instead.", fallback.wanted, fallback.reason),
-            &[]),
+            format!(
+                "{} is not available: {}. This is the cost of {used} at depth {iodepth} instead.",
+                fallback.wanted, fallback.reason
+            ),
+            &[],
+        ),
         PrecisionNotReached { cores } => (
-            format!("The run ended before ten rounds or more had narrowed the interval to ± {}%.", (cores * 1e6).round() / 1e4),
-            &["Raise --runtime or --precision."]),
+            format!(
+                "The run ended before ten rounds or more had narrowed the interval to ± {}%.",
+                (cores * 1e6).round() / 1e4
+            ),
+            &["Raise --runtime or --precision."],
+        ),
         ShortWindows { settle_ms } => (
-            format!("So short a run leaves {settle_ms} ms between windows. Cost that arrives later falls in the wrong \
-                     one, and the toll reads low."),
-            &["Raise --runtime."]),
+            format!(
+                "So short a run leaves {settle_ms} ms between windows. Cost that arrives later falls in the wrong \
+                     one, and the toll reads low."
+            ),
+            &["Raise --runtime."],
+        ),
         RoundsSetAside { count, are_slices, stalled } => {
             let cause = if *stalled { "the target stalled" } else { "iotoll was suspended or a CPU came or went" };
             let text = match are_slices {
-                true => format!("Slices set aside because {cause}: {count}. A command's totals leave them out, and a \
-                                 phase that had one has no result."),
+                true => format!(
+                    "Slices set aside because {cause}: {count}. A command's totals leave them out, and a \
+                                 phase that had one has no result."
+                ),
                 false => format!("Rounds set aside because {cause}: {count}."),
             };
             (text, &[])
         }
         HogsCannotYield { reason, remedy } => (
-            format!("The hogs may have slowed other people's work: {reason}. Try: {}", remedy.as_deref().unwrap_or("iotoll doctor")),
-            &[]),
+            format!(
+                "The hogs may have slowed other people's work: {reason}. Try: {}",
+                remedy.as_deref().unwrap_or("iotoll doctor")
+            ),
+            &[],
+        ),
         StealOnlyUnderLoad { beside_hogs, alone } => (
-            format!("The hypervisor took {} of a CPU beside the hogs, but {} without them. That part is paid only while \
-                     the guest is busy, as under a host's quota.", percent(*beside_hogs), percent(*alone)),
-            &["Fewer --cpus show the other case."]),
+            format!(
+                "The hypervisor took {} of a CPU beside the hogs, but {} without them. That part is paid only while \
+                     the guest is busy, as under a host's quota.",
+                percent(*beside_hogs),
+                percent(*alone)
+            ),
+            &["Fewer --cpus show the other case."],
+        ),
         HogsChangedIo(change) => {
             let seen = match *change {
                 IoChange::Throughput { share } => format!("throughput by {:+.0}%", 100.0 * share),
-                IoChange::MedianLatency { alone_us, beside_us } =>
-                    format!("the median latency from {} to {}", show_micros(alone_us), show_micros(beside_us)),
+                IoChange::MedianLatency { alone_us, beside_us } => {
+                    format!("the median latency from {} to {}", show_micros(alone_us), show_micros(beside_us))
+                }
             };
-            (format!("The hogs changed {seen}. The toll is that of a busy machine."),
-             &["Compare cost per I/O, at one --rate-iops.", "Compare cost per I/O."])
+            (
+                format!("The hogs changed {seen}. The toll is that of a busy machine."),
+                &["Compare cost per I/O, at one --rate-iops.", "Compare cost per I/O."],
+            )
         }
         InterruptsInsideIoThreads { share } => (
-            format!("About {} of the device's interrupts came in bursts or hit a busy worker, and then their time is \
-                     under I/O threads.", percent(*share)),
-            &["To see it apart, lower --rate-iops or choose other --io-cpus."]),
+            format!(
+                "About {} of the device's interrupts came in bursts or hit a busy worker, and then their time is \
+                     under I/O threads.",
+                percent(*share)
+            ),
+            &["To see it apart, lower --rate-iops or choose other --io-cpus."],
+        ),
         CoarseGapThreshold { ns } => (
-            format!("This machine's clock is slow to read, so interrupts under {:.1} µs count as slowdown. The total is \
-                     unaffected.", *ns as f64 / 1e3),
-            &["See `iotoll doctor`."]),
+            format!(
+                "This machine's clock is slow to read, so interrupts under {:.1} µs count as slowdown. The total is \
+                     unaffected.",
+                *ns as f64 / 1e3
+            ),
+            &["See `iotoll doctor`."],
+        ),
         AccountingMissing { stat, interrupts, kernel_threads } => {
-            let all = [("/proc/stat", stat), ("/proc/interrupts", interrupts), ("the kernel's threads", kernel_threads)];
+            let all =
+                [("/proc/stat", stat), ("/proc/interrupts", interrupts), ("the kernel's threads", kernel_threads)];
             let missing = Vec::from_iter(all.into_iter().filter_map(|(name, missing)| missing.then_some(name)));
-            (format!("iotoll cannot see or trust {} here. The total holds, but some of its parts are unknown.", missing.join(" or ")),
-             &["Run it outside the container, or as root."])
+            (
+                format!(
+                    "iotoll cannot see or trust {} here. The total holds, but some of its parts are unknown.",
+                    missing.join(" or ")
+                ),
+                &["Run it outside the container, or as root."],
+            )
         }
-        IrqTimeNotAccounted => (
-            "This kernel does not account hard interrupts, so top and Intr miss them. The hogs do not.".into(),
-            &[]),
+        IrqTimeNotAccounted => {
+            ("This kernel does not account hard interrupts, so top and Intr miss them. The hogs do not.".into(), &[])
+        }
     }
 }
 

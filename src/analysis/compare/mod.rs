@@ -10,8 +10,8 @@ use super::estimates::divide;
 use super::report::analyse_on;
 use super::toll::basis;
 use crate::model::{
-    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, PointReport,
-    Record, Severity, Toll, Verdict,
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, Metric,
+    PointReport, Record, Severity, Toll, Verdict,
 };
 use crate::stats;
 
@@ -37,12 +37,7 @@ pub(super) fn pooled(runs: &[Estimate], spread: f64) -> Option<Estimate> {
     over_runs(runs, |mean| spread * mean)
 }
 
-fn change(
-    points: &Match<'_>,
-    (metric, unit): (&'static str, &'static str),
-    spread: f64,
-    value: Value<'_>,
-) -> Option<Change> {
+fn change(points: &Match<'_>, (metric, unit): (Metric, &'static str), spread: f64, value: Value<'_>) -> Option<Change> {
     let runs = |points: &[&PointReport]| points.iter().map(|point| value(point)).collect::<Option<Vec<_>>>();
     let (runs_a, runs_b) = (runs(&points.a)?, runs(&points.b)?);
     let (a, b) = (pooled(&runs_a, spread)?, pooled(&runs_b, spread)?);
@@ -60,7 +55,7 @@ fn change(
         Some(Estimate { value: ratio - 1.0, low: ratio / factor - 1.0, high: ratio * factor - 1.0 })
     });
     let shown = relative.unwrap_or(difference);
-    let direction = match (shown.is_positive(), shown.high < 0.0, metric == "bytes_per_s") {
+    let direction = match (shown.is_positive(), shown.high < 0.0, metric == Metric::BytesPerS) {
         (true, _, false) | (_, true, true) => Direction::Worse,
         (true, _, true) | (_, true, false) => Direction::Better,
         _ => Direction::Unresolved,
@@ -80,30 +75,30 @@ fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     };
     let exact = |value: Option<f64>| Estimate::new(value?, 0.0);
     let mut all = vec![
-        change(points, ("cpu_s", "s a run"), spread, &|p| p.runs.as_ref().filter(|_| is_command)?.cpu_s),
-        change(points, ("us_per_io", "µs"), spread, &|p| p.toll.as_ref()?.us_per_io),
-        change(points, ("us_per_mib", "µs"), spread, &|p| p.toll.as_ref()?.us_per_mib),
+        change(points, (Metric::CpuS, "s a run"), spread, &|p| p.runs.as_ref().filter(|_| is_command)?.cpu_s),
+        change(points, (Metric::UsPerIo, "µs"), spread, &|p| p.toll.as_ref()?.us_per_io),
+        change(points, (Metric::UsPerMib, "µs"), spread, &|p| p.toll.as_ref()?.us_per_mib),
     ];
-    type Part = (&'static str, fn(&Toll) -> Option<Estimate>);
+    type Part = (Metric, fn(&Toll) -> Option<Estimate>);
     let parts: [Part; 8] = [
-        ("total", |toll| toll.total),
-        ("taken", |toll| toll.taken),
-        ("io_threads", |toll| toll.parts.io_threads),
-        ("interrupts", |toll| toll.parts.interrupts),
-        ("other_threads", |toll| toll.parts.other_threads),
-        ("hypervisor", |toll| toll.parts.hypervisor),
-        ("unexplained", |toll| toll.parts.unexplained),
-        ("slowdown", |toll| toll.slowdown),
+        (Metric::Total, |toll| toll.total),
+        (Metric::Taken, |toll| toll.taken),
+        (Metric::IoThreads, |toll| toll.parts.io_threads),
+        (Metric::Interrupts, |toll| toll.parts.interrupts),
+        (Metric::OtherThreads, |toll| toll.parts.other_threads),
+        (Metric::Hypervisor, |toll| toll.parts.hypervisor),
+        (Metric::Unexplained, |toll| toll.parts.unexplained),
+        (Metric::Slowdown, |toll| toll.slowdown),
     ];
     let unit = if is_command { "µs a run" } else { "µs an I/O" };
     all.extend(parts.map(|(name, part)| change(points, (name, unit), spread, &|point| per_unit(point, &part))));
     // A disk's speed varies more than its cost does, and its tail more still. A chosen rate hardly varies.
     let is_paced = points.a[0].load.workload().is_some_and(|workload| workload.rate_iops.is_some());
     let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
-    all.push(change(points, ("bytes_per_s", "B/s"), speed_spread, &|point| {
+    all.push(change(points, (Metric::BytesPerS, "B/s"), speed_spread, &|point| {
         point.io.throughput_bytes_per_s.or(exact(point.io.bytes_per_s))
     }));
-    all.push(change(points, ("latency_p99_us", "µs"), 3.0 * spread, &|point| {
+    all.push(change(points, (Metric::LatencyP99Us, "µs"), 3.0 * spread, &|point| {
         exact(point.io.latency_us.map(|latency| latency.p99))
     }));
     all.into_iter().flatten().collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::estimates::{divide, estimate, ratio};
-use crate::model::{Axis, EngineKind, Estimate, Point, Workload, distinctions};
+use crate::model::{Axis, Estimate, Point, Workload, distinctions};
 
 /// Points that are alike but for one axis, in its order.
 pub struct Series {
@@ -16,13 +16,7 @@ pub struct Series {
 pub fn along(axis: Axis, points: &[Point]) -> Vec<Series> {
     let mut all: Vec<Series> = Vec::new();
     for (index, point) in points.iter().enumerate().filter(|(_, point)| point.skipped.is_none()) {
-        let Some((position, mut shared)) = point.load.workload().map(|workload| workload.split(axis)) else {
-            continue;
-        };
-        // `auto` changes engine with depth, and that is still one series.
-        if axis == Axis::Iodepth && point.load.engine().is_some_and(|engine| engine.automatic) {
-            shared.ioengine = EngineKind::Auto;
-        }
+        let Some((position, shared)) = point.load.split(axis) else { continue };
         match all.iter_mut().find(|series| series.shared == shared) {
             Some(series) => series.points.push((position, index)),
             None => all.push(Series { name: String::new(), shared, points: vec![(position, index)] }),

@@ -106,7 +106,7 @@ fn both_sides_come_from_one_line_of_the_ledger() {
         [Basis::Total, Basis::Taken]
     );
     let point = against(a, b).points.remove(0);
-    assert_eq!((point.basis, point.changes[0].metric), (Basis::Taken, "cpu_s"));
+    assert_eq!((point.basis, point.changes[0].metric), (Basis::Taken, crate::model::Metric::CpuS));
     assert_near(Some(point.changes[0].a), 0.1, 1e-4);
 }
 

@@ -1,4 +1,5 @@
 //! Judgements of one run against a limit or a known truth.
 
 pub mod fs;
+pub mod outcome;
 pub mod selftest;

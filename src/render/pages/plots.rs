@@ -81,18 +81,12 @@ pub fn latency(point: &Point) -> Option<Block> {
 pub fn curves(report: &Report) -> Vec<Block> {
     let ran: Vec<&PointReport> =
         report.points.iter().filter(|point| point.rounds > 0 && point.load.workload().is_some()).collect();
-    let split =
-        |setting| ran.iter().flat_map(|point| point.load.workload()).map(move |workload| workload.split(setting));
+    let split = |setting| ran.iter().filter_map(move |point| point.load.split(setting));
     let varies = |&setting: &Setting| split(setting).map(|(position, _)| position).collect::<BTreeSet<_>>().len() > 1;
     let Some(setting) = [Setting::Bs, Setting::Iodepth, Setting::Numjobs].into_iter().find(varies) else {
         return Vec::new();
     };
-    let (positions, mut shared): (Vec<u64>, Vec<_>) = split(setting).unzip();
-    for (workload, point) in shared.iter_mut().zip(&ran) {
-        if point.load.engine().is_some_and(|engine| engine.automatic) {
-            workload.ioengine = crate::model::EngineKind::Auto;
-        }
-    }
+    let (positions, shared): (Vec<u64>, Vec<_>) = split(setting).unzip();
     let names = distinctions(&shared.iter().collect::<Vec<_>>());
     let chart = |title: &str, value: fn(&PointReport) -> Option<Estimate>| {
         let mut series = BTreeMap::<String, Vec<(f64, Estimate)>>::new();
@@ -134,10 +128,10 @@ pub fn iozone(report: &Report, test: Phase) -> Block {
     let cells = report.points.iter().filter(|point| point.load.phase() == Some(test));
     let cells: BTreeMap<(u64, u64), &PointReport> = cells.map(|point| (fs::shape(point), point)).collect();
     let (files, records): (BTreeSet<u64>, BTreeSet<u64>) = cells.keys().copied().unzip();
-    let fastest = cells.values().filter_map(|point| fs::mib_per_s(point)).fold(f64::MIN_POSITIVE, f64::max);
+    let fastest = cells.values().filter_map(|point| point.phase_mib_per_s()).fold(f64::MIN_POSITIVE, f64::max);
     let cell = |size, bs| {
         let point = cells.get(&(size, bs))?;
-        let (rate, mark) = (fs::mib_per_s(point)?, if point.io.is_cached() { ", cached" } else { "" });
+        let (rate, mark) = (point.phase_mib_per_s()?, if point.io.is_cached() { ", cached" } else { "" });
         Some((format!("{} MiB/s{mark}\ntoll {}", show_number(rate), fs::true_toll(point)), rate / fastest))
     };
     Block::HeatMap(HeatMap {

@@ -61,6 +61,7 @@ pub fn build(report: &Report, record: &Record) -> Document {
         subject.or(report.fs.as_ref().map(|fs| fs.suite.to_string())).map_or(String::new(), |text| format!(": {text}"));
     let mut page = Document::titled(format!("iotoll {}{subject}", report.kind));
     page.add([Block::Verdict(verdict(report))]);
+    single.into_iter().for_each(|point| ledger::write_caveats(&mut page, report, point));
     if let Some((point, toll)) = single.zip(toll) {
         let cpus = point.involved_cpus.len();
         page.wrapped(
