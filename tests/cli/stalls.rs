@@ -1,6 +1,7 @@
 //! Targets and output files that stop answering.
 
 use std::io::{BufRead, BufReader, Read};
+use std::process::Command;
 
 use rustix::process::{Pid, Signal};
 
@@ -11,17 +12,23 @@ use crate::support::*;
 /// its exit status, its report, and what it told the user.
 fn stalled(runtime: &str, when_told: impl FnOnce(&Running)) -> Option<(Option<i32>, serde_json::Value, String)> {
     let (place, cgroup) = (Place::new(), Cgroup::new("blkio").or_else(|| Cgroup::new("io"))?);
-    let disk = place.json("doctor data")["target"]["device"]["layers"].take();
-    let Some(disk) = disk.as_array()?.iter().find(|layer| layer["kind"] != "partition") else {
-        skipped("a stall, which needs a visible disk");
+    // A device of its own: on a shared disk, a page of a program that had left the cache would be throttled too.
+    let attached = Command::new("losetup").args(["--find", "--show", "--read-only"]).arg(place.path("data")).output();
+    let Some(device) = attached.ok().filter(|done| done.status.success()).map(|done| text(&done.stdout)) else {
+        skipped("a stall, which needs a loop device");
         return None;
     };
-    let number = std::fs::read_to_string(format!("/sys/class/block/{}/dev", disk["name"].as_str()?)).unwrap();
+    let device = device.trim();
+    // Detaching waits for the last user, so the device goes however the test ends.
+    let _held = std::fs::File::open(device).unwrap();
+    assert!(Command::new("losetup").args(["--detach", device]).status().unwrap().success());
+    std::os::unix::fs::symlink(device, place.path("loop-data")).unwrap();
+    let number = std::fs::read_to_string(device.replace("/dev/", "/sys/block/") + "/dev").unwrap();
     let throttle = |v1: &str, v2: &str| {
         let [v1, v2] = [v1, v2].map(|limit| format!("{} {limit}", number.trim()));
         cgroup.set(("child/blkio.throttle.read_bps_device", &v1), ("io.max", &v2));
     };
-    let mut running = Running(cgroup.command(&place, &format!("data --json --runtime {runtime}")).spawn().ok());
+    let mut running = Running(cgroup.command(&place, &format!("loop-data --json --runtime {runtime}")).spawn().ok());
     let child = running.0.as_mut().unwrap();
     let (stdout, mut stderr, mut told) = (child.stdout.take()?, BufReader::new(child.stderr.take()?), String::new());
     eventually("it measures", || threads(running.pid()).iter().any(|(name, _)| name == "iotoll-sampler"));
