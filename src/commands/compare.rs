@@ -32,11 +32,12 @@ pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64
     let page = OutputFile::check(output.save.as_ref(), store::Form::Page, inputs, &watchdog)?;
     let comparison = analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above)
         .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
+    let document = render::compare::document(&comparison);
     let write = |out: &mut dyn Write, format| match format {
         Format::Json => render::json::write_comparison(out, &comparison),
-        Format::Markdown => out.write_all(render::compare::document(&comparison).markdown().as_bytes()),
-        Format::Html => out.write_all(render::compare::document(&comparison).html().as_bytes()),
-        Format::Text | Format::Csv => out.write_all(render::compare::document(&comparison).text().as_bytes()),
+        Format::Markdown => out.write_all(document.markdown().as_bytes()),
+        Format::Html => out.write_all(document.html().as_bytes()),
+        Format::Text | Format::Csv => out.write_all(document.text().as_bytes()),
     };
     // Beside a page, the text still goes to the log of whatever is being gated.
     let printed = console::print(|out| write(out, if page.is_some() { Format::Text } else { output.format }));

@@ -16,8 +16,8 @@ use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, EngineKind, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record,
-    Report, SMALL_MACHINE_CPUS, UsageError,
+    Cpu, Ending, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, Report,
+    SMALL_MACHINE_CPUS, UsageError,
 };
 use crate::store::Form;
 use crate::sys::sched;
@@ -149,17 +149,7 @@ impl Session {
         let schedule = Schedule::new(&record, self.plan.runtime_ns, self.plan.is_probe, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
         let victim = self.victim.take();
-        let mut workloads = record.points.iter().filter_map(|point| point.load.workload());
-        let uses_rings = workloads.any(|workload| workload.ioengine == EngineKind::IoUring);
-        let machine = RealMachine::new(
-            self.host.clone(),
-            self.cpus.clone(),
-            subjects,
-            hogs,
-            victim,
-            uses_rings,
-            self.stop.clone(),
-        );
+        let machine = RealMachine::new(self.host.clone(), &record, subjects, hogs, victim, self.stop.clone());
         (record, schedule, machine)
     }
 

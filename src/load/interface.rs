@@ -19,11 +19,6 @@ pub struct Usage {
 pub type Meanwhile<'a> = &'a mut dyn FnMut(bool) -> Result<()>;
 
 pub trait Generator: Send {
-    /// Whether it runs in other processes, whose I/O only the kernel counts.
-    fn is_command(&self) -> bool {
-        false
-    }
-
     /// Unmeasured work, before each run of a load that ends by itself.
     fn prepare(&mut self, _: &Stop, _: Meanwhile<'_>) -> Result<()> {
         Ok(())

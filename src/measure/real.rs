@@ -13,7 +13,9 @@ use crate::load::command::Victim;
 use crate::load::hog::{Hogs, Reading};
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Audit, Cpu, DeviceStack, DiskCounts, InterruptCounts, StorageBytes, Traffic};
+use crate::model::{
+    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Record, StorageBytes, Traffic,
+};
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
 
@@ -81,14 +83,15 @@ impl RealMachine {
     /// Call this on the main thread, then use the machine on one other.
     pub fn new(
         host: Host,
-        cpus: Vec<Cpu>,
+        record: &Record,
         subjects: Vec<Subject>,
         hogs: Option<Hogs>,
         victim: Option<Victim>,
-        uses_rings: bool,
         stop: Stop,
     ) -> Self {
         signal::watch_resumes();
+        let (cpus, loads) = (record.cpus.clone(), || record.points.iter().map(|point| &point.load));
+        let uses_rings = loads().filter_map(Load::workload).any(|workload| workload.ioengine == EngineKind::IoUring);
         let own_pids = std::iter::once(std::process::id() as i32).chain(hogs.as_ref().map(Hogs::pid)).collect();
         let is_subset = host.stat().is_some_and(|stat| stat.cpus.keys().any(|cpu| !cpus.contains(cpu)));
         Self {
@@ -110,7 +113,7 @@ impl RealMachine {
             main_thread: CpuClock::of_this_thread(),
             rings: uses_rings.then(RingThreads::default),
             traffic: TrafficCounter::default(),
-            has_command: subjects.iter().any(|subject| subject.load.is_command()),
+            has_command: loads().any(Load::is_command),
             is_loaded: false,
             subjects,
             opening_interrupts: None,

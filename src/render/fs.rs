@@ -13,7 +13,7 @@ fn figure(value: Option<f64>) -> String {
 }
 
 fn classic(point: &PointReport) -> String {
-    point.io.process_cores.map_or("-".to_owned(), |cores| format!("{:.0}", cores * 100.0))
+    or_dash(point.io.process_cores, |cores| format!("{:.0}", cores * 100.0))
 }
 
 /// A cell's file size and record size.
@@ -23,7 +23,7 @@ pub fn shape(point: &PointReport) -> (u64, u64) {
 
 pub fn true_toll(point: &PointReport) -> String {
     let cores = point.toll.as_ref().and_then(|toll| toll.headline());
-    cores.map_or("-".to_owned(), |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
+    or_dash(cores, |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
 }
 
 pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {

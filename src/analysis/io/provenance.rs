@@ -4,6 +4,9 @@
 use crate::analysis::estimates::divide;
 use crate::model::{Audit, DiskCounts, Filesystem, LayerKind, TargetFacts, Unproven};
 
+/// Counts from start to stop are exact, so little needs to be allowed for.
+pub const FROM_DEVICE_SHARE: f64 = 0.98;
+
 pub fn has_loop(target: &TargetFacts) -> bool {
     target.device.layers.iter().any(|layer| layer.kind == LayerKind::Loop)
 }
@@ -23,7 +26,7 @@ pub fn from_device(target: &TargetFacts, audit: &Audit) -> Option<Result<f64, Un
     let share = |bytes: u64| divide(bytes as f64, audit.read_bytes as f64).map(|share| share.min(1.0));
     let (process, counted) = (audit.process_read_bytes.and_then(share), disk_counts(target, audit));
     let disks = counted.and_then(|disks| share(disks.read_bytes));
-    let is_all = |share: f64| share >= 0.98;
+    let is_all = |share: f64| share >= FROM_DEVICE_SHARE;
     let ends_in_no_disk = !target.device.layers.is_empty() && target.device.disks.is_empty();
     (audit.read_bytes > 0).then(|| {
         match (Filesystem::of(target.filesystem.as_deref().unwrap_or_default()), process, disks) {

@@ -42,7 +42,8 @@ fn counts(traffic: &Traffic) -> [u64; 4] {
 
 impl Split {
     pub fn of(rounds: &Rounds<'_>) -> Option<Self> {
-        let is_command = rounds.point.load.target().map(|_| rounds.point.load.is_command())?;
+        rounds.point.load.target()?;
+        let is_command = rounds.point.load.is_command();
         let (mut disks, mut own, mut named) = <(Traffic, StorageBytes, StorageBytes)>::default();
         let (mut seconds, mut sees_servers) = (0.0, true);
         for window in rounds.main().into_iter().chain(rounds.late().filter(|_| is_command)) {

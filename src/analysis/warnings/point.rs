@@ -1,15 +1,13 @@
 //! Doubts about one point.
 
 use crate::analysis::estimates::divide;
-use crate::analysis::io::provenance;
+use crate::analysis::io::provenance::{self, FROM_DEVICE_SHARE};
 use crate::analysis::io::rate_reached;
 use crate::analysis::rounds::Rounds;
 use crate::model::{
     Concern, EngineKind, Instrument, IoChange, PointReport, ReadSource, TargetFacts, TargetKind, Window, Workload,
 };
 
-/// Counts from start to stop are exact, so little needs to be allowed for.
-const FROM_DEVICE_SHARE: f64 = 0.98;
 /// A disk also writes metadata, and the page cache merges a few random writes by chance.
 const TO_DEVICE_SHARE: f64 = 0.8;
 

@@ -67,10 +67,6 @@ impl Wrapper {
 }
 
 impl Generator for Wrapper {
-    fn is_command(&self) -> bool {
-        true
-    }
-
     fn prepare(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<()> {
         if let Some(line) = &self.wrapped.prepare {
             process::prepare(line, &self.cpus, self.stdout()?, stop)?;

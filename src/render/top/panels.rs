@@ -5,7 +5,7 @@ use super::fit;
 use crate::model::units::{KIB, MIB, show_cpus, show_number};
 use crate::model::{Activity, CpuSplit};
 use crate::render::bar::{Bar, style_of};
-use crate::render::format::{STRONG, paint};
+use crate::render::format::{STRONG, or_dash, paint};
 
 /// A CPU's number, and a bar at half the usual scale.
 const CPU_WIDTH: usize = 33;
@@ -58,7 +58,7 @@ pub fn disks(activity: &Activity, _: usize, height: usize) -> Vec<String> {
     let mut disks = Vec::from_iter(&activity.disks);
     disks.sort_by(|a, b| (b.reads_per_s + b.writes_per_s).total_cmp(&(a.reads_per_s + a.writes_per_s)));
     let rows = disks.into_iter().map(|disk| {
-        let size = disk.bytes_per_io.map_or("-".to_owned(), |bytes| show_number(bytes / KIB as f64));
+        let size = or_dash(disk.bytes_per_io, |bytes| show_number(bytes / KIB as f64));
         let [read, written] =
             [disk.read_bytes_per_s, disk.written_bytes_per_s].map(|rate| show_number(rate / MIB as f64));
         let transfers = show_number(disk.reads_per_s + disk.writes_per_s);
