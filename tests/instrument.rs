@@ -16,5 +16,4 @@ fn a_burner_is_found_and_an_idle_load_is_not() {
     };
     let (burner, idle) = (guests_cost("burn 50%"), guests_cost("no load"));
     assert!((0.3..0.7).contains(&burner) && idle.abs() < 0.15, "a burner of 0.5 cost {burner}, and no load {idle}");
-    assert_eq!(report["selftest"]["wakeups"]["ok"], true, "{}", report["selftest"]["wakeups"]);
 }

@@ -59,7 +59,7 @@ fn the_headline_agrees_with_the_ledger_and_says_what_changes_its_meaning() {
 
 #[test]
 fn a_comparison() {
-    use crate::analysis::tests::compare::side;
+    use crate::analysis::tests::side;
     let (plain_work, deep) = (Default::default(), crate::model::Workload { iodepth: 2, ..Default::default() });
     let comparison = crate::analysis::compare(&side(&plain_work, 1.0, 3, 0), &side(&deep, 1.5, 3, 1), 0.08, Some(0.1));
     insta::assert_snapshot!(plain(&super::compare::document(&comparison.unwrap()).text()));
@@ -67,7 +67,7 @@ fn a_comparison() {
 
 #[test]
 fn a_page_states_no_toll_without_its_interval() {
-    use crate::analysis::tests::sweep::{record, sizes};
+    use crate::analysis::tests::curves::{record, sizes};
     let record = record(crate::model::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
     let page = super::pages::of_result(&analyse(&record), &record).markdown();
     let verdict = page.lines().find(|line| line.starts_with("**True overhead from")).unwrap();
@@ -76,7 +76,7 @@ fn a_page_states_no_toll_without_its_interval() {
 
 #[test]
 fn a_sweep() {
-    use crate::analysis::tests::sweep::{record, sizes};
+    use crate::analysis::tests::curves::{record, sizes};
     let points = [sizes("/a", (100.0, 3000.0), (20.0, 400.0)), sizes("/b", (162.5, 1000.0), (120.0, 200.0))].concat();
     let record = Record { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
     insta::assert_snapshot!(page(&record));

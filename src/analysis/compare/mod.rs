@@ -2,6 +2,8 @@
 
 mod gate;
 mod pairing;
+#[cfg(test)]
+pub mod tests;
 
 use std::collections::BTreeSet;
 

@@ -4,6 +4,8 @@ pub mod accounting;
 pub mod evidence;
 pub mod executions;
 pub mod neighbours;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

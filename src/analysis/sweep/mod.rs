@@ -3,6 +3,8 @@
 pub mod cost_model;
 pub mod latency;
 mod series;
+#[cfg(test)]
+pub mod tests;
 
 use self::series::{Measured, Quotient, Series};
 use super::io;

@@ -1,19 +1,13 @@
-//! The loop and the analysis together, on the simulated machine.
+//! What the tests of each subject share. They run the loop and the analysis together, on the simulated machine.
 
-pub mod compare;
-mod coverage;
-pub mod latency;
-mod ledger;
-mod neighbours;
 mod properties;
-pub mod runs;
-mod selftest;
-pub mod sweep;
-mod warnings;
 
-use super::analyse;
-use crate::measure::sim::{Cost, World};
-use crate::model::{Estimate, Toll};
+pub use super::analyse;
+pub use super::compare::tests::side;
+pub use super::sweep::tests::{curves, latency};
+pub use super::toll::tests::runs;
+pub use crate::measure::sim::{Cost, World};
+pub use crate::model::{Estimate, Toll};
 
 /// A load with something in every line of the ledger.
 pub fn mixed() -> Cost {
@@ -29,12 +23,12 @@ pub fn mixed() -> Cost {
     }
 }
 
-fn toll(world: &World, seed: u64) -> Toll {
+pub fn toll(world: &World, seed: u64) -> Toll {
     analyse(&world.record(seed)).points.remove(0).toll.unwrap()
 }
 
 #[track_caller]
-fn assert_near(found: Option<Estimate>, truth: f64, tolerance: f64) {
+pub fn assert_near(found: Option<Estimate>, truth: f64, tolerance: f64) {
     let found = found.expect("an estimate");
     assert!((found.value - truth).abs() <= tolerance, "{found:?} should be {truth}");
 }

@@ -5,4 +5,6 @@ pub mod ledger;
 mod named_threads;
 pub mod precision;
 mod shown;
+#[cfg(test)]
+pub mod tests;
 pub mod work;

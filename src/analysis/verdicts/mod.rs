@@ -3,3 +3,5 @@
 pub mod fs;
 pub mod outcome;
 pub mod selftest;
+#[cfg(test)]
+mod tests;

@@ -4,6 +4,8 @@ mod foreign;
 mod point;
 mod run;
 mod runs;
+#[cfg(test)]
+mod tests;
 
 use super::rounds::Rounds;
 use crate::model::{Instrument, PointReport, Record, Warning};

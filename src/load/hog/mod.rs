@@ -116,7 +116,7 @@ impl Hogs {
 
     /// Runs the hogs for a moment, beside threads that wake each other on the last two of their `cpus`.
     pub fn try_wakeups(&mut self, cpus: &[Cpu]) -> Result<Wakeups> {
-        self.run_until(now_ns() + wakeups::TRIAL_NS);
+        self.run_until(now_ns() + wakeups::LONGEST_TRIAL_NS);
         let hogs: Vec<_> = cpus.iter().copied().zip(self.board.slots()).collect();
         let seen = wakeups::trial([hogs[hogs.len().saturating_sub(2)], hogs[hogs.len() - 1]]);
         self.park();

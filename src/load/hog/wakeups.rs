@@ -14,7 +14,14 @@ use crate::model::{Cpu, Wakeups};
 use crate::sys::clock::now_ns;
 use crate::sys::sched;
 
-pub const TRIAL_NS: u64 = 60 * MILLISECOND_NS;
+const TRIAL_NS: u64 = 60 * MILLISECOND_NS;
+/// On a machine that stalls, the trial goes on until it has this many, or one late wake-up would decide the mean.
+const FEWEST_WAKEUPS: u64 = 200;
+pub const LONGEST_TRIAL_NS: u64 = 600 * MILLISECOND_NS;
+
+fn goes_on(elapsed_ns: u64, seen: Wakeups) -> bool {
+    elapsed_ns < if seen.count < FEWEST_WAKEUPS { LONGEST_TRIAL_NS } else { TRIAL_NS }
+}
 
 /// Where a thread was, and how long each hog had run by then.
 struct Sighting {
@@ -28,10 +35,10 @@ pub fn trial(hogs: [(Cpu, Slot<'_>); 2]) -> Result<Wakeups> {
         let at = usize::from(woke.cpu == hogs[1].0);
         woke.running_ns[at].saturating_sub(called.running_ns[at])
     };
-    let (own_cpus, end_ns, mut seen) = (sched::allowed_cpus()?, now_ns() + TRIAL_NS, Wakeups::default());
+    let (own_cpus, start_ns, mut seen) = (sched::allowed_cpus()?, now_ns(), Wakeups::default());
     sched::pin(&hogs.map(|(cpu, _)| cpu))?;
     let tried = std::thread::scope(|scope| {
-        while now_ns() < end_ns {
+        while goes_on(now_ns() - start_ns, seen) {
             let (wake, woken) = std::sync::mpsc::channel();
             let child = std::thread::Builder::new().spawn_scoped(scope, move || (look(), wake.send(()), look()));
             let (child, child_called) = (child.context("cannot start a thread")?, look());
@@ -44,4 +51,15 @@ pub fn trial(hogs: [(Cpu, Slot<'_>); 2]) -> Result<Wakeups> {
     });
     sched::pin(&own_cpus)?;
     tried
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_with_few_wakeups_goes_on_but_not_for_ever() {
+        let goes_on = |ms: u64, count| goes_on(ms * MILLISECOND_NS, Wakeups { count, delay_ns: 0 });
+        assert_eq!([goes_on(59, 900), goes_on(60, 900), goes_on(60, 6), goes_on(600, 6)], [true, false, true, false]);
+    }
 }

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::analysis::tests::{mixed, sweep};
+use crate::analysis::tests::{curves, mixed};
 use crate::analysis::{analyse, compare};
 use crate::measure::sim::World;
 use crate::model::{Kind, Program};
@@ -45,7 +45,7 @@ static SAMPLES: LazyLock<Vec<(Value, Record)>> = LazyLock::new(|| {
     let fixtures = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/results-v1")).unwrap();
     let mut paths: Vec<_> = fixtures.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    let sizes = |target, cpu| sweep::sizes(target, (60.0, 1000.0), cpu).into_iter().step_by(2);
+    let sizes = |target, cpu| curves::sizes(target, (60.0, 1000.0), cpu).into_iter().step_by(2);
     let points = sizes("a", (40.0, 100.0)).chain(sizes("b", (10.0, 600.0))).collect();
     let simulated = [
         World { cpus: 10, runtime_s: 2, ..World::with(mixed()) }.record(0),

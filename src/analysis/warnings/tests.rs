@@ -1,6 +1,6 @@
 //! Each warning shows when its cause is there, and only then.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::WarningCode::{self, *};
 use crate::model::{DiskCounts, EngineFacts, EngineKind, Fallback, Record, Role, Workload};

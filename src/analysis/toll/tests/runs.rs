@@ -1,6 +1,6 @@
 //! Commands that end by themselves, and victims.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::{Load, Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
 

@@ -1,7 +1,7 @@
 //! Separate simulated runs, each with a cost of its own.
 
-use super::*;
-use crate::analysis::compare;
+use super::compare;
+use crate::analysis::tests::*;
 use crate::measure::sim::{Stranger, stream};
 use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Program, Record, Verdict, Workload};
 
@@ -98,7 +98,7 @@ fn against(a: Record, b: Record) -> Comparison {
 fn both_sides_come_from_one_line_of_the_ledger() {
     let run = |slowdown, noise| {
         let cost = Cost { io_threads: 0.05, slowdown, iops: 1000.0, ..Cost::default() };
-        World { noise, ..super::runs::command(Program::Once { repeats: 1 }, 2.0, cost) }.record(1)
+        World { noise, ..runs::command(Program::Once { repeats: 1 }, 2.0, cost) }.record(1)
     };
     let (a, b) = (run(0.1, 0.0), run(0.0, 0.08));
     assert_eq!(
@@ -125,7 +125,7 @@ fn the_gate_does_not_pass_a_run_that_it_cannot_vouch_for() {
     let mut sweep = sound.record(1);
     sweep.points.push(crate::model::Point { skipped: Some("too small".into()), ..stream(Workload::default()) });
     assert_eq!(judged(&sound, sweep), refused(DoubtReason::Skipped));
-    let command = World { noise: 0.002, ..super::runs::command(Program::Once { repeats: 1 }, 2.0, mixed()) };
+    let command = World { noise: 0.002, ..runs::command(Program::Once { repeats: 1 }, 2.0, mixed()) };
     let mut failed = command.record(1);
     failed.windows.iter_mut().flat_map(|window| &mut window.exit).for_each(|exit| exit.status = 1);
     assert_eq!(judged(&command, failed), refused(DoubtReason::CommandFailed));

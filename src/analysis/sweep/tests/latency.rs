@@ -1,6 +1,6 @@
 //! Command overhead and transfer speed, from reads of known time.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::{CommandLatency, HogKind, Kind, Record, Workload};
 
@@ -13,7 +13,7 @@ pub fn record(targets: &[(&str, &[f64])], scatter_us: f64) -> Record {
         (stream(workload), Cost { iops: 1e6 / us, ..Cost::default() })
     });
     let points: Vec<_> = points.collect();
-    let mut record = super::sweep::record(Kind::Latency, points.clone(), 0.0, 0);
+    let mut record = curves::record(Kind::Latency, points.clone(), 0.0, 0);
     let mut rng = fastrand::Rng::with_seed(0);
     for window in &mut record.windows {
         let us = 1e6 / points[window.point].1.iops + scatter_us * rng.f64();

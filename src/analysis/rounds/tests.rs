@@ -1,7 +1,6 @@
 //! Other people's work is left out of the toll, and work done for the load is not.
 
-use super::runs::command;
-use super::*;
+use crate::analysis::tests::{runs::command, *};
 use crate::measure::sim::Stranger;
 use crate::model::{Program, Report, WarningCode};
 

@@ -1,6 +1,6 @@
 //! Over many trials, estimates centre on the truth and their intervals cover it as often as they claim to.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::model::Basis;
 
 fn check(world: World, trials: u64) {

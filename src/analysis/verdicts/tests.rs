@@ -1,6 +1,6 @@
 //! The self-test can pass, fail and abstain.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::model::{Kind, KnownLoad, Point, Record, Verdict};
 
 fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Record {

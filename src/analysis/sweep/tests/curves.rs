@@ -1,6 +1,6 @@
 //! Sweeps over simulated devices whose cost and speed are known.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::units::MIB;
 use crate::model::{Axis, Kind, Knee, Merit, Point, Record, Sweep, Workload, distinctions};

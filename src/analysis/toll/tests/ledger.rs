@@ -1,6 +1,6 @@
 //! Each cost lands in its own line, whatever the kernel's clocks include.
 
-use super::*;
+use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::units::SECOND_NS;
 use crate::model::{Basis, HogKind, Role, Workload};
@@ -72,7 +72,7 @@ fn the_accounting_is_that_of_the_load_alone_niced_or_not_and_is_compared_without
         assert_near(toll.shown, 0.16, 0.007);
         assert_near(toll.guest_over_shown, 0.33 / 0.16, 0.1);
     }
-    let command = super::runs::command(crate::model::Program::Once { repeats: 1 }, 20.0, mixed());
+    let command = runs::command(crate::model::Program::Once { repeats: 1 }, 20.0, mixed());
     assert_near(toll(&World { niced: true, noise: 0.0, ..command }, 0).shown, 0.16, 0.01);
 }
 

@@ -1,0 +1,3 @@
+mod coverage;
+mod ledger;
+pub mod runs;
