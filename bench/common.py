@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILT = Path(os.environ.get("IOTOLL_BUILT", ROOT / "target" / "release"))
 IOTOLL = str(BUILT / "iotoll")
 COUNT = str(BUILT / "examples" / "count")
+BARE = str(BUILT / "examples" / "bare")
 CPUS = sorted(os.sched_getaffinity(0))
 
 Json = dict[str, Any]

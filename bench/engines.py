@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import mean, median, stdev
 
 from common import (
+    BARE,
     CPUS,
     IOTOLL,
     background,
@@ -66,6 +67,19 @@ def cached(data: Path) -> None:
         verdict(f"cached, {engine}", f"{spread(iops)} times fio's IOPS", "≥ 1.25", median(iops) >= 1.25)
 
 
+def bare(data: Path) -> None:
+    """The host's speed changes within seconds, so the turns are short and many."""
+    small = write_random(data.with_name("small"), 16)
+    for engine, depth in (ENGINES[0], ENGINES[2]):
+        flags = ["--rw", "randread", "--bs", "4k", "--ioengine", engine, "--iodepth", depth, "--io-cpus", CPUS[0]]
+        over = [
+            iotoll(small, *flags, "--buffered", "--hog", "none", "--runtime", 0.5)["points"][0]["io"]["iops"]
+            / float(output("taskset", "-c", CPUS[0], BARE, small, engine, 0.5))
+            for _ in range(2 * PAIRS + 1)
+        ]
+        verdict(f"cached, {engine}", f"{spread(over)} times a bare loop's IOPS", "≥ 0.95", median(over) >= 0.95)
+
+
 def direct(data: Path) -> None:
     for engine, depth in ENGINES:
         iops, cpu = ratios(data, engine, depth, cached=False)
@@ -123,4 +137,4 @@ def memory(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {case.__name__: case for case in (cached, direct, counts, latency, cost_model, memory)})
+    main(__doc__, {case.__name__: case for case in (cached, bare, direct, counts, latency, cost_model, memory)})

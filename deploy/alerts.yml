@@ -13,6 +13,21 @@ groups:
         annotations:
           summary: "CPU per I/O on {{ $labels.target }} rose {{ $value | printf \"%.1f\" }}-fold"
           description: "`iotoll history` on {{ $labels.instance }} says what changed."
+      - alert: IotollIoIsExpensive
+        expr: >-
+          sum by (job, instance, cgroup) (rate(iotoll_cgroup_io_cpu_seconds_total[15m]))
+          / on (job, instance) group_left sum by (job, instance) (rate(iotoll_cpu_seconds_total[15m])) > 0.25
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The I/O of {{ $labels.cgroup }} takes {{ $value | humanizePercentage }} of {{ $labels.instance }}"
+          description: "`iotoll watch` there shows its processes and kernel layers."
+      - alert: IotollDoesNotTrace
+        expr: iotoll_tracing_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "iotoll on {{ $labels.instance }} was asked to trace and cannot; its log says why"
       - alert: IotollReadsAreDear
         expr: >-
           rate(iotoll_disk_estimated_cpu_seconds_total[15m])

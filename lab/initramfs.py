@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from kernel import Kernel, module_bytes
 
 GUEST_FILES = Path(__file__).resolve().parent / "guest"
-PROGRAMS = ["cryptsetup", "dmsetup", "mdadm", "prlimit", "setpriv"]
+PROGRAMS = ["cryptsetup", "dmsetup", "mdadm", "losetup", "prlimit", "setpriv"]
 MODULES = [
     *["virtio_pci", "virtio_console", "virtio_blk", "virtio_scsi", "ata_piix", "ahci", "sym53c8xx", "nvme", "sd_mod"],
     *["dm_crypt", "dm_zero", "aesni_intel", "xts", "ecb", "raid1", "loop"],
@@ -120,4 +120,5 @@ def add_systemd(root: Initramfs, deploy: Path) -> None:
     root.add("/etc/machine-id", b"1" * 32 + b"\n")
     root.add("/etc/systemd/system/iotoll.service", (deploy / "iotoll.service").read_bytes())
     root.add("/etc/sysusers.d/iotoll.conf", (deploy / "iotoll.sysusers").read_bytes())
-    root.add("/etc/iotoll/iotoll.toml", (deploy / "iotoll.toml").read_bytes())
+    for name in ["iotoll.toml", "trace.conf"]:
+        root.add(f"/etc/iotoll/{name}", (deploy / name).read_bytes())

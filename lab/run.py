@@ -18,7 +18,9 @@ import faults
 import hostile
 import initramfs
 import kernel
+import layers
 import machine
+import owners
 import scheduler
 import service
 import verdicts
@@ -26,7 +28,9 @@ from shell import Failed, Host, Shell
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
-CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | claims.CASES | service.CASES
+UNDER_SYSTEMD = service.CASES | owners.UNDER_SYSTEMD
+CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | owners.CASES | layers.CASES
+CASES |= claims.CASES | UNDER_SYSTEMD
 
 
 class GuestKind(Enum):
@@ -36,7 +40,7 @@ class GuestKind(Enum):
 
 
 def guest_for(case: str) -> GuestKind:
-    if case in service.CASES:
+    if case in UNDER_SYSTEMD:
         return GuestKind.SYSTEMD
     return GuestKind.CLAIMS if case in claims.CASES else GuestKind.PLAIN
 

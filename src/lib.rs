@@ -21,7 +21,9 @@ mod stats;
 mod store;
 #[allow(unsafe_code)]
 mod sys;
+mod trace;
 mod tui;
+mod watch;
 
 /// Runs the command line of the current process, and returns its exit status.
 pub fn main() -> std::process::ExitCode {

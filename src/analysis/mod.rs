@@ -3,6 +3,7 @@
 mod compare;
 mod estimates;
 mod io;
+mod layers;
 mod probes;
 mod report;
 mod rounds;
@@ -12,6 +13,7 @@ pub mod tests;
 mod toll;
 mod verdicts;
 mod warnings;
+pub mod watch;
 
 pub use self::compare::compare;
 pub use self::probes::disk_model::{Cell, DiskModel};

@@ -6,7 +6,7 @@ use super::rounds::{Rounds, executions};
 use super::sweep::{self, latency};
 use super::toll::{basis, ledger, work};
 use super::verdicts::{fs, selftest};
-use super::warnings;
+use super::{layers, warnings, watch};
 use crate::model::{Basis, CpuSplit, CpuTimes, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report};
 
 pub fn analyse(record: &Record) -> Report {
@@ -25,6 +25,7 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
     if points.iter().flat_map(|point| &point.toll).any(|toll| toll.total.is_some() && toll.basis != common) {
         points = points_on(Some(common));
     }
+    let watch = points.first_mut().and_then(|point| watch::study(record, point));
     let instrument = instrument(record, accounting);
     let warnings = warnings::find(record, &instrument, &rounds, &points);
     Report {
@@ -38,6 +39,8 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
         sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting, common)),
         latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
         fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
+        method: watch.as_ref().map(|watch| watch.method),
+        watch,
         warnings,
         points,
         instrument,
@@ -54,7 +57,11 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
     let (io, doubt_share) = (io::summarise(rounds, split.as_ref()), split.as_ref().map_or(0.0, |s| s.doubt_share()));
     let mut toll =
         rounds.record.hogs.as_ref().map(|_| ledger::toll(rounds, &involved_cpus, accounting, doubt_share, basis));
-    PointReport {
+    let mut report = PointReport {
+        layers: None,
+        watched: None,
+        trace: None,
+        stacks: Default::default(),
         runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
         victim: work::victim(rounds),
         name: point.name.clone(),
@@ -70,7 +77,9 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
         io_cpus: point.io_cpus.clone(),
         placement: point.placement,
         foreign: traffic::foreign(rounds, split.as_ref()),
-    }
+    };
+    layers::add(&mut report, rounds, accounting);
+    report
 }
 
 fn instrument(record: &Record, accounting: Accounting) -> Instrument {

@@ -30,6 +30,12 @@ pub struct Daemon {
     textfile: Option<PathBuf>,
     #[command(flatten)]
     force: Force,
+    /// Measure what all I/O costs, by disk and by cgroup, with eBPF
+    ///
+    /// It needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON and CAP_SYSLOG. Without those the daemon runs on, and
+    /// says why it does not trace.
+    #[arg(long)]
+    trace: bool,
     /// Measure reads of this block device or file; a directory gets one probe file of 64 MiB, which is kept
     #[arg(long, value_name = "TARGET", value_hint = ValueHint::AnyPath, help_heading = "Probes")]
     probe: Vec<PathBuf>,
@@ -72,6 +78,7 @@ impl Daemon {
             state_dir: self.state_dir,
             textfile: self.textfile,
             force: self.force.force,
+            trace: self.trace,
             history_size: self.history_size,
             sweep: self.sweep,
             max_cpu_busy: self.max_cpu_busy,

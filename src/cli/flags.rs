@@ -7,7 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS, show_size};
-use crate::model::{Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, UsageError, Work, Workload};
+use crate::model::{
+    Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, StackFiles, UsageError, Work, Workload,
+};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;
@@ -166,7 +168,7 @@ impl CpuFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Measurement")]
 pub struct MeasureFlags {
-    /// The length of the whole measurement [default: 15s; for a sweep, 7s a point]
+    /// The length of the whole measurement [default: 15s; for a sweep, 7s a point; twice that with --trace]
     #[arg(long, value_name = "TIME", value_parser = parse_runtime)]
     runtime: Option<u64>,
     /// Go on until the toll is known to within this percentage of one CPU
@@ -183,6 +185,7 @@ impl MeasureFlags {
     pub fn plan(self, work: Work, default_runtime_ns: u64) -> Result<Plan> {
         let Self { runtime, precision, hogs } = self;
         precision.map(|_| require_hogs(hogs.hog, "--precision")).transpose()?;
+        let default_runtime_ns = default_runtime_ns * hogs.windows();
         let runtime_ns = runtime.or(precision.map(|_| PRECISION_RUNTIME_NS)).unwrap_or(default_runtime_ns);
         Ok(Plan { precision, ..hogs.plan(work, runtime_ns)? })
     }
@@ -210,14 +213,53 @@ pub struct HogFlags {
     hog_size: Option<u64>,
     #[command(flatten)]
     cpus: CpuFlags,
+    /// Also show the cost by kernel layer, and each interrupt's time
+    ///
+    /// It uses eBPF, and needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON and CAP_SYSLOG. Without those the
+    /// measurement still runs, with a warning.
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    pub stacks: StackFlags,
+}
+
+#[derive(Args, Clone)]
+pub struct StackFlags {
+    /// Write the traced stacks to this file as an SVG flame graph
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Output")]
+    flamegraph: Option<PathBuf>,
+    /// Write the traced stacks to this file in folded form, in microseconds
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Output")]
+    folded: Option<PathBuf>,
+}
+
+impl StackFlags {
+    pub fn added_to(&self, output: Output, force: Force) -> Output {
+        let [flamegraph, folded] = [&self.flamegraph, &self.folded].map(|path| force.save_to(path.clone()));
+        Output { stacks: StackFiles { flamegraph, folded }, ..output }
+    }
 }
 
 impl HogFlags {
+    fn traces(&self) -> bool {
+        self.trace || self.stacks.flamegraph.is_some() || self.stacks.folded.is_some()
+    }
+
+    /// Tracing has as many windows again, so a steady load's default runtime is this many times as long.
+    pub fn windows(&self) -> u64 {
+        1 + u64::from(self.traces())
+    }
+
     pub fn plan(self, work: Work, runtime_ns: u64) -> Result<Plan> {
         if self.hog_size.is_some() && self.hog != HogKind::Cache {
             bail!(UsageError("--hog-size needs --hog cache".to_owned()));
         }
-        Ok(Plan { cpus: self.cpus.list(), hog_bytes: self.hog_size, ..Plan::new(work, self.hog, runtime_ns) })
+        Ok(Plan {
+            trace: self.traces(),
+            cpus: self.cpus.list(),
+            hog_bytes: self.hog_size,
+            ..Plan::new(work, self.hog, runtime_ns)
+        })
     }
 }
 
@@ -248,11 +290,16 @@ impl Force {
 }
 
 impl OutputFlags {
+    pub fn with(self, stacks: &StackFlags) -> Output {
+        let force = self.force;
+        stacks.added_to(self.output(), force)
+    }
+
     pub fn output(self) -> Output {
         Output {
             format: if self.json { Format::Json } else { Format::Text },
             save: self.force.save_to(self.save),
-            per_cpu: false,
+            ..Output::default()
         }
     }
 }

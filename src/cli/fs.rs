@@ -15,7 +15,7 @@ pub struct Common {
     /// Where to put the scratch files [default: the first of ., $TMPDIR, /var/tmp, $HOME and /tmp on a disk]
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: Option<PathBuf>,
-    /// The most that the phases may take in all; a slow one is cut short [default: 60s; for commit, 15s]
+    /// The most that the phases may take in all; a slow one is cut short [default: 60s; for commit, 15s, or 30s with --trace]
     #[arg(long, value_name = "TIME", value_parser = flags::parse_runtime, help_heading = "Measurement")]
     runtime: Option<u64>,
     #[command(flatten)]
@@ -109,11 +109,12 @@ impl Fs {
             Self::Commit { bs, max_p99, common } => (FsWork::Commit { entry_bytes: bs, max_p99_ns: max_p99 }, common),
         };
         let (program, default_s) = match work {
-            FsWork::Commit { .. } => (Program::Rounds, 15),
+            FsWork::Commit { .. } => (Program::Rounds, 15 * common.hogs.windows()),
             _ => (Program::Once { repeats: 1 }, 60),
         };
         let work = Work::Fs { directory: common.directory, work };
+        let output = common.output.with(&common.hogs.stacks);
         let plan = common.hogs.plan(work, common.runtime.unwrap_or(default_s * SECOND_NS))?;
-        commands::measure::run(Plan { program, ..plan }, common.output.output())
+        commands::measure::run(Plan { program, ..plan }, output)
     }
 }

@@ -10,8 +10,9 @@ mod run;
 mod saved;
 mod streams;
 mod top;
+mod watch;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -61,6 +62,11 @@ enum Command {
     /// Measure file-system workloads, with the toll of each phase
     #[command(subcommand)]
     Fs(fs::Fs),
+    /// Show what the I/O that is already running costs, and whose it is
+    ///
+    /// It starts no hog and does no I/O. As root it traces the kernel with eBPF, and gives each disk, cgroup and process
+    /// its kernel time, interrupts and kernel workers. Without privilege it gives upper bounds from counters.
+    Watch(watch::Watch),
     /// Watch live systat bars, interrupts and disks
     ///
     /// It is passive unless you give a TARGET and press r for reads or h for hogs. With both on, the true toll appears
@@ -75,7 +81,7 @@ enum Command {
     /// Watch the cost of I/O all day, and serve it to Prometheus
     ///
     /// It samples CPUs, disks and their interrupts each second, keeps a history, and serves /metrics, /healthz,
-    /// /api/v1/latest and a status page. Only with --probe does it start hogs or read a disk. Probes give each disk a
+    /// /api/v1/latest and a status page. With --trace it measures what all I/O costs, by disk and by cgroup. Only with --probe does it start hogs or read a disk. Probes give each disk a
     /// cost model, and so a live estimate of what its reads cost. SIGHUP reloads, and SIGTERM stops it.
     Daemon(daemon::Daemon),
     /// Show the daemon's history, or export one of its probes
@@ -102,6 +108,7 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Latency(flags) => flags.run(),
         Command::Run(flags) => flags.run(),
         Command::Fs(flags) => flags.run(),
+        Command::Watch(flags) => flags.run(),
         Command::Top(flags) => flags.run(),
         Command::Report(flags) => flags.run(),
         Command::Compare(flags) => flags.run(),
@@ -133,13 +140,28 @@ fn run_helper() -> Option<Result<()>> {
     }
 }
 
+/// Commands that the first release did not have. It took their names for targets.
+const LATER_COMMANDS: [&str; 1] = ["watch"];
+
+/// A line that measured a file or directory of such a name still does.
+fn as_target() -> Option<Cli> {
+    let mut words = Vec::from_iter(std::env::args_os());
+    let name = LATER_COMMANDS.into_iter().find(|name| words.get(1).is_some_and(|word| word == name))?;
+    words.insert(1, "measure".into());
+    let cli = Path::new(name).exists().then(|| Cli::try_parse_from(words).ok()).flatten()?;
+    commands::note(&format!(
+        "Measuring ./{name}, since that exists. For the command `iotoll {name}`, go to another directory."
+    ));
+    Some(cli)
+}
+
 pub fn main() -> ExitCode {
     // The low statuses are a wrapped command's own.
     let wraps = std::env::args_os().nth(1).is_some_and(|word| word == "run");
     let (failed, misused) = if wraps { (125, 125) } else { (1, 2) };
     let result = match run_helper() {
         Some(ended) => ended.map(|()| Outcome::Done),
-        None => match Cli::try_parse() {
+        None => match as_target().map_or_else(Cli::try_parse, Ok) {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
             Err(error) => {
                 let _ = error.print();

@@ -43,7 +43,7 @@ impl Run {
     pub fn run(self) -> Result<Outcome> {
         let Self { words, interleave, repeat: repeats, prepare, sync, hogs, output, per_cpu } = self;
         interleave.then(|| super::flags::require_hogs(hogs.hog, "--interleave")).transpose()?;
-        let output = Output { per_cpu, ..output.output() };
+        let output = Output { per_cpu, ..output.with(&hogs.stacks) };
         let stdout_to_stderr = output.format == Format::Json;
         let work = Work::Command(Wrapped { words, prepare, interleave, sync, stdout_to_stderr });
         let program = if interleave { Program::Paused { repeats } } else { Program::Once { repeats } };

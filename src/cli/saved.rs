@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::flags::Force;
+use super::flags::{Force, StackFlags};
 use crate::commands;
 use crate::model::{Format, Outcome, Output, UsageError, units};
 
@@ -28,7 +28,7 @@ impl Form {
         let chosen =
             [(self.json, Format::Json), (self.markdown, Format::Markdown), (self.html.is_some(), Format::Html)];
         let format = chosen.into_iter().find_map(|(wanted, format)| wanted.then_some(format)).unwrap_or(otherwise);
-        Output { format, save: force.save_to(self.html.filter(|path| path.as_os_str() != "-")), per_cpu: false }
+        Output { format, save: force.save_to(self.html.filter(|path| path.as_os_str() != "-")), ..Output::default() }
     }
 }
 
@@ -47,12 +47,14 @@ pub struct Report {
     /// Also show the toll on each CPU
     #[arg(long)]
     per_cpu: bool,
+    #[command(flatten)]
+    stacks: StackFlags,
 }
 
 impl Report {
     pub fn run(self) -> Result<Outcome> {
         let output = self.form.output(if self.csv { Format::Csv } else { Format::Text }, self.force);
-        commands::report::run(&self.file, &Output { per_cpu: self.per_cpu, ..output })
+        commands::report::run(&self.file, &self.stacks.added_to(Output { per_cpu: self.per_cpu, ..output }, self.force))
     }
 }
 

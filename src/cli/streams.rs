@@ -41,8 +41,9 @@ impl Measure {
         let Self { target, workload, measure, victim, output, per_cpu } = self;
         let hog = if victim.is_some() { HogKind::Victim } else { measure.hogs.hog };
         let work = Work::stream(Stream { target, workload: workload.workload(hog)? });
+        let output = Output { per_cpu, ..output.with(&measure.hogs.stacks) };
         let plan = Plan { hog, victim, ..measure.plan(work, 15 * SECOND_NS)? };
-        commands::measure::run(plan, Output { per_cpu, ..output.output() })
+        commands::measure::run(plan, output)
     }
 }
 
@@ -72,8 +73,8 @@ impl Sweep {
         let streams = grid::sweep(&subjects, &lists, access.workload(measure.hogs.hog)?)?;
         project.map(|_| flags::require_hogs(measure.hogs.hog, "--project")).transpose()?;
         let default_ns = (7 * streams.len() as u64).max(15) * SECOND_NS;
+        let mut output = output.with(&measure.hogs.stacks);
         let plan = measure.plan(Work::Streams { kind: Kind::Sweep, streams }, default_ns)?;
-        let mut output = output.output();
         output.format = if csv { Format::Csv } else { output.format };
         commands::measure::run(Plan { project_bytes_per_s: project, ..plan }, output)
     }

@@ -13,6 +13,7 @@ use crate::model::units::{SECOND_NS, show_cpus, show_micros};
 use crate::model::{EngineKind, FORMAT, FORMAT_VERSION, Format, MachineFacts, Outcome, TargetFacts, Workload};
 use crate::render;
 use crate::sys::sched;
+use crate::trace::{Scope, Tracer};
 
 const OUTSIDE: &str = "run iotoll on the host, outside any container or sandbox";
 
@@ -21,6 +22,10 @@ pub fn run(path: Option<&Path>, format: Format) -> Result<Outcome> {
     let machine = host.facts();
     let mut checks = hog_checks(&host, &machine, &stop)?;
     checks.extend(accounting_checks(&host, &machine));
+    checks.push(match Tracer::load(host.clone(), Scope::Machine { pid: None, cgroup: None }, None) {
+        Ok(_) => Check::ok("tracing", "gives kernel layers, each interrupt's time, and owners of I/O"),
+        Err(why) => Check::limited("tracing", format!("is not available: {why}"), why.remedy()),
+    });
     checks.extend([EngineKind::IoUring, EngineKind::Libaio].map(engine_check));
     let examine = || {
         let target = targets::open(&host, path, &[])?;

@@ -2,6 +2,7 @@
 
 pub mod compare;
 mod console;
+mod delivery;
 pub mod doctor;
 pub mod history;
 mod hogs;
@@ -12,11 +13,13 @@ pub mod report;
 pub mod runner;
 pub mod session;
 pub mod setup;
+mod stack_files;
 mod targets;
 pub mod top;
+pub mod watch;
 pub mod watchdog;
 
-pub use self::console::{complain, print};
+pub use self::console::{complain, note, print};
 pub use crate::load::Stopped;
 
 /// The processes that iotoll starts as its own helpers.

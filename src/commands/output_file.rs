@@ -28,6 +28,10 @@ impl OutputFile {
         Ok(Some(Self { path: to.path.clone(), destination }))
     }
 
+    pub fn place(&self) -> PathBuf {
+        self.destination.place()
+    }
+
     pub fn write(
         &self,
         is_complete: bool,

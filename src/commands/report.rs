@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::console;
 use super::output_file::OutputFile;
+use super::stack_files::StackOutputs;
 use super::watchdog::Watchdog;
 use crate::model::{Format, Outcome, Output, Record, Report};
 use crate::render::{self, pages};
@@ -25,8 +26,16 @@ pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Out
 pub fn run(file: &Path, output: &Output) -> Result<Outcome> {
     let watchdog = Watchdog::default();
     let page = OutputFile::check(output.save.as_ref(), store::Form::Page, [file], &watchdog)?;
+    let stacks = StackOutputs::check(&output.stacks, page.as_ref(), &[file], &watchdog)?;
     let record = store::open(file)?;
     let report = analysis::analyse(&record);
+    let has_stacks = report.points.iter().any(|point| point.layers.is_some());
+    ensure!(
+        has_stacks || !output.stacks.are_wanted(),
+        "{} holds no stacks; measure again with --trace",
+        file.display()
+    );
+    stacks.write(&report, &watchdog)?;
     let contents = |out: &mut dyn Write| write(out, &report, &record, output);
     match page {
         Some(page) => page.write(true, &watchdog, contents)?,

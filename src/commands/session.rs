@@ -5,23 +5,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::console;
-use super::output_file::OutputFile;
+use super::delivery::Delivery;
 use super::runner::collect;
 use super::watchdog::Watchdog;
+use crate::analysis;
 use crate::host::Host;
 use crate::load::command::Victim;
 use crate::load::hog::Hogs;
 use crate::load::{Stalled, Stop, Stopped};
-use crate::measure::{RealMachine, Schedule, Subject};
+use crate::measure::{RealMachine, Schedule, Subject, WindowTracer};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, Format, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, Report,
-    SMALL_MACHINE_CPUS, UsageError,
+    Cpu, Ending, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, SMALL_MACHINE_CPUS,
+    Tracing, Untraceable, UsageError,
 };
-use crate::store::Form;
 use crate::sys::sched;
-use crate::{analysis, render};
+use crate::trace::{self, Scope, Tracer};
+
+/// Samples a second on each CPU, and the most on all together.
+const SAMPLES_PER_S: u64 = 2000;
+const MOST_SAMPLES_PER_S: u64 = 64_000;
 
 pub struct Session {
     pub host: Host,
@@ -30,9 +33,9 @@ pub struct Session {
     pub cpus: Vec<Cpu>,
     pub plan: Plan,
     pub fs: Option<FsFacts>,
-    output: Output,
     pub watchdog: Watchdog,
-    destination: Option<OutputFile>,
+    delivery: Delivery,
+    tracer: Option<Result<Tracer, Untraceable>>,
     victim: Option<Victim>,
     hogs: Option<(Hogs, HogFacts)>,
 }
@@ -46,6 +49,13 @@ fn require_within(flag: &str, asked: &[Cpu], allowed: &[Cpu], limit: &str) -> Re
         )));
     }
     Ok(())
+}
+
+/// Of this command, on this machine, from now.
+pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, points: Vec<Point>) -> Record {
+    let started = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    let command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    Record { command_line, ..Record::new(kind, started, host.facts(), cpus, points) }
 }
 
 impl Session {
@@ -62,14 +72,12 @@ impl Session {
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
         let watchdog =
             Watchdog::new(stop.clone(), plan.runtime_ns, if plan.work.kind() == Kind::Run { 125 } else { 1 });
-        let destination = OutputFile::check(
-            output.save.as_ref(),
-            Form::Result,
-            plan.work.targets().into_iter().flatten(),
-            &watchdog,
-        )?;
+        let inputs = Vec::from_iter(plan.work.targets().into_iter().flatten());
+        let delivery = Delivery::check(output, &inputs, &watchdog)?;
+        let tracer = plan.trace.then(|| Tracer::load(host.clone(), Scope::Load, Some(cpus.clone())));
+        tracer.iter().flat_map(|loaded| loaded.as_ref().err()).try_for_each(|why| delivery.do_without_tracer(why))?;
         let victim = plan.victim.clone().map(|line| Victim::new(line, &cpus)).transpose()?;
-        Ok(Self { host, stop, cpus, plan, fs: None, output, watchdog, destination, victim, hogs: None })
+        Ok(Self { host, stop, cpus, plan, fs: None, watchdog, delivery, tracer, victim, hogs: None })
     }
 
     /// A point with the CPUs that its load's threads run on. On a large machine they are pinned, so that few CPUs are
@@ -128,28 +136,26 @@ impl Session {
     pub fn begin(&mut self, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
+        let period_ns = trace::period_ns(SAMPLES_PER_S.min(MOST_SAMPLES_PER_S / self.cpus.len() as u64).max(1));
+        let (tracing, tracer) = match self.tracer.take() {
+            Some(Ok(tracer)) => (Some(Tracing::On { period_ns }), Some(WindowTracer::new(tracer, period_ns))),
+            unavailable => (unavailable.and_then(Result::err).map(Tracing::Unavailable), None),
+        };
         let mut record = Record {
-            kind: self.plan.work.kind(),
-            iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),
-            command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
-            started: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
-            machine: self.host.facts(),
-            cpus: self.cpus.clone(),
             hogs: hog_facts,
             victim: self.plan.victim.clone(),
             fs: self.fs.clone(),
+            tracing,
             program: self.plan.program,
-            timing: Default::default(),
             precision: self.plan.precision,
             project_bytes_per_s: self.plan.project_bytes_per_s,
-            points,
-            windows: Vec::new(),
-            ending: Ending::Complete,
+            ..new_record(&self.host, self.plan.work.kind(), self.cpus.clone(), points)
         };
         let schedule = Schedule::new(&record, self.plan.runtime_ns, self.plan.is_probe, fastrand::u64(..1 << 53));
         record.timing = schedule.timing;
         let victim = self.victim.take();
-        let machine = RealMachine::new(self.host.clone(), &record, subjects, hogs, victim, self.stop.clone());
+        let mut machine = RealMachine::new(self.host.clone(), &record, subjects, hogs, victim, self.stop.clone());
+        machine.tracer = tracer;
         (record, schedule, machine)
     }
 
@@ -170,18 +176,7 @@ impl Session {
         let is_stalled = failure.as_ref().is_some_and(|error| error.is::<Stalled>());
         self.watchdog.patience = if is_stalled { Duration::from_millis(1500) } else { Duration::from_secs(9) };
         let has_nothing = failure.is_some() && report.points.iter().all(|point| point.rounds == 0);
-        let delivered = if has_nothing { Ok(()) } else { self.deliver(&report, &record) };
+        let delivered = if has_nothing { Ok(()) } else { self.delivery.deliver(&report, &record, &self.watchdog) };
         failure.map_or(delivered, Err).map(|()| analysis::outcome(&report, &record))
-    }
-
-    /// Neither a dead or full disk nor a closed pipe keeps the result from going the other way.
-    fn deliver(&self, report: &Report, record: &Record) -> Result<()> {
-        let contents = |out: &mut dyn std::io::Write| super::report::write(out, report, record, &self.output);
-        let is_aside = record.kind == Kind::Run && self.output.format == Format::Text;
-        let printed = if is_aside { console::print_aside(contents) } else { console::print(contents) };
-        let json = |out: &mut dyn std::io::Write| render::json::write_result(out, report, record);
-        // Ctrl-C has ended the run, and must not cost the file as well.
-        let watchdog = if self.stop.is_requested() { self.watchdog.after_stop() } else { self.watchdog.clone() };
-        self.destination.as_ref().map_or(Ok(()), |file| file.write(record.is_complete(), &watchdog, json)).and(printed)
     }
 }

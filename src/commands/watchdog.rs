@@ -30,9 +30,10 @@ impl Watchdog {
         Self { stop, patience: Duration::from_nanos(runtime_ns) + Stalled::GIVE_UP, failure_status }
     }
 
-    /// For work that is still to be done after a stop. It gets a moment, and the process then ends as interrupted.
-    pub fn after_stop(&self) -> Self {
-        Self { stop: Stop::default(), patience: Stalled::NOTICE, failure_status: 130 }
+    /// For work that must be done even after a stop. It then gets a moment, before the process ends as interrupted.
+    pub fn despite_stop(&self) -> Self {
+        let after_stop = Self { stop: Stop::default(), patience: Stalled::NOTICE, failure_status: 130 };
+        if self.stop.is_requested() { after_stop } else { self.clone() }
     }
 
     /// Runs `work`, which shows that it is alive by checking for a stop. If it falls silent, the user is told that

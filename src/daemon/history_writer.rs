@@ -11,7 +11,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, Select};
 
 use super::shared::{Shared, log};
-use crate::model::{Probe, Record, Span};
+use crate::model::{Probe, Record, Shift, Span};
 use crate::store::history::{self, Entry, Locked, Writer};
 use crate::sys::clock;
 
@@ -21,6 +21,8 @@ const MAX_WAITING_PROBES: usize = 32;
 
 pub enum Item {
     Samples(Vec<Span>),
+    /// Of a disk's own traffic.
+    Shift(Shift),
     Probe(Box<(Probe, Option<Record>)>),
 }
 
@@ -30,6 +32,7 @@ pub struct HistoryWriter {
     writer: Writer,
     spans: Vec<Span>,
     probes: VecDeque<Entry>,
+    shifts: Vec<Shift>,
 }
 
 impl HistoryWriter {
@@ -47,7 +50,8 @@ impl HistoryWriter {
             lock => lock.ok(),
         };
         let writer = Writer::new(shared.state_dir.clone(), settings.history_bytes);
-        let mut history_writer = Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new() };
+        let mut history_writer =
+            Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new(), shifts: Vec::new() };
         history_writer.flush();
         Ok(history_writer)
     }
@@ -65,8 +69,9 @@ impl HistoryWriter {
             self.probes.pop_front();
             *last_id = self.probes.is_empty().then_some(id);
         }
-        self.writer.add_spans(&self.spans)?;
+        self.writer.add_spans(&self.spans, &self.shifts)?;
         self.spans.clear();
+        self.shifts.clear();
         self.writer.tidy(clock::wall_s())
     }
 
@@ -76,6 +81,7 @@ impl HistoryWriter {
         let error = self.write(&mut last_id).err().map(|error| format!("{error:#}"));
         self.shared.flushed_ns.store(clock::now_ns(), Relaxed);
         self.spans.drain(..self.spans.len().saturating_sub(MAX_WAITING_SPANS));
+        self.shifts.drain(..self.shifts.len().saturating_sub(MAX_WAITING_PROBES));
         self.probes.drain(..self.probes.len().saturating_sub(MAX_WAITING_PROBES));
         if let Some(path) = self.writer.set_aside.take() {
             log(&format!("the history was damaged; it is kept as {}, and a new one begins", path.display()));
@@ -111,6 +117,7 @@ impl HistoryWriter {
                     self.spans.extend(spans);
                     self.flush();
                 }
+                Item::Shift(shift) => self.shifts.push(shift),
                 Item::Probe(found) => self.take_probe(found.0, found.1),
             }
         }

@@ -77,7 +77,7 @@ pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
     };
     setup::apply(loaded, &shared);
 
-    let mut sampler = Sampler::new(host);
+    let mut sampler = Sampler::new(host, &shared);
     // So that the first scrape finds a sample.
     std::thread::sleep(Duration::from_millis(200));
     let first = sampler.sample(&shared);

@@ -8,11 +8,12 @@ use crossbeam_channel::Sender;
 
 use super::history_writer::Item;
 use super::policy::{Budget, Fresh};
-use super::shared::Shared;
+use super::shared::{Shared, log};
 use crate::host::{Counters, Host, Part, Served};
 use crate::model::units::SECOND_NS;
-use crate::model::{Activity, Span};
+use crate::model::{Activity, IoCpu, Shift, Span};
 use crate::sys::clock;
+use crate::watch::{Filter, Pace, TracedWatch};
 
 /// Samples go to the history in batches, since a write costs far more than a sample.
 const MAX_BATCH: usize = 10;
@@ -24,6 +25,11 @@ fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
         budget.charge(clock::thread_cpu_ns() - start_ns);
         done
     })
+}
+
+fn give_up(shared: &Shared, why: String) {
+    log(&format!("going on without tracing: {why}"));
+    shared.monitor().stop_tracing(why);
 }
 
 struct Source {
@@ -52,11 +58,17 @@ pub struct Sampler {
     is_partition: BTreeMap<String, bool>,
     activity: Activity,
     had_probed: bool,
+    watch: Option<TracedWatch>,
+    /// Those that have yet to go to the history.
+    shifts: Vec<Shift>,
     last_ns: u64,
 }
 
 impl Sampler {
-    pub fn new(host: Host) -> Self {
+    pub fn new(host: Host, shared: &Shared) -> Self {
+        let watch = shared.settings().trace.then(|| TracedWatch::start(&Host::real(), Filter::default(), Pace::AllDay));
+        let watch =
+            watch.and_then(|started| started.map_err(|why| give_up(shared, format!("{why}; {}", why.remedy()))).ok());
         let mut sampler = Self {
             host,
             stat: Source::new(Part::Cpus),
@@ -67,6 +79,8 @@ impl Sampler {
             is_partition: BTreeMap::new(),
             activity: Activity::default(),
             had_probed: false,
+            watch,
+            shifts: Vec::new(),
             last_ns: 0,
         };
         sampler.read();
@@ -96,13 +110,27 @@ impl Sampler {
         fresh
     }
 
+    fn trace(&mut self, shared: &Shared) -> IoCpu {
+        match self.watch.as_mut().map(TracedWatch::read) {
+            Some(Ok(seen)) => {
+                let (cpu, shifts) = shared.monitor().take_in_traced(&seen, clock::wall_s());
+                self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
+                return cpu;
+            }
+            Some(Err(error)) => give_up(shared, format!("{error:#}")),
+            None => {}
+        }
+        self.watch = None;
+        IoCpu::default()
+    }
+
     pub fn sample(&mut self, shared: &Shared) -> Span {
         // Limits need fresh figures while a probe runs, and rates that hold its reads must not outlast it.
         let has_probed = shared.monitor().has_probed();
         if std::mem::replace(&mut self.had_probed, has_probed) || has_probed {
             [&mut self.stat, &mut self.disks].into_iter().for_each(|source| source.budget.hurry());
         }
-        let fresh = self.read();
+        let (fresh, io_cpu) = (self.read(), self.trace(shared));
         let budgets = [
             ("stat", &self.stat.budget),
             ("diskstats", &self.disks.budget),
@@ -112,7 +140,7 @@ impl Sampler {
         let mut monitor = shared.monitor();
         monitor.health.sample_periods_s.extend(budgets.map(|(source, budget)| (source, budget.period_s)));
         shared.sampled_ns.store(self.last_ns, Relaxed);
-        monitor.take_in(&self.activity, fresh, clock::wall_s())
+        Span { io_cpu, ..monitor.take_in(&self.activity, fresh, clock::wall_s()) }
     }
 
     /// Samples until the daemon stops. If the history is too far behind to take a batch, that batch is lost.
@@ -132,6 +160,7 @@ impl Sampler {
                 return;
             }
             batch.push(self.sample(shared));
+            self.shifts.drain(..).for_each(|shift| _ = keep.try_send(Item::Shift(shift)));
         }
     }
 }

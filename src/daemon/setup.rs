@@ -131,6 +131,7 @@ pub fn reload(sources: &Sources, shared: &Shared) {
         Settings { state_dir, .. } if *state_dir != old.state_dir => {
             Err(anyhow!("a change of `state_dir` needs a restart"))
         }
+        Settings { trace, .. } if *trace != old.trace => Err(anyhow!("a change of `trace` needs a restart")),
         _ => Ok(new),
     });
     let error = loaded.map(|new| apply(new, shared)).err().map(|error| format!("{error:#}"));

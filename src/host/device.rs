@@ -70,6 +70,20 @@ fn nvme_paths(block: &Path) -> Vec<PathBuf> {
     links_in(&block.join("device")).into_iter().filter_map(path_through).collect()
 }
 
+fn queues_under(block: &Path, depth: usize) -> Vec<String> {
+    let below = match layer_kind(block) {
+        _ if depth > MAX_DEPTH || block.join("mq").exists() => Vec::new(),
+        LayerKind::Partition => block.parent().map(Path::to_owned).into_iter().collect(),
+        LayerKind::NvmeMultipath => nvme_paths(block),
+        _ => links_in(&block.join("slaves")),
+    };
+    if below.is_empty() {
+        vec![disk_name(block)]
+    } else {
+        below.iter().flat_map(|block| queues_under(block, depth + 1)).collect()
+    }
+}
+
 impl Host {
     /// What lies under the file, directory or block device at `path`.
     pub fn device_stack(&self, path: &Path) -> DeviceStack {
@@ -92,6 +106,21 @@ impl Host {
             }
         }
         served
+    }
+
+    /// The disks that the requests of a block device go to. A loop device has requests of its own.
+    pub fn queues_of_number(&self, major: u32, minor: u32) -> Vec<String> {
+        self.block_by_number(rustix::fs::makedev(major, minor)).map(|block| queues_under(&block, 0)).unwrap_or_default()
+    }
+
+    pub fn queues_of_name(&self, name: &str) -> Vec<String> {
+        let block = self.path("/sys/class/block").join(sysfs_name(name)).canonicalize();
+        block.map(|block| queues_under(&block, 0)).unwrap_or_default()
+    }
+
+    /// The disks directly under a device that has requests itself and passes them on, as dm-multipath does.
+    pub fn slaves(&self, disk: &str) -> Vec<String> {
+        links_in(&self.block_directory(disk).join("slaves")).iter().map(|block| disk_name(block)).collect()
     }
 
     fn hardware_disks(&self) -> Vec<PathBuf> {

@@ -6,9 +6,11 @@ mod device;
 mod disks;
 mod facts;
 mod interrupts;
+mod kernel;
 mod limits;
 mod memory;
 mod mounts;
+mod owners;
 #[cfg(test)]
 mod properties;
 mod stat;
@@ -25,8 +27,9 @@ pub use activity::{Counters, Part, Reading, Served};
 pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
+pub use owners::{Cgroup, short_name};
 pub use stat::Stat;
-pub use tasks::{RingThreads, TaskWalker};
+pub use tasks::{Process, ProcessCounters, ProcessUse, RingThreads, TaskWalker, has_work_of_its_own, serves_disks};
 
 #[derive(Clone, Debug)]
 pub struct Host {
@@ -109,7 +112,7 @@ fn list(directory: &Path) -> Vec<String> {
 }
 
 #[cfg(test)]
-mod fixture {
+pub mod fixture {
     use super::*;
 
     /// A host made of `files`. A text that starts with `->` makes a link to that path under the root.

@@ -14,6 +14,11 @@ const SLICE_PARTS: u64 = 100;
 /// The longest that a command is paused for one window.
 const LONGEST_PAUSE_NS: u64 = SECOND_NS;
 
+const TRACER_TRIAL: [Role; 6] = {
+    let (off, on) = (Role::Untraced, Role::TracedQuiet);
+    [off, on, on, off, off, on]
+};
+
 /// Measures until the schedule ends, or `enough` says so after a window.
 pub fn run(
     machine: &mut impl Machine,
@@ -36,6 +41,7 @@ pub fn run(
     match schedule.program {
         Program::Rounds => driver.rounds(),
         Program::Once { repeats } | Program::Paused { repeats } => {
+            driver.price_tracer()?;
             for _ in 0..repeats {
                 for point in schedule.points() {
                     if !driver.execution(point)? {
@@ -123,8 +129,9 @@ impl<M: Machine> Driver<'_, M> {
 
     fn step(&mut self, step: &Step) -> Result<(Snapshot, Snapshot, Tally)> {
         let (machine, point, dry) = (&mut *self.machine, step.point, step.role == Role::Pacing);
-        let running = (step.role != Role::Quiet).then_some(point);
+        let running = (!step.role.is_baseline()).then_some(point);
         let mut tally = Tally::default();
+        machine.run_tracer(step.role.is_traced())?;
         machine.run_hogs(step.role != Role::Alone);
         if running.is_some() {
             machine.start(point, dry)?;
@@ -135,11 +142,11 @@ impl<M: Machine> Driver<'_, M> {
         if drains {
             tally = machine.finish(point)?;
         }
-        let open = machine.open_window(point);
+        let open = machine.open_window(point)?;
         if drains {
             machine.start(point, dry)?;
         }
-        match self.schedule.has_victim && step.role != Role::Alone {
+        match self.schedule.has_victim && matches!(step.role, Role::Quiet | Role::Loaded) {
             true => machine.run_victim(running)?,
             false => drop(machine.wait(self.schedule.timing.window_ns, running)?),
         }
@@ -153,18 +160,29 @@ impl<M: Machine> Driver<'_, M> {
         Ok((open, close, tally))
     }
 
+    /// A load that runs only once is traced throughout, so what that takes from the hogs is measured first.
+    fn price_tracer(&mut self) -> Result<()> {
+        let point = self.schedule.points().next().filter(|_| self.schedule.traces && self.schedule.has_hogs());
+        for (point, role) in point.into_iter().flat_map(|point| TRACER_TRIAL.map(|role| (point, role))) {
+            let step = Step { point, role, settle_ns: self.schedule.timing.settle_ns / 10, defers_work: false };
+            let (open, close, tally) = self.step(&step)?;
+            self.emit(point, role, (&open, &close), tally, Closing::default());
+        }
+        self.machine.run_tracer(self.schedule.traces)
+    }
+
     /// One run of a load that ends by itself, with its baseline and its aftermath. Returns whether it succeeded.
     fn execution(&mut self, point: usize) -> Result<bool> {
         self.machine.run_hogs(false);
         self.machine.prepare(point)?;
         let (has_hogs, paused) = (self.schedule.has_hogs(), matches!(self.schedule.program, Program::Paused { .. }));
         self.machine.run_hogs(has_hogs);
-        let before = match has_hogs && !paused {
+        let before = match self.schedule.has_baselines() && !paused {
             true => self.baseline(point, false)?,
-            false => self.machine.open_window(point),
+            false => self.machine.open_window(point)?,
         };
         let status = if paused { self.paused(point)? } else { self.undisturbed(point)? };
-        if has_hogs {
+        if self.schedule.has_baselines() {
             self.aftermath(point, &before)?;
             self.baseline(point, true)?;
         }
@@ -185,7 +203,7 @@ impl<M: Machine> Driver<'_, M> {
 
     fn baseline(&mut self, point: usize, ends_round: bool) -> Result<Snapshot> {
         self.machine.wait(self.schedule.settle_ns(&mut self.rng), None)?;
-        let mut edge = self.machine.open_window(point);
+        let mut edge = self.machine.open_window(point)?;
         for left in (0..self.schedule.quiet_slices()).rev() {
             self.machine.wait(self.schedule.timing.window_ns, None)?;
             edge = self.slice(
@@ -202,7 +220,7 @@ impl<M: Machine> Driver<'_, M> {
         let has_hogs = self.schedule.has_hogs();
         let role = if has_hogs { Role::Loaded } else { Role::Alone };
         // A fresh edge, so that a short load is not charged for the delivery of the last slice.
-        let mut edge = self.machine.open_window(point);
+        let mut edge = self.machine.open_window(point)?;
         let (start_ns, limit_ns) = (edge.at_ns, self.schedule.limit_ns(point));
         self.machine.start(point, false)?;
         let cut_short = loop {
@@ -214,7 +232,13 @@ impl<M: Machine> Driver<'_, M> {
         };
         let tally = self.machine.finish(point)?;
         let (close, status) = (self.machine.close_window(point, true)?, tally.exit.map_or(0, |exit| exit.status));
-        self.emit(point, role, (&edge, &close), tally, Closing { load_ended: true, cut_short, ends_round: !has_hogs });
+        self.emit(
+            point,
+            role,
+            (&edge, &close),
+            tally,
+            Closing { load_ended: true, cut_short, ends_round: !self.schedule.has_baselines() },
+        );
         Ok(status)
     }
 
@@ -222,7 +246,7 @@ impl<M: Machine> Driver<'_, M> {
     /// would use that to catch up, unmeasured. What it leaves for later is in a slice after each.
     fn paused(&mut self, point: usize) -> Result<u8> {
         self.machine.wait(self.schedule.settle_ns(&mut self.rng), None)?;
-        let mut edge = self.machine.open_window(point);
+        let mut edge = self.machine.open_window(point)?;
         loop {
             let quiet_ns = self.slice_ns(self.start_ns).min(LONGEST_PAUSE_NS);
             // Somebody may have continued the command, and its guard needs a sign of life.

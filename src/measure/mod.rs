@@ -8,6 +8,7 @@ mod schedule;
 pub mod sim;
 mod snapshot;
 mod stall;
+mod tracing;
 
 use anyhow::Result;
 
@@ -15,6 +16,7 @@ pub use self::driver::run;
 pub use self::real::{RealMachine, Subject};
 pub use self::schedule::Schedule;
 use self::snapshot::Snapshot;
+pub use self::tracing::WindowTracer;
 use crate::load::Tally;
 use crate::model::{Histogram, Window};
 
@@ -22,6 +24,7 @@ use crate::model::{Histogram, Window};
 pub trait Machine {
     fn now_ns(&self) -> u64;
     fn run_hogs(&mut self, run: bool);
+    fn run_tracer(&mut self, run: bool) -> Result<()>;
     /// Runs the user's program, which stands in for the hogs, to its end.
     fn run_victim(&mut self, running: Option<usize>) -> Result<()>;
     fn prepare(&mut self, point: usize) -> Result<()>;
@@ -31,7 +34,7 @@ pub trait Machine {
     fn finish(&mut self, point: usize) -> Result<Tally>;
     /// Waits for `ns`, or until the load of `running` ends by itself. Returns whether it has.
     fn wait(&mut self, ns: u64, running: Option<usize>) -> Result<bool>;
-    fn open_window(&mut self, point: usize) -> Snapshot;
+    fn open_window(&mut self, point: usize) -> Result<Snapshot>;
     /// With `reopen`, this edge also opens the next window, so that nothing falls between them.
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot>;
     /// How long the kernel may leave dirty data unwritten.

@@ -8,6 +8,7 @@ use super::Machine;
 use super::lease::{Lease, NAP_NS};
 use super::snapshot::{CpuSnapshot, Snapshot};
 use super::stall::{ASK_NS, StallWatch};
+use super::tracing::WindowTracer;
 use crate::host::{CpuGroup, Host, InterruptTable, RingThreads, Stat, TaskWalker, TrafficCounter};
 use crate::load::command::Victim;
 use crate::load::hog::{Hogs, Reading};
@@ -64,6 +65,7 @@ pub struct RealMachine {
     subjects: Vec<Subject>,
     lease: Lease,
     victim: Option<Victim>,
+    pub tracer: Option<WindowTracer>,
     closes: usize,
     stop: Stop,
     /// The thread that analyses and draws.
@@ -108,6 +110,7 @@ impl RealMachine {
                 tell: Box::new(drop),
             },
             victim,
+            tracer: None,
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
@@ -137,7 +140,10 @@ impl RealMachine {
             (&mut self.subjects[point], &mut self.lease, &self.host);
         lease.renew(now_ns() + NAP_NS);
         let flushed = || flushes.then(|| flushed(host, &device.disks)).flatten();
-        let done = work(&mut **load, &self.stop, &mut |has_answered| lease.follow(target, has_answered, flushed));
+        let done = work(&mut **load, &self.stop, &mut |has_answered| {
+            self.tracer.as_mut().map_or(Ok(()), WindowTracer::keep_up)?;
+            lease.follow(target, has_answered, flushed)
+        });
         lease.stalls.restart(now_ns());
         done
     }
@@ -241,6 +247,10 @@ impl Machine for RealMachine {
         self.lease.hogs.iter_mut().filter(|_| !run).for_each(Hogs::park);
     }
 
+    fn run_tracer(&mut self, run: bool) -> Result<()> {
+        self.tracer.as_mut().map_or(Ok(()), |tracer| tracer.run(run))
+    }
+
     fn run_victim(&mut self, running: Option<usize>) -> Result<()> {
         self.victim.as_mut().map_or(Ok(()), Victim::start)?;
         while !self.victim.as_ref().map_or(Ok(true), |victim| victim.wait(&self.stop, Duration::from_nanos(ASK_NS)))? {
@@ -289,6 +299,7 @@ impl Machine for RealMachine {
             let nap_ns = end_ns.saturating_sub(now).min(NAP_NS);
             self.look_for_stall(running)?;
             self.lease.renew(now + nap_ns);
+            self.tracer.as_mut().map_or(Ok(()), WindowTracer::keep_up)?;
             let ended = match running {
                 Some(point) => self.subjects[point].load.wait(&self.stop, Duration::from_nanos(nap_ns))?,
                 None => self.stop.sleep(Duration::from_nanos(nap_ns)).map(|()| false)?,
@@ -300,21 +311,23 @@ impl Machine for RealMachine {
     }
 
     // The slower a counter is to read, the further from the window it is read.
-    fn open_window(&mut self, point: usize) -> Snapshot {
+    fn open_window(&mut self, point: usize) -> Result<Snapshot> {
         if self.walks_tasks() {
             self.tasks.mark(now_ns());
         }
         self.read_traffic(point);
         self.opening_interrupts = self.read_interrupts();
         let stat = self.host.stat();
+        self.tracer.as_mut().map_or(Ok(()), |tracer| tracer.open(&self.subjects[point].device.interrupts))?;
         let edge = self.edge(point, true);
-        self.complete(&edge, stat)
+        Ok(self.complete(&edge, stat))
     }
 
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
         let edge = self.edge(point, reopen);
         let stat = self.host.stat();
         let mut snapshot = self.complete(&edge, stat);
+        snapshot.trace = self.tracer.as_mut().map_or(Ok(None), |tracer| tracer.close(reopen))?;
         snapshot.traffic = self.read_traffic(point);
         snapshot.interrupts = self.interrupts_since_opening(point, reopen);
         let loads = edge.usage.map(|usage| usage.pids).unwrap_or_default();

@@ -33,6 +33,7 @@ struct Needs {
     alone_every: Option<u32>,
     /// The same for a pacing window.
     pacing_every: Option<u32>,
+    traces: bool,
     defers_work: bool,
     limit_ns: Option<u64>,
 }
@@ -45,7 +46,7 @@ impl Needs {
             // A log's latency is judged from these windows, so it needs many.
             Load::Phase { .. } => Some(1),
             Load::Stream(_) => Some(if hogs { 4 } else { 1 }),
-            Load::Command { .. } | Load::Known(_) => None,
+            Load::Command { .. } | Load::Known(_) | Load::Watched => None,
         };
         let is_paced = hogs && point.load.workload().and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS);
         Self {
@@ -54,6 +55,7 @@ impl Needs {
             alone_every,
             // A probe has few rounds, and its timer is taken out of its price at any rate.
             pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
+            traces: record.sample_period_ns().is_some(),
             defers_work: matches!(&point.load, Load::Stream(requests) if requests.workload.defers_work()),
             limit_ns: point.load.limit_ns(),
         }
@@ -63,6 +65,8 @@ impl Needs {
         let roles = [
             (Role::Quiet, self.hogs),
             (Role::Loaded, self.hogs),
+            (Role::TracedQuiet, self.traces),
+            (Role::Traced, self.traces),
             (Role::Alone, self.alone_every.is_some_and(|every| round.is_multiple_of(every))),
             (Role::Pacing, self.pacing_every.is_some_and(|every| (round + 1).is_multiple_of(every))),
         ];
@@ -81,6 +85,7 @@ pub struct Schedule {
     pub timing: Timing,
     pub program: Program,
     pub has_victim: bool,
+    pub traces: bool,
     needs: Vec<Needs>,
 }
 
@@ -89,10 +94,11 @@ impl Schedule {
     pub fn new(record: &Record, runtime_ns: u64, is_probe: bool, seed: u64) -> Self {
         let runnable = (0..record.points.len()).filter(|&point| record.points[point].skipped.is_none());
         let needs: Vec<Needs> = runnable.map(|point| Needs::of(point, record, is_probe)).collect();
-        let settle_ns = if needs.iter().any(|needs| needs.hogs) { SETTLE_NS } else { PLAIN_SETTLE_NS };
+        let settle_ns = if needs.iter().any(|needs| needs.hogs || needs.traces) { SETTLE_NS } else { PLAIN_SETTLE_NS };
         let window_ns = if record.kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
         let (timing, program) = (Timing { seed, settle_ns, window_ns, runtime_ns }, record.program);
-        let mut schedule = Self { timing, program, has_victim: record.victim.is_some(), needs };
+        let (has_victim, traces) = (record.victim.is_some(), record.sample_period_ns().is_some());
+        let mut schedule = Self { timing, program, has_victim, traces, needs };
         if program != Program::Rounds || schedule.has_victim {
             return schedule;
         }
@@ -136,6 +142,11 @@ impl Schedule {
         self.needs.iter().any(|needs| needs.hogs)
     }
 
+    /// Whether a load that ends by itself has quiet slices around it.
+    pub fn has_baselines(&self) -> bool {
+        self.has_hogs() || self.traces
+    }
+
     pub fn settle_ns(&self, rng: &mut Rng) -> u64 {
         self.timing.settle_ns + rng.u64(..=self.timing.settle_ns / JITTER_PARTS)
     }
@@ -165,7 +176,7 @@ impl Schedule {
             let mut roles = needs.roles(round);
             rng.shuffle(&mut roles);
             // Nothing comes between the two that are compared: the further apart, the more the CPU's speed differs.
-            roles.sort_by_key(|&role| !matches!(role, Role::Quiet | Role::Loaded));
+            roles.sort_by_key(|&role| (!matches!(role, Role::Quiet | Role::Loaded), !role.is_traced()));
             steps.extend(roles.into_iter().map(|role| Step {
                 point: needs.point,
                 role,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::load::hog::Reading;
 use crate::model::{
     Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, StorageBytes, TaskTimes,
-    Traffic, Window,
+    TraceCounts, Traffic, Window,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,7 @@ pub struct Snapshot {
     pub traffic: Option<Traffic>,
     pub tasks: Option<TaskTimes>,
     pub interrupts: Option<InterruptCounts>,
+    pub trace: Option<TraceCounts>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,6 +81,7 @@ impl Snapshot {
             exit: None,
             dirty_bytes: self.dirty_bytes,
             traffic: self.traffic,
+            trace: self.trace.clone(),
         }
     }
 

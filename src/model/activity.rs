@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cpu, CpuSplit, PointReport, Workload};
+use super::{Cpu, CpuSplit, PointReport, Watch, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -15,6 +15,8 @@ pub struct Activity {
     pub cpus: BTreeMap<Cpu, Option<CpuSplit>>,
     pub interrupts: Vec<InterruptRate>,
     pub disks: Vec<DiskRate>,
+    /// What I/O has cost over the last few seconds. A replay has none.
+    pub watch: Option<Watch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

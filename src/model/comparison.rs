@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Concern, Estimate, IoUnit, Kind, Named, Verdict};
+use super::{Basis, Concern, Estimate, IoUnit, Kind, LayerChange, Named, Verdict};
 
 named!(Metric {
     CpuS = "cpu_s",
@@ -18,6 +18,9 @@ named!(Metric {
     Hypervisor = "hypervisor",
     Unexplained = "unexplained",
     Slowdown = "slowdown",
+    Cores = "cores",
+    Own = "own",
+    Workers = "workers",
     BytesPerS = "bytes_per_s",
     LatencyP99Us = "latency_p99_us",
 });
@@ -93,13 +96,15 @@ pub struct ComparedPoint {
     pub basis: Basis,
     pub io_unit: IoUnit,
     pub changes: Vec<Change>,
+    /// Those that clearly changed, the largest first. `None` unless both sides were traced.
+    pub layers: Option<Vec<LayerChange>>,
     pub verdict: Option<Verdict>,
 }
 
 impl ComparedPoint {
-    /// What is gated: CPU per I/O, or for a command CPU per run.
+    /// What is gated: CPU per I/O; for a command, CPU per run; for a watch that saw few requests, its cores.
     pub fn cost(&self) -> Option<&Change> {
-        self.changes.iter().find(|change| matches!(change.metric, Metric::CpuS | Metric::UsPerIo))
+        self.changes.iter().find(|change| matches!(change.metric, Metric::CpuS | Metric::UsPerIo | Metric::Cores))
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Load {
         disks: TargetFacts,
     },
     Known(KnownLoad),
+    /// Whatever was running on the machine.
+    Watched,
 }
 
 /// The I/O of iotoll's own workers.
@@ -40,7 +42,7 @@ impl Load {
     fn requests(&self) -> Option<&Requests> {
         match self {
             Self::Stream(requests) | Self::Phase { requests, .. } => Some(requests),
-            Self::Command { .. } | Self::Known(_) => None,
+            Self::Command { .. } | Self::Known(_) | Self::Watched => None,
         }
     }
 
@@ -105,6 +107,8 @@ pub(super) struct RecordedLoad {
     phase: Option<Phase>,
     /// When to stop a phase that would not end by itself.
     limit_ns: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    watched: bool,
 }
 
 impl From<Load> for RecordedLoad {
@@ -116,6 +120,7 @@ impl From<Load> for RecordedLoad {
             known: if let Load::Known(known) = load { Some(known) } else { None },
             phase: load.phase(),
             limit_ns: load.limit_ns(),
+            watched: load == Load::Watched,
         }
     }
 }
@@ -124,7 +129,7 @@ impl TryFrom<RecordedLoad> for Load {
     type Error = &'static str;
 
     fn try_from(
-        RecordedLoad { workload, target, engine, known, phase, limit_ns }: RecordedLoad,
+        RecordedLoad { workload, target, engine, known, phase, limit_ns, watched }: RecordedLoad,
     ) -> Result<Self, Self::Error> {
         Ok(match (workload, target, known, phase) {
             (Some(workload), Some(target), None, None) => Self::Stream(Requests { workload, target, engine }),
@@ -133,6 +138,7 @@ impl TryFrom<RecordedLoad> for Load {
             }
             (None, Some(disks), None, None) => Self::Command { disks },
             (None, None, Some(known), None) => Self::Known(known),
+            (None, None, None, None) if watched => Self::Watched,
             _ => return Err("a point's fields describe no kind of load"),
         })
     }

@@ -11,7 +11,7 @@ use super::{Cpu, FsWork, Program, Wrapped};
 /// An enum whose variants have one spelling in flags, JSON and text.
 macro_rules! named {
     ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub enum $name { $(#[serde(rename = $text)] $variant),+ }
 
@@ -42,7 +42,7 @@ pub trait Named: Copy + 'static {
 named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandMix = "randrw" });
 named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
 named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "none" });
-named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency", Run = "run", Fs = "fs" });
+named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency", Run = "run", Fs = "fs", Watch = "watch" });
 
 named!(Suite { Bonnie = "bonnie", Iozone = "iozone", Files = "files", Commit = "commit" });
 named!(Phase {
@@ -250,6 +250,7 @@ pub struct Plan {
     pub project_bytes_per_s: Option<u64>,
     /// Only the price of a paced read is wanted, without its timer.
     pub is_probe: bool,
+    pub trace: bool,
 }
 
 impl Plan {
@@ -265,6 +266,7 @@ impl Plan {
             precision: None,
             project_bytes_per_s: None,
             is_probe: false,
+            trace: false,
         }
     }
 }
@@ -274,6 +276,20 @@ pub struct Output {
     pub format: Format,
     pub save: Option<SaveTo>,
     pub per_cpu: bool,
+    pub stacks: StackFiles,
+}
+
+/// Where traced stacks are to go.
+#[derive(Clone, Debug, Default)]
+pub struct StackFiles {
+    pub flamegraph: Option<SaveTo>,
+    pub folded: Option<SaveTo>,
+}
+
+impl StackFiles {
+    pub fn are_wanted(&self) -> bool {
+        self.flamegraph.is_some() || self.folded.is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -92,6 +92,8 @@ pub struct Finding {
     pub price_source: Option<PriceSource>,
     /// In cores.
     pub steal: Option<Estimate>,
+    /// An interrupt's entry and exit, if the probe was traced.
+    pub entry_exit_us: Option<Estimate>,
     pub warnings: Vec<String>,
     pub boot_id: Option<String>,
     pub conditions: BTreeMap<String, String>,
@@ -119,7 +121,7 @@ impl Finding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shift {
-    /// That of the first probe which showed it.
+    /// That of the first probe, or stretch of traffic, which showed it.
     pub time_s: i64,
     pub target: String,
     /// The cost now, over the usual.
@@ -128,6 +130,9 @@ pub struct Shift {
     pub usual_spread: f64,
     /// From `a` to `b`.
     pub changes: Vec<Difference>,
+    /// It was seen in a disk's own traffic, and `target` is that disk.
+    #[serde(default)]
+    pub in_traffic: bool,
 }
 
 impl fmt::Display for Shift {
@@ -137,7 +142,9 @@ impl fmt::Display for Shift {
         for Difference { what, a, b } in &self.changes {
             write!(f, "; {what} changed from {a} to {b}")?;
         }
-        f.write_str(if self.changes.is_empty() {
+        f.write_str(if self.in_traffic {
+            ", in its own traffic of the same size, rate and mix"
+        } else if self.changes.is_empty() {
             "; disk, kernel, interrupt affinity and scheduler are unchanged"
         } else {
             ""

@@ -5,8 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, Load, MachineFacts, Program, StorageBytes, TaskTimes,
+    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, Load, MachineFacts, PointStacks, Program, StorageBytes,
+    TaskTimes, TraceCounts, Tracing, WatchRecord,
 };
+
+/// The most common stacks that a record keeps, over all of its points, and the fewest for each.
+pub const STACKS_KEPT: usize = 1500;
+const FEWEST_STACKS_KEPT: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -22,6 +27,11 @@ pub struct Record {
     pub hogs: Option<HogFacts>,
     pub victim: Option<String>,
     pub fs: Option<FsFacts>,
+    /// `None` unless it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracing: Option<Tracing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watch: Option<WatchRecord>,
     pub program: Program,
     pub timing: Timing,
     /// The half-width that `--precision` asked for, in cores.
@@ -33,20 +43,55 @@ pub struct Record {
 }
 
 impl Record {
+    /// One with nothing measured yet.
+    pub fn new(kind: Kind, started: String, machine: MachineFacts, cpus: Vec<Cpu>, points: Vec<Point>) -> Self {
+        Self {
+            kind,
+            iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),
+            command_line: Vec::new(),
+            started,
+            machine,
+            cpus,
+            hogs: None,
+            victim: None,
+            fs: None,
+            tracing: None,
+            watch: None,
+            program: Program::Rounds,
+            timing: Timing::default(),
+            precision: None,
+            project_bytes_per_s: None,
+            points,
+            windows: Vec::new(),
+            ending: Ending::Complete,
+        }
+    }
+
     pub fn is_complete(&self) -> bool {
         self.ending == Ending::Complete
             && self.windows.iter().flat_map(|window| window.exit).all(|exit| exit.status == 0)
     }
 
-    /// Adds a window, and its latencies to those of its point.
-    pub fn push(&mut self, window: Window, latency: &Histogram) {
+    /// `None` unless the tracer ran.
+    pub fn sample_period_ns(&self) -> Option<u64> {
+        if let Some(Tracing::On { period_ns }) = self.tracing { Some(period_ns) } else { None }
+    }
+
+    /// Adds a window, and its latencies and stacks to those of its point.
+    pub fn push(&mut self, mut window: Window, latency: &Histogram) {
+        let most = (STACKS_KEPT / self.points.len()).max(FEWEST_STACKS_KEPT);
         let point = &mut self.points[window.point];
+        let stacks = window.trace.as_mut().map(|trace| std::mem::take(&mut trace.stacks));
+        if let Some(stacks) = stacks.filter(|_| !window.role.is_baseline() && window.disturbance.is_none()) {
+            point.stacks.own.merge(stacks.own, most);
+            point.stacks.others.merge(stacks.others, most / 2);
+        }
         match window.role {
             // A stall is the disk's own doing, and the worst of its latencies.
             _ if window.disturbance.is_some_and(|cause| cause != Disturbance::Stalled) => {}
             Role::Loaded => point.loaded_latency.merge(latency),
             Role::Alone => point.alone_latency.merge(latency),
-            Role::Quiet | Role::Pacing | Role::Aftermath => {}
+            _ => {}
         }
         self.windows.push(window);
     }
@@ -86,6 +131,8 @@ pub struct Point {
     pub skipped: Option<String>,
     pub loaded_latency: Histogram,
     pub alone_latency: Histogram,
+    #[serde(default, skip_serializing_if = "PointStacks::is_empty")]
+    pub stacks: PointStacks,
 }
 
 /// What holds for all of the CPUs that iotoll chose for a load. `None` where the machine does not say.
@@ -130,6 +177,23 @@ pub enum Role {
     Pacing,
     /// Hogs beside the late cost and writeback of a load that has ended.
     Aftermath,
+    /// Like `Loaded` and `Quiet`, but for the tracer alone.
+    Traced,
+    TracedQuiet,
+    /// Hogs without the tracer, to price it where it runs throughout.
+    Untraced,
+}
+
+impl Role {
+    /// Whether it holds neither a load nor what one left behind.
+    pub fn is_baseline(self) -> bool {
+        matches!(self, Self::Quiet | Self::TracedQuiet | Self::Untraced)
+    }
+
+    /// Whether a steady load's window of this kind is traced.
+    pub fn is_traced(self) -> bool {
+        matches!(self, Self::Traced | Self::TracedQuiet)
+    }
 }
 
 /// Evidence that a window did not measure what it was meant to.
@@ -176,6 +240,8 @@ pub struct Window {
     pub dirty_bytes: Option<u64>,
     /// Beside a wrapped command, and where no load runs. For other loads, `audit` has the disks' counts.
     pub traffic: Option<Traffic>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<TraceCounts>,
 }
 
 impl Window {

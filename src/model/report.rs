@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, Kind, Load, MachineFacts, Placement,
-    Program, Runs, Sweep, Victim, WakeupCheck, Warning,
+    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, IoCost, Kind, LayerCost, Load,
+    MachineFacts, Method, Placement, Program, Runs, Stacks, Sweep, TraceReport, Victim, WakeupCheck, Warning, Watch,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -34,6 +34,12 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "FsReport"))]
     pub fs: Option<FsReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Method"))]
+    pub method: Option<Method>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Watch"))]
+    pub watch: Option<Watch>,
     /// `render` adds these to the JSON, in words.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -129,6 +135,15 @@ pub struct PointReport {
     /// What systat would show for the load without hogs.
     pub systat: Option<CpuSplit>,
     pub interrupts: Option<DeviceInterrupts>,
+    /// `None` unless it was traced.
+    pub layers: Option<Vec<LayerCost>>,
+    pub trace: Option<TraceReport>,
+    /// The record has these.
+    #[serde(skip)]
+    pub stacks: Stacks,
+    /// The total of a watch, and how it was found.
+    #[serde(skip)]
+    pub watched: Option<(IoCost, Method)>,
     pub runs: Option<Runs>,
     pub victim: Option<Victim>,
 }

@@ -12,6 +12,7 @@ pub struct Settings {
     pub state_dir: Option<PathBuf>,
     pub textfile: Option<super::SaveTo>,
     pub history_bytes: u64,
+    pub trace: bool,
     pub sweeps: Vec<PathBuf>,
     pub limits: Limits,
     pub probes: Vec<ProbePlan>,

@@ -5,7 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CpuSplit, DiskRate, Estimate, Named, Probe, ProbeOutcome, ProbePoint, Reason, Shift};
+use super::{
+    CpuParts, CpuSplit, DiskRate, Estimate, IoCpu, Named, Probe, ProbeOutcome, ProbePoint, Reason, Shift, Watch,
+};
 
 named!(Coverage {
     Covered = "covered",
@@ -99,6 +101,8 @@ pub struct Health {
     pub history_error: Option<String>,
     pub history_size_bytes: u64,
     pub reload_error: Option<String>,
+    /// Why it does not trace, although it was asked to.
+    pub trace_error: Option<String>,
     /// How often each source is read.
     pub sample_periods_s: BTreeMap<&'static str, u64>,
 }
@@ -117,7 +121,25 @@ pub struct Latest {
     pub disks: Vec<DiskStatus>,
     pub disks_left_out: usize,
     pub targets: Vec<TargetStatus>,
+    /// `None` unless it traces.
+    pub traced: Option<TracedStatus>,
     pub health: Health,
+}
+
+/// Sums and counts are since the daemon started.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TracedStatus {
+    /// Of the last 30 to 60 seconds.
+    pub watch: Watch,
+    pub cpu: IoCpu,
+    /// An interrupt's entry and exit. `None` until a probe has priced them.
+    pub entry_exit_us: Option<Estimate>,
+    /// By disk: that price times its interrupts. It is in no other figure.
+    pub entry_exit_s: BTreeMap<String, f64>,
+    /// By disk: those seen in its own traffic.
+    pub shifts: BTreeMap<String, u64>,
+    pub last_shifts: Vec<Shift>,
 }
 
 /// A stretch of the passive samples. Disks that did nothing are left out.
@@ -129,12 +151,21 @@ pub struct Span {
     pub sampled_s: f64,
     pub cpu: Option<CpuSplit>,
     pub disks: BTreeMap<String, DiskTotals>,
+    /// What the tracer measured, if it ran.
+    #[serde(skip_serializing_if = "IoCpu::is_empty")]
+    #[cfg_attr(test, schemars(default))]
+    pub io_cpu: IoCpu,
 }
 
 impl Span {
     /// One of a disk's totals, for each second.
     pub fn rate(&self, disk: &str, total: fn(&DiskTotals) -> f64) -> f64 {
         self.disks.get(disk).map_or(0.0, total) / self.sampled_s
+    }
+
+    /// In cores. `None` if the tracer did not run, or saw nothing at all.
+    pub fn traced(&self, table: fn(&IoCpu) -> &BTreeMap<String, CpuParts>, name: &str) -> Option<f64> {
+        (!self.io_cpu.is_empty()).then(|| table(&self.io_cpu).get(name).map_or(0.0, CpuParts::sum_s) / self.sampled_s)
     }
 
     /// In cores. `None` unless the model covered some of the disk's reads.
@@ -171,6 +202,17 @@ impl History {
         let mut disks = Vec::from_iter(sums);
         disks.sort_by(|(_, a), (_, b)| (b.reads + b.writes).total_cmp(&(a.reads + a.writes)));
         disks
+    }
+
+    /// The traced CPU of each disk or cgroup over the whole time, the most expensive first.
+    pub fn io_cpu(&self, table: fn(&IoCpu) -> &BTreeMap<String, CpuParts>) -> Vec<(&str, f64)> {
+        let mut sums = BTreeMap::<&str, f64>::new();
+        for (name, parts) in self.samples.iter().flat_map(|span| table(&span.io_cpu)) {
+            *sums.entry(name).or_default() += parts.sum_s();
+        }
+        let mut all = Vec::from_iter(sums);
+        all.sort_by(|a, b| b.1.total_cmp(&a.1));
+        all
     }
 
     /// By target.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Basis, Estimate};
+use super::{Basis, Estimate, LayerChange};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -17,6 +17,17 @@ pub struct Sweep {
     pub crossovers: Vec<Crossover>,
     pub models: Vec<CostModel>,
     pub projection: Option<Projection>,
+    /// Empty unless it was traced.
+    pub layer_changes: Vec<PointChanges>,
+}
+
+/// The layers in which a point clearly differs from an earlier one, the largest change first.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct PointChanges {
+    pub point: usize,
+    pub against: usize,
+    pub layers: Vec<LayerChange>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cpu, EngineKind, Exit, Fallback, ForeignProcess};
+use super::{Cpu, EngineKind, Exit, Fallback, ForeignProcess, Lost, Untraceable};
 
 /// Ordered from the gravest. The name of a variant is its code in the JSON.
 #[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]
@@ -13,6 +13,7 @@ pub enum Concern {
     WritesNotToDevice { share: f64, is_direct: bool },
     CommandFailed(Exit),
     Incomplete { failed: bool },
+    WatchedEnded { what: String },
     TargetStalled { times: usize },
     StdinConsumed,
     TooShort { elapsed_s: f64, paused: bool },
@@ -29,6 +30,8 @@ pub enum Concern {
     RateNotReached { asked: u64, reached: f64 },
     DepthNotReached { asked: u32, reached: Option<f64> },
     FallbackEngine { fallback: Fallback, used: EngineKind, iodepth: u32 },
+    TraceUnavailable(Untraceable),
+    TraceLostData(Lost),
     PrecisionNotReached { cores: f64 },
     ShortWindows { settle_ms: u64 },
     RoundsSetAside { count: usize, are_slices: bool, stalled: bool },
@@ -118,8 +121,9 @@ impl Concern {
             Self::ReadsNotFromDevice { .. }
             | Self::WritesNotToDevice { .. }
             | Self::InterruptsOnUnmeasuredCpu { .. } => Severity::Partial,
-            Self::RoundsSetAside { .. } | Self::HogsCannotYield { .. } => Severity::Caution,
+            Self::RoundsSetAside { .. } | Self::HogsCannotYield { .. } | Self::TraceUnavailable(_) => Severity::Caution,
             Self::StealOnlyUnderLoad { .. }
+            | Self::WatchedEnded { .. }
             | Self::HogsChangedIo(_)
             | Self::InterruptsInsideIoThreads { .. }
             | Self::CoarseGapThreshold { .. }

@@ -30,10 +30,13 @@ fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
         Metric::BytesPerS => "throughput".to_owned(),
         Metric::LatencyP99Us => "p99, µs".to_owned(),
         Metric::IoThreads => "  I/O threads".to_owned(),
+        Metric::Cores => "cores".to_owned(),
         line => format!("  {}", line.to_string().replace('_', " ")),
     };
-    let show = |value: f64| {
-        if change.metric == Metric::BytesPerS { format!("{}/s", show_bytes(value)) } else { show_number(value) }
+    let show = |value: f64| match change.unit {
+        "B/s" => format!("{}/s", show_bytes(value)),
+        "cores" => format!("{value:.4}"),
+        _ => show_number(value),
     };
     let direction = match change.direction {
         Direction::Better => "better",
@@ -54,7 +57,11 @@ fn rows(point: &ComparedPoint) -> Vec<[String; 5]> {
 }
 
 fn title(point: &ComparedPoint) -> String {
-    point.cost().map_or(point.name.clone(), |_| format!("{} (CPU from {})", point.name, point.basis))
+    let is_traced = point.changes.iter().any(|change| change.metric == Metric::Cores);
+    point
+        .cost()
+        .filter(|_| !is_traced)
+        .map_or(point.name.clone(), |_| format!("{} (CPU from {})", point.name, point.basis))
 }
 
 /// A percentage as the user typed it.
@@ -148,6 +155,7 @@ pub fn document(comparison: &Comparison) -> Document {
     for point in &comparison.points {
         page.add([Block::Heading(title(point))]);
         page.table(Table::new("=>><<", ["", "A", "B", "change, 95% interval", "B is"]).with(rows(point)));
+        point.layers.iter().for_each(|changes| page.field("Layers", &super::layers::changes(changes, point.io_unit)));
     }
     page.gap();
     for found in &comparison.differences {

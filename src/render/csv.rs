@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use crate::model::{Estimate, PointReport, Report, Toll};
+use crate::model::{Estimate, KernelLayer, Named, PointReport, Report, Toll};
 
 #[derive(Default)]
 pub(super) struct Row {
@@ -65,7 +65,7 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
         ("interrupts", toll.parts.interrupts),
         ("hypervisor", toll.parts.hypervisor),
         ("unexplained", toll.parts.unexplained),
-        ("us_per_io", toll.us_per_io),
+        ("us_per_io", toll.us_per_io.or(point.watched.and_then(|(cost, _)| cost.us_per_io))),
         ("us_per_mib", toll.us_per_mib),
         ("process_us_per_io", io.process_us_per_io),
         ("interrupts_per_io", point.interrupts.as_ref().and_then(|interrupts| interrupts.per_io)),
@@ -82,6 +82,19 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
     let codes = report.concerns(index).map(|concern| concern.code().name());
     row.value("warnings", Some(codes.collect::<Vec<_>>().join(" ")));
     row.text("skipped", point.skipped.as_deref());
+    if let Some((cost, _)) = point.watched {
+        let parts = [
+            ("cores", cost.cores),
+            ("own", cost.own),
+            ("watched_interrupts", cost.interrupts),
+            ("workers", cost.workers),
+        ];
+        parts.into_iter().for_each(|(name, cores)| row.estimate(name, cores));
+    }
+    for &name in KernelLayer::ALL.iter().filter(|_| report.points.iter().any(|point| point.layers.is_some())) {
+        let cost = point.layers.iter().flatten().find(|layer| layer.name == name).and_then(|layer| layer.us_per_io);
+        row.cell([name.name(), "_us_per_io"], cost.map(|cost| cost.value));
+    }
     row
 }
 

@@ -11,9 +11,9 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// Paths and thread names come from outside, and must not drive the terminal.
+/// Paths and thread names come from outside, and must not drive the terminal or spoil XML.
 pub fn clean(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { '?' } else { c }).collect()
+    text.chars().map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { '?' } else { c }).collect()
 }
 
 pub fn paint(style: Style, text: &str) -> String {

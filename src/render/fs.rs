@@ -43,6 +43,7 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
     }
     page.gap();
     page.wrapped(PLAIN, "%CPU is the workers' own, as the classic tool prints it. The true toll is in % of one CPU, with its 95% interval. Writes are flushed within their phase.");
+    super::layers::write_table(page, report);
     sweep::write_skipped(page, report);
     report
         .points

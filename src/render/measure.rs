@@ -2,7 +2,7 @@
 
 use super::document::{Document, Table};
 use super::format::{PLAIN, STRONG, count, or_dash, percent, percent_bound, with_margin};
-use super::{ledger, target};
+use super::{layers, ledger, target};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
 
@@ -41,7 +41,7 @@ pub fn write(page: &mut Document, report: &Report, point: &PointReport, per_cpu:
     write_details(page, report, point, per_cpu);
 }
 
-/// The bars and the ledger.
+/// The bars, the ledger and the layers.
 pub fn write_toll(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
     page.gap();
     ledger::write_bars(page, report, point);
@@ -54,6 +54,7 @@ pub fn write_toll(page: &mut Document, report: &Report, point: &PointReport, per
             page.gap();
         }
     }
+    layers::write(page, point);
 }
 
 pub fn victim_verdict(victim: &Victim) -> String {
@@ -88,7 +89,7 @@ pub fn write_details(page: &mut Document, report: &Report, point: &PointReport, 
     write_speeds(page, &point.io, beside);
     page.gap();
     point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
-    point.interrupts.iter().for_each(|interrupts| write_interrupts(page, interrupts));
+    write_interrupts(page, point);
     ledger::write_instrument(page, report);
 }
 
@@ -139,16 +140,19 @@ fn write_speeds(page: &mut Document, io: &Io, beside: Option<&str>) {
     page.table(Table::new("=>>>>>>", ["", "throughput", "IOPS", "mean", "p50", "p99", "p99.99"]).with(rows));
 }
 
-pub fn write_interrupts(page: &mut Document, interrupts: &DeviceInterrupts) {
-    let Some(per_s) = interrupts.per_s else { return };
+pub fn write_interrupts(page: &mut Document, point: &PointReport) {
+    let Some(interrupts @ &DeviceInterrupts { per_s: Some(per_s), .. }) = point.interrupts.as_ref() else { return };
     if !per_s.is_positive() {
         return page.field("Interrupts", "no measurable rise");
     }
     let per_io = interrupts.per_io.map_or(String::new(), |each| format!(", {} per I/O", show_number(each.value)));
     let mut cpus: Vec<_> = interrupts.cpus.iter().map(|rate| rate.cpu).collect();
     cpus.sort_unstable();
-    let each =
-        interrupts.us_per_interrupt.map_or("time each unknown".to_owned(), |us| format!("{} µs each", with_margin(us)));
+    let each = match interrupts.us_per_interrupt {
+        Some(us) => format!("; {} µs each", with_margin(us)),
+        None if point.trace.is_some() => String::new(),
+        None => "; time each unknown".to_owned(),
+    };
     let cpus = show_cpus(&cpus);
-    page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}; {each}", show_number(per_s.value)));
+    page.field("Interrupts", &format!("{} a second{per_io}, on CPU {cpus}{each}", show_number(per_s.value)));
 }

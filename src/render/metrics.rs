@@ -3,15 +3,21 @@
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
-use crate::model::{DiskStatus, Estimate, Finding, Latest, Named, Probe, TargetStatus};
+use crate::model::{DiskStatus, Estimate, Finding, Latest, Named, Probe, TargetStatus, TracedStatus};
 
 type Labels = Vec<(&'static str, String)>;
 /// A name without its prefix, its help, and its value.
 type Definition<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_DAEMON: [Definition<Latest>; 5] = [
+const OF_DAEMON: [Definition<Latest>; 7] = [
     ("last_sample_timestamp_seconds", "When the machine was last sampled.", |all| Some(all.time_s as f64)),
     ("disks_left_out", "Disks beyond the limit, which have no series.", |all| Some(all.disks_left_out as f64)),
+    ("tracing_up", "Whether the tracer runs, where it was asked for.", |all| {
+        (all.traced.is_some() || all.health.trace_error.is_some()).then(|| all.traced.is_some().into())
+    }),
+    ("interrupt_entry_exit_seconds", "The CPU time of one interrupt's entry and exit, as a probe priced it.", |all| {
+        Some(all.traced.as_ref()?.entry_exit_us?.value / 1e6)
+    }),
     ("history_up", "Whether the history can be written.", |all| Some(all.health.history_error.is_none().into())),
     ("history_size_bytes", "The size of the history's files.", |all| Some(all.health.history_size_bytes as f64)),
     ("config_last_reload_successful", "Whether the last reload took effect.", |all| {
@@ -118,6 +124,30 @@ impl Families {
     }
 }
 
+fn add_traced(all: &mut Families, traced: &TracedStatus) {
+    let tables = [
+        (
+            "io_cpu_seconds_total",
+            "Traced CPU time of I/O. The disk other has what is for no disk.",
+            "disk",
+            &traced.cpu.disks,
+        ),
+        ("cgroup_io_cpu_seconds_total", "The same by cgroup, with unowned and other.", "cgroup", &traced.cpu.cgroups),
+    ];
+    for (name, help, label, table) in tables {
+        let series = table.iter().flat_map(|(own, parts)| {
+            parts.named().map(|(part, seconds)| (vec![(label, own.clone()), ("part", part.to_owned())], seconds))
+        });
+        all.add(name, help, series);
+    }
+    let entries = traced.entry_exit_s.iter().map(|(disk, &seconds)| (vec![("disk", disk.clone())], seconds));
+    all.add(
+        "disk_entry_exit_cpu_seconds_total",
+        "Its interrupts' entry and exit, which no other figure holds.",
+        entries,
+    );
+}
+
 pub fn text(latest: &Latest) -> String {
     let (mut all, one) = (Families::default(), |name, value: &str| vec![(name, value.to_owned())]);
     all.add("build_info", "The version of iotoll.", [(one("version", env!("CARGO_PKG_VERSION")), 1.0)]);
@@ -142,7 +172,17 @@ pub fn text(latest: &Latest) -> String {
         })
     });
     all.add("probes_total", "Probes, by how they ended.", counts);
-    all.add_all(&OF_TARGET, latest.targets.iter(), |target| vec![("target", target.target.clone())]);
+    // A disk's own traffic has shifts as a probe's target does.
+    let disks = Vec::from_iter(latest.traced.iter().flat_map(|traced| {
+        traced.shifts.iter().map(|(disk, &shifts)| {
+            let last_shift = traced.last_shifts.iter().find(|shift| shift.target == *disk).cloned();
+            TargetStatus { target: disk.clone(), shifts, last_shift, ..TargetStatus::default() }
+        })
+    }));
+    let (of_probes, of_shifts) = OF_TARGET.split_at(1);
+    all.add_all(of_probes, latest.targets.iter(), |target| vec![("target", target.target.clone())]);
+    all.add_all(of_shifts, latest.targets.iter().chain(&disks), |target| vec![("target", target.target.clone())]);
+    latest.traced.iter().for_each(|traced| add_traced(&mut all, traced));
     all.add_all(
         &OF_PROBE,
         latest.targets.iter().flat_map(|target| &target.points),
@@ -155,7 +195,16 @@ pub fn text(latest: &Latest) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::daemon::policy::samples::{activity, monitor};
+    use crate::daemon::policy::samples::{activity, monitor, traced};
+
+    #[test]
+    fn traced_costs() {
+        let mut monitor = monitor();
+        traced(&mut monitor, 160);
+        let text = super::text(&monitor.latest());
+        let lines = text.lines().filter(|line| ["io_cpu", "tracing", "shifts"].iter().any(|word| line.contains(word)));
+        insta::assert_snapshot!(Vec::from_iter(lines).join("\n"));
+    }
 
     #[test]
     fn a_covered_disk_has_an_estimate_and_another_has_none() {

@@ -32,6 +32,8 @@ pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
         Role::Loaded if record.victim.is_some() => "now: victim and load",
         Role::Quiet | Role::Aftermath => "now: hogs",
         Role::Loaded => "now: hogs and load",
+        Role::Traced => "now: tracing the load",
+        Role::TracedQuiet | Role::Untraced => "now: the tracer's baseline",
         Role::Alone => "now: load",
         Role::Pacing => "now: hogs and pacing timer",
     }));

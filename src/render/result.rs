@@ -1,7 +1,7 @@
 //! All figures of a result, whatever its kind.
 
 use super::document::Document;
-use super::{fs, latency, measure, run, selftest, sweep, warnings};
+use super::{fs, latency, measure, run, selftest, sweep, warnings, watch};
 use crate::model::{Kind, Report};
 
 pub fn text(report: &Report, per_cpu: bool) -> String {
@@ -19,6 +19,7 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
         Kind::Run => run::write(page, report, per_cpu),
         Kind::Fs => fs::write(page, report, per_cpu),
         Kind::Selftest => selftest::write(page, report),
+        Kind::Watch => watch::write(page, report, page.is_titled()),
     }
 }
 

@@ -67,6 +67,6 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
     }
     page.gap();
     point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
-    point.interrupts.iter().for_each(|interrupts| measure::write_interrupts(page, interrupts));
+    measure::write_interrupts(page, point);
     ledger::write_instrument(page, report);
 }

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Document, Table};
 use super::format::{PLAIN, count, or_dash, percent_cell, with_margin};
-use super::{bar, measure, target};
+use super::{bar, layers, measure, target};
 use crate::model::units::{MIB, show_bytes, show_micros, show_number};
 use crate::model::{Axis, Basis, CostModel, Estimate, Merit, PointReport, Projection, Report, Sweep};
 
@@ -26,6 +26,7 @@ pub fn write(page: &mut Document, report: &Report) {
     page.gap();
     write_bars(page, &ran, sweep);
     page.gap();
+    layers::write_table(page, report);
     write_findings(page, report, sweep);
     sweep.models.iter().for_each(|model| write_model(page, model, sweep.basis));
     page.gap();
@@ -111,6 +112,10 @@ fn write_findings(page: &mut Document, report: &Report, sweep: &Sweep) {
             let tied: Vec<&str> = tied.iter().map(|&point| name(point)).collect();
             page.field("Cheapest", &format!("not resolved among {}; raise --runtime", tied.join(", ")));
         }
+    }
+    for found in sweep.layer_changes.iter().filter(|found| !found.layers.is_empty()) {
+        let changes = layers::changes(&found.layers, report.points[found.point].io.unit);
+        page.field("Layers", &format!("{} against {}: {changes}", name(found.point), name(found.against)));
     }
     for crossover in &sweep.crossovers {
         let merit = if crossover.merit == Merit::Cpu { "CPU per MiB" } else { "throughput" };

@@ -93,3 +93,15 @@ fn a_command() {
     let (program, cost) = (crate::model::Program::Once { repeats: 1 }, Cost { writeback: 0.3, ..mixed() });
     insta::assert_snapshot!(page(&crate::analysis::tests::runs::command(program, 4.0, cost).record(0)));
 }
+
+#[test]
+fn layers() {
+    insta::assert_snapshot!(page(&World { trace: true, runtime_s: 30, ..World::with(mixed()) }.record(0)));
+}
+
+#[test]
+fn a_watch_by_each_method() {
+    use crate::analysis::watch::tests::record;
+    use crate::model::Method;
+    insta::assert_snapshot!([Method::Traced, Method::Counters].map(|method| page(&record(method, 400))).join("\n"));
+}

@@ -12,6 +12,7 @@ fn flags_of(kind: Kind) -> &'static str {
         Kind::Latency => "--buffered --bs --io-cpus --runtime",
         Kind::Run => "--interleave --repeat --sync --cpus",
         Kind::Fs | Kind::Selftest => "--runtime --cpus",
+        Kind::Watch => "--runtime",
     }
 }
 
@@ -108,6 +109,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             ),
             &[],
         ),
+        WatchedEnded { what } => (format!("The watch ended early, since {what} did."), &[]),
         TargetStalled { times } => (
             format!(
                 "Times that the target stopped answering for seconds: {times}. The latencies include that, and the \
@@ -229,6 +231,15 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
                 fallback.wanted, fallback.reason
             ),
             &[],
+        ),
+        TraceUnavailable(why) => (format!("Nothing was traced: {why}. To trace, {}.", why.remedy()), &[]),
+        TraceLostData(lost) => (
+            format!(
+                "The tracer's buffers were full. It lost {} samples, for which the others were scaled up, and {} names \
+                 or counts, which are missing.",
+                lost.samples, lost.updates
+            ),
+            &["Measure fewer --cpus."],
         ),
         PrecisionNotReached { cores } => (
             format!(

@@ -70,6 +70,11 @@ impl Destination {
         Ok(destination)
     }
 
+    /// Where it will be, however it was spelled.
+    pub fn place(&self) -> PathBuf {
+        self.directory().canonicalize().unwrap_or_default().join(self.path.file_name().unwrap_or_default())
+    }
+
     fn directory(&self) -> &Path {
         self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }

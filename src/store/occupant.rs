@@ -14,6 +14,8 @@ pub enum Form {
     Result,
     Page,
     Metrics,
+    Svg,
+    Folded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,7 @@ pub enum Occupant {
     Replaceable,
     /// Like that, but worth more than a result that was cut short.
     CompleteResult,
-    /// JSON, HTML or metrics as the form is, but not iotoll's own.
+    /// Of the form's kind, such as JSON, but not iotoll's own.
     SameKind,
     OtherKind,
 }
@@ -40,6 +42,8 @@ impl Form {
             Self::Result => "JSON",
             Self::Page => "a web page",
             Self::Metrics => "metrics",
+            Self::Svg => "an SVG image",
+            Self::Folded => "folded stacks",
         }
     }
 
@@ -51,6 +55,7 @@ impl Form {
         };
         let text = saved::decode(&head);
         let (text, is_whole) = (text.trim_start(), (head.len() as u64) < HEAD_BYTES);
+        let lines = text.lines().take(text.lines().count().saturating_sub(usize::from(!is_whole)));
         let (is_own, is_same_kind) = match self {
             _ if text.is_empty() && is_whole => (true, true),
             Self::Result => {
@@ -71,8 +76,18 @@ impl Form {
                     text.starts_with('<') && ["<!doctype html", "<html", "<body"].iter().any(|tag| lower.contains(tag)),
                 )
             }
+            Self::Svg => {
+                let is_svg = ["<svg", "<?xml", "<!DOCTYPE svg"].iter().any(|start| text.starts_with(start))
+                    && text.contains("<svg");
+                (is_svg && text.split_once("<title>").is_some_and(|(_, title)| title.starts_with("iotoll ")), is_svg)
+            }
+            Self::Folded => {
+                let has_count =
+                    |line: &str| line.rsplit_once(' ').is_some_and(|(_, count)| count.parse::<u64>().is_ok());
+                let are_stacks = text.contains(';') && lines.clone().next().is_some() && lines.clone().all(has_count);
+                (are_stacks && lines.clone().all(|line| line.starts_with("iotoll;")), are_stacks)
+            }
             Self::Metrics => {
-                let lines = text.lines().take(text.lines().count() - usize::from(!is_whole));
                 let samples = Vec::from_iter(lines.filter(|line| !line.starts_with('#') && !line.trim().is_empty()));
                 let are_metrics =
                     samples.iter().all(|line| is_sample(line)) && (!samples.is_empty() || text.starts_with("# HELP"));
@@ -124,6 +139,22 @@ mod tests {
             std::fs::write(file.path(), text).unwrap();
             let found = [Form::Result, Form::Page, Form::Metrics].map(|form| form.occupant(file.path()).unwrap());
             assert_eq!(found, occupants, "{text:.60}");
+        }
+        let cases = [
+            (&*crate::render::flame::draw(&crate::analysis::analyse(&record)).into_string(), [Replaceable, OtherKind]),
+            ("<?xml version=\"1.0\"?>\n<svg><title>logo</title></svg>", [SameKind, OtherKind]),
+            ("iotoll;dd;vfs_read 12\n", [OtherKind, Replaceable]),
+            ("dd;vfs_read 12\n", [OtherKind, SameKind]),
+            (&page, [OtherKind; 2]),
+            (result, [OtherKind; 2]),
+        ];
+        for (text, occupants) in cases {
+            std::fs::write(file.path(), text).unwrap();
+            assert_eq!(
+                [Form::Svg, Form::Folded].map(|form| form.occupant(file.path()).unwrap()),
+                occupants,
+                "{text:.60}"
+            );
         }
     }
 }

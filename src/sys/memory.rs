@@ -27,6 +27,15 @@ impl Drop for Mapping {
     }
 }
 
+/// Gives freed memory back to the kernel. glibc would keep most of what was freed in small pieces.
+pub fn trim() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only releases pages that the allocator holds free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Page-aligned slots of equal size, one for each request in flight.
 pub struct Buffers {
     mapping: Mapping,

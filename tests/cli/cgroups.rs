@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// A cgroup at the top of the hierarchy that has `controller`.
 pub struct Cgroup {
-    path: PathBuf,
+    pub path: PathBuf,
     is_v1: bool,
 }
 

@@ -19,3 +19,5 @@ mod stalls;
 mod support;
 mod sweep;
 mod top;
+mod trace;
+mod watch;

@@ -60,7 +60,7 @@ fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
     Ok(())
 }
 
-fn misfit(name: &str, value: &Value) -> Option<String> {
+pub fn misfit(name: &str, value: &Value) -> Option<String> {
     let schema = read_json(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json")));
     check(&schema, &schema, value).err()
 }

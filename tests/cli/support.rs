@@ -63,6 +63,27 @@ impl Place {
         running
     }
 
+    pub fn can_trace(&self) -> bool {
+        let checks = self.json("doctor data")["checks"].take();
+        let check = checks.as_array().unwrap().iter().find(|check| check["name"] == "tracing").unwrap();
+        assert!(check["ok"] == true || std::env::var_os("IOTOLL_TEST_ALL").is_none(), "{check}");
+        if check["ok"] == false {
+            skipped(&format!("a test of tracing, which {}", check["finding"].as_str().unwrap()));
+        }
+        check["ok"] == true
+    }
+
+    /// Without the capabilities that root has, and otherwise as `command`.
+    pub fn unprivileged(&self, arguments: &str) -> Command {
+        if !rustix::process::geteuid().is_root() {
+            return self.command(arguments);
+        }
+        let mut command = Command::new("setpriv");
+        command.args(["--bounding-set=-all", "--inh-caps=-all", env!("CARGO_BIN_EXE_iotoll")]);
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
     /// Whether the kernel can show that reads here reach a disk. It cannot in some containers.
     pub fn is_on_a_disk(&self) -> bool {
         let on_disk = self.json("doctor data")["target"]["device"]["disks"][0].is_string();

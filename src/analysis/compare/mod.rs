@@ -9,11 +9,12 @@ use std::collections::BTreeSet;
 
 use self::pairing::{Match, Side};
 use super::estimates::divide;
+use super::layers::changes::{resolved, us_per_io};
 use super::report::analyse_on;
 use super::toll::basis;
 use crate::model::{
-    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, Metric,
-    PointReport, Record, Severity, Toll, Verdict,
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, IoCost, Method,
+    Metric, PointReport, Record, Severity, Toll, Verdict,
 };
 use crate::stats;
 
@@ -65,7 +66,28 @@ fn change(points: &Match<'_>, (metric, unit): (Metric, &'static str), spread: f6
     Some(Change { metric, unit, a, b, difference, relative_share: relative, direction })
 }
 
+/// Counters give only bounds, whose changes say nothing of the cost.
+fn watched_changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
+    type Part = (Metric, &'static str, fn(IoCost) -> Option<Estimate>);
+    let parts: [Part; 6] = [
+        (Metric::UsPerIo, "µs", |cost| cost.us_per_io),
+        (Metric::Cores, "cores", |cost| cost.cores),
+        (Metric::Own, "cores", |cost| cost.own),
+        (Metric::Interrupts, "cores", |cost| cost.interrupts),
+        (Metric::Workers, "cores", |cost| cost.workers),
+        (Metric::BytesPerS, "B/s", |cost| Estimate::new(cost.read_bytes_per_s + cost.written_bytes_per_s, 0.0)),
+    ];
+    let of_part = |(metric, unit, part): Part| {
+        let is_known = |&(_, method): &(IoCost, Method)| method == Method::Traced || metric == Metric::BytesPerS;
+        change(points, (metric, unit), spread, &|point| part(point.watched.filter(is_known)?.0))
+    };
+    parts.into_iter().filter_map(of_part).collect()
+}
+
 fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
+    if points.a[0].watched.is_some() {
+        return watched_changes(points, spread);
+    }
     // A ledger line for each unit of work, so that sides of different speed compare. A command's unit is one run.
     let is_command = points.a[0].load.is_command();
     let per = |point: &PointReport, part: &dyn Fn(&Toll) -> Option<Estimate>, rate: Option<f64>| {
@@ -133,7 +155,11 @@ fn compare_reports(
     let doubted = gate::doubts(a.iter().chain(b));
     let compared = matches.iter().map(|points| {
         let (name, io_unit) = (points.a[0].name.clone(), points.a[0].io.unit);
-        let point = ComparedPoint { name, basis, io_unit, changes: changes(points, run_spread), verdict: None };
+        let layer = |name| {
+            Some(change(points, (Metric::UsPerIo, "µs"), run_spread, &|point| us_per_io(point, name))?.difference)
+        };
+        let layers = points.a.iter().chain(&points.b).all(|point| point.layers.is_some()).then(|| resolved(layer));
+        let point = ComparedPoint { name, basis, io_unit, changes: changes(points, run_spread), layers, verdict: None };
         let is_doubted = |own: &&PointReport| doubted.iter().any(|&(point, _)| std::ptr::eq(point, *own));
         let cost = point.cost().filter(|_| !points.a.iter().chain(&points.b).any(is_doubted));
         ComparedPoint { verdict: fail_above.map(|limit| gate::judge(cost, limit)), ..point }

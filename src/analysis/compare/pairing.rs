@@ -19,7 +19,8 @@ pub struct Match<'a> {
 type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
 
 /// Points that differ in any of these cannot be ranked.
-const WORK: [Aspect<PointReport>; 8] = [
+const WORK: [Aspect<PointReport>; 9] = [
+    ("method of watching", |point| Some(point.watched?.1.to_string())),
     ("phase", |point| Some(point.load.phase()?.to_string())),
     ("pattern", |point| {
         let workload = point.load.workload()?;
@@ -38,7 +39,8 @@ const WORK: [Aspect<PointReport>; 8] = [
 ];
 
 /// These may differ: they are what users compare.
-const MEANS: [Aspect<PointReport>; 8] = [
+const MEANS: [Aspect<PointReport>; 9] = [
+    ("watched", |point| point.watched.map(|_| point.name.clone())),
     ("command", |point| point.load.is_command().then(|| point.name.clone())),
     ("target", |point| Some(point.load.workload()?.target.clone())),
     ("engine", |point| {

@@ -37,7 +37,7 @@ fn latency(histogram: &Histogram) -> Option<Latency> {
 }
 
 fn audit<'a>(windows: impl IntoIterator<Item = &'a &'a Window>) -> Audit {
-    let with_io = windows.into_iter().filter(|window| matches!(window.role, Role::Loaded | Role::Alone));
+    let with_io = windows.into_iter().filter(|window| matches!(window.role, Role::Loaded | Role::Alone | Role::Traced));
     with_io.fold(Audit::default(), |sum, window| sum.plus(&window.audit))
 }
 

@@ -60,6 +60,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
         us_per_io,
         price_source,
         steal: toll.and_then(|toll| toll.parts.hypervisor),
+        entry_exit_us: point.trace.as_ref().and_then(|trace| trace.entry_exit_us),
         warnings: report.concerns(index).map(|concern| concern.code().name()).collect(),
         ..Finding::default()
     };

@@ -9,7 +9,7 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::{Accounting, TICK_NS};
 use crate::analysis::rounds::evidence::Pair;
 use crate::analysis::toll::ledger::{self, Row};
-use crate::model::{Basis, Estimate, LayerKind, PointReport, PriceSource, Window};
+use crate::model::{Estimate, LayerKind, PointReport, PriceSource, Window};
 
 /// Such a layer does its work in the caller, or where the interrupt came.
 fn has_no_threads(kind: &LayerKind) -> bool {
@@ -74,7 +74,7 @@ pub fn price(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -
     let in_ticks = |applies: bool| if applies { tick } else { 0.0 };
     let less_steal = |row: &Row<'_>| {
         let unhogged = row.pair.rise(|window| elsewhere(rounds, window)).unwrap_or(0.0);
-        Some(row.cost(Basis::Taken) - row.rise(|held| held.hypervisor).unwrap_or(0.0) + unhogged)
+        Some(row.less_steal() + unhogged)
     };
     let taken = less_timers(&loaded, &pacing, less_steal).map(|cores| cores.widened(in_ticks(machine.steal_reported)));
     // Unless the kernel accounts them, interrupts show only while a hog has the CPU. Other work gets its share too.

@@ -49,6 +49,9 @@ fn join(windows: &[&Window]) -> Option<Window> {
         if let Some((sum, more)) = sum.tasks.as_mut().zip(more.tasks.as_ref()) {
             sum.add(more);
         }
+        if let Some((sum, more)) = sum.trace.as_mut().zip(more.trace.as_ref()) {
+            sum.add(more);
+        }
         if let Some((sum, more)) = sum.interrupts.as_mut().zip(more.interrupts.as_ref()) {
             sum.length_ns += more.length_ns;
             add_counts(&mut sum.all, &more.all);
@@ -80,7 +83,7 @@ fn execution<'a>(slices: &[&'a Window]) -> Execution<'a> {
     let last = slices.iter().find(|slice| slice.load_ended);
     // A phase says what it did only once, for all of its slices, so none of them can be left out.
     let is_whole =
-        last.is_some_and(|last| last.exit.is_some() || slices.iter().all(|s| s.role == Role::Quiet || is_sound(s)));
+        last.is_some_and(|last| last.exit.is_some() || slices.iter().all(|s| s.role.is_baseline() || is_sound(s)));
     let loaded = if is_whole { with_role(&[Role::Loaded, Role::Alone]) } else { Vec::new() };
     let (early, late) =
         quiet_slices.split_at(quiet_slices.partition_point(|q| last.is_some_and(|l| q.start_ns < l.start_ns)));

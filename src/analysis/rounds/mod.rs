@@ -23,6 +23,8 @@ pub struct Rounds<'a> {
     /// Of a load that ran undisturbed, each is a whole run.
     pub pairs: Vec<Pair<'a>>,
     pub pacing: Vec<Pair<'a>>,
+    /// A steady load's windows for the tracer.
+    pub traced: Vec<Pair<'a>>,
     /// The slice after each of a paused command's loaded windows.
     pub tails: Vec<Pair<'a>>,
     pub alone: Vec<&'a Window>,
@@ -41,6 +43,7 @@ impl<'a> Rounds<'a> {
             executions,
             pairs,
             pacing,
+            traced: Vec::new(),
             tails,
             alone,
             neighbours,
@@ -59,7 +62,7 @@ impl<'a> Rounds<'a> {
         rounds
     }
 
-    fn with_role(&self, role: Role) -> Vec<&'a Window> {
+    pub fn with_role(&self, role: Role) -> Vec<&'a Window> {
         self.all.iter().copied().filter(|window| window.role == role && window.disturbance.is_none()).collect()
     }
 
@@ -88,20 +91,21 @@ impl<'a> Rounds<'a> {
         let is_whole = self.holds_whole_runs();
         let with_role =
             |role: Role| self.all.iter().copied().filter(move |w| w.role == role && (is_whole || !w.load_ended));
-        let quiet: BTreeMap<u32, &Window> = with_role(Role::Quiet).map(|window| (window.round, window)).collect();
         // Workers whose CPUs are all offline run anywhere, perhaps where there is no hog.
         let has_workers_cpu = |window: &Window| window.cpus.iter().any(|cpu| self.point.io_cpus.contains(&cpu.cpu));
         let against_quiet = |role: Role| -> (Vec<_>, Vec<_>) {
+            let baseline = with_role(if role.is_traced() { Role::TracedQuiet } else { Role::Quiet });
+            let quiet: BTreeMap<u32, &Window> = baseline.map(|window| (window.round, window)).collect();
             let pairs = with_role(role).filter_map(|loaded| Some(Pair { quiet: quiet.get(&loaded.round)?, loaded }));
             pairs.partition(|pair| pair.is_sound() && has_workers_cpu(pair.loaded))
         };
         let ((pairs, unsound), (pacing, _)) = (against_quiet(Role::Loaded), against_quiet(Role::Pacing));
-        let (mut tails, _) = against_quiet(Role::Aftermath);
+        let ((mut tails, _), (traced, _)) = (against_quiet(Role::Aftermath), against_quiet(Role::Traced));
         // What follows the last pause is a round of its own, and among the executions.
         tails.retain(|tail| pairs.iter().any(|pair| pair.loaded.round == tail.loaded.round));
         let (alone, disturbed): (Vec<_>, Vec<_>) = with_role(Role::Alone).partition(|w| w.disturbance.is_none());
         self.set_aside = if self.has_hogs() { unsound.len() } else { disturbed.len() };
-        (self.pairs, self.pacing, self.tails, self.alone) = (pairs, pacing, tails, alone);
+        (self.pairs, self.pacing, self.traced, self.tails, self.alone) = (pairs, pacing, traced, tails, alone);
     }
 
     pub fn evidence(&self) -> Evidence<Pair<'a>> {

@@ -91,6 +91,10 @@ impl<'a> Neighbours<'a> {
         others.filter_map(|family| family.storage).fold(StorageBytes::default(), |sum, bytes| sum.plus(&bytes))
     }
 
+    pub fn is_server(&self, name: &str) -> bool {
+        self.servers.keys().any(|&(_, own)| own == name)
+    }
+
     pub fn is_user_process(&self, name: &str) -> bool {
         self.servers.keys().chain(&self.others).any(|&(_, own)| own == name)
     }

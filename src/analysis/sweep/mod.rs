@@ -7,10 +7,10 @@ mod series;
 pub mod tests;
 
 use self::series::{Measured, Quotient, Series};
-use super::io;
 use super::rounds::Rounds;
 use super::rounds::accounting::Accounting;
 use super::toll::ledger;
+use super::{io, layers};
 use crate::model::units::MIB;
 use crate::model::{
     Axis, Basis, Crossover, Estimate, Knee, Merit, PointReport, Projected, Projection, Record, Sweep, Workload,
@@ -56,6 +56,7 @@ pub fn study(
         crossovers: crossovers(&by_size, &all),
         models: by_size.iter().filter_map(|series| cost_model::fit(series, &all)).collect(),
         projection: record.project_bytes_per_s.map(|bytes_per_s| project(bytes_per_s, &all)),
+        layer_changes: layers::changes::of_sweep(points),
     }
 }
 

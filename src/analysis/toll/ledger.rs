@@ -61,6 +61,11 @@ impl Row<'_> {
         }
     }
 
+    /// What the guest's own kernel and threads took.
+    pub fn less_steal(&self) -> f64 {
+        self.taken - self.rise(|held| held.hypervisor).unwrap_or(0.0)
+    }
+
     fn moment(&self) -> Moment {
         Moment { at_s: self.pair.loaded.start_ns as f64 / 1e9, total: self.cost(Basis::Total), taken: self.taken }
     }

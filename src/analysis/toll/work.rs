@@ -15,7 +15,7 @@ fn seconds(rounds: &Rounds<'_>, runs: usize, ns: fn(&Window) -> u64) -> f64 {
 }
 
 /// With fewer, a command's requests are incidental, and its cost for each means nothing.
-const FEWEST_REQUESTS: u64 = 100;
+pub const FEWEST_REQUESTS: u64 = 100;
 
 /// Also returns the hypervisor's part, in seconds.
 fn aftermath(

@@ -5,7 +5,9 @@ use crate::analysis::rounds::evidence::Pair;
 use crate::analysis::toll::ledger::starved_cpus;
 use crate::analysis::toll::precision::is_precise;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Busy, Concern, Disturbance, Ending, Instrument, PointReport, Program, Record, Window};
+use crate::model::{
+    Busy, Concern, Disturbance, Ending, Instrument, Lost, PointReport, Program, Record, Tracing, Window,
+};
 
 pub struct Run<'a> {
     pub record: &'a Record,
@@ -16,12 +18,15 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<Concern>;
 
-pub const CHECKS: [Check; 12] = [
+pub const CHECKS: [Check; 15] = [
     incomplete,
+    watched_ended,
     stalled,
     throttled,
     wakeups,
     busy,
+    untraced,
+    lost,
     imprecise,
     short_windows,
     set_aside,
@@ -34,6 +39,10 @@ pub const CHECKS: [Check; 12] = [
 fn incomplete(run: &Run<'_>) -> Option<Concern> {
     let ending = &run.record.ending;
     (*ending != Ending::Complete).then_some(Concern::Incomplete { failed: *ending != Ending::Interrupted })
+}
+
+fn watched_ended(run: &Run<'_>) -> Option<Concern> {
+    Some(Concern::WatchedEnded { what: run.record.watch.as_ref().filter(|watch| watch.has_ended)?.only.clone()? })
 }
 
 fn stalled(run: &Run<'_>) -> Option<Concern> {
@@ -60,6 +69,17 @@ fn busy(run: &Run<'_>) -> Option<Concern> {
     let shares = quiet.flat_map(|window| window.cpus.iter().filter_map(|cpu| Some(window.share(cpu.hog?.running_ns))));
     let busy = 1.0 - crate::stats::mean(&shares.collect::<Vec<_>>())?;
     (busy > 0.1).then_some(Concern::MachineBusy(Busy::Share(busy)))
+}
+
+fn untraced(run: &Run<'_>) -> Option<Concern> {
+    let Some(Tracing::Unavailable(why)) = &run.record.tracing else { return None };
+    Some(Concern::TraceUnavailable(why.clone()))
+}
+
+fn lost(run: &Run<'_>) -> Option<Concern> {
+    let traced = run.points.iter().flat_map(|point| &point.trace).map(|trace| trace.lost);
+    let lost = traced.chain(run.record.watch.iter().map(|watch| watch.seen.lost)).fold(Lost::default(), Lost::plus);
+    (lost != Lost::default()).then_some(Concern::TraceLostData(lost))
 }
 
 fn imprecise(run: &Run<'_>) -> Option<Concern> {

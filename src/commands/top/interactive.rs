@@ -1,5 +1,8 @@
 //! The full screen. Sampling, keys and signals each have a thread, so a slow terminal delays only the drawing.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, never, select};
 use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
@@ -35,11 +38,12 @@ fn listen(stop: Stop) -> Result<(crossbeam_channel::Sender<Input>, Receiver<Inpu
     Ok((send, inputs))
 }
 
-fn sample(top: &Top, stop: Stop) -> Result<Receiver<Activity>> {
-    let mut source = Source::new(top, false, stop)?.take(top.count.unwrap_or(u64::MAX) as usize);
+fn sample(top: &Top, stop: Stop) -> Result<(Receiver<Activity>, Arc<AtomicBool>)> {
+    let source = Source::new(top, false, stop)?;
+    let (has_hogs, mut source) = (source.has_hogs.clone(), source.take(top.count.unwrap_or(u64::MAX) as usize));
     let (send, activities) = crossbeam_channel::bounded(HISTORY);
     std::thread::Builder::new().spawn(move || source.by_ref().for_each(|activity| _ = send.try_send(activity)))?;
-    Ok(activities)
+    Ok((activities, has_hogs))
 }
 
 /// Returns what to tell the user.
@@ -76,7 +80,7 @@ pub fn run(mut top: Top) -> Result<()> {
     let opened = top.stream.take().map(|stream| Lab::open(stream, top.save.take(), &stop)).transpose();
     let Some(opened) = stop.check().is_ok().then_some(opened) else { return Ok(()) };
     let (mut lab, experiment) = opened?.unzip();
-    let mut activities = sample(&top, stop)?;
+    let (mut activities, has_hogs) = sample(&top, stop)?;
     let screen = Screen::open().context("cannot use this terminal; try --plain")?;
     std::thread::Builder::new().spawn(move || {
         std::iter::repeat_with(tui::next_input)
@@ -85,6 +89,7 @@ pub fn run(mut top: Top) -> Result<()> {
     })?;
     let (mut view, mut frozen, mut saved) = (View { experiment, ..View::default() }, None, never());
     loop {
+        has_hogs.store(view.experiment.as_ref().is_some_and(|experiment| experiment.hogs), Relaxed);
         // A terminal that has hung up is a way to quit. And when behind, catch up before drawing.
         if activities.is_empty() && screen.draw(frozen.as_ref().unwrap_or(&view)).is_err() {
             return Ok(());

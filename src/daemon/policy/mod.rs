@@ -3,10 +3,12 @@
 mod budget;
 pub mod config;
 pub mod guard;
+mod io_costs;
 mod monitor;
 mod probe_results;
 mod shift;
 mod timetable;
+mod traffic_shifts;
 
 pub use budget::Budget;
 pub use monitor::{Fresh, Monitor};
@@ -16,6 +18,6 @@ pub use timetable::{HOG_SHARE, Job, Timetable};
 /// Made-up inputs, for the tests of other stages too.
 #[cfg(test)]
 pub mod samples {
-    pub use super::monitor::tests::{activity, monitor};
+    pub use super::monitor::tests::{activity, monitor, traced};
     pub use super::probe_results::tests::{POINTS, probe};
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::io_costs::IoCosts;
 use super::probe_results::ProbeResults;
 use crate::model::{
-    Activity, Coverage, DiskRate, DiskStatus, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Footprint, Health, Latest,
-    LiveEstimate, Pressure, Span,
+    Activity, Coverage, DiskRate, DiskStatus, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Footprint, Health, IoCpu,
+    Latest, LiveEstimate, Pressure, Shift, Span, Watched,
 };
 
 /// This bounds the metrics' series and the history's rows.
@@ -14,6 +15,7 @@ const MAX_DISKS: usize = 64;
 const FADING: f64 = 0.998;
 /// Limits are judged over so many samples.
 const PRESSURE_SAMPLES: usize = 3;
+const CALIBRATION_AGE_S: i64 = 6 * 3600;
 
 /// The time that each source's reading covers, or zero if a sample only holds its last rates.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +30,7 @@ pub struct Monitor {
     pub results: ProbeResults,
     pub health: Health,
     latest: Latest,
+    io_costs: Option<IoCosts>,
     traffic: BTreeMap<String, f64>,
     pressures: VecDeque<Pressure>,
     /// That of a probe which ran at any time since the last sample, and whether it still does.
@@ -124,7 +127,7 @@ impl Monitor {
         });
         self.latest.disks_left_out = rates.split_off(rates.len().min(MAX_DISKS)).len();
         rates.sort_by_key(|disk| &disk.name);
-        let mut span = Span { time_s, sampled_s: seconds, cpu: activity.cpu, disks: BTreeMap::new() };
+        let mut span = Span { time_s, sampled_s: seconds, cpu: activity.cpu, ..Span::default() };
         for rate in rates {
             // A busy disk whose lines stand still is polled, or their counts are made up.
             let is_counted = |&per_s: &f64| per_s > 0.0 || rate.reads_per_s + rate.writes_per_s < 100.0;
@@ -153,9 +156,34 @@ impl Monitor {
         span
     }
 
+    /// Call this before [`Self::take_in`], for the same interval.
+    pub fn take_in_traced(&mut self, seen: &Watched, time_s: i64) -> (IoCpu, Vec<Shift>) {
+        let (entry_exit_us, was_probed) = (self.results.entry_exit().map(|(us, _)| us), self.has_probed());
+        self.io_costs.get_or_insert_default().take_in(seen, entry_exit_us, was_probed, time_s)
+    }
+
+    pub fn stop_tracing(&mut self, why: String) {
+        (self.io_costs, self.health.trace_error) = (None, Some(why));
+    }
+
+    /// Whether the next probe should price an interrupt's entry and exit.
+    pub fn needs_calibration(&self, time_s: i64) -> bool {
+        self.io_costs.is_some()
+            && self.results.entry_exit().is_none_or(|(_, then_s)| time_s - then_s > CALIBRATION_AGE_S)
+    }
+
     pub fn latest(&self) -> Latest {
+        let traced = self.io_costs.as_ref().map(IoCosts::status);
         let (targets, health) = (self.results.statuses(), self.health.clone());
-        Latest { format: FORMAT, version: FORMAT_VERSION, kind: "latest", targets, health, ..self.latest.clone() }
+        Latest {
+            format: FORMAT,
+            version: FORMAT_VERSION,
+            kind: "latest",
+            targets,
+            traced,
+            health,
+            ..self.latest.clone()
+        }
     }
 }
 
@@ -170,6 +198,16 @@ pub mod tests {
         pub fn sample(&mut self, activity: &Activity, time_s: i64) -> Span {
             let seconds = activity.interval_s;
             self.take_in(activity, Fresh { stat_s: seconds, disks_s: seconds, interrupts_s: seconds }, time_s)
+        }
+    }
+
+    /// Ten seconds of a database, traced.
+    pub fn traced(monitor: &mut Monitor, time_s: i64) -> Span {
+        let seen = crate::analysis::watch::tests::record(crate::model::Method::Traced, 400).watch.unwrap().seen;
+        let io_cpu = monitor.take_in_traced(&seen, time_s).0;
+        Span {
+            io_cpu,
+            ..monitor.sample(&Activity { interval_s: 10.0, ..activity(&[("nvme0n1", 5000.0, 100.0)]) }, time_s)
         }
     }
 
@@ -194,6 +232,7 @@ pub mod tests {
             cpus: [(0, split), (1, split)].into(),
             interrupts: vec![line; 2],
             disks: disks.collect(),
+            watch: None,
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::shift;
 use crate::analysis::{Cell, DiskModel};
-use crate::model::{Finding, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
+use crate::model::{
+    Estimate, Finding, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus,
+};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
@@ -57,6 +59,17 @@ impl ProbeResults {
     pub fn disk_of(&mut self, target: &str) -> Option<String> {
         let finding = self.probes_of(target)?.sound.back()?.result.clone()?;
         finding.disk.filter(|_| finding.boot_id == self.boot_id)
+    }
+
+    /// The newest price of an interrupt's entry and exit in this boot, with its time.
+    pub fn entry_exit(&self) -> Option<(Estimate, i64)> {
+        let priced = self.targets.iter().flat_map(|known| &known.sound).filter_map(|probe| {
+            Some((
+                probe.result.as_ref().filter(|finding| finding.boot_id == self.boot_id)?.entry_exit_us?,
+                probe.time_s,
+            ))
+        });
+        priced.max_by_key(|&(_, time_s)| time_s)
     }
 
     /// The shift that a new probe would complete.

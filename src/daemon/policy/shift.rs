@@ -1,12 +1,12 @@
-//! Notices when a target's cost leaves its usual spread. Probes differ in size and rate, so each is set against the
-//! earlier ones of its own kind.
+//! Notices when a cost leaves its usual spread. Readings differ in size and rate, so each is set against the earlier
+//! ones of its own kind.
 
 use std::collections::BTreeMap;
 
-use crate::model::{Difference, Finding, Probe, ProbePoint, Shift};
+use crate::model::{Difference, Estimate, Finding, Probe, ProbePoint, Shift};
 use crate::stats;
 
-/// So many probes in a row must all be out, on the same side.
+/// So many readings in a row must all be out, on the same side.
 const WITNESSES: usize = 3;
 /// The spread is not trusted on fewer degrees of freedom.
 const MIN_FREEDOM: usize = 5;
@@ -27,27 +27,39 @@ pub fn detect(probes: &[&Probe]) -> Option<Shift> {
     let probes = &Vec::from_iter(probes.iter().copied().filter(is_alike));
     // A change in the cost of a byte shows only in the large reads, which never come in a row.
     let bs = probes.last()?.point.bs;
-    in_a_row(probes).or_else(|| in_a_row(&Vec::from_iter(probes.iter().copied().filter(|probe| probe.point.bs == bs))))
+    among(probes).or_else(|| among(&Vec::from_iter(probes.iter().copied().filter(|probe| probe.point.bs == bs))))
 }
 
-fn in_a_row(probes: &[&Probe]) -> Option<Shift> {
-    let (before, recent) = probes.split_at(probes.len().checked_sub(WITNESSES)?);
-    let mut costs = BTreeMap::<ProbePoint, Vec<f64>>::new();
-    for probe in before {
-        costs.entry(probe.point).or_default().push(probe.sound()?.1.value);
-    }
+fn among(probes: &[&Probe]) -> Option<Shift> {
+    let readings =
+        probes.iter().map(|probe| Some(Reading { kind: probe.point, time_s: probe.time_s, cost: probe.sound()?.1 }));
+    let shift = in_a_row(&readings.collect::<Option<Vec<_>>>()?, &probes.last()?.target)?;
+    Some(Shift { changes: changes(probes), ..shift })
+}
+
+pub struct Reading<K> {
+    pub kind: K,
+    pub time_s: i64,
+    pub cost: Estimate,
+}
+
+/// `readings` are since the last shift, oldest first.
+pub fn in_a_row<K: Ord>(readings: &[Reading<K>], target: &str) -> Option<Shift> {
+    let (before, recent) = readings.split_at(readings.len().checked_sub(WITNESSES)?);
+    let mut costs = BTreeMap::<&K, Vec<f64>>::new();
+    before.iter().for_each(|reading| costs.entry(&reading.kind).or_default().push(reading.cost.value));
     let (mut usual, mut squares, mut freedom) = (BTreeMap::new(), 0.0, 0);
-    for (point, values) in &costs {
+    for (&kind, values) in &costs {
         let Some((mean, variance)) = stats::mean(values).filter(|&mean| mean > 0.0).zip(stats::variance(values)) else {
             continue;
         };
-        usual.insert(point, (mean, values.len() as f64));
+        usual.insert(kind, (mean, values.len() as f64));
         squares += variance / (mean * mean) * (values.len() - 1) as f64;
         freedom += values.len() - 1;
     }
     let usual_spread = (freedom >= MIN_FREEDOM).then(|| (squares / freedom as f64).sqrt())?;
-    let ratios = recent.iter().map(|probe| {
-        let (&(mean, count), (_, cost)) = usual.get(&probe.point).zip(probe.sound())?;
+    let ratios = recent.iter().map(|Reading { kind, cost, .. }| {
+        let &(mean, count) = usual.get(kind)?;
         let margin = MARGINS * stats::t_95(freedom) * usual_spread * (1.0 + 1.0 / count).sqrt();
         let ratio = cost.times(1.0 / mean);
         ((ratio.value - 1.0).abs() > margin.max(LEAST_SHIFT).max(ratio.margin())).then_some(ratio.value)
@@ -55,10 +67,11 @@ fn in_a_row(probes: &[&Probe]) -> Option<Shift> {
     let ratios: Vec<f64> = ratios.collect::<Option<_>>()?;
     ratios.iter().all(|&ratio| (ratio > 1.0) == (ratios[0] > 1.0)).then(|| Shift {
         time_s: recent[0].time_s,
-        target: recent[0].target.clone(),
+        target: target.to_owned(),
         ratio: ratios.iter().sum::<f64>() / ratios.len() as f64,
         usual_spread,
-        changes: changes(probes),
+        changes: Vec::new(),
+        in_traffic: false,
     })
 }
 

@@ -7,14 +7,17 @@ mod rings;
 mod table;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::connections::Connections;
+pub use self::names::{has_work_of_its_own, serves_disks};
 use self::placement::Locator;
 pub use self::rings::RingThreads;
 use self::table::{ReadClock, Table, Used};
+pub use self::usage::{Process, ProcessCounters, ProcessUse};
 use super::Host;
 use crate::model::{Cpu, Family, TaskTimes};
 use crate::sys::clock::CpuClock;

@@ -14,6 +14,26 @@ pub fn has_work_of_its_own(name: &str) -> bool {
     ["kdamond", "ksmd", "khugepaged", "vhost-", "kvm-"].iter().any(|start| name.starts_with(start))
 }
 
+/// Whether all of a thread's work is for a file system or a block device, by its group's name.
+pub fn serves_disks(name: &str) -> bool {
+    const STARTS: [&str; 12] = [
+        "jbd2/",
+        "xfs",
+        "btrfs",
+        "ext4-",
+        "f2fs",
+        "flush-",
+        "writeback",
+        "kblockd",
+        "dio/",
+        "dmcrypt_write",
+        "nvme",
+        "scsi_",
+    ];
+    serves_io(name, false)
+        || STARTS.iter().any(|start| name.strip_prefix("kworker/").unwrap_or(name).starts_with(start))
+}
+
 /// Whether a thread, by its group's name, may work for I/O that is issued on a measured CPU.
 pub fn serves_io(name: &str, is_near: bool) -> bool {
     const BESIDE_THE_CALLER: [&str; 3] = ["kworker", "ksoftirqd/", "irq/"];

@@ -117,7 +117,7 @@ impl Generator for Wrapper {
         let exit = self.exit.take().map(|exit| Exit { left_running: self.tree.unstopped().len(), ..exit });
         // Only on request, since it flushes everybody's data. It runs beside the windows that follow writeback.
         if exit.is_some() && self.wrapped.sync {
-            std::thread::Builder::new().spawn(rustix::fs::sync)?;
+            std::thread::Builder::new().name("iotoll-io".into()).spawn(rustix::fs::sync)?;
         }
         let (now, mut tally) =
             (self.tree.usage(self.running.as_ref().map(Process::pid)), Tally { exit, ..Tally::default() });

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::{Cost, World, YIELDS};
+use super::tracer::{self, Truth};
+use super::{Cost, TRACER_SHARE, World, YIELDS};
 use crate::load::hog::Reading;
 use crate::load::{Stopped, Tally};
 use crate::measure::Machine;
@@ -35,6 +36,8 @@ struct State {
     now_ns: u64,
     cpus: Vec<SimCpu>,
     hogs_running: bool,
+    /// Since the window opened, while the tracer is on.
+    traced: Option<Truth>,
     /// Each time that a load ran: its point, whether dry, its start and its end.
     runs: Vec<(usize, bool, u64, u64)>,
     io_cpu: f64,
@@ -143,6 +146,14 @@ impl<'a> Sim<'a> {
         if world.wander > 0.0 {
             self.state.speed += world.wander * (time / 1e9).sqrt() * self.normal();
         }
+        if let Some(truth) = &mut self.state.traced {
+            truth.workers += io * time;
+            truth.interrupts += irq * time;
+            truth.interrupts_on_hogs += (irq - irq_on_worker) * time;
+            truth.count += iops * time / 1e9;
+            truth.count_on_hogs += iops * time / 1e9 * (1.0 - irq_on_worker / irq.max(1e-9));
+        }
+        let sampling = TRACER_SHARE * f64::from(self.state.traced.is_some());
         let device_cpu = 1.min(world.cpus - 1);
         for cpu in 0..world.cpus {
             if !self.is_online(cpu) {
@@ -154,7 +165,7 @@ impl<'a> Sim<'a> {
             let (stranger, server) = (f64::from(cpu + 1 == world.cpus) * stranger, device * server);
             let stolen = worker * steal + world.host_steal * (1.0 + 0.2 * self.normal()).max(0.0);
             let (all_irq, irq_on_worker) =
-                (0.002 * f64::from(world.irq_accounting) + device * irq, device * irq_on_worker);
+                (0.002 * f64::from(world.irq_accounting) + device * irq + sampling, device * irq_on_worker);
             let threads = [
                 ("worker", worker * io),
                 ("kworker/kblockd", worker * kworker),
@@ -274,6 +285,11 @@ impl Machine for Sim<'_> {
         self.state.hogs_running = run;
     }
 
+    fn run_tracer(&mut self, run: bool) -> Result<()> {
+        self.state.traced = run.then(Truth::default);
+        Ok(())
+    }
+
     fn run_victim(&mut self, _: Option<usize>) -> Result<()> {
         let taken = self.level(1, 0, |cost, _| cost.taken());
         self.advance((self.world.victim_s.unwrap_or(0.0) * 1e9 / (1.0 - taken)) as u64);
@@ -355,11 +371,12 @@ impl Machine for Sim<'_> {
         if self.has_passed(self.world.stop_at_s) { Err(Stopped.into()) } else { Ok(left_ns == Some(0)) }
     }
 
-    fn open_window(&mut self, _: usize) -> Snapshot {
+    fn open_window(&mut self, _: usize) -> Result<Snapshot> {
+        self.state.traced.iter_mut().for_each(|truth| *truth = Truth::default());
         self.state.tasks.clear();
         self.state.opened_ops = self.ops();
         self.state.opened = Some((self.state.now_ns, self.state.cpus.clone()));
-        self.snapshot()
+        Ok(self.snapshot())
     }
 
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot> {
@@ -389,7 +406,8 @@ impl Machine for Sim<'_> {
             largest_ns,
         };
         let (tasks, interrupts) = (!self.world.blind).then_some((tasks, interrupts)).unzip();
-        let edge = if reopen { self.open_window(point) } else { self.snapshot() };
-        Ok(Snapshot { tasks, interrupts, traffic, ..edge })
+        let trace = self.state.traced.as_ref().map(|truth| tracer::counts(truth, &self.state.tasks, length_ns));
+        let edge = if reopen { self.open_window(point)? } else { self.snapshot() };
+        Ok(Snapshot { tasks, interrupts, traffic, trace, ..edge })
     }
 }

@@ -1,6 +1,7 @@
 //! A simulated machine whose true cost is known. Its time passes only when the loop waits.
 
 mod machine;
+mod tracer;
 
 use self::machine::Sim;
 use super::Schedule;
@@ -8,6 +9,10 @@ use crate::model::units::{MIB, SECOND_NS};
 use crate::model::*;
 
 const YIELDS: Yields = Yields { every_ns: 20_000, call_ns: 700 };
+
+pub const TRACER_SHARE: f64 = 0.01;
+/// The part of an interrupt that is its entry and exit. Its handler has the rest.
+pub const ENTRY_SHARE: f64 = 0.4;
 
 /// What a load costs, in cores, and what it gets done.
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,6 +103,8 @@ pub struct World {
     /// A paused command makes up for the pause at three times its rate.
     pub catches_up: bool,
     pub is_probe: bool,
+    /// While the tracer is on, it takes `TRACER_SHARE` of each CPU.
+    pub trace: bool,
 }
 
 /// A stream of reads from a virtio disk, with its worker on CPU 0.
@@ -153,6 +160,7 @@ impl World {
             niced: false,
             catches_up: false,
             is_probe: false,
+            trace: false,
         }
     }
 
@@ -183,6 +191,8 @@ impl World {
             hogs: has_hogs.then_some(HogFacts { calibration, wakeups, ..HogFacts::default() }),
             victim: self.victim_s.map(|_| "xz".into()),
             fs: None,
+            watch: None,
+            tracing: self.trace.then_some(Tracing::On { period_ns: 500_000 }),
             program: self.program,
             timing: Timing::default(),
             precision: None,

@@ -65,6 +65,7 @@ fn block(block: &Block) -> Markup {
             Block::Bars(all) => (bars(all)),
             Block::Chart(chart) => (chart.draw()),
             Block::HeatMap(map) => (heat_map(map)),
+            Block::Svg(picture) => .scroll { (picture) },
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn write(document: &Document) -> String {
             let text = anstream::adapter::strip_str(text).to_string();
             Some(text.lines().map(|line| format!("    {}", clean(line)).trim_end().to_owned() + "\n").collect())
         }
-        Block::Gap | Block::Sketch(_) | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) => None,
+        Block::Gap | Block::Sketch(_) | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) | Block::Svg(_) => None,
     });
     std::iter::once(format!("# {}\n", escape(&document.title))).chain(blocks).collect::<Vec<String>>().join("\n")
 }

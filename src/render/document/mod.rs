@@ -30,10 +30,12 @@ pub enum Block {
     /// These two are only for text.
     Gap,
     Sketch(Table),
-    /// These three have a table or text beside them, and so only HTML draws them.
+    /// These have a table or text beside them, and so only HTML draws them.
     Bars(Vec<StackedBar>),
     Chart(chart::Chart),
     HeatMap(HeatMap),
+    /// A wide picture.
+    Svg(maud::Markup),
 }
 
 pub struct Cell(pub Style, pub String);
@@ -81,6 +83,11 @@ pub struct HeatMap {
 impl Document {
     pub fn titled(title: String) -> Self {
         Self { title, blocks: Vec::new() }
+    }
+
+    /// Whether it is meant for a page, which has more room than a screen.
+    pub fn is_titled(&self) -> bool {
+        !self.title.is_empty()
     }
 
     pub fn add(&mut self, blocks: impl IntoIterator<Item = Block>) {

@@ -48,7 +48,7 @@ pub fn write(document: &Document) -> String {
             Block::Warnings(all) => all.iter().map(|text| hanging(WARNING, "! ", text)).collect(),
             Block::Table(found) | Block::Sketch(found) => table(found),
             Block::Preformatted(lines) => format!("{lines}\n"),
-            Block::Gap | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) => continue,
+            Block::Gap | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) | Block::Svg(_) => continue,
         };
     }
     format!("{}\n", out.trim_end())

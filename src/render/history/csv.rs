@@ -24,6 +24,10 @@ fn sample_row(span: &Span, disk: Option<(&String, &DiskTotals)>) -> Row {
     row.value("interrupts", totals.and_then(|disk| disk.interrupts));
     row.value("uncovered_bytes", totals.map(|disk| disk.uncovered_bytes));
     row.estimate("estimated_cpu_s", totals.and_then(|disk| disk.estimated_cpu_s));
+    let cpu = name.and_then(|name| span.io_cpu.disks.get(name));
+    row.value("own_cpu_s", cpu.map(|cpu| cpu.own_s));
+    row.value("interrupts_cpu_s", cpu.map(|cpu| cpu.interrupts_s));
+    row.value("workers_cpu_s", cpu.map(|cpu| cpu.workers_s));
     row
 }
 

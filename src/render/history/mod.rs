@@ -6,11 +6,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::document::{Document, Table};
 use super::format::{PLAIN, count, with_margin};
+use super::watch::shortened;
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{CpuSplit, DiskTotals, History, ProbeOutcome, Span};
+use crate::model::{CpuSplit, DiskTotals, History, IoCpu, ProbeOutcome, Span};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
+const TRACED_ROWS: usize = 8;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// RFC 3339, in UTC.
@@ -58,6 +60,14 @@ fn write_samples(page: &mut Document, past: &History) {
     let modes = modes.map(|(at, (mode, _))| {
         series(past, mode, |value| format!("{value:.1}%"), |span| Some(span.cpu?.modes()[at].1))
     });
+    let traced = |name: &str, table: fn(&IoCpu) -> &_| {
+        let row = |(own, _): (&str, f64)| {
+            series(past, &shortened(own, 22), |cores| format!("{:.1}%", cores * 100.0), |span| span.traced(table, own))
+        };
+        (name.to_owned(), Vec::from_iter(past.io_cpu(table).into_iter().take(TRACED_ROWS).map(row)))
+    };
+    let tables = [traced("I/O's CPU, by disk", |cpu| &cpu.disks), traced("I/O's CPU, by cgroup", |cpu| &cpu.cgroups)];
+    tables.iter().filter(|(_, rows)| !rows.is_empty()).for_each(|(name, rows)| write(page, name, rows));
     write(page, "All CPUs", &Vec::from_iter(modes));
     for (disk, totals) in past.disks() {
         let rate =

@@ -5,7 +5,7 @@ use crate::model::units::show_cpus;
 use crate::model::{Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
 use crate::render::document::{Block, Document, Table};
 use crate::render::format::{PLAIN, count, percent, with_margin};
-use crate::render::{doctor, ledger, measure, result, run, selftest, target};
+use crate::render::{doctor, flame, ledger, measure, result, run, selftest, target, watch};
 
 fn verdict(report: &Report) -> String {
     let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
@@ -19,6 +19,7 @@ fn verdict(report: &Report) -> String {
         .filter_map(|entry| Some(format!("{} µs for {}", with_margin(entry.overhead_us?), entry.name)));
     match (&report.points[..], &report.selftest, least.zip(most)) {
         (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
+        _ if let Some(found) = &report.watch => watch::verdict(found),
         _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
         ([point @ PointReport { toll: Some(_), runs: Some(runs), load: Load::Command { .. }, .. }], ..) => {
             format!("CPU time: {}", run::cpu_time(point, runs))
@@ -78,6 +79,7 @@ pub fn build(report: &Report, record: &Record) -> Document {
     }
     page.add([Block::Heading("Figures".into())]);
     result::write(&mut page, report, true);
+    page.add(report.points.iter().any(|point| !point.stacks.is_empty()).then(|| Block::Svg(flame::draw(report))));
     page.add(toll.into_iter().flat_map(|toll| [plots::over_time(toll), plots::per_cpu(toll)]).flatten());
     page.add(single.and_then(|_| plots::latency(&record.points[0])));
     page.add([Block::Heading("Setting".into()), Block::Table(setting(report, record))]);

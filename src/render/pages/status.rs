@@ -1,12 +1,15 @@
 //! The daemon's status page.
 
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Coverage, CpuSplit, DiskStatus, Estimate, History, Latest, Span, TargetStatus};
+use crate::model::{
+    Coverage, CpuSplit, DiskStatus, Estimate, History, IoCpu, Latest, Span, TargetStatus, TracedStatus,
+};
 use crate::render::bar::{self, Bar};
 use crate::render::document::chart::{Axis, Chart};
 use crate::render::document::{Block, Document, StackedBar, Table};
 use crate::render::format::{PLAIN, percent, with_margin};
 use crate::render::history::{show_seconds, show_time};
+use crate::render::watch;
 
 /// As many as a chart has colours for.
 const MAX_SERIES: usize = 6;
@@ -27,6 +30,9 @@ fn estimate_cell(disk: &DiskStatus) -> String {
 }
 
 fn verdict(latest: &Latest) -> String {
+    if let Some(traced) = &latest.traced {
+        return watch::verdict(&traced.watch);
+    }
     let covered = latest.disks.iter().filter(|disk| disk.estimate.coverage == Coverage::Covered);
     // A mapping's price includes that of the disks under it, so prices are not added up.
     let costliest = covered
@@ -37,9 +43,22 @@ fn verdict(latest: &Latest) -> String {
         None if latest.disks.iter().any(|disk| disk.estimate.model_age_s.is_some()) => {
             "No covered reads just now".to_owned()
         }
-        None if latest.targets.is_empty() => "Watching. For an estimate of what reads cost, add a --probe".to_owned(),
+        None if latest.targets.is_empty() => "Watching. To see what I/O costs, add --trace or a --probe".to_owned(),
         None => "No probe has given a disk's cost yet".to_owned(),
     }
+}
+
+fn write_traced(page: &mut Document, traced: &TracedStatus) {
+    watch::write_tables(page, &traced.watch, 8, 48);
+    let entry_exit = match traced.entry_exit_us.zip(traced.watch.interrupts_per_s) {
+        Some((us, per_s)) => format!(
+            "add {} of one CPU, at {} µs each by a probe",
+            percent(us.times(per_s.max(1e-9) / 1e6)),
+            with_margin(us)
+        ),
+        None => "are not included, and no probe has priced them".to_owned(),
+    };
+    page.wrapped(PLAIN, &format!("Traffic is in MiB/s. Interrupts' entry and exit {entry_exit}."));
 }
 
 fn cpu_blocks(split: &CpuSplit) -> [Block; 2] {
@@ -147,6 +166,12 @@ impl Plots<'_> {
         let requests =
             disks.iter().map(|(disk, _)| self.series(disk, |span| exact(span.rate(disk, |d| d.reads + d.writes))));
         let mut blocks = vec![Block::Heading(heading.to_owned())];
+        let traced = |title, table: fn(&IoCpu) -> &_| {
+            let series = |(name, _): (&str, f64)| self.series(name, |span| exact(span.traced(table, name)? * 100.0));
+            self.chart(title, in_percent, self.past.io_cpu(table).into_iter().map(series))
+        };
+        blocks.extend(traced("Cost of I/O by disk, of one CPU", |cpu| &cpu.disks));
+        blocks.extend(traced("Cost of I/O by cgroup, of one CPU", |cpu| &cpu.cgroups));
         blocks.extend(self.chart("Estimated cost of covered reads, of one CPU", in_percent, estimates));
         blocks.extend(self.chart("CPU, as the kernel accounts it", in_percent, modes));
         blocks.extend(self.chart("Requests a second", show_number, requests));
@@ -165,6 +190,7 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     let (health, now_s) = (&latest.health, latest.time_s);
     let shifts = past.iter().flat_map(|[_, week]| week.shifts.iter().rev().take(5));
     let faults = [
+        health.trace_error.as_ref().map(|error| format!("Nothing is traced: {error}")),
         health.reload_error.as_ref().map(|error| format!("The old configuration is still in use: {error}")),
         health
             .history_error
@@ -174,9 +200,11 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     ];
     let shifts = shifts.map(|shift| format!("{}: {shift}", show_time(shift.time_s)));
     let warnings: Vec<String> = faults.into_iter().flatten().chain(shifts).collect();
-    let mut blocks = vec![Block::Verdict(verdict(latest))];
-    blocks.extend((!warnings.is_empty()).then_some(Block::Warnings(warnings)));
-    blocks.extend(latest.cpu.iter().flat_map(cpu_blocks));
+    let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
+    page.add([Block::Verdict(verdict(latest))]);
+    page.warnings(warnings);
+    latest.traced.iter().for_each(|traced| write_traced(&mut page, traced));
+    let mut blocks = Vec::from_iter(latest.cpu.iter().flat_map(cpu_blocks));
     blocks.push(disk_table(&latest.disks));
     let note = "An estimate is the disk's cost model applied to its reads, as a share of one CPU. Its range \
                 includes assumed errors of the model. It leaves out writes and steal.";
@@ -188,7 +216,6 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
             blocks.extend(Plots { past: week, now_s }.blocks("The last week"));
         }
     }
-    let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
     page.add(blocks);
     page
 }
@@ -196,8 +223,19 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::daemon::policy::samples::{activity, monitor};
+    use crate::daemon::policy::samples::{activity, monitor, traced};
     use crate::render::history::tests::history;
+
+    #[test]
+    fn what_was_traced_leads_the_page() {
+        let mut monitor = monitor();
+        let past =
+            History { samples: [150, 160].map(|time_s| traced(&mut monitor, time_s)).into(), step_s: 10, ..history() };
+        let page = build(&monitor.latest(), &Ok([past.clone(), past])).html();
+        let parts =
+            ["\"verdict\">I/O cost 13.0% ± ", "db &lt;writer&gt; 812", "no probe has priced", "Cost of I/O by cgroup"];
+        assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
+    }
 
     #[test]
     fn the_page_labels_its_estimate_escapes_names_and_breaks_lines_at_gaps() {

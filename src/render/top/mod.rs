@@ -79,7 +79,9 @@ pub fn screen(view: &View, width: usize, height: usize) -> Vec<String> {
     } else {
         // Each panel takes up to its share of what is left, and the history takes the rest.
         type Panel = fn(&Activity, usize, usize) -> Vec<String>;
-        for (panel, sharers) in [(panels::cpus as Panel, 3), (panels::disks, 3), (panels::interrupts, 2)] {
+        for (panel, sharers) in
+            [(panels::cpus as Panel, 3), (panels::disks, 3), (panels::owners, 2), (panels::interrupts, 2)]
+        {
             lines.extend(panel(&view.activity, width, (height - 1 - lines.len()) / sharers));
         }
         lines.extend(panels::history(&view.history, width, (height - 1 - lines.len()).min(12)));
@@ -106,7 +108,7 @@ mod tests {
         };
         let (label, name) = ("36".to_owned(), "virtio1-req.0 é\x1b".to_owned());
         let disk = DiskRate {
-            name: "vda".into(),
+            name: "nvme0n1".into(),
             read_bytes_per_s: 5e8,
             written_bytes_per_s: 0.0,
             reads_per_s: 477.0,
@@ -123,6 +125,7 @@ mod tests {
                 cpus
             ],
             disks: vec![disk; cpus / 2],
+            watch: analyse(&crate::analysis::watch::tests::record(crate::model::Method::Traced, 400)).watch,
         };
         let result = analyse(&World::with(mixed()).record(0)).points.pop();
         let experiment = Some(Experiment { reads: true, hogs: true, result, ..Experiment::default() });

@@ -3,9 +3,10 @@
 
 use super::fit;
 use crate::model::units::{KIB, MIB, show_cpus, show_number};
-use crate::model::{Activity, CpuSplit};
+use crate::model::{Activity, CpuSplit, IoCost};
 use crate::render::bar::{Bar, style_of};
 use crate::render::format::{STRONG, or_dash, paint};
+use crate::render::watch::{figures, is_shown, shortened};
 
 /// A CPU's number, and a bar at half the usual scale.
 const CPU_WIDTH: usize = 33;
@@ -62,16 +63,32 @@ pub fn disks(activity: &Activity, _: usize, height: usize) -> Vec<String> {
         let [read, written] =
             [disk.read_bytes_per_s, disk.written_bytes_per_s].map(|rate| show_number(rate / MIB as f64));
         let transfers = show_number(disk.reads_per_s + disk.writes_per_s);
-        fit(
-            &format!(
-                "{:<16}{size:>10}{transfers:>10}{read:>14}{written:>14}{:>8.0}",
-                fit(&disk.name, 15),
-                disk.busy_percent
-            ),
-            80,
-        )
+        let costs = activity.watch.iter().flat_map(|watch| watch.disks.iter().map(move |row| (row, watch.method)));
+        let cost =
+            costs.filter(|(row, _)| row.name == disk.name).map(|(row, method)| figures(&row.cost, method)).next();
+        let ([cores, _, _, _, each, ..], name, busy) =
+            (cost.unwrap_or_default(), fit(&disk.name, 15), disk.busy_percent);
+        fit(&format!("{name:<16}{size:>7}{transfers:>8}{read:>12}{written:>13}{busy:>8.0}{cores:>8}{each:>8}"), 80)
     });
-    panel("Disks                KiB/t       tps    read MiB/s   write MiB/s  % busy", rows, height)
+    panel("Disks             KiB/t     tps  read MiB/s  write MiB/s  % busy   % CPU   us/IO", rows, height)
+}
+
+/// Processes, the cgroups that hold them, and the kernel's work for nobody.
+pub fn owners(activity: &Activity, _: usize, height: usize) -> Vec<String> {
+    let Some(watch) = &activity.watch else { return Vec::new() };
+    let processes = watch.processes.iter().map(|row| (row.pid.to_string(), &row.name, &row.cost));
+    let cgroups =
+        watch.cgroups.iter().filter(|row| row.path != "/").map(|row| ("cgroup".to_owned(), &row.name, &row.cost));
+    let unowned = watch.unowned_by_name.iter().map(|row| ("unowned".to_owned(), &row.name, &row.cost));
+    let mut all = Vec::from_iter(processes.chain(cgroups).chain(unowned).filter(|(.., cost)| is_shown(cost)));
+    let cores = |cost: &IoCost| cost.cores.map_or(0.0, |cores| cores.value);
+    all.sort_by(|a, b| cores(b.2).total_cmp(&cores(a.2)));
+    let rows = all.into_iter().map(|(kind, name, cost)| {
+        let ([cores, own, interrupts, workers, each, rate, ..], name) =
+            (figures(cost, watch.method), shortened(name, 24));
+        fit(&format!("{kind:<8}{name:<25}{own:>7}{interrupts:>7}{workers:>9}{rate:>8}{cores:>8}{each:>8}"), 80)
+    });
+    panel("Owners of I/O                        own   intr  workers     tps   % CPU   us/IO", rows, height)
 }
 
 pub fn interrupts(activity: &Activity, width: usize, height: usize) -> Vec<String> {

@@ -55,6 +55,14 @@ const DISKS: Sums = Sums {
     ],
 };
 
+const IO_CPU: Sums =
+    Sums { table: "io_cpu", key: ", is_cgroup, name", columns: &["own_s", "interrupts_s", "workers_s"] };
+
+/// A history that no daemon has migrated yet lacks the later tables.
+fn has_table(connection: &Connection, table: &str) -> rusqlite::Result<bool> {
+    connection.table_exists(None, table)
+}
+
 impl Sums {
     fn list(&self, each: impl Fn(&str) -> String) -> String {
         self.columns.iter().map(|column| each(column)).collect::<Vec<_>>().join(", ")

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
-use super::{FILE, connect, spans};
+use super::{FILE, connect, has_table, spans};
 use crate::model::{FORMAT, FORMAT_VERSION, History, Probe, Record, Shift, Span};
 use crate::store::saved;
 
@@ -118,7 +118,16 @@ impl Reader {
         self.read(|| {
             let (step_s, range, samples) = (self.step_s(query)?, [query.since_s, query.until_s], Vec::new());
             let probes = self.probes("time_s BETWEEN ? AND ?", range, query.probes)?;
-            let shifts = self.shifts("time_s BETWEEN ? AND ?", range, query.probes)?;
+            let mut shifts = self.shifts("time_s BETWEEN ? AND ?", range, query.probes)?;
+            if has_table(&self.connection, "traffic_shifts")? {
+                shifts.extend(self.newest(
+                    ["traffic_shifts", "time_s BETWEEN ? AND ?"],
+                    range,
+                    query.probes,
+                    |_, shift| shift,
+                )?);
+                shifts.sort_by_key(|shift| shift.time_s);
+            }
             let past =
                 History { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
             Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)

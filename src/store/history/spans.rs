@@ -1,12 +1,10 @@
 //! Sums the stored rows into steps as it reads them, so that a history of any size needs little memory.
 
-use std::collections::BTreeMap;
-
 use itertools::{Itertools, process_results};
 use rusqlite::{Connection, Result, Row};
 
-use super::{DISKS, Query, SAMPLES, Sums};
-use crate::model::{CpuSplit, DiskTotals, Estimate, Span};
+use super::{DISKS, IO_CPU, Query, SAMPLES, Sums, has_table};
+use crate::model::{CpuParts, CpuSplit, DiskTotals, Estimate, Span};
 
 fn sample(row: &Row<'_>) -> Result<(i64, [f64; 9])> {
     let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait) = row.try_into()?;
@@ -24,10 +22,15 @@ fn disk(row: &Row<'_>) -> Result<(i64, String, DiskTotals)> {
     ))
 }
 
+fn io_cpu(row: &Row<'_>) -> Result<(i64, bool, String, CpuParts)> {
+    let (time_s, is_cgroup, name, own_s, interrupts_s, workers_s) = row.try_into()?;
+    Ok((time_s, is_cgroup, name, CpuParts { own_s, interrupts_s, workers_s }))
+}
+
 fn span(time_s: i64, [sampled_s, split_s, modes @ ..]: [f64; 9]) -> Span {
     let [sys, intr, user, nice, steal, idle, iowait] = modes.map(|sum| sum / split_s);
     let cpu = (split_s > 0.0).then_some(CpuSplit { sys, intr, user, nice, steal, idle, iowait });
-    Span { time_s, sampled_s, cpu, disks: BTreeMap::new() }
+    Span { time_s, sampled_s, cpu, ..Span::default() }
 }
 
 /// Lends `work` the spans of a query, oldest first.
@@ -44,19 +47,30 @@ pub fn with<T>(
     };
     let (mut samples, mut disks, range) = (select(SAMPLES)?, select(DISKS)?, (step_s, query.since_s, query.until_s));
     let (samples, disks) = (samples.query_map(range, sample)?, disks.query_map(range, disk)?);
+    let mut cpu = has_table(connection, IO_CPU.table)?.then(|| select(IO_CPU)).transpose()?;
+    let cpu = cpu.as_mut().map(|rows| rows.query_map(range, io_cpu)).transpose()?.into_iter().flatten();
     process_results(samples, |samples| {
-        process_results(disks, |disks| {
-            let (mut samples, mut disks) = (samples.peekable(), disks.peekable());
-            work(&mut std::iter::from_fn(|| {
-                let (time_s, first) = samples.next()?;
-                let rest = samples.peeking_take_while(|row| row.0 == time_s);
-                let mut span =
-                    span(time_s, rest.fold(first, |sums, row| std::array::from_fn(|at| sums[at] + row.1[at])));
-                for (_, name, totals) in disks.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
-                    span.disks.entry(name).and_modify(|sum| *sum = sum.plus(&totals)).or_insert(totals);
-                }
-                Some(span)
-            }))
-        })
-    })?
+        process_results(disks, |disks| process_results(cpu, |cpu| work(&mut joined(samples, disks, cpu))))
+    })??
+}
+
+fn joined(
+    samples: impl Iterator<Item = (i64, [f64; 9])>,
+    disks: impl Iterator<Item = (i64, String, DiskTotals)>,
+    cpu: impl Iterator<Item = (i64, bool, String, CpuParts)>,
+) -> impl Iterator<Item = Span> {
+    let (mut samples, mut disks, mut cpu) = (samples.peekable(), disks.peekable(), cpu.peekable());
+    std::iter::from_fn(move || {
+        let (time_s, first) = samples.next()?;
+        let rest = samples.peeking_take_while(|row| row.0 == time_s);
+        let mut span = span(time_s, rest.fold(first, |sums, row| std::array::from_fn(|at| sums[at] + row.1[at])));
+        for (_, name, totals) in disks.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
+            span.disks.entry(name).and_modify(|sum| *sum = sum.plus(&totals)).or_insert(totals);
+        }
+        for (_, is_cgroup, name, parts) in cpu.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
+            let table = if is_cgroup { &mut span.io_cpu.cgroups } else { &mut span.io_cpu.disks };
+            table.entry(name).or_default().add(&parts);
+        }
+        Some(span)
+    })
 }

@@ -29,8 +29,15 @@ fn what_was_written_is_read_back() {
     let mut writer = Writer::new(directory.path().into(), MIB);
     let spans = [span(START_S), Span { cpu: None, ..span(START_S + 2) }];
     let record = World { runtime_s: 2, ..World::with(mixed()) }.record(0);
-    let shift = Shift { time_s: 5, target: "disk".into(), ratio: 2.0, usual_spread: 0.1, changes: Vec::new() };
-    writer.add_spans(&spans).unwrap();
+    let shift = Shift {
+        time_s: 5,
+        target: "disk".into(),
+        ratio: 2.0,
+        usual_spread: 0.1,
+        changes: Vec::new(),
+        in_traffic: false,
+    };
+    writer.add_spans(&spans, &[]).unwrap();
     let first =
         writer.add_probe(&Entry { record: Some(record.clone()), shift: Some(shift.clone()), ..entry(7) }).unwrap();
     let second = writer.add_probe(&entry(9)).unwrap();
@@ -54,7 +61,7 @@ fn skips_do_not_push_sound_probes_out_of_recall_and_the_future_is_left_out() {
         entry.probe.outcome = if time_s < 2 { ProbeOutcome::Done } else { ProbeOutcome::Skipped };
         writer.add_probe(&entry).unwrap();
     }
-    writer.add_spans(&[span(2), span(START_S)]).unwrap();
+    writer.add_spans(&[span(2), span(START_S)], &[]).unwrap();
     let reader = Reader::open(directory.path()).unwrap();
     assert_eq!(reader.recall("disk", 3).unwrap().0.iter().map(|probe| probe.time_s).collect::<Vec<_>>(), [0, 1, 5]);
     let past = reader.history(&Query::of_last(60, 9, Step::Count(36), 0)).unwrap();
@@ -67,7 +74,7 @@ fn thinning_keeps_every_sum() {
     let (mut writer, each) = (Writer::new(directory.path().into(), 64 * MIB), span(0));
     for hour_s in (START_S..START_S + 3 * DAY_S).step_by(3600) {
         let spans = (hour_s..hour_s + 3600).step_by(20).map(|time_s| Span { time_s, ..each.clone() });
-        writer.add_spans(&spans.collect::<Vec<_>>()).unwrap();
+        writer.add_spans(&spans.collect::<Vec<_>>(), &[]).unwrap();
         writer.tidy(hour_s + 3600).unwrap();
     }
     let read = everything(directory.path(), Step::Seconds(1));
@@ -86,7 +93,7 @@ fn a_year_stays_under_the_cap_and_keeps_the_newest_of_everything() {
     let mut last = 0;
     for now_s in (START_S..START_S + 365 * DAY_S).step_by(6 * 3600) {
         let spans = (now_s - 6 * 3600..now_s).step_by(900).map(|time_s| Span { time_s, ..each.clone() });
-        writer.add_spans(&spans.collect::<Vec<_>>()).unwrap();
+        writer.add_spans(&spans.collect::<Vec<_>>(), &[]).unwrap();
         last = writer.add_probe(&Entry { record: Some(record.clone()), ..entry(now_s) }).unwrap();
         assert!(writer.size_bytes() <= MIB);
         writer.tidy(now_s).unwrap();
@@ -114,14 +121,34 @@ fn a_damaged_database_is_set_aside_whole_but_not_for_ever() {
 
 #[test]
 fn a_newer_or_a_foreign_database_is_left_alone() {
-    let newer = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 2");
-    for (statements, cause) in [(&*newer, "version 2"), ("CREATE TABLE theirs (a)", "another program's")] {
+    let newer = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 99");
+    for (statements, cause) in [(&*newer, "version 99"), ("CREATE TABLE theirs (a)", "another program's")] {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join(FILE);
         Connection::open(&path).unwrap().execute_batch(statements).unwrap();
         let before = std::fs::read(&path).unwrap();
-        let error = Writer::new(directory.path().into(), MIB).add_spans(&[span(1)]).unwrap_err();
+        let error = Writer::new(directory.path().into(), MIB).add_spans(&[span(1)], &[]).unwrap_err();
         assert!(format!("{error:#}").contains(cause), "{error:#}");
         assert_eq!(std::fs::read(&path).unwrap(), before);
     }
+}
+
+#[test]
+fn version_1_is_read_as_it_is_and_then_takes_traced_costs_through_thinning() {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join(FILE), include_bytes!("../../../tests/fixtures/daemon-v1/history.sqlite"))
+        .unwrap();
+    let old = everything(directory.path(), Step::Seconds(3600));
+    let (later_s, mut writer) = (old.samples[0].time_s + 10 * DAY_S, Writer::new(directory.path().into(), MIB));
+    let spans = [0, 10].map(|offset_s| crate::daemon::policy::samples::traced(&mut monitor(), later_s + offset_s));
+    let shift = Shift { time_s: later_s, in_traffic: true, ..old.shifts[0].clone() };
+    writer.add_spans(&spans, std::slice::from_ref(&shift)).unwrap();
+    writer.tidy(later_s + 3 * DAY_S).unwrap();
+    let mut new = everything(directory.path(), Step::Seconds(3600));
+    let (cpu, last_shift) = (new.samples.pop().unwrap().io_cpu, new.shifts.pop());
+    assert_eq!(
+        (cpu.disks["nvme0n1"], cpu.cgroups["unowned"], last_shift),
+        ([2.0, 0.5, 0.1].into(), [0.0, 0.0, 0.1].into(), Some(shift))
+    );
+    assert_eq!((new.probes, new.shifts, new.samples.len()), (old.probes, old.shifts, old.samples.len()));
 }

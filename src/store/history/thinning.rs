@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Result};
 
-use super::{DISKS, SAMPLES};
+use super::{DISKS, IO_CPU, SAMPLES};
 
 /// Samples of this age are summed into steps of this length.
 const TIERS_S: [(i64, i64); 2] = [(3600, 60), (2 * 86_400, 3600)];
@@ -39,7 +39,7 @@ impl Thinner {
             let until_s = (now_s - (age_s >> self.halvings)) / step_s * step_s;
             let (aged, range) = ("time_s >= ?2 AND time_s < ?3 AND time_s % ?1 != 0", (step_s, *done_s, until_s));
             let transaction = connection.unchecked_transaction()?;
-            for sums in [SAMPLES, DISKS] {
+            for sums in [SAMPLES, DISKS, IO_CPU] {
                 transaction.execute(&sums.add(&sums.by_step(aged)), range)?;
                 transaction.execute(&format!("DELETE FROM {} WHERE {aged}", sums.table), range)?;
             }
@@ -54,7 +54,7 @@ impl Thinner {
         let json_bytes = |table| number(connection, &format!("SELECT sum(octet_length(json)) FROM {table}"));
         let rows_since = |time_s: i64| {
             let count = |table| number(connection, &format!("SELECT count(*) FROM {table} WHERE time_s >= {time_s}"));
-            Ok::<_, rusqlite::Error>(count("samples")? + count("disks")?)
+            Ok::<_, rusqlite::Error>(count("samples")? + count("disks")? + count("io_cpu")?)
         };
         let (records, probes, rows) =
             (json_bytes("records")?, json_bytes("probes")? + json_bytes("shifts")?, rows_since(0)?);
@@ -70,7 +70,7 @@ impl Thinner {
             return self.thin(connection, now_s).map(|()| true);
         } else {
             let condition = oldest("samples", "time_s");
-            delete("disks", &condition)? + delete("samples", &condition)?
+            delete("disks", &condition)? + delete("io_cpu", &condition)? + delete("samples", &condition)?
         };
         Ok(dropped > 0)
     }

@@ -7,10 +7,11 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use super::thinning::Thinner;
-use super::{DISKS, FILE, SAMPLES, connect, directory, migrations};
+use super::{DISKS, FILE, IO_CPU, SAMPLES, connect, directory, migrations};
 use crate::model::{DiskTotals, Probe, Record, Shift, Span};
 
 const PAGE_BYTES: u64 = 4096;
+const TRAFFIC_SHIFTS_KEPT: i64 = 500;
 
 pub struct Entry {
     pub probe: Probe,
@@ -61,7 +62,13 @@ fn disk_columns(totals: &DiskTotals) -> impl Iterator<Item = Option<f64>> {
 fn insert_spans(connection: &Connection, spans: &[Span]) -> Result<()> {
     let mut add_sample = connection.prepare(&SAMPLES.add(&format!("VALUES (?, {})", SAMPLES.list(|_| "?".into()))))?;
     let mut add_disk = connection.prepare(&DISKS.add(&format!("VALUES (?, ?, {})", DISKS.list(|_| "?".into()))))?;
+    let mut add_cpu = connection.prepare(&IO_CPU.add("VALUES (?, ?, ?, ?, ?, ?)"))?;
     for span in spans {
+        for (is_cgroup, table) in [(false, &span.io_cpu.disks), (true, &span.io_cpu.cgroups)] {
+            for (name, parts) in table {
+                add_cpu.execute((span.time_s, is_cgroup, name, parts.own_s, parts.interrupts_s, parts.workers_s))?;
+            }
+        }
         let split_s = span.cpu.map_or(0.0, |_| span.sampled_s);
         let modes = span.cpu.unwrap_or_default().modes().map(|(_, percent)| percent * split_s);
         let sums = [span.sampled_s, split_s].into_iter().chain(modes).map(Value::from);
@@ -71,6 +78,14 @@ fn insert_spans(connection: &Connection, spans: &[Span]) -> Result<()> {
             add_disk.execute(params_from_iter(key.into_iter().chain(disk_columns(totals).map(Value::from))))?;
         }
     }
+    Ok(())
+}
+
+fn insert_traffic_shift(connection: &Connection, shift: &Shift) -> Result<()> {
+    connection
+        .execute("INSERT INTO traffic_shifts VALUES (NULL, ?, ?)", (shift.time_s, serde_json::to_string(shift)?))?;
+    connection
+        .execute("DELETE FROM traffic_shifts WHERE id <= ?", [connection.last_insert_rowid() - TRAFFIC_SHIFTS_KEPT])?;
     Ok(())
 }
 
@@ -135,9 +150,12 @@ impl Writer {
         })
     }
 
-    /// A power cut may lose the latest of these.
-    pub fn add_spans(&mut self, spans: &[Span]) -> Result<()> {
-        self.transact("NORMAL", |connection| insert_spans(connection, spans))
+    /// With the shifts that were seen in their traffic. A power cut may lose the latest of these.
+    pub fn add_spans(&mut self, spans: &[Span], shifts: &[Shift]) -> Result<()> {
+        self.transact("NORMAL", |connection| {
+            shifts.iter().try_for_each(|shift| insert_traffic_shift(connection, shift))?;
+            insert_spans(connection, spans)
+        })
     }
 
     /// Returns its id, once it is on the disk.

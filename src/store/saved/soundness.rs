@@ -21,8 +21,11 @@ pub fn check(record: &Record) -> Result<()> {
     ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
     ensure!(record.cpus.is_sorted_by(|a, b| a < b), "its CPUs are not in order");
     ensure!(record.points.iter().all(|point| point.load.workload().is_none_or(|w| w.bs > 0)), "a block size is 0");
-    let latencies = record.points.iter().map(|point| json!([point.loaded_latency, point.alone_latency]));
-    let mut sum: f64 = latencies.chain([json!(record.fs)]).map(|counts| magnitude(&counts)).sum();
+    let latencies = record.points.iter().map(|point| json!([point.loaded_latency, point.alone_latency, point.stacks]));
+    let mut sum: f64 = latencies
+        .chain([json!([json!(record.fs), json!(record.tracing), json!(record.watch)])])
+        .map(|counts| magnitude(&counts))
+        .sum();
     for (index, window) in record.windows.iter().enumerate() {
         ensure!(window.point < record.points.len(), "window {index} belongs to no point");
         ensure!(window.length_ns > 0, "window {index} has no length");

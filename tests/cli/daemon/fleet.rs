@@ -41,6 +41,9 @@ fn systemd_passes_the_unit() {
         let (place, unit) =
             (Place::new(), read("iotoll.service").replace("/usr/bin/iotoll", env!("CARGO_BIN_EXE_iotoll")));
         std::fs::write(place.path("iotoll.service"), unit).unwrap();
+        std::fs::create_dir(place.path("iotoll.service.d")).unwrap();
+        let drop_in = read("trace.conf").replace("/usr/bin/iotoll", env!("CARGO_BIN_EXE_iotoll"));
+        std::fs::write(place.path("iotoll.service.d/trace.conf"), drop_in).unwrap();
         let printed =
             passes(Command::new("systemd-analyze").args(["verify", "--man=no"]).arg(place.path("iotoll.service")));
         // An unknown key or value is only a warning.
@@ -64,7 +67,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     }
     let daemon = Server::daemon(
         &place,
-        &format!("--probe data {}", EAGER.replace("every 1s", "every 5s").replace("500ms", "1500ms")),
+        &format!("--trace --probe data {}", EAGER.replace("every 1s", "every 5s").replace("500ms", "1500ms")),
     );
     let config = read("prometheus.yml").replace("127.0.0.1:9847", &daemon.address).replace("15s", "500ms");
     std::fs::write(place.path("prometheus.yml"), config).unwrap();
@@ -78,7 +81,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let dashboard: Value = serde_json::from_str(&read("grafana.json")).unwrap();
     let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
     let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
-    assert_eq!(queries.len(), 13);
+    assert_eq!(queries.len(), 17);
     let probed = daemon.probe(0, |probe| probe["outcome"] == "done" || probe["id"].as_i64() >= Some(8));
     if probed["message"].as_str().is_some_and(|message| message.contains("starved") || message.contains("noise")) {
         return skipped("the dashboard's queries, since this machine is too busy for a probe");
@@ -86,8 +89,12 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let has_steal = probed["result"]["steal"].is_object();
     let has_interrupts =
         daemon.latest()["disks"].as_array().unwrap().iter().any(|disk| disk["interrupts_per_s"].is_number());
+    let (traces, is_priced) = (place.can_trace(), daemon.latest()["traced"]["entry_exit_us"].is_object());
     for query in queries {
-        let is_unknown_here = query.contains("steal") && !has_steal || query.contains("interrupts") && !has_interrupts;
+        let is_unknown_here = query.contains("io_cpu") && !traces
+            || query.contains("entry_exit") && !is_priced
+            || query.contains("steal") && !has_steal
+            || query.contains("interrupts") && !has_interrupts;
         let filled = query.replace("$instance", ".+").replace("$__rate_interval", "1m");
         let encoded: String = filled.bytes().map(|byte| format!("%{byte:02x}")).collect();
         let end_s = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();

@@ -16,9 +16,7 @@ fn with_nothing_configured_it_only_watches() {
     command.env("XDG_STATE_HOME", place.path("xdg")).env_remove("STATE_DIRECTORY");
     let daemon = Server::start(command, place.path("log"), "listening on");
     assert_eq!(daemon.get("/healthz"), (200, "ok\n".to_owned()));
-    assert!(
-        daemon.get("/metrics").1.contains("\niotoll_history_up 1\n") && daemon.get("/").1.contains("add a --probe")
-    );
+    assert!(daemon.get("/metrics").1.contains("\niotoll_history_up 1\n") && daemon.get("/").1.contains("or a --probe"));
     eventually("the history has samples", || place.json("history --state-dir xdg/iotoll")["samples"][1].is_object());
     eventually("the textfile is written", || place.path("iotoll.prom").exists());
     assert!(text(&place.run("history --state-dir xdg/iotoll").stdout).contains("  idle "));

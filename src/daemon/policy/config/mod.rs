@@ -54,6 +54,7 @@ pub struct Options {
     #[serde(deserialize_with = "some_path")]
     pub textfile: Option<PathBuf>,
     pub force: bool,
+    pub trace: bool,
     pub history_size: Option<Cap>,
     pub sweep: Vec<PathBuf>,
     pub max_cpu_busy: Option<Share>,
@@ -147,6 +148,7 @@ impl Options {
             state_dir: self.state_dir.or(file.state_dir),
             textfile: self.textfile.or(file.textfile),
             force: self.force || file.force,
+            trace: self.trace || file.trace,
             history_size: self.history_size.or(file.history_size),
             sweep: [file.sweep, self.sweep].concat(),
             max_cpu_busy: self.max_cpu_busy.or(file.max_cpu_busy),
@@ -199,6 +201,7 @@ impl Options {
             state_dir: self.state_dir,
             textfile: self.textfile.map(|path| SaveTo { path, force: self.force }),
             history_bytes: self.history_size.map_or(64 * MIB, |cap| cap.0),
+            trace: self.trace,
             sweeps: self.sweep,
             limits: Limits {
                 cpu: share(self.max_cpu_busy, 0.8),

@@ -1,0 +1,93 @@
+"""`watch` on cgroup v2: whose the writeback, dm-crypt's work and stacked requests are; and the daemon's drop-in."""
+
+from collections.abc import Callable
+
+from service import INSTALL, URL, configure
+from shell import Json, Shell
+from verdicts import emulated, expect, show, verdict
+
+# Starts a watch, runs WORK in the cgroup /job once that samples, and then stops the watch.
+WATCH = """
+mkdir -p /sys/fs/cgroup/job
+iotoll watch --json --runtime 200 >/tmp/watch.json &
+until ls -l /proc/$!/fd | grep -q bpf.link; do sleep 0.2; done; sleep 2
+sh -c 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; WORK' >/dev/null 2>&1
+sleep 1; kill -TERM $!; wait; cat /tmp/watch.json
+"""
+MIB = 1 << 20
+
+
+def watch(shell: Shell, work: str) -> Json:
+    seen: Json = shell.run(WATCH.replace("WORK", work)).json()["watch"]
+    return seen
+
+
+def mebibytes(seen: Json, row: Json, way: str) -> int:
+    return round(float(row[f"{way}_bytes_per_s"] * seen["elapsed_s"] / MIB))
+
+
+def job(seen: Json) -> Json:
+    return next(row for row in seen["cgroups"] if row["path"] == "/job")
+
+
+def writeback(shell: Shell) -> None:
+    shell.output("prepare ext4 xfs")
+    for filesystem, controllers, is_owned in [("ext4", "-io -memory", False), ("xfs", "+io +memory", True)]:
+        shell.output(f"echo {controllers} >/sys/fs/cgroup/cgroup.subtree_control")
+        seen = watch(shell, f"dd if=/dev/zero of=/mnt/{filesystem}/dirty bs=1M count=128; sync")
+        found = [mebibytes(seen, row, "written") for row in (job(seen), seen["unowned"])]
+        expect(f"writeback with {controllers}: MiB of the job, and unowned", found, [128, 0] if is_owned else [0, 128])
+        names = [row["name"] for row in seen["unowned_by_name"] if row["workers"]["value"] > 0]
+        has_flusher = any("flush" in name for name in names)
+        verdict(
+            "its flusher", f"the job's workers {show(job(seen)['workers'])}; unowned {names}", has_flusher != is_owned
+        )
+
+
+def stacked(shell: Shell) -> None:
+    shell.output("prepare crypt raid ext4; modprobe loop; head -c 32m /dev/urandom >/mnt/ext4/backing; sync")
+    shell.output("/usr/bin/losetup --direct-io=on /dev/loop1 /mnt/ext4/backing")
+    for device, disks in [("lab/crypt", 1), ("lab/multipath", 1), ("loop1", 2)]:
+        seen = watch(shell, f"dd if=/dev/{device} of=/dev/null bs=64k count=256 iflag=direct")
+        found = [mebibytes(seen, row, "read") for row in (seen["total"], job(seen), *seen["disks"][:disks])]
+        expect(f"{device}: MiB in all, of the job, and of each disk", found, [16] * (2 + disks))
+        emulated(device, ", ".join(f"{row['name']} {show(row['us_per_io'], 1)} µs" for row in seen["disks"]))
+
+
+def hotplug(shell: Shell) -> None:
+    switch = (
+        "echo 0 >/sys/devices/system/cpu/cpu1/online; sleep 2; echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 2"
+    )
+    seen = watch(shell, f"{switch}; taskset -c 1 dd if=/dev/lab/nvme of=/dev/null bs=4k count=8192 iflag=direct")
+    own = job(seen)["own"]
+    verdict("a CPU that came back is sampled", show(own), own["low"] > 0 and mebibytes(seen, job(seen), "read") == 32)
+
+
+def drop_in(shell: Shell) -> None:
+    shell.output(f"set -e; [ -e /etc/systemd/system/iotoll.service.d ] || {{ {INSTALL} }}; prepare crypt")
+    configure(shell, f'[[probe]]\ntarget = "{shell.output("readlink /dev/lab/nvme")}"\nbs = ["4k"]\nrate_iops = [500]')
+    shell.output("cp /etc/iotoll/trace.conf /etc/systemd/system/iotoll.service.d/; systemctl daemon-reload")
+    shell.output("systemctl restart iotoll")
+    shell.output(f"until wget -qO- {URL}/healthz; do systemctl is-active iotoll || exit 1; sleep 1; done")
+    latest = shell.run(f"sleep 25; wget -qO- {URL}/api/v1/latest").json()
+    expect("drop-in: why it does not trace", latest["health"]["trace_error"], None)
+    if latest["traced"]:
+        emulated("entry and exit", f"{show(latest['traced']['entry_exit_us'], 1)} µs, by a probe")
+        write = "dd if=/dev/zero of=/dev/lab/crypt bs=64k count=500 oflag=direct"
+        shell.output(f"systemd-run --quiet --scope --unit writer sh -c 'for n in 1 2 3 4; do {write}; done'; sleep 2")
+        seen = shell.run(f"wget -qO- {URL}/api/v1/latest").json()["traced"]["watch"]
+        named = [row["name"] for row in seen["unowned_by_name"] if row["workers"]["value"] > 0]
+        verdict("drop-in: dm-crypt's workers, unowned", named, any("kcryptd" in name for name in named))
+        units = [row["name"] for row in seen["cgroups"]]
+        verdict("drop-in: the writer's unit", units, "writer.scope" in units)
+    shell.output("systemctl stop iotoll; rm /etc/systemd/system/iotoll.service.d/trace.conf; systemctl daemon-reload")
+    shell.output(
+        "systemd-run --quiet --unit reader sh -c 'while :; do dd if=/dev/lab/ahci of=/dev/null iflag=direct; done'"
+    )
+    seen = shell.iotoll("watch --unit reader --runtime 2")["watch"]
+    shell.output("systemctl stop reader")
+    expect("--unit", [row["name"] for row in seen["cgroups"] if row["ios_per_s"] > 0], ["reader.service"])
+
+
+CASES: dict[str, Callable[[Shell], None]] = {"writeback": writeback, "stacked": stacked, "hotplug": hotplug}
+UNDER_SYSTEMD: dict[str, Callable[[Shell], None]] = {"drop-in": drop_in}

@@ -1,0 +1,39 @@
+//! What the tracer needs to know of the running kernel.
+
+use std::io::BufReader;
+use std::os::unix::fs::MetadataExt;
+
+use procfs::ProcessCGroups;
+use procfs::sys::kernel::Version;
+
+use super::Host;
+use crate::model::Cpu;
+use crate::model::units::parse_cpus;
+
+impl Host {
+    pub fn kernel_version(&self) -> Option<(u8, u8)> {
+        let version: Version = self.read("/proc/sys/kernel/osrelease")?.parse().ok()?;
+        Some((version.major, version.minor))
+    }
+
+    /// The weaker mode, which Secure Boot brings, allows tracing.
+    pub fn is_locked_down(&self) -> bool {
+        self.read("/sys/kernel/security/lockdown").is_some_and(|modes| modes.contains("[confidentiality]"))
+    }
+
+    pub fn kernel_symbols(&self) -> Option<BufReader<std::fs::File>> {
+        Some(BufReader::with_capacity(64 << 10, std::fs::File::open(self.path("/proc/kallsyms")).ok()?))
+    }
+
+    pub fn pid_namespace(&self) -> Option<u64> {
+        Some(self.path("/proc/self/ns/pid").metadata().ok()?.ino())
+    }
+
+    pub fn has_cgroup_v1(&self) -> bool {
+        self.parse::<ProcessCGroups>("/proc/self/cgroup").is_some_and(|all| all.0.iter().any(|one| one.hierarchy != 0))
+    }
+
+    pub fn online_cpus(&self) -> Vec<Cpu> {
+        self.read_often("/sys/devices/system/cpu/online").and_then(|list| parse_cpus(&list).ok()).unwrap_or_default()
+    }
+}

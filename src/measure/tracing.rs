@@ -1,0 +1,168 @@
+//! Sums what the tracer sees into the counts of a window.
+
+use anyhow::Result;
+
+use crate::host::has_work_of_its_own;
+use crate::model::units::MILLISECOND_NS;
+use crate::model::{HARDIRQ_FRAME, InterruptLine, KernelLayer, SOFTIRQ_FRAME, TraceCounts, stacks};
+use crate::sys::clock::thread_cpu_ns;
+use crate::trace::{Observed, Sample, Tracer};
+
+/// Inside a long window the ring buffer is emptied this often.
+const READ_EVERY_NS: u64 = 250 * MILLISECOND_NS;
+const OTHERS_KEPT: usize = 12;
+
+enum Whose<'a> {
+    Counted,
+    /// Another process, which may turn out to work for the load.
+    Other(&'a str),
+    Instrument,
+}
+
+fn whose(sample: &Sample, own_pid: i32) -> Whose<'_> {
+    match sample.owner.as_deref() {
+        None => Whose::Counted,
+        Some(owner) if owner.pid == own_pid && !sample.is_load_worker && !sample.is_ring_worker => Whose::Instrument,
+        Some(owner) if owner.is_descendant || owner.is_kernel && !has_work_of_its_own(&owner.name) => Whose::Counted,
+        Some(owner) => Whose::Other(&owner.name),
+    }
+}
+
+fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_pid: i32) {
+    let totals = seen.totals;
+    let (soft, threads): (Vec<_>, Vec<_>) = seen.samples.iter().partition(|sample| sample.in_softirq);
+    // The hooks have the exact time of soft interrupts, and samples only divide it.
+    let soft_sample_ns = totals.soft_ns.checked_div(soft.len() as u64).unwrap_or(0);
+    for (sample, ns) in soft.iter().map(|s| (s, soft_sample_ns)).chain(threads.iter().map(|s| (s, seen.sample_ns))) {
+        let (layers, stacks) = match whose(sample, own_pid) {
+            Whose::Instrument => continue,
+            Whose::Counted => (&mut counts.layers_ns, &mut counts.stacks.own),
+            Whose::Other(name) => (counts.others_ns.entry(name.to_owned()).or_default(), &mut counts.stacks.others),
+        };
+        layers.add(sample.layer(), ns);
+        stacks.add(sample.folded(), ns);
+    }
+    if soft.is_empty() {
+        counts.layers_ns.add(KernelLayer::Softirq, totals.soft_ns);
+        counts.stacks.own.add(SOFTIRQ_FRAME.to_owned(), totals.soft_ns);
+    }
+    counts.layers_ns.add(KernelLayer::Hardirq, totals.hard_ns);
+    // Lines are counted on every CPU, and the layers only on the measured ones.
+    let all_ns = seen.lines.values().map(|line| line.counts.handler_ns).sum::<u64>().max(1);
+    for (label, line) in &seen.lines {
+        let own = device.iter().find(|own| own.label == *label);
+        let name = own.map_or("other lines".to_owned(), |own| stacks::frame(&own.name));
+        let ns = totals.hard_ns as f64 * line.counts.handler_ns as f64 / all_ns as f64;
+        counts.stacks.own.add(format!("{HARDIRQ_FRAME};{name}"), ns as u64);
+        own.into_iter().for_each(|_| counts.lines.entry(label.clone()).or_default().add(line.counts));
+    }
+    counts.length_ns += seen.length_ns;
+    counts.on_hogs_count += totals.on_hogs_count;
+    counts.on_hogs_ns += totals.on_hogs_ns;
+    counts.interrupts_ns += totals.hard_ns + totals.soft_ns;
+    counts.tracer_ns += totals.hooks_ns;
+    counts.lost = counts.lost.plus(totals.lost);
+}
+
+pub struct WindowTracer {
+    tracer: Tracer,
+    period_ns: u64,
+    /// Of the open window, with its device's lines.
+    open: Option<(TraceCounts, Vec<InterruptLine>)>,
+}
+
+impl WindowTracer {
+    pub fn new(tracer: Tracer, period_ns: u64) -> Self {
+        Self { tracer, period_ns, open: None }
+    }
+
+    pub fn run(&mut self, run: bool) -> Result<()> {
+        match (run, self.tracer.is_on()) {
+            (true, false) => return self.tracer.start(self.period_ns),
+            (false, true) => self.tracer.stop(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<()> {
+        let (start_ns, seen) = (thread_cpu_ns(), self.tracer.read()?);
+        if let Some((counts, device)) = &mut self.open {
+            add(counts, &seen, device, std::process::id() as i32);
+            counts.tracer_ns += thread_cpu_ns() - start_ns;
+        }
+        Ok(())
+    }
+
+    pub fn keep_up(&mut self) -> Result<()> {
+        if self.tracer.is_on() && self.tracer.age_ns() > READ_EVERY_NS { self.read() } else { Ok(()) }
+    }
+
+    pub fn open(&mut self, device: &[InterruptLine]) -> Result<()> {
+        self.open = None;
+        if self.tracer.is_on() {
+            // The second reading has little to decode, and so ends nearer to the window's edge.
+            self.read().and_then(|()| self.read())?;
+            self.open = Some((TraceCounts::default(), device.to_vec()));
+        }
+        Ok(())
+    }
+
+    /// `None` if the tracer was off.
+    pub fn close(&mut self, reopen: bool) -> Result<Option<TraceCounts>> {
+        if self.open.is_some() {
+            self.read()?;
+        }
+        let Some((mut counts, device)) = self.open.take() else { return Ok(None) };
+        self.open = reopen.then(|| (TraceCounts::default(), device));
+        let mut others = Vec::from_iter(std::mem::take(&mut counts.others_ns));
+        others.sort_by_key(|(_, times)| std::cmp::Reverse(times.ns(None)));
+        counts.others_ns = others.into_iter().take(OTHERS_KEPT).collect();
+        Ok(Some(counts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::trace::{Frame, Owner};
+
+    #[test]
+    fn samples_go_to_the_load_to_others_or_nowhere() {
+        let sample = |pid, name: &str, frames: &[&str]| Sample {
+            owner: Some(Arc::new(Owner {
+                pid,
+                name: name.into(),
+                is_kernel: pid < 9,
+                is_descendant: pid == 9,
+                cgroup: None,
+            })),
+            frames: frames.iter().copied().map(Frame::named).collect(),
+            ..Sample::default()
+        };
+        let soft =
+            |leaf| Sample { owner: None, in_softirq: true, ..sample(0, "", &[leaf, "handle_softirqs", "ext4_x"]) };
+        let samples = vec![
+            Sample { is_load_worker: true, ..sample(9, "iotoll", &["memcpy", "filemap_read", "ext4_file_read_iter"]) },
+            sample(9, "iotoll", &["seq_read"]),
+            sample(5, "kworker/kblockd", &["nvme_queue_rq", "blk_mq_run_work_fn"]),
+            sample(6, "ksmd", &["ksm_scan_thread"]),
+            sample(70, "a;b", &[]),
+            soft("bio_endio"),
+            soft("aes_decrypt"),
+        ];
+        let mut seen = Observed { sample_ns: 1000, samples, ..Observed::default() };
+        (seen.totals.soft_ns, seen.totals.hard_ns) = (600, 50);
+        let mut counts = TraceCounts::default();
+        add(&mut counts, &seen, &[], 9);
+        use KernelLayer::*;
+        assert_eq!(
+            counts.layers_ns.0,
+            [(PageCache, 1000), (Crypto, 300), (Driver, 1000), (Hardirq, 50), (Softirq, 300)].into()
+        );
+        assert_eq!(Vec::from_iter(counts.stacks.others.0.keys()), ["a_b;[user]", "ksmd;ksm_scan_thread"]);
+        assert_eq!(counts.stacks.own.0["[softirq];bio_endio"], 300);
+    }
+}

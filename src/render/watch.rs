@@ -1,0 +1,113 @@
+//! What watched I/O cost, by disk and by owner.
+
+use super::document::{Block, Cell, Document, Table};
+use super::format::{PLAIN, STRONG, or_dash, percent, percent_bound};
+use crate::model::units::{MIB, show_number};
+use crate::model::{Estimate, IoCost, LayerCost, Method, Report, Watch};
+
+/// Rows that cost less than this many cores, and have less traffic than this, are left out of the tables.
+const SHOWN_CORES: f64 = 0.0005;
+const SHOWN_BYTES_PER_S: f64 = 0.005 * MIB as f64;
+const NAME_WIDTH: usize = 22;
+
+pub fn verdict(watch: &Watch) -> String {
+    let whose = watch.only.as_ref().map_or("I/O".to_owned(), |only| format!("The I/O of {only}"));
+    let cost = match watch.total.cores {
+        None => "an unknown share".to_owned(),
+        Some(cores) if watch.method == Method::Counters => format!("at most {}", percent_bound(cores)),
+        Some(cores) if cores.value < cores.margin() => format!("under {}", percent_bound(cores)),
+        Some(cores) => percent(cores),
+    };
+    let beside = if watch.total.interrupts.is_none() { ", without its interrupts" } else { "" };
+    format!("{whose} cost {cost} of one CPU over {} s{beside}", show_number(watch.elapsed_s))
+}
+
+pub fn is_shown(cost: &IoCost) -> bool {
+    cost.cores.is_some_and(|cores| cores.value >= SHOWN_CORES)
+        || cost.read_bytes_per_s + cost.written_bytes_per_s >= SHOWN_BYTES_PER_S
+}
+
+/// The end of a path or a long name says the most.
+pub fn shortened(name: &str, width: usize) -> String {
+    let name = name.strip_prefix("kworker/").filter(|_| name.len() > width).unwrap_or(name);
+    match name.chars().count().checked_sub(width) {
+        Some(extra @ 1..) => format!("..{}", String::from_iter(name.chars().skip(extra + 2))),
+        _ => name.to_owned(),
+    }
+}
+
+pub const COLUMNS: [&str; 8] = ["% CPU", "own", "intr", "workers", "µs/IO", "IO/s", "read", "write"];
+
+/// In the order of `COLUMNS`. Traffic is in MiB a second.
+pub fn figures(cost: &IoCost, method: Method) -> [String; 8] {
+    let mark = if method == Method::Counters { "<" } else { "" };
+    // A bound is rounded up.
+    let tenths = |cores: f64| if mark.is_empty() { (cores * 1e3).round() } else { (cores * 1e3).ceil() };
+    let share = |cores: Option<Estimate>| or_dash(cores, |cores| format!("{mark}{:.1}", tenths(cores.value) / 10.0));
+    let [cores, own, interrupts, workers] = [cost.cores, cost.own, cost.interrupts, cost.workers].map(share);
+    let [read, written] = [cost.read_bytes_per_s, cost.written_bytes_per_s].map(|rate| show_number(rate / MIB as f64));
+    let each = or_dash(cost.us_per_io, |us| format!("{mark}{}", show_number(us.value)));
+    [cores, own, interrupts, workers, each, or_dash(cost.ios_per_s, |rate| format!("{rate:.0}")), read, written]
+}
+
+/// At most `most` rows of each kind, with names of at most `width`.
+pub fn write_tables(page: &mut Document, watch: &Watch, most: usize, width: usize) {
+    let groups: [(&str, Vec<(String, &IoCost)>); 4] = [
+        ("Disks", watch.disks.iter().map(|disk| (disk.name.clone(), &disk.cost)).collect()),
+        ("Cgroups", watch.cgroups.iter().map(|cgroup| (cgroup.name.clone(), &cgroup.cost)).collect()),
+        ("Unowned", watch.unowned_by_name.iter().map(|row| (row.name.clone(), &row.cost)).collect()),
+        ("Processes", watch.processes.iter().map(|row| (format!("{} {}", row.name, row.pid), &row.cost)).collect()),
+    ];
+    let row = |name: Cell, cost: &IoCost| {
+        Vec::from_iter([name].into_iter().chain(figures(cost, watch.method).map(Cell::from)))
+    };
+    let mut rows = vec![row(Cell(STRONG, "Total".into()), &watch.total)];
+    for (title, mut all) in groups {
+        all.retain(|(_, cost)| is_shown(cost));
+        let title = if all.len() > most { format!("{title}, {most} of {}", all.len()) } else { title.to_owned() };
+        rows.extend(
+            (!all.is_empty())
+                .then(|| Vec::from_iter([Cell(STRONG, title)].into_iter().chain(COLUMNS.map(|_| "".into())))),
+        );
+        rows.extend(all.iter().take(most).map(|(name, cost)| row(format!(" {}", shortened(name, width)).into(), cost)));
+    }
+    page.table(Table::new("=>>>>>>>>", [""].into_iter().chain(COLUMNS)).with(rows));
+}
+
+/// The largest, each as a share of all.
+fn layers(layers: &[LayerCost]) -> Option<String> {
+    let mut all = Vec::from_iter(layers.iter().filter_map(|layer| Some((layer.name, layer.cores?.value))));
+    let sum: f64 = all.iter().map(|(_, cores)| cores).sum();
+    all.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let shares = all
+        .iter()
+        .take(4)
+        .filter(|(_, cores)| *cores >= 0.02 * sum)
+        .map(|(name, cores)| format!("{name} {:.0}%", 100.0 * cores / sum));
+    (sum >= 10.0 * SHOWN_CORES).then(|| Vec::from_iter(shares).join(", "))
+}
+
+/// With `in_full`, for a page.
+pub fn write(page: &mut Document, report: &Report, in_full: bool) {
+    let Some(watch) = &report.watch else { return };
+    page.add((!in_full).then(|| Block::Verdict(verdict(watch))));
+    page.gap();
+    if in_full {
+        write_tables(page, watch, 25, 60)
+    } else {
+        write_tables(page, watch, 3, NAME_WIDTH)
+    }
+    page.gap();
+    report
+        .points
+        .iter()
+        .filter_map(|point| layers(point.layers.as_ref()?))
+        .for_each(|text| page.hanging(PLAIN, "Layers: ", &text));
+    page.wrapped(
+        PLAIN,
+        match watch.method {
+            Method::Traced => "Traffic is in MiB/s. Interrupts' entry and exit, and steal, are not traced.",
+            Method::Counters => "Traffic is in MiB/s. Times are bounds: all system time of whoever did disk I/O.",
+        },
+    );
+}

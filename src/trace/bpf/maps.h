@@ -1,0 +1,88 @@
+// What the programs share with each other and with user space. `trace/maps.rs` and `trace/events.rs` read these
+// layouts as 64-bit words.
+#pragma once
+
+#include "kernel.h"
+
+#define MAP(name, kind, entries, key_type, value_type) \
+    struct { \
+        __uint(type, BPF_MAP_TYPE_##kind); \
+        __uint(max_entries, entries); \
+        __type(key, key_type); \
+        __type(value, value_type); \
+    } name SEC(".maps")
+
+#define ANY_HIERARCHY (~0ULL)
+
+// Set before loading, so that the verifier drops the code that is not wanted.
+const volatile struct {
+    // Follow requests to their owners, and leave out user time and soft interrupts that are not the block layer's.
+    __u64 watches;
+    // The inode of iotoll's PID namespace, and a process there whose descendants are marked.
+    __u64 pid_namespace, ancestor;
+    // A cgroup whose descendants are marked, by its hierarchy and its inode.
+    __u64 hierarchy, cgroup;
+    __u64 has_cgroup_v1;
+} settings = {};
+
+struct control {
+    __u64 period_ns;
+    // When it changes, names are announced again, so that user space can forget those that are out of use.
+    __u64 epoch;
+};
+MAP(control, ARRAY, 1, __u32, struct control);
+
+struct account_key {
+    __u64 owner, disk;
+    // Keeps most CPUs off each other's cache lines.
+    __u64 shard;
+};
+struct account {
+    __u64 requests, read_bytes, written_bytes, hard_ns, soft_ns;
+};
+MAP(accounts, HASH, 16384, struct account_key, struct account);
+
+struct line {
+    __u64 count, hard_ns, soft_ns;
+    // The part of `hard_ns` that is in accounts.
+    __u64 billed_ns;
+};
+MAP(lines, HASH, 4096, __u32, struct line);
+
+// A hard or a soft interrupt, with what it has completed for one account since `mark_ns`.
+struct interrupt {
+    __u64 is_running, entry_ns, mark_ns;
+    struct account_key key;
+    struct account pending;
+};
+
+struct cpu {
+    // User space reads these. The time of soft interrupts leaves out the hard ones inside them.
+    __u64 hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, lost_samples, lost_updates;
+    __u64 exits, sample_due_ns, hard_exit_ns, last_line;
+    struct interrupt hard, soft;
+};
+MAP(cpus, PERCPU_ARRAY, 1, __u32, struct cpu);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 21);
+} events SEC(".maps");
+
+// The first word of each event.
+enum event { EVENT_SAMPLE, EVENT_OWNER, EVENT_CGROUP, EVENT_DISK };
+
+static __always_inline void *only_entry(void *map) {
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ (hash >> 29);
+}
+
+// Their threads are named "iotoll-hog/N".
+static __always_inline bool is_hog(struct task_struct *task) {
+    return *(__u64 *)task->comm == *(const __u64 *)"iotoll-h";
+}

@@ -1,0 +1,140 @@
+// Follows each block request from its submitter to its completion.
+#pragma once
+
+#include "owners.h"
+
+#define BUCKET_BITS 15
+#define SHARDS 8
+
+// By the address of a request's first bio. An array is far cheaper than a hash map. Where three requests in flight meet
+// in one bucket, one of them loses its owner.
+struct bucket {
+    struct submission {
+        __u64 bio, owner;
+    } ways[2];
+};
+MAP(submissions, ARRAY, 1 << BUCKET_BITS, __u32, struct bucket);
+
+struct disk_event {
+    __u64 kind, id;
+    char name[32];
+};
+
+// The verifier allows no arithmetic on a pointer, so this gives its address as a number.
+static __always_inline struct bucket *bucket_of(struct bio *bio, __u64 *address) {
+    bpf_probe_read_kernel(address, sizeof(*address), (const void *)&bio);
+    __u32 index = mix(0, *address) >> (64 - BUCKET_BITS);
+    return bpf_map_lookup_elem(&submissions, &index);
+}
+
+static __always_inline void add_to_account(struct cpu *cpu, struct account_key *key, const struct account *more) {
+    struct account *account = bpf_map_lookup_elem(&accounts, key);
+    if (!account) {
+        struct account empty = {};
+        bpf_map_update_elem(&accounts, key, &empty, BPF_NOEXIST);
+        account = bpf_map_lookup_elem(&accounts, key);
+    }
+    if (!account) {
+        cpu->lost_updates++;
+        return;
+    }
+#define ADD(field) \
+    if (more->field) \
+    __sync_fetch_and_add(&account->field, more->field)
+    ADD(requests);
+    ADD(read_bytes);
+    ADD(written_bytes);
+    ADD(hard_ns);
+    ADD(soft_ns);
+}
+
+// Bills the interrupt's time since its mark to what it completed. Returns false if it completed nothing.
+static __always_inline bool settle(struct cpu *cpu, struct interrupt *interrupt, __u64 now_ns) {
+    if (!settings.watches || !interrupt->key.disk)
+        return false;
+    *(interrupt == &cpu->hard ? &interrupt->pending.hard_ns : &interrupt->pending.soft_ns) = now_ns - interrupt->mark_ns;
+    add_to_account(cpu, &interrupt->key, &interrupt->pending);
+    interrupt->pending = (struct account){};
+    interrupt->key.disk = 0;
+    interrupt->mark_ns = now_ns;
+    return true;
+}
+
+// A clock that stands still during hard interrupts.
+static __always_inline __u64 soft_clock_ns(struct cpu *cpu) {
+    volatile __u64 *hard_ns = &cpu->hard_ns;
+    __u64 before_ns = *hard_ns, now_ns = bpf_ktime_get_ns();
+    return before_ns == *hard_ns ? now_ns - before_ns : bpf_ktime_get_ns() - *hard_ns;
+}
+
+// The work of completing a request follows its tracepoint, so an interrupt's time is cut where the account changes.
+static __always_inline void complete_in(struct cpu *cpu, struct interrupt *interrupt, const struct account_key *key,
+                                        const struct account *done) {
+    if (!interrupt->mark_ns)
+        interrupt->mark_ns = soft_clock_ns(cpu);
+    else if (interrupt->key.disk && (interrupt->key.disk != key->disk || interrupt->key.owner != key->owner))
+        settle(cpu, interrupt, interrupt == &cpu->hard ? bpf_ktime_get_ns() : soft_clock_ns(cpu));
+    interrupt->key = *key;
+    interrupt->pending.requests += done->requests;
+    interrupt->pending.read_bytes += done->read_bytes;
+    interrupt->pending.written_bytes += done->written_bytes;
+}
+
+// This runs in the submitter, once for each request.
+SEC("tp_btf/block_getrq")
+int block_getrq(void **arguments) {
+    struct bio *bio = arguments[0];
+    struct cpu *cpu = only_entry(&cpus);
+    __u64 address = 0;
+    struct bucket *bucket = bucket_of(bio, &address);
+    if (!cpu || !bucket)
+        return 0;
+    // Inside an interrupt, the running thread has nothing to do with it.
+    struct submission submission = {address, cpu->hard.is_running || cpu->soft.is_running ? 0 : current_owner(cpu, bio)};
+    if (!bucket->ways[0].bio || bucket->ways[0].bio == address)
+        bucket->ways[0] = submission;
+    else
+        bucket->ways[1] = submission;
+    return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int block_rq_complete(void **arguments) {
+    struct request *request = arguments[0];
+    __u32 bytes = (__u64)arguments[2], operation = request->cmd_flags & REQ_OP_MASK;
+    struct gendisk *disk = request->q->disk;
+    struct cpu *cpu = only_entry(&cpus);
+    __u64 address = 0;
+    struct bucket *bucket = bucket_of(request->bio, &address);
+    // A flush's time goes to the request that waited for it, which completes next.
+    if (!cpu || !bucket || !disk || !address || operation == REQ_OP_FLUSH)
+        return 0;
+
+    struct submission *submission = &bucket->ways[bucket->ways[0].bio != address];
+    bool is_known = submission->bio == address, is_last = bytes >= request->__data_len;
+    // A write that needs a flush completes twice, the second time with no bytes.
+    if (!is_known && !bytes)
+        return 0;
+    struct account_key key = {is_known ? submission->owner : 0, mix(0, disk->diskseq), bpf_get_smp_processor_id() % SHARDS};
+    if (is_known && is_last)
+        submission->bio = 0;
+
+    struct disk_event *event = announcement(cpu, key.disk, sizeof(*event));
+    if (event) {
+        *event = (struct disk_event){.kind = EVENT_DISK, .id = key.disk};
+        bpf_core_read_str(event->name, sizeof(event->name), &disk->disk_name);
+        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    }
+    struct account done = {
+        .requests = is_last && operation <= REQ_OP_WRITE,
+        .read_bytes = operation == REQ_OP_READ ? bytes : 0,
+        .written_bytes = operation == REQ_OP_WRITE ? bytes : 0,
+    };
+    if (cpu->hard.is_running)
+        complete_in(cpu, &cpu->hard, &key, &done);
+    else if (cpu->soft.is_running)
+        complete_in(cpu, &cpu->soft, &key, &done);
+    else
+        add_to_account(cpu, &key, &done);
+    return 0;
+}

@@ -1,0 +1,104 @@
+//! Loads the programs into the kernel, or says what is missing.
+
+use aya::programs::{BtfTracePoint, PerfEvent};
+use aya::{Btf, Ebpf, EbpfLoader};
+use rustix::thread::CapabilitySet;
+
+use crate::host::Host;
+use crate::model::{CgroupId, Untraceable};
+
+const OBJECT: &[u8] = aya::include_bytes_aligned!("bpf/tracer.bpf.o");
+pub const SAMPLER: &str = "take_sample";
+/// Each is named after its tracepoint. An exit comes before its entry, so that no interrupt is left open.
+const HOOKS: [&str; 6] =
+    ["irq_handler_exit", "irq_handler_entry", "softirq_exit", "softirq_entry", "block_rq_complete", "block_getrq"];
+
+/// What is to be traced.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope {
+    /// All that the CPUs do beside iotoll's own load.
+    Load,
+    /// The machine's I/O and its owners. Descendants of the process and of the cgroup are marked.
+    Machine { pid: Option<i32>, cgroup: Option<CgroupId> },
+}
+
+impl Scope {
+    pub fn hooks(self) -> &'static [&'static str] {
+        if matches!(self, Self::Load) { &HOOKS[..4] } else { &HOOKS }
+    }
+
+    /// `settings` in `bpf/maps.h`.
+    fn settings(self, host: &Host) -> [u64; 6] {
+        let (watches, pid, cgroup) = match self {
+            Self::Load => (0, std::process::id().into(), None),
+            Self::Machine { pid, cgroup } => (1, pid.unwrap_or(0) as u64, cgroup),
+        };
+        let (hierarchy, inode) = cgroup.map_or((u64::MAX, 0), |cgroup| (cgroup.hierarchy.into(), cgroup.inode));
+        [watches, host.pid_namespace().unwrap_or(0), pid, hierarchy, inode, host.has_cgroup_v1().into()]
+    }
+
+    /// The sizes of the maps that depend on the scope.
+    fn sizes(self) -> &'static [(&'static str, u32)] {
+        if matches!(self, Self::Load) { &[("events", 8 << 20), ("accounts", 1), ("submissions", 1)] } else { &[] }
+    }
+}
+
+/// The verifier's log can run to megabytes, so only the start of an error is kept.
+pub fn refused(error: impl Into<anyhow::Error>) -> Untraceable {
+    let text = format!("{:#}", error.into());
+    Untraceable::Refused(text.lines().next().unwrap_or_default().chars().take(200).collect())
+}
+
+fn obstacle(host: &Host, capabilities: CapabilitySet) -> Option<Untraceable> {
+    let has = |one| capabilities.intersects(one | CapabilitySet::SYS_ADMIN);
+    match () {
+        _ if host.kernel_version().is_some_and(|version| version < (5, 15)) => Some(Untraceable::OldKernel),
+        _ if !has(CapabilitySet::BPF) || !has(CapabilitySet::PERFMON) => Some(Untraceable::Privilege),
+        _ if host.is_locked_down() => Some(Untraceable::Lockdown),
+        _ => None,
+    }
+}
+
+/// Nothing is pinned, so all of it goes when this process's descriptors close.
+pub fn load(host: &Host, scope: Scope) -> Result<Ebpf, Untraceable> {
+    obstacle(host, rustix::thread::capabilities(None).map_err(refused)?.effective).map_or(Ok(()), Err)?;
+    // A new loader has a copy of the kernel's BTF, which must go before another is read.
+    let mut loader = EbpfLoader::new();
+    loader.btf(None);
+    let (btf, settings) = (Btf::from_sys_fs().map_err(|_| Untraceable::NoBtf)?, scope.settings(host));
+    loader.btf(Some(&btf)).override_global("settings", &settings, true);
+    scope.sizes().iter().for_each(|&(map, size)| _ = loader.map_max_entries(map, size));
+    let mut ebpf = loader.load(OBJECT).map_err(refused)?;
+    for name in scope.hooks() {
+        program::<BtfTracePoint>(&mut ebpf, name).load(name, &btf).map_err(refused)?;
+    }
+    program::<PerfEvent>(&mut ebpf, SAMPLER).load().map_err(refused)?;
+    Ok(ebpf)
+}
+
+pub fn program<'a, T>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut T
+where
+    &'a mut T: TryFrom<&'a mut aya::programs::Program>,
+{
+    ebpf.program_mut(name).and_then(|program| program.try_into().ok()).expect("the object has this program")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::fixture::host;
+
+    #[test]
+    fn what_is_missing_is_named() {
+        let found = |release, lockdown, capabilities| {
+            let files = [("/proc/sys/kernel/osrelease", release), ("/sys/kernel/security/lockdown", lockdown)];
+            obstacle(&host(&files).1, capabilities)
+        };
+        let (both, open) = (CapabilitySet::BPF | CapabilitySet::PERFMON, "none [integrity] confidentiality");
+        assert_eq!(found("5.15.0-91-generic", open, both), None);
+        assert_eq!(found("6.1.0", open, CapabilitySet::SYS_ADMIN), None);
+        assert_eq!(found("5.10.0-28-amd64", open, both), Some(Untraceable::OldKernel));
+        assert_eq!(found("6.1.0", open, CapabilitySet::BPF), Some(Untraceable::Privilege));
+        assert_eq!(found("6.1.0", "none integrity [confidentiality]", both), Some(Untraceable::Lockdown));
+    }
+}

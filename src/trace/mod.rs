@@ -1,0 +1,14 @@
+//! The eBPF tracer: hooks on interrupts and requests, and samples of kernel stacks. The programs are in `bpf/`.
+
+mod events;
+mod loader;
+mod maps;
+mod symbols;
+mod tracer;
+
+#[cfg(test)]
+pub use self::events::{Cgroup, Frame};
+pub use self::events::{Descriptor, Owner, Sample};
+pub use self::loader::{Scope, refused};
+pub use self::maps::Account;
+pub use self::tracer::{Observed, Tracer, period_ns};
