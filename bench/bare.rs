@@ -1,10 +1,10 @@
-//! The least that a program can do to read 4 KiB at random from a cached file: no clock, and no figures but a count.
+//! The least that a program can do to read 4 KiB at random from a cached file: one thread, and no figure but a count.
 //!
 //! `bare FILE psync|io_uring SECONDS` prints its reads a second.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::os::unix::fs::OpenOptionsExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -12,16 +12,16 @@ use io_uring::{IoUring, opcode, types};
 
 const BLOCK_BYTES: usize = 4096;
 const DEPTH: usize = 32;
-
-static IS_OVER: AtomicBool = AtomicBool::new(false);
+/// The clock is read once in so many reads.
+const BATCH: usize = 4096;
 
 #[derive(Clone)]
 #[repr(align(4096))]
 struct Block([u8; BLOCK_BYTES]);
 
-fn psync(file: &File, mut offset: impl FnMut() -> u64) -> Result<usize> {
+fn psync(file: &File, end: Instant, mut offset: impl FnMut() -> u64) -> Result<usize> {
     let (mut block, mut reads) = (Block([0; BLOCK_BYTES]), 0);
-    while !IS_OVER.load(Relaxed) {
+    while reads % BATCH != 0 || Instant::now() < end {
         ensure!(rustix::io::pread(file, &mut block.0, offset())? == BLOCK_BYTES, "a read was short");
         reads += 1;
     }
@@ -29,7 +29,7 @@ fn psync(file: &File, mut offset: impl FnMut() -> u64) -> Result<usize> {
 }
 
 #[allow(unsafe_code)]
-fn ring(file: &File, mut offset: impl FnMut() -> u64) -> Result<usize> {
+fn ring(file: &File, end: Instant, mut offset: impl FnMut() -> u64) -> Result<usize> {
     let blocks = vec![Block([0; BLOCK_BYTES]); DEPTH].leak();
     let buffers =
         blocks.iter_mut().map(|block| libc::iovec { iov_base: block.0.as_mut_ptr().cast(), iov_len: BLOCK_BYTES });
@@ -40,7 +40,7 @@ fn ring(file: &File, mut offset: impl FnMut() -> u64) -> Result<usize> {
     // SAFETY: the buffers are never freed.
     unsafe { ring.submitter().register_buffers(&buffers) }?;
     let mut reads = 0;
-    while !IS_OVER.load(Relaxed) {
+    while reads % BATCH != 0 || Instant::now() < end {
         let mut queue = ring.submission();
         for (slot, buffer) in (0..).zip(&buffers) {
             let read = opcode::ReadFixed::new(types::Fixed(0), buffer.iov_base.cast(), BLOCK_BYTES as u32, slot);
@@ -49,7 +49,8 @@ fn ring(file: &File, mut offset: impl FnMut() -> u64) -> Result<usize> {
         }
         drop(queue);
         ring.submit_and_wait(DEPTH)?;
-        reads += ring.completion().filter(|done| done.result() == BLOCK_BYTES as i32).count();
+        ensure!(ring.completion().all(|done| done.result() == BLOCK_BYTES as i32), "a read was short");
+        reads += DEPTH;
     }
     Ok(reads)
 }
@@ -58,14 +59,12 @@ fn main() -> Result<()> {
     let [_, path, engine, seconds] = &Vec::from_iter(std::env::args())[..] else {
         bail!("usage: bare FILE psync|io_uring SECONDS")
     };
-    let (file, length, mut rng) = (File::open(path)?, Duration::from_secs_f64(seconds.parse()?), fastrand::Rng::new());
+    let file = File::options().read(true).custom_flags(libc::O_NOATIME).open(path)?;
+    let (length, mut rng) = (Duration::from_secs_f64(seconds.parse()?), fastrand::Rng::new());
     let blocks = file.metadata()?.len() / BLOCK_BYTES as u64;
     let (offset, start) = (|| rng.u64(..blocks) * BLOCK_BYTES as u64, Instant::now());
-    std::thread::spawn(move || {
-        std::thread::sleep(length);
-        IS_OVER.store(true, Relaxed);
-    });
-    let reads = if engine == "psync" { psync(&file, offset) } else { ring(&file, offset) }?;
+    let reads =
+        if engine == "psync" { psync(&file, start + length, offset) } else { ring(&file, start + length, offset) }?;
     println!("{}", reads as f64 / start.elapsed().as_secs_f64());
     Ok(())
 }

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -46,8 +47,9 @@ def background(*command: object, new_session: bool = False) -> Iterator["subproc
     try:
         yield process
     finally:
-        process.terminate()
-        process.communicate()
+        if process.returncode is None:
+            process.terminate()
+            process.communicate()
 
 
 def peak_mib(pid: int) -> float:
@@ -65,6 +67,10 @@ def percent(estimate: Json | None) -> str:
     if estimate is None:
         return "unknown"
     return f"{estimate['value'] * 100:.1f} ± {(estimate['high'] - estimate['low']) * 50:.1f}"
+
+
+def spread(values: list[float], decimals: int = 2) -> str:
+    return f"{median(values):.{decimals}f} ({min(values):.{decimals}f} to {max(values):.{decimals}f})"
 
 
 def verdict(name: str, figures: str, target: str, met: bool) -> None:

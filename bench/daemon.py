@@ -92,8 +92,8 @@ def passive(data: Path) -> None:
         costs(servers, [scraped, peer], 45)
         cpu = costs(servers, [scraped, peer], 90)
         memory = [peak_mib(server.process.pid) for server in servers]
-    verdict("passive CPU", f"{cpu[0]:.3f}%", "≤ 0.1", cpu[0] <= 0.1)
-    verdict("passive memory", f"{memory[0]:.1f} MiB", "≤ 15", memory[0] <= 15)
+    verdict("passive CPU", f"{cpu[0]:.3f}%", "≤ 0.05", cpu[0] <= 0.05)
+    verdict("passive memory", f"{memory[0]:.1f} MiB", "≤ 10", memory[0] <= 10)
     note(f"scraped each second: {cpu[1]:.3f}% and {memory[1]:.1f} MiB")
     note(f"node_exporter, scraped each second: {cpu[2]:.2f}% and {memory[2]:.1f} MiB")
 

@@ -17,6 +17,7 @@ from common import (
     note,
     output,
     peak_mib,
+    spread,
     verdict,
     write_random,
 )
@@ -50,10 +51,6 @@ def ratios(data: Path, engine: str, depth: int, cached: bool) -> tuple[list[floa
     """iotoll's IOPS and CPU over fio's, for each alternating pair."""
     pairs = [(ours(data, engine, depth, cached), fios(data, engine, depth, cached)) for _ in range(PAIRS)]
     return [own[0] / peer[0] for own, peer in pairs], [own[1] / peer[1] for own, peer in pairs]
-
-
-def spread(values: list[float]) -> str:
-    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
 def equal_within_noise(values: list[float]) -> bool:

@@ -65,8 +65,8 @@ def codes(report: Json) -> set[str]:
 
 
 def database(data: Path) -> None:
-    with postgres.server(data.parent.parent) as server:
-        pgbench = server.client("pgbench")
+    with postgres.server(data.parent.parent) as database:
+        pgbench = database.client("pgbench")
         keeps("pgbench", lambda: float(re.findall(r"tps = ([\d.]+)", apart(*pgbench, "-T", 3))[0]), 90)
         for _ in range(3):
             report = iotoll("run", "--", *pgbench, "-T", 5, "-R", 500)

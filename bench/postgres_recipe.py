@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import postgres
-from common import IOTOLL, Json, background, main, note, output
+from common import IOTOLL, Json, background, main, note, output, spread
 
 SCALE = 60
-TRIALS = 5
+TRIALS = 11
 PARTS = ("own", "interrupts", "workers")
 
 
@@ -55,22 +55,25 @@ def scan(server: postgres.Server, method: str) -> tuple[Json, float]:
         return loads(watch.communicate()[0])["watch"], median(seconds)
 
 
+def us_per_mib(total: Json) -> float:
+    each: float = total["cores"]["value"] * 1e6 * 2**20 / total["read_bytes_per_s"]
+    return each
+
+
 def scans(data: Path) -> None:
     with postgres.server(data.parent.parent, SCALE) as server:
         runs = [{method: scan(server, method) for method in ("sync", "worker")} for _ in range(TRIALS)]
     for method in ("sync", "worker"):
-        totals = [run[method][0]["total"] for run in runs]
-        totals.sort(key=lambda total: total["cores"]["value"] / total["read_bytes_per_s"])
-        least, middle, most = (totals[at] for at in (0, TRIALS // 2, -1))
-        each = [total["cores"]["value"] * 1e6 * 2**20 / total["read_bytes_per_s"] for total in (middle, least, most)]
+        totals = sorted((run[method][0]["total"] for run in runs), key=us_per_mib)
+        middle = totals[TRIALS // 2]
         scale, seconds = 1e6 * 2**20 / middle["read_bytes_per_s"], median(run[method][1] for run in runs)
-        figures = "{:.0f} µs a MiB ({:.0f} to {:.0f})".format(*each)
+        figures = f"{spread([us_per_mib(total) for total in totals], 0)} µs a MiB"
         kib = middle["read_bytes_per_s"] / middle["ios_per_s"] / 1024
         note(
             f"io_method={method}: {figures}; {parts(middle, scale)}; requests of {kib:.0f} KiB; {seconds:.2f} s a scan"
         )
-        processes = runs[0][method][0]["processes"]
-        note(f"  paid by {sum(row['cores']['value'] > 0.005 for row in processes)} processes")
+    ratios = [us_per_mib(run["worker"][0]["total"]) / us_per_mib(run["sync"][0]["total"]) for run in runs]
+    note(f"worker over sync, in turns: {spread(ratios)}")
 
 
 if __name__ == "__main__":

@@ -121,6 +121,8 @@ def hooks(data: Path) -> None:
     middle = added[len(added) // 10 : -(len(added) // 10)]
     figures = f"{mean(middle):.2f} ± {2 * stdev(middle) / len(middle) ** 0.5:.2f} µs per I/O, in {len(added)} pairs"
     verdict("hooks", figures, "≤ 0.5", mean(middle) <= 0.5)
+    timed = median(own["traced"]["trace"]["hooks_ns"] / 1e3 / own["traced"]["io"]["ops"] for own in by_round.values())
+    note(f"by their own clocks, {timed:.2f} µs per I/O")
 
 
 def start_up(data: Path) -> None:

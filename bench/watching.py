@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Does `watch` agree with the hogs and the kernel's counts, does it bill the right owner, and what does it cost? Takes
-about 20 minutes, and needs root and PostgreSQL."""
+about 15 minutes, and needs root and PostgreSQL."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import mean, median, stdev
 
 import postgres
-from common import IOTOLL, Json, background, iotoll, main, note, output, verdict
+from common import CPUS, IOTOLL, background, iotoll, main, note, output, spread, verdict
 
 # Each with its block size.
 LOADS = {
@@ -25,10 +25,6 @@ LOADS = {
 TRIALS = 3
 FOREVER = ("--hog", "none", "--runtime", "1h")
 READS = ("--rw", "randread", "--bs", "4k", *FOREVER)
-
-
-def spread(values: list[float]) -> str:
-    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
 def by_hogs(load: list[object]) -> float:
@@ -142,41 +138,60 @@ def resident_mib(pid: int) -> float:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
-def lost_by_hogs() -> float:
-    """In percent of one CPU. A slice is 0.2 s, so the mean holds the watch's work of each second."""
-    windows = iotoll("run", "--", "sleep", 0.1)["record"]["windows"]
-    quiet = [window for window in windows if window["role"] == "quiet"]
-    lost = sorted(sum(1 - cpu["hog"]["running_ns"] / own["length_ns"] for cpu in own["cpus"]) for own in quiet)
-    cores: float = mean(lost[:-1])
-    return cores * 100
+def timer_us(data: Path) -> float:
+    """What a sample's timer interrupt takes from a hog. No program can time that itself."""
+    record = iotoll(data, "--rate-iops", 1, "--trace", "--runtime", 20)["record"]
+
+    def stalled(role: str) -> float:
+        windows = [window for window in record["windows"] if window["role"] == role]
+        share: float = median(
+            mean(cpu["hog"]["stalled_ns"] for cpu in own["cpus"]) / own["length_ns"] for own in windows
+        )
+        return share
+
+    each: float = (stalled("traced_quiet") - stalled("quiet")) * record["tracing"]["on"]["period_ns"] / 1e3
+    return each
 
 
 def overhead(data: Path) -> None:
-    for name, rate, pairs, limit in [("idle", 0, 10, 0.3), ("20,000 IOPS", 20_000, 30, 1.5)]:
-        added, mib = [], 0.0
-        with background(IOTOLL, data, *READS, "--iodepth", 8, "--rate-iops", rate) if rate else nullcontext():
-            for _ in range(pairs):
-                without = lost_by_hogs()
-                with watching() as pid:
-                    added.append(lost_by_hogs() - without)
-                    mib = max(mib, resident_mib(pid))
-        middle = sorted(added)[pairs // 5 : -pairs // 5]
-        figures = f"{mean(middle):.2f} ± {2 * stdev(middle) / len(middle) ** 0.5 / 0.6:.2f}, and {mib:.1f} MiB"
-        verdict(f"cost, {name}", figures, f"≤ {limit}, and 32 MiB", mean(middle) <= limit and mib <= 32)
+    """As a sum of parts. A load's own cost wanders by several times as much, so turns with and without say little."""
+    each_us = timer_us(data)
+    for name, rate, limit in [("idle", 0, 0.3), ("20,000 IOPS", 20_000, 1.5)]:
+        load = background(IOTOLL, data, *READS, "--iodepth", 8, "--rate-iops", rate) if rate else nullcontext()
+        with load, background(IOTOLL, "watch", "--runtime", 20, "--json") as watch:
+            time.sleep(15)
+            mib, report = resident_mib(watch.pid), json.loads(watch.communicate()[0])
+        timers = 100 * len(CPUS) * each_us * 1e3 / report["record"]["watch"]["seen"]["period_ns"]
+        own, iops = 100 * report["instrument"]["own_cost"], report["watch"]["total"]["ios_per_s"]
+        figures = (
+            f"{own + timers:.2f}, of which {timers:.2f} is timers of {each_us:.1f} µs; {mib:.1f} MiB; {iops:.0f} IOPS"
+        )
+        verdict(f"cost, {name}", figures, f"≤ {limit}, and 32 MiB", own + timers <= limit and mib <= 32)
 
 
 def pgbench(data: Path) -> None:
-    with postgres.server(data.parent.parent) as server:
+    """One long run, with a watch that comes and goes."""
+    with postgres.server(data.parent.parent) as server, background(*server.client("pgbench"), "-c", 4, "-T", 3600):
 
         def tps() -> float:
-            return float(re.findall(r"tps = ([\d.]+)", output(*server.client("pgbench"), "-c", 4, "-T", 2))[0])
+            def position() -> tuple[int, float]:
+                return int(output(*server.client("psql"), "-Atc", "select txid_current()")), time.monotonic()
 
-        ratios = []
-        for _ in range(15):
-            alone = tps()
+            before, start = position()
+            time.sleep(1.5)
+            after, end = position()
+            return (after - before) / (end - start)
+
+        time.sleep(2)
+        ratios, alone = [], tps()
+        for _ in range(70):
             with watching():
-                ratios.append(tps() / alone)
-    verdict("pgbench keeps", spread(ratios), "≥ 0.98", median(ratios) >= 0.98)
+                watched = tps()
+            time.sleep(0.3)
+            before, alone = alone, tps()
+            ratios.append(2 * watched / (before + alone))
+    figures = f"{mean(ratios):.3f} ± {2 * stdev(ratios) / len(ratios) ** 0.5:.3f}"
+    verdict("pgbench keeps", figures, "≥ 0.98", mean(ratios) >= 0.98)
 
 
 def churn(data: Path) -> None:

@@ -50,12 +50,15 @@ class Guest(Shell):
 
 @contextmanager
 def boot(
-    kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float
+    kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float, traces: bool
 ) -> Iterator[Guest]:
+    # A tracepoint is switched by patching running code. With a thread for each CPU, QEMU 7.2 can go on running the
+    # patch's breakpoint after it is gone, and the guest panics.
+    threads = "single" if traces else "multi"
     root.write(scratch / "initramfs")
     command = [
         *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],
-        *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", "tcg,thread=multi"],
+        *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", f"tcg,thread={threads}"],
         *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", "2048"],
         *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS + arguments)],
         *["-serial", f"file:{console}", "-chardev", "stdio,id=orders,signal=off"],

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from service import INSTALL, URL, configure
-from shell import Json, Shell
+from shell import Failed, Json, Shell
 from verdicts import emulated, expect, show, verdict
 
 # Starts a watch, runs WORK in the cgroup /job once that samples, and then stops the watch.
 WATCH = """
 mkdir -p /sys/fs/cgroup/job
 iotoll watch --json --runtime 200 >/tmp/watch.json &
-until ls -l /proc/$!/fd | grep -q bpf.link; do sleep 0.2; done; sleep 2
+for try in $(seq 100); do ls -l /proc/$!/fd | grep -q bpf.link && break; sleep 0.2; done; sleep 2
 sh -c 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; WORK' >/dev/null 2>&1
 sleep 1; kill -TERM $!; wait; cat /tmp/watch.json
 """
@@ -19,6 +19,8 @@ MIB = 1 << 20
 
 def watch(shell: Shell, work: str) -> Json:
     seen: Json = shell.run(WATCH.replace("WORK", work)).json()["watch"]
+    if seen["method"] != "traced":
+        raise Failed(f"the watch did not trace: {shell.output('grep -A1 trace_unavailable /tmp/watch.json')}")
     return seen
 
 
@@ -27,7 +29,7 @@ def mebibytes(seen: Json, row: Json, way: str) -> int:
 
 
 def job(seen: Json) -> Json:
-    return next(row for row in seen["cgroups"] if row["path"] == "/job")
+    return dict(next(row for row in seen["cgroups"] if row["path"] == "/job"))
 
 
 def writeback(shell: Shell) -> None:
@@ -63,13 +65,19 @@ def hotplug(shell: Shell) -> None:
     verdict("a CPU that came back is sampled", show(own), own["low"] > 0 and mebibytes(seen, job(seen), "read") == 32)
 
 
+def restarted(shell: Shell, paranoid: int, wait_s: int) -> Json:
+    shell.output(f"echo {paranoid} >/proc/sys/kernel/perf_event_paranoid; systemctl restart iotoll")
+    shell.output(f"until wget -qO- {URL}/healthz; do systemctl is-active iotoll || exit 1; sleep 1; done")
+    return shell.run(f"sleep {wait_s}; wget -qO- {URL}/api/v1/latest").json()
+
+
 def drop_in(shell: Shell) -> None:
     shell.output(f"set -e; [ -e /etc/systemd/system/iotoll.service.d ] || {{ {INSTALL} }}; prepare crypt")
     configure(shell, f'[[probe]]\ntarget = "{shell.output("readlink /dev/lab/nvme")}"\nbs = ["4k"]\nrate_iops = [500]')
     shell.output("cp /etc/iotoll/trace.conf /etc/systemd/system/iotoll.service.d/; systemctl daemon-reload")
-    shell.output("systemctl restart iotoll")
-    shell.output(f"until wget -qO- {URL}/healthz; do systemctl is-active iotoll || exit 1; sleep 1; done")
-    latest = shell.run(f"sleep 25; wget -qO- {URL}/api/v1/latest").json()
+    why = restarted(shell, paranoid=3, wait_s=3)["health"]["trace_error"]
+    verdict("drop-in: Debian's default is named", why, why is None or "perf_event_paranoid" in why)
+    latest = restarted(shell, paranoid=2, wait_s=25)
     expect("drop-in: why it does not trace", latest["health"]["trace_error"], None)
     if latest["traced"]:
         emulated("entry and exit", f"{show(latest['traced']['entry_exit_us'], 1)} µs, by a probe")

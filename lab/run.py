@@ -31,6 +31,7 @@ CACHE = ROOT / "target" / "lab"
 UNDER_SYSTEMD = service.CASES | owners.UNDER_SYSTEMD
 CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | owners.CASES | layers.CASES
 CASES |= claims.CASES | UNDER_SYSTEMD
+TRACING = owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
 
 
 class GuestKind(Enum):
@@ -50,6 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; by default, all")
     parser.add_argument("--script", type=Path, help="run this instead of the cases, and exit with its status")
     parser.add_argument("--systemd", action="store_true", help="run the script under systemd, beside iotoll's unit")
+    parser.add_argument("--traces", action="store_true", help="emulate in one thread, as a script that traces needs")
     parser.add_argument("--host", type=Path, metavar="DIR", help="as root, try conditions here, with scratch in DIR")
     parser.add_argument("--kernel", metavar="PACKAGE", help="by default, the one that linux-image-amd64 depends on")
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS", help="for each command or script")
@@ -68,7 +70,7 @@ def built_iotoll() -> Path:
 
 
 @contextmanager
-def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind) -> Iterator[Shell]:
+def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind, traces: bool) -> Iterator[Shell]:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="iotoll-lab-", dir=arguments.host or CACHE) as name:
         scratch = Path(name).resolve()
@@ -86,7 +88,8 @@ def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind) -> Iterator
                 claims.add_programs(root)
             elif "neighbours" in arguments.cases and not arguments.script:
                 scheduler.add_postgres(root)
-            with machine.boot(linux, boot_arguments, root, scratch, CACHE / "console.log", arguments.timeout) as guest:
+            console = CACHE / "console.log"
+            with machine.boot(linux, boot_arguments, root, scratch, console, arguments.timeout, traces) as guest:
                 print(f"Linux {guest.output('uname -r')} under QEMU: every timing is emulated", file=sys.stderr)
                 yield guest
 
@@ -94,13 +97,17 @@ def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind) -> Iterator
 def main() -> int:
     arguments = parse_arguments()
     if arguments.script:
-        with open_shell(arguments, GuestKind.SYSTEMD if arguments.systemd else GuestKind.PLAIN) as shell:
+        with open_shell(
+            arguments, GuestKind.SYSTEMD if arguments.systemd else GuestKind.PLAIN, arguments.traces
+        ) as shell:
             done = shell.run(arguments.script.read_text())
         sys.stdout.write(done.stdout)
         sys.stderr.write(done.stderr)
         return done.status
-    for guest_kind, names in itertools.groupby(arguments.cases, guest_for):
-        with open_shell(arguments, guest_kind) as shell:
+    for (guest_kind, traces), names in itertools.groupby(
+        arguments.cases, lambda case: (guest_for(case), case in TRACING)
+    ):
+        with open_shell(arguments, guest_kind, traces) as shell:
             for name in names:
                 try:
                     CASES[name](shell)

@@ -88,6 +88,8 @@ fn instrument(record: &Record, accounting: Accounting) -> Instrument {
     let span_ns = ends
         .map_or(0, |(first, last)| (last.start_ns + last.length_ns).saturating_sub(first.start_ns + first.length_ns));
     let own_ns: u64 = record.windows.iter().skip(1).map(|window| window.own_cpu_ns).sum();
+    let (own_ns, span_ns) =
+        record.watch.as_ref().map_or((own_ns, span_ns), |watch| (watch.seen.own_cpu_ns, watch.seen.length_ns));
     let calibration = record.hogs.iter().flat_map(|hogs| &hogs.calibration);
     Instrument {
         program: record.program,

@@ -24,8 +24,8 @@ fn exact(ns: u64) -> Estimate {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Row {
-    /// The total, or what has no owner.
-    Machine,
+    Total,
+    Unowned,
     Disk,
     Owner,
 }
@@ -44,7 +44,8 @@ impl Costs<'_> {
             let all = sampled(spent.own.plus(spent.workers)).plus(&exact(spent.interrupts_ns));
             return [all, sampled(spent.own), exact(spent.interrupts_ns), sampled(spent.workers)].map(Some);
         }
-        let (bound, is_whole) = (|ns| Estimate { low: 0.0, ..exact(ns) }, row == Row::Machine && !self.is_narrow);
+        let (bound, is_whole) =
+            (|ns| Estimate { low: 0.0, ..exact(ns) }, matches!(row, Row::Total | Row::Unowned) && !self.is_narrow);
         let has_interrupts = is_whole && self.seen.total.interrupts_ns > 0;
         [
             (row != Row::Disk, spent.cpu_ns()),
@@ -58,11 +59,12 @@ impl Costs<'_> {
     fn cost(&self, spent: &Spent, row: Row) -> IoCost {
         let (times, per_ns) = (self.times(spent, row), 1.0 / self.seen.length_ns.max(1) as f64);
         let [cores, own, interrupts, workers] = times.map(|ns| Some(ns?.times(per_ns)));
-        let has_requests = self.method == Method::Traced || spent.requests > 0 || row == Row::Disk;
+        let has_requests = self.method == Method::Traced || row == Row::Disk || row == Row::Total && !self.is_narrow;
         let [ios_per_s, read_bytes_per_s, written_bytes_per_s] =
             [spent.requests, spent.read_bytes, spent.written_bytes].map(|count| count as f64 * per_ns * 1e9);
-        let us_per_io =
-            times[0].filter(|_| spent.requests >= FEWEST_REQUESTS).map(|ns| ns.times(1e-3 / spent.requests as f64));
+        let us_per_io = times[0]
+            .filter(|_| has_requests && spent.requests >= FEWEST_REQUESTS)
+            .map(|ns| ns.times(1e-3 / spent.requests as f64));
         let ios_per_s = has_requests.then_some(ios_per_s);
         IoCost { cores, own, interrupts, workers, us_per_io, ios_per_s, read_bytes_per_s, written_bytes_per_s }
     }
@@ -84,8 +86,8 @@ pub fn summarise(seen: &Watched, method: Method, only: Option<String>, name: imp
         method,
         elapsed_s: seen.length_ns as f64 / 1e9,
         only,
-        total: costs.cost(&seen.total, Row::Machine),
-        unowned: costs.cost(&seen.unowned, Row::Machine),
+        total: costs.cost(&seen.total, Row::Total),
+        unowned: costs.cost(&seen.unowned, Row::Unowned),
         disks: costs.rows(&seen.disks, Row::Disk, named),
         cgroups: costs.rows(&seen.cgroups, Row::Owner, |path, cost| CgroupCost {
             path: path.to_owned(),
@@ -93,7 +95,7 @@ pub fn summarise(seen: &Watched, method: Method, only: Option<String>, name: imp
             cost,
         }),
         processes: costs.rows(&seen.processes, Row::Owner, process),
-        unowned_by_name: costs.rows(&seen.unowned_by_name, Row::Machine, named),
+        unowned_by_name: costs.rows(&seen.unowned_by_name, Row::Unowned, named),
         rows_dropped: seen.rows_dropped,
         interrupts_per_s: divide(seen.total.interrupts as f64 * 1e9, seen.length_ns as f64)
             .filter(|_| method == Method::Traced),

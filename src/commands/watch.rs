@@ -15,7 +15,7 @@ use crate::model::units::{MILLISECOND_NS, SECOND_NS};
 use crate::model::{
     Ending, Kind, Load, Narrowing, Outcome, Output, Point, STACKS_KEPT, Timing, Tracing, WatchRecord, Watched,
 };
-use crate::sys::clock::now_ns;
+use crate::sys::clock::{now_ns, thread_cpu_ns};
 use crate::watch::{Filter, Pace, SLICE_NS, Watcher};
 
 /// A narrow watch looks this often whether its process or cgroup has ended.
@@ -47,6 +47,7 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, output: Output) -> Result<Out
     }
     let (progress, end_ns, mut seen, mut goes_on) =
         (Progress::new(true), now_ns() + runtime_ns, Watched::default(), true);
+    let start_cpu_ns = thread_cpu_ns();
     while goes_on && now_ns() < end_ns {
         progress.show(format!(
             "Watching for {} s more. Ctrl-C reports now.",
@@ -61,6 +62,7 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, output: Output) -> Result<Out
             Err(error) => (record.ending, goes_on) = (Ending::Failed(format!("{error:#}")), false),
         }
     }
+    seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
     let (method, has_ended) = (watcher.method(), filter.has_ended(&host));
     drop((watcher, progress));
     if stop.is_requested() {

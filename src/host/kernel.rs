@@ -21,6 +21,11 @@ impl Host {
         self.read("/sys/kernel/security/lockdown").is_some_and(|modes| modes.contains("[confidentiality]"))
     }
 
+    /// Debian's kernels add a level above 2, at which CAP_PERFMON is not enough.
+    pub fn restricts_perf_events(&self) -> bool {
+        self.read("/proc/sys/kernel/perf_event_paranoid").and_then(|level| level.trim().parse::<i32>().ok()) > Some(2)
+    }
+
     pub fn kernel_symbols(&self) -> Option<BufReader<std::fs::File>> {
         Some(BufReader::with_capacity(64 << 10, std::fs::File::open(self.path("/proc/kallsyms")).ok()?))
     }

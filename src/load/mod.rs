@@ -11,6 +11,7 @@ mod pool;
 mod scratch;
 mod stop;
 pub mod stream;
+mod stride;
 mod tally;
 mod target;
 mod worker;

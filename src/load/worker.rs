@@ -12,6 +12,7 @@ use super::Tally;
 use super::engine::Engine;
 use super::pattern::{Pace, Pattern};
 use super::pool::Gate;
+use super::stride::Stride;
 use super::tally::LatencyRecorder;
 use crate::model::{IoCounts, Workload};
 use crate::sys::clock::now_ns;
@@ -97,28 +98,42 @@ impl<E: Engine> Worker<E> {
     /// What `stream` comes to without a queue, a pace or writes. A cached read is so quick that those would show.
     fn read_one_by_one(&mut self, gate: &Gate) -> Result<()> {
         let (bytes, mut last_ns) = (self.workload.bs, now_ns());
-        let (mut all, mut counted, mut in_flight_ns) = (0, 0, 0);
+        let (mut all, mut counted, mut in_flight_ns, mut stride) = (0, 0, 0, Stride::default());
         while gate.is_running() {
-            let (offset, write) = self.pattern.next();
-            let request = Request { slot: 0, offset, write };
-            let result = self.engine.transfer(request, &mut self.done).with_context(|| self.refused())?;
-            if result != bytes as i64 {
-                return Err(self.failure(InFlight { offset, ..InFlight::default() }, result));
-            }
-            let now = now_ns();
-            let took_ns = now - std::mem::replace(&mut last_ns, now);
-            all += 1;
+            self.read_one()?;
+            let (first_ns, count) = (now_ns(), stride.reads());
+            (1..count).try_for_each(|_| self.read_one())?;
+            let now = if count > 1 { now_ns() } else { first_ns };
+            let start_ns = std::mem::replace(&mut last_ns, now);
+            let latencies = stride.latencies(first_ns - start_ns, now - first_ns);
+            all += count;
             if gate.is_timing() {
-                self.latency.record(took_ns, 1);
+                latencies
+                    .into_iter()
+                    .filter(|&(_, count)| count > 0)
+                    .for_each(|(ns, count)| self.latency.record(ns, count));
             }
             if gate.is_counting() {
-                (counted, in_flight_ns) = (counted + 1, in_flight_ns + took_ns);
+                (counted, in_flight_ns) = (counted + count, in_flight_ns + now - start_ns);
             }
         }
         self.tally.io =
             IoCounts { ops: counted, bytes: counted * bytes, submits: counted, in_flight_ns, ..IoCounts::default() };
         (self.tally.audit.ops, self.tally.audit.read_bytes) = (all, all * bytes);
         Ok(())
+    }
+
+    #[inline]
+    fn read_one(&mut self) -> Result<()> {
+        let (offset, write) = self.pattern.next();
+        match self
+            .engine
+            .transfer(Request { slot: 0, offset, write }, &mut self.done)
+            .with_context(|| self.refused())?
+        {
+            result if result == self.workload.bs as i64 => Ok(()),
+            result => Err(self.failure(InFlight { offset, ..InFlight::default() }, result)),
+        }
     }
 
     fn stream(&mut self, gate: &Gate, mut pace: Option<Pace>) -> Result<()> {

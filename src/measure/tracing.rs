@@ -60,7 +60,8 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
     counts.on_hogs_count += totals.on_hogs_count;
     counts.on_hogs_ns += totals.on_hogs_ns;
     counts.interrupts_ns += totals.hard_ns + totals.soft_ns;
-    counts.tracer_ns += totals.hooks_ns;
+    counts.tracer_ns += totals.hooks_ns + totals.samples_ns;
+    counts.hooks_ns += totals.hooks_ns;
     counts.lost = counts.lost.plus(totals.lost);
 }
 

@@ -163,7 +163,7 @@ impl Span {
         self.disks.get(disk).map_or(0.0, total) / self.sampled_s
     }
 
-    /// In cores. `None` if the tracer did not run, or saw nothing at all.
+    /// In cores. `None` if the tracer did not run.
     pub fn traced(&self, table: fn(&IoCpu) -> &BTreeMap<String, CpuParts>, name: &str) -> Option<f64> {
         (!self.io_cpu.is_empty()).then(|| table(&self.io_cpu).get(name).map_or(0.0, CpuParts::sum_s) / self.sampled_s)
     }
@@ -210,7 +210,7 @@ impl History {
         for (name, parts) in self.samples.iter().flat_map(|span| table(&span.io_cpu)) {
             *sums.entry(name).or_default() += parts.sum_s();
         }
-        let mut all = Vec::from_iter(sums);
+        let mut all = Vec::from_iter(sums.into_iter().filter(|&(_, seconds)| seconds > 0.0));
         all.sort_by(|a, b| b.1.total_cmp(&a.1));
         all
     }

@@ -21,6 +21,8 @@ pub enum Untraceable {
     NoBtf,
     #[error("/proc/kallsyms hides the kernel's symbols")]
     NoSymbols,
+    #[error("kernel.perf_event_paranoid is above 2, which keeps perf events for CAP_SYS_ADMIN")]
+    Paranoid,
     #[error("the kernel refused it ({0})")]
     Refused(String),
 }
@@ -33,6 +35,7 @@ impl Untraceable {
             Self::OldKernel => "use a newer kernel",
             Self::NoBtf => "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys",
             Self::NoSymbols => "run iotoll with CAP_SYSLOG, and with kernel.kptr_restrict below 2",
+            Self::Paranoid => "set it to 2, or give iotoll that capability",
             Self::Refused(_) => {
                 "run iotoll as root on the host, where no seccomp filter or security module forbids BPF and perf events"
             }
@@ -120,8 +123,9 @@ pub struct TraceCounts {
     pub on_hogs_ns: u64,
     /// The time of all hard and soft interrupts.
     pub interrupts_ns: u64,
-    /// What the hooks took by their own clocks, and iotoll to read them.
+    /// What the programs took by their own clocks, and iotoll to read them; and the hooks' part of that.
     pub tracer_ns: u64,
+    pub hooks_ns: u64,
     pub lost: Lost,
     /// These go on to the window's point.
     #[serde(skip)]
@@ -139,6 +143,7 @@ impl TraceCounts {
         self.on_hogs_ns += more.on_hogs_ns;
         self.interrupts_ns += more.interrupts_ns;
         self.tracer_ns += more.tracer_ns;
+        self.hooks_ns += more.hooks_ns;
         self.lost = self.lost.plus(more.lost);
     }
 
@@ -217,7 +222,7 @@ pub struct LineCost {
 pub struct TracerCost {
     /// What the hogs lose to sampling. The baseline has that too, so it is not in the toll.
     pub sampling: Option<Estimate>,
-    /// The rise in the hooks' own time and in iotoll's to read them, which is in the toll.
+    /// What is in the toll: the hooks, iotoll's time to read them, and the samples that interrupted the load.
     pub in_toll: Option<Estimate>,
 }
 

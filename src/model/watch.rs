@@ -125,6 +125,8 @@ pub struct Watched {
     pub rows_dropped: u64,
     pub layers_ns: LayerTimes,
     pub lost: Lost,
+    /// What the tracer's programs took by their own clocks, and iotoll to read them.
+    pub own_cpu_ns: u64,
     /// A record keeps these in its point.
     #[serde(skip)]
     pub stacks: Stacks,
@@ -133,8 +135,9 @@ pub struct Watched {
 impl Watched {
     /// All but the stacks.
     pub fn add(&mut self, more: &Self) {
-        let weighted = |own: &Self| own.period_ns as f64 * own.length_ns as f64;
-        self.period_ns = ((weighted(self) + weighted(more)) / (self.length_ns + more.length_ns).max(1) as f64) as u64;
+        let samples = |own: &Self| own.length_ns as f64 / own.period_ns.max(1) as f64;
+        let period_ns = (self.length_ns + more.length_ns) as f64 / (samples(self) + samples(more));
+        self.period_ns = if self.period_ns.max(more.period_ns) > 0 { period_ns.round() as u64 } else { 0 };
         self.length_ns += more.length_ns;
         self.total.add(&more.total);
         self.unowned.add(&more.unowned);
@@ -144,6 +147,7 @@ impl Watched {
             + self.processes.merge(&more.processes)
             + self.unowned_by_name.merge(&more.unowned_by_name);
         self.layers_ns.merge(&more.layers_ns);
+        self.own_cpu_ns += more.own_cpu_ns;
         self.lost = self.lost.plus(more.lost);
     }
 }

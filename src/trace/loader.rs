@@ -43,10 +43,25 @@ impl Scope {
     }
 }
 
-/// The verifier's log can run to megabytes, so only the start of an error is kept.
+/// The verifier's log can run to megabytes. Its reason comes last, but for its statistics.
 pub fn refused(error: impl Into<anyhow::Error>) -> Untraceable {
-    let text = format!("{:#}", error.into());
-    Untraceable::Refused(text.lines().next().unwrap_or_default().chars().take(200).collect())
+    let text = match error.into().downcast() {
+        Ok(known) => return known,
+        Err(error) => format!("{error:#}"),
+    };
+    let (error, log) = text.split_once(" Verifier output: ").unwrap_or((&text, ""));
+    let is_statistic =
+        |line: &str| ["processed ", "verification time", "stack depth"].iter().any(|own| line.starts_with(own));
+    let reason = log.lines().take_while(|line| !is_statistic(line)).last();
+    Untraceable::Refused(
+        Vec::from_iter(error.lines().next().into_iter().chain(reason)).join(" ").chars().take(300).collect(),
+    )
+}
+
+/// For after sampling has failed: only some kernels heed the setting.
+pub fn is_too_paranoid(host: &Host) -> bool {
+    let is_admin = rustix::thread::capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::SYS_ADMIN));
+    host.restricts_perf_events() && !is_admin
 }
 
 fn obstacle(host: &Host, capabilities: CapabilitySet) -> Option<Untraceable> {
@@ -87,6 +102,13 @@ where
 mod tests {
     use super::*;
     use crate::host::fixture::host;
+
+    #[test]
+    fn a_refusal_has_the_verifiers_reason() {
+        let log =
+            "It failed. Verifier output: func#0 @0\n0: r0 = r1\nR1 is unbounded\nverification time 9 usec\n: EINVAL";
+        assert_eq!(refused(anyhow::anyhow!(log)), Untraceable::Refused("It failed. R1 is unbounded".to_owned()));
+    }
 
     #[test]
     fn what_is_missing_is_named() {

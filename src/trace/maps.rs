@@ -8,7 +8,7 @@ use aya::{Ebpf, Pod};
 
 use crate::model::{Cpu, LineCounts, Lost};
 
-const CPU_WORDS: usize = 34;
+const CPU_WORDS: usize = 43;
 
 /// Over the chosen CPUs.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,7 +19,9 @@ pub struct Totals {
     pub unbilled_soft_ns: u64,
     pub on_hogs_count: u64,
     pub on_hogs_ns: u64,
+    /// What the programs took, by their own clocks.
     pub hooks_ns: u64,
+    pub samples_ns: u64,
     pub lost: Lost,
 }
 
@@ -79,7 +81,7 @@ pub fn take<T: TryFrom<Map, Error: std::fmt::Debug>>(ebpf: &mut Ebpf, name: &str
 impl Maps {
     pub fn new(ebpf: &mut Ebpf) -> Self {
         Self {
-            control: take(ebpf, "control"),
+            control: take(ebpf, ".bss"),
             cpus: take(ebpf, "cpus"),
             last_cpus: Vec::new(),
             lines: Sums { map: take(ebpf, "lines"), last: BTreeMap::new() },
@@ -95,7 +97,7 @@ impl Maps {
         let then = std::mem::replace(&mut self.last_cpus, self.cpus.get(&0, 0)?.to_vec());
         let chosen = self.last_cpus.iter().enumerate().filter(|&(cpu, _)| is_chosen(cpu));
         let steps = Vec::from_iter(chosen.map(|(cpu, now)| since(now, then.get(cpu))));
-        let [hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, samples, updates] =
+        let [hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, samples_ns, samples, updates] =
             std::array::from_fn(|at| steps.iter().map(|step| step[at]).sum());
         Ok(Totals {
             hard_ns,
@@ -104,6 +106,7 @@ impl Maps {
             on_hogs_count,
             on_hogs_ns,
             hooks_ns,
+            samples_ns,
             lost: Lost { samples, updates },
         })
     }

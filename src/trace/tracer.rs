@@ -108,6 +108,7 @@ impl Tracer {
             match sampler.attach(clock, scope, SamplePolicy::Period(period_ns), false) {
                 Ok(link) => self.samplers.push(sampler.take_link(link)?),
                 Err(_) if !self.host.online_cpus().contains(&cpu) => {}
+                Err(_) if loader::is_too_paranoid(&self.host) => return Err(Untraceable::Paranoid.into()),
                 Err(error) => return Err(error).with_context(|| format!("cannot sample CPU {cpu}")),
             }
         }

@@ -144,3 +144,10 @@ fn ten_thousand_owners_keep_the_tables_small_and_the_total_whole() {
     assert_eq!((all.total.interrupts_ns, all.cgroups.0["/db"].interrupts_ns), (20_000, 10_000));
     assert!(all.cgroups.0.len() <= 400 && all.processes.0.len() <= 400 && all.rows_dropped > 19_000);
 }
+
+#[test]
+fn sampling_gives_way_to_the_hooks() {
+    use super::{Pace, samples_per_s};
+    assert_eq!([0.0, 0.005, 0.01, 0.5].map(|hooks| samples_per_s(Pace::Quick, hooks)), [800, 400, 200, 100]);
+    assert_eq!(samples_per_s(Pace::AllDay, 0.0), 200);
+}

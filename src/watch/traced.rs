@@ -179,6 +179,7 @@ pub fn attribute(observed: &Observed, filter: &Filter, disks: &mut Disks) -> Wat
         length_ns: observed.length_ns,
         period_ns: observed.sample_ns,
         lost: observed.totals.lost,
+        own_cpu_ns: observed.totals.hooks_ns + observed.totals.samples_ns,
         ..Watched::default()
     };
     let mut bills = Bills { seen, observed, filter, disks };

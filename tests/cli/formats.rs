@@ -112,3 +112,16 @@ fn a_history_and_a_configuration_open_whole() {
     daemon.stop();
     assert_eq!(departure(&old["probes"], &read()["probes"], Value::eq), None);
 }
+
+#[test]
+fn a_traced_history_opens_whole() {
+    let (place, fixtures) =
+        (Place::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v2"));
+    std::fs::copy(fixtures.join("history.sqlite"), place.path("history.sqlite")).unwrap();
+    let (old, new) = (read_json(&fixtures.join("history.json")), place.json("history --state-dir . --since all"));
+    assert_eq!(departure(&old, &new, Value::eq), None);
+    let traced = |history: &Value| {
+        history["samples"].as_array().unwrap().iter().filter(|span| span["io_cpu"].is_object()).count()
+    };
+    assert!(traced(&old) > 0 && traced(&old) == traced(&new));
+}

@@ -53,11 +53,14 @@ pub fn lines(rounds: &Rounds<'_>, evidence: &Evidence<Pair<'_>>) -> Vec<LineCost
             move |window: &Window| Some(window.trace.as_ref()?.share(part(counts(window)?)) * scale)
         };
         let per_us = level(|counts| counts.count, 1e3);
-        let each = |part| quotient(evidence, &level(part, 1.0), &per_us);
+        let by_round = Vec::from_iter(evidence.main.iter().filter_map(|(pair, _)| Some(counts(pair.loaded)?.count)));
+        // A line that was used in one round or two shows no scatter.
+        let has_scatter = evidence.is_single() || by_round.iter().filter(|&&count| count > 0).count() > 2;
+        let each = |part| quotient(evidence, &level(part, 1.0), &per_us).filter(|_| has_scatter);
         LineCost {
             label: line.label.clone(),
             name: line.name.clone(),
-            count: evidence.main.iter().filter_map(|(pair, _)| counts(pair.loaded)).map(|counts| counts.count).sum(),
+            count: by_round.iter().sum(),
             per_s: evidence.mean(|pair| pair.rise(level(|counts| counts.count, 1e9))),
             handler_us: each(|counts| counts.handler_ns),
             softirq_us: each(|counts| counts.softirq_ns),

@@ -12,8 +12,8 @@ use super::rounds::evidence::{Evidence, Pair};
 use super::toll::ledger;
 use super::toll::work::FEWEST_REQUESTS;
 use crate::model::{
-    Estimate, IoUnit, KernelLayer, LayerCost, Lost, Named, PointReport, Program, Rate, Role, Stacks, TraceReport,
-    TracerCost, Window, stacks,
+    Estimate, IoUnit, KernelLayer, LayerCost, Lost, Named, PointReport, Program, Rate, Record, Role, Stacks,
+    TraceReport, TracerCost, Window, stacks,
 };
 
 type Level<'a> = &'a dyn Fn(&Window) -> Option<f64>;
@@ -25,6 +25,8 @@ struct Traced<'a> {
     main: Evidence<Pair<'a>>,
     /// What a load that ends by itself left for later.
     late: [Evidence<Pair<'a>>; 2],
+    /// The share of every thread's time that went to being sampled. It is taken out of the layers.
+    sampling_share: f64,
 }
 
 impl Traced<'_> {
@@ -38,8 +40,15 @@ impl Traced<'_> {
         Some(servers.map(|(_, times)| times).chain([&trace.layers_ns]).map(|times| times.ns(layer)).sum())
     }
 
+    /// In cores: what the samples added to the threads' layers.
+    fn sampled(&self, window: &Window, layer: Option<KernelLayer>) -> Option<f64> {
+        let counted = KernelLayer::ALL.iter().filter(|own| !own.is_interrupt() && layer.is_none_or(|one| one == **own));
+        let ns = counted.map(|&own| self.ns(window, Some(own))).sum::<Option<u64>>()?;
+        Some(window.trace.as_ref()?.share(ns) * self.sampling_share)
+    }
+
     fn cores(&self, window: &Window, layer: Option<KernelLayer>) -> Option<f64> {
-        Some(window.trace.as_ref()?.share(self.ns(window, layer)?))
+        Some(window.trace.as_ref()?.share(self.ns(window, layer)?) - self.sampled(window, layer)?)
     }
 
     /// The rise in a level. `sample_ns` is the time that each of its samples stands for, or zero.
@@ -101,19 +110,23 @@ impl Traced<'_> {
         ))
     }
 
-    fn tracer_cost(&self) -> TracerCost {
-        let all = &self.rounds.record.windows;
-        let running = |role| {
-            let windows = all.iter().filter(move |window| window.role == role && window.disturbance.is_none());
-            windows
-                .map(|window| window.share(window.cpus.iter().flat_map(|cpu| cpu.hog).map(|hog| hog.running_ns).sum()))
+    fn tracer_cost(&self, sampling: Option<Estimate>) -> TracerCost {
+        let own = |window: &Window| {
+            Some(window.trace.as_ref().map(|trace| trace.share(trace.tracer_ns))? + self.sampled(window, None)?)
         };
-        let own = |window: &Window| window.trace.as_ref().map(|trace| trace.share(trace.tracer_ns));
-        TracerCost {
-            sampling: estimate(running(Role::Untraced).zip(running(Role::TracedQuiet)).map(|(off, on)| off - on)),
-            in_toll: self.rise(&own, 0).cores,
-        }
+        TracerCost { sampling, in_toll: self.rise(&own, 0).cores }
     }
+}
+
+/// In cores: by how much more the hogs were stalled in quiet windows with the tracer than in those without.
+fn sampling(record: &Record, accounting: Accounting) -> Option<Estimate> {
+    let stalled = |role| {
+        let windows = record.windows.iter().filter(move |window| window.role == role && window.disturbance.is_none());
+        windows.map(|window| window.cpus.iter().map(|cpu| accounting.interrupts(window, cpu)).sum::<f64>())
+    };
+    let without = if record.program == Program::Rounds { Role::Quiet } else { Role::Untraced };
+    estimate(stalled(Role::TracedQuiet).zip(stalled(without)).map(|(on, off)| on - off))
+        .filter(|_| record.hogs.is_some())
 }
 
 /// Those of the load, the kernel and the processes that work for the load.
@@ -135,7 +148,9 @@ pub fn add(point: &mut PointReport, rounds: &Rounds<'_>, accounting: Accounting)
     let main = if is_steady { Evidence::of_rounds(&rounds.traced) } else { rounds.evidence() };
     let late =
         [Evidence::of_executions(rounds.executions, |run| run.aftermath.as_ref()), Evidence::of_rounds(&rounds.tails)];
-    let traced = Traced { rounds, point, main, late };
+    let sampling = sampling(rounds.record, accounting);
+    let sampling_share = sampling.map_or(0.0, |cores| cores.value / rounds.record.cpus.len() as f64).clamp(0.0, 0.5);
+    let traced = Traced { rounds, point, main, late, sampling_share };
 
     let layer = |&name: &KernelLayer| {
         let sample_ns = if name.is_interrupt() { 0 } else { sample_ns };
@@ -143,7 +158,11 @@ pub fn add(point: &mut PointReport, rounds: &Rounds<'_>, accounting: Accounting)
         LayerCost { name, cores, us_per_io }
     };
     let has_toll = point.toll.as_ref().is_some_and(|toll| toll.taken.is_some());
-    let entry_exit = |window: &Window| interrupts::entry_exit(window, accounting).filter(|_| has_toll);
+    let entry_exit = |window: &Window| {
+        // A hog that runs less is sampled less. Where all windows are traced, the ledger's background allows for that.
+        let unsampled = if is_steady && !accounting.irq_time { traced.sampled(window, None)? } else { 0.0 };
+        Some(interrupts::entry_exit(window, accounting)? + unsampled).filter(|_| has_toll)
+    };
     let explained = |window: &Window| Some(traced.cores(window, None)? + entry_exit(window)?);
     let (remainder, explained_share) = traced.remainder(&explained, sample_ns, accounting).unwrap_or_default();
     let trace = TraceReport {
@@ -153,7 +172,7 @@ pub fn add(point: &mut PointReport, rounds: &Rounds<'_>, accounting: Accounting)
         explained_share,
         entry_exit_us: interrupts::entry_exit_us(&traced.main, &entry_exit),
         lines: interrupts::lines(rounds, &traced.main),
-        tracer: (!is_steady).then(|| traced.tracer_cost()),
+        tracer: (!is_steady).then(|| traced.tracer_cost(sampling)),
         lost: rounds
             .all
             .iter()

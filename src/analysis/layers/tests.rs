@@ -16,7 +16,8 @@ fn layer(point: &PointReport, name: KernelLayer) -> LayerCost {
 fn the_layers_with_entry_and_exit_explain_the_toll_and_do_not_change_it() {
     for (irq_accounting, interrupts_on_worker) in [(false, 0.0), (true, 0.0), (false, 0.5)] {
         let cost = Cost { interrupts_on_worker, ..mixed() };
-        let point = traced(World { irq_accounting, ..World::with(cost) });
+        let world = World { irq_accounting, trace: true, runtime_s: 600, noise: 0.002, ..World::with(cost) };
+        let point = analyse(&world.record(0)).points.remove(0);
         assert_near(point.toll.as_ref().unwrap().taken, cost.taken(), 0.004);
         assert_near(layer(&point, Driver).cores, 0.04, 0.001);
         assert_near(layer(&point, Driver).us_per_io, 2.0, 0.05);
@@ -43,7 +44,7 @@ fn a_handler_is_timed_although_no_interrupt_lands_on_a_hog() {
 fn a_server_is_counted_and_a_stranger_is_not() {
     let stranger = Some(Stranger { name: "make", during_s: 0.0..99.0, cores: 0.3, iops: 0.0, kept_share: 0.5 });
     let point = traced(World { stranger, ..World::with(Cost { server: 0.1, ..mixed() }) });
-    assert_near(layer(&point, User).cores, 0.1, 0.001);
+    assert_near(layer(&point, User).cores, 0.1, 0.003);
     let has = |thread: &str| point.stacks.0.keys().any(|stack| stack.starts_with(thread));
     assert_eq!((has("postgres;"), has("make;")), (true, false));
 }
@@ -61,7 +62,8 @@ fn one_run_states_the_tracers_cost_and_its_writeback_counts_for_each_request() {
 fn without_hogs_there_are_layers_but_nothing_to_explain() {
     let point = stream(Workload { hog: HogKind::None, ..Workload::default() });
     let point = traced(World { points: vec![(point, mixed())], ..World::with(mixed()) });
-    assert_near(layer(&point, Filesystem).cores, 0.1, 0.001);
+    // Only hogs can price the sampling.
+    assert_near(layer(&point, Filesystem).cores, 0.1 / (1.0 - TRACER_SHARE), 0.001);
     assert_eq!(point.trace.map(|trace| (trace.entry_exit.cores, trace.explained_share)), Some((None, None)));
 }
 

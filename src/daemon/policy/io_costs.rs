@@ -51,7 +51,6 @@ impl Series {
 
     fn add_up(&self, totals: &mut BTreeMap<String, CpuParts>, more: &BTreeMap<String, CpuParts>) {
         totals.retain(|name, _| self.0.contains_key(name) || [IoCpu::OTHER, IoCpu::UNOWNED].contains(&name.as_str()));
-        totals.entry(IoCpu::OTHER.to_owned()).or_default();
         more.iter().for_each(|(name, parts)| totals.entry(name.clone()).or_default().add(parts));
     }
 }
@@ -86,9 +85,13 @@ impl IoCosts {
             cgroups: self.cgroups.divide(&seen.cgroups, owned, || self.recent.sum().cgroups, time_s),
         };
         cpu.cgroups.extend((unowned.sum_s() > 0.0).then(|| (IoCpu::UNOWNED.to_owned(), unowned)));
+        // Even at zero, it shows that the tracer ran.
+        cpu.disks.entry(IoCpu::OTHER.to_owned()).or_default();
         self.disks.add_up(&mut self.totals.disks, &cpu.disks);
         self.cgroups.add_up(&mut self.totals.cgroups, &cpu.cgroups);
-        self.totals.cgroups.entry(IoCpu::UNOWNED.to_owned()).or_default();
+        for name in [IoCpu::OTHER, IoCpu::UNOWNED] {
+            self.totals.cgroups.entry(name.to_owned()).or_default();
+        }
 
         self.entry_exit_us = entry_exit_us;
         for ((disk, spent), us) in seen.disks.0.iter().zip(entry_exit_us.iter().cycle()) {

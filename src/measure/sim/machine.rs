@@ -146,6 +146,9 @@ impl<'a> Sim<'a> {
         if world.wander > 0.0 {
             self.state.speed += world.wander * (time / 1e9).sqrt() * self.normal();
         }
+        // A sample's time is on the clock of the thread that it interrupts.
+        let sampling = TRACER_SHARE * f64::from(self.state.traced.is_some());
+        let (io, kworker) = (io / (1.0 - sampling), kworker / (1.0 - sampling));
         if let Some(truth) = &mut self.state.traced {
             truth.workers += io * time;
             truth.interrupts += irq * time;
@@ -153,7 +156,6 @@ impl<'a> Sim<'a> {
             truth.count += iops * time / 1e9;
             truth.count_on_hogs += iops * time / 1e9 * (1.0 - irq_on_worker / irq.max(1e-9));
         }
-        let sampling = TRACER_SHARE * f64::from(self.state.traced.is_some());
         let device_cpu = 1.min(world.cpus - 1);
         for cpu in 0..world.cpus {
             if !self.is_online(cpu) {
@@ -164,8 +166,12 @@ impl<'a> Sim<'a> {
                 (world.noise / 6.0 * (4.0 + self.normal()).max(0.0), *world.foreign.get(cpu).unwrap_or(&0.0));
             let (stranger, server) = (f64::from(cpu + 1 == world.cpus) * stranger, device * server);
             let stolen = worker * steal + world.host_steal * (1.0 + 0.2 * self.normal()).max(0.0);
-            let (all_irq, irq_on_worker) =
-                (0.002 * f64::from(world.irq_accounting) + device * irq + sampling, device * irq_on_worker);
+            let (all_irq, irq_on_worker) = (
+                0.002 * f64::from(world.irq_accounting)
+                    + device * irq
+                    + sampling * (1.0 - worker * io - worker * kworker),
+                device * irq_on_worker,
+            );
             let threads = [
                 ("worker", worker * io),
                 ("kworker/kblockd", worker * kworker),

@@ -10,7 +10,7 @@ use crate::model::*;
 
 const YIELDS: Yields = Yields { every_ns: 20_000, call_ns: 700 };
 
-pub const TRACER_SHARE: f64 = 0.01;
+pub const TRACER_SHARE: f64 = 0.02;
 /// The part of an interrupt that is its entry and exit. Its handler has the rest.
 pub const ENTRY_SHARE: f64 = 0.4;
 

@@ -20,6 +20,8 @@ fn a_stack_has_the_layer_of_its_innermost_known_frame() {
         ("iomap_dio_rw;blk_io_schedule;io_schedule_timeout;__schedule;_raw_spin_unlock", Scheduler, Some(true)),
         ("filemap_read;asm_common_interrupt;handle_softirqs;blk_done_softirq;ext4_end_bio", Softirq, Some(true)),
         ("[softirq];blk_done_softirq;crypt_convert;aesni_xts_decrypt", Crypto, Some(true)),
+        ("[softirq];blk_done_softirq;ext4_finish_bio;fscrypt_free_bounce_page", Softirq, Some(true)),
+        ("ext4_new_inode;get_random_u32;chacha_block_generic", Filesystem, Some(true)),
         ("entry_SYSCALL_64;do_syscall_64;__arm64_sys_pread64;vfs_read;rw_verify_area", Syscall, None),
         ("do_syscall_64;vfs_read;newfs_read;newfs_map;newfs_lookup_block;memcmp", Other, None),
         ("do_syscall_64;vfs_read;read_zero;rep_stos_alternative", Other, Some(false)),

@@ -5,33 +5,19 @@
 
 // A soft interrupt that starts later than this after a line's handler is not put down to it.
 #define FOLLOWS_NS 1000000
-// One exit in so many times itself, and stands for the others and for their entries.
-#define TIMED_EXITS 32
 
-static __always_inline void time_hooks(struct cpu *cpu, __u64 start_ns) {
-    if (++cpu->exits % TIMED_EXITS == 0)
-        cpu->hooks_ns += (bpf_ktime_get_ns() - start_ns) * 2 * TIMED_EXITS;
+HOOK(irq_handler_entry) {
+    cpu->hard.is_running = true;
+    cpu->hard.entry_ns = cpu->hard.mark_ns = bpf_ktime_get_ns();
 }
 
-SEC("tp_btf/irq_handler_entry")
-int irq_handler_entry(void **arguments) {
-    struct cpu *cpu = only_entry(&cpus);
-    if (cpu) {
-        cpu->hard.is_running = true;
-        cpu->hard.entry_ns = cpu->hard.mark_ns = bpf_ktime_get_ns();
-    }
-    return 0;
-}
-
-SEC("tp_btf/irq_handler_exit")
-int irq_handler_exit(void **arguments) {
+HOOK(irq_handler_exit) {
     __u64 now_ns = bpf_ktime_get_ns();
     __u32 irq = (__u64)arguments[0];
     // On a shared line, every device's handler is asked.
     bool was_handled = (int)(long)arguments[2];
-    struct cpu *cpu = only_entry(&cpus);
-    if (!cpu || !cpu->hard.is_running)
-        return 0;
+    if (!cpu->hard.is_running)
+        return;
     __u64 ns = now_ns - cpu->hard.entry_ns;
     bool is_billed = settle(cpu, &cpu->hard, now_ns);
     cpu->hard.is_running = false;
@@ -46,44 +32,35 @@ int irq_handler_exit(void **arguments) {
     if (!line) {
         struct line first = {.count = was_handled, .hard_ns = ns, .billed_ns = is_billed ? ns : 0};
         cpu->lost_updates += bpf_map_update_elem(&lines, &irq, &first, BPF_NOEXIST) != 0;
-        return 0;
+        return;
     }
     // The kernel never runs a device's handler on two CPUs at once.
     line->count += was_handled;
     line->hard_ns += ns;
     line->billed_ns += is_billed ? ns : 0;
-    time_hooks(cpu, now_ns);
-    return 0;
 }
 
-SEC("tp_btf/softirq_entry")
-int softirq_entry(void **arguments) {
-    struct cpu *cpu = only_entry(&cpus);
-    if (!cpu)
-        return 0;
+HOOK(softirq_entry) {
     // A watch times another kind only from its first completion. A busy network has very many.
     bool is_timed = !settings.watches || (__u32)(__u64)arguments[0] == BLOCK_SOFTIRQ;
     cpu->soft.entry_ns = cpu->soft.mark_ns = is_timed ? soft_clock_ns(cpu) : 0;
     cpu->soft.is_running = true;
-    return 0;
 }
 
-SEC("tp_btf/softirq_exit")
-int softirq_exit(void **arguments) {
+HOOK(softirq_exit) {
     __u32 vector = (__u64)arguments[0];
-    struct cpu *cpu = only_entry(&cpus);
-    if (!cpu || !cpu->soft.is_running)
-        return 0;
+    if (!cpu->soft.is_running)
+        return;
     __u64 now_ns = cpu->soft.mark_ns ? soft_clock_ns(cpu) : 0, wall_ns = now_ns + cpu->hard_ns;
     bool is_billed = settle(cpu, &cpu->soft, now_ns);
     cpu->soft.is_running = false;
     if (!cpu->soft.entry_ns || now_ns < cpu->soft.entry_ns)
-        return 0;
+        return;
     __u64 ns = now_ns - cpu->soft.entry_ns;
     cpu->soft_ns += ns;
     if (settings.watches) {
         cpu->unbilled_soft_ns += is_billed ? 0 : ns;
-        return 0;
+        return;
     }
     if (is_hog(bpf_get_current_task_btf()))
         __sync_fetch_and_add(&cpu->on_hogs_ns, ns);
@@ -94,6 +71,4 @@ int softirq_exit(void **arguments) {
         if (line)
             __sync_fetch_and_add(&line->soft_ns, ns);
     }
-    time_hooks(cpu, wall_ns);
-    return 0;
 }

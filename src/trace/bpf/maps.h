@@ -25,12 +25,12 @@ const volatile struct {
     __u64 has_cgroup_v1;
 } settings = {};
 
-struct control {
+// User space sets these through the map named .bss.
+volatile struct {
     __u64 period_ns;
     // When it changes, names are announced again, so that user space can forget those that are out of use.
     __u64 epoch;
-};
-MAP(control, ARRAY, 1, __u32, struct control);
+} control = {};
 
 struct account_key {
     __u64 owner, disk;
@@ -58,9 +58,14 @@ struct interrupt {
 
 struct cpu {
     // User space reads these. The time of soft interrupts leaves out the hard ones inside them.
-    __u64 hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, lost_samples, lost_updates;
-    __u64 exits, sample_due_ns, hard_exit_ns, last_line;
+    __u64 hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, samples_ns, lost_samples, lost_updates;
+    __u64 untimed_hooks, sample_due_ns, hard_exit_ns, last_line;
     struct interrupt hard, soft;
+    // Requests mostly come from the same thread and go to the same disk as the last one did.
+    struct submitter {
+        __u64 thread, cgroups, name, epoch, owner;
+    } submitter;
+    __u64 announced_disk, submitted_bio, completed_bio;
 };
 MAP(cpus, PERCPU_ARRAY, 1, __u32, struct cpu);
 
@@ -76,6 +81,29 @@ static __always_inline void *only_entry(void *map) {
     __u32 zero = 0;
     return bpf_map_lookup_elem(map, &zero);
 }
+
+// One run in so many times itself, and stands for the others. A prime is in step with no order of hooks.
+#define TIMED_HOOKS 61
+// A run that took longer was interrupted.
+#define LONGEST_HOOK_NS 5000
+
+// Defines the program for the tracepoint `name`. Its body follows, and has `cpu` and the tracepoint's `arguments`.
+#define HOOK(name) \
+    static __always_inline void on_##name(struct cpu *cpu, void **arguments); \
+    SEC("tp_btf/" #name) int name(void **arguments) { \
+        struct cpu *cpu = only_entry(&cpus); \
+        if (!cpu) \
+            return 0; \
+        __u64 start_ns = ++cpu->untimed_hooks >= TIMED_HOOKS ? bpf_ktime_get_ns() : 0; \
+        on_##name(cpu, arguments); \
+        if (start_ns) { \
+            __u64 ns = bpf_ktime_get_ns() - start_ns; \
+            cpu->hooks_ns += (ns < LONGEST_HOOK_NS ? ns : LONGEST_HOOK_NS) * TIMED_HOOKS; \
+            cpu->untimed_hooks = 0; \
+        } \
+        return 0; \
+    } \
+    static __always_inline void on_##name(struct cpu *cpu, void **arguments)
 
 static __always_inline __u64 mix(__u64 hash, __u64 word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

@@ -10,9 +10,17 @@
 #define PATH_BYTES 512
 #define CGROUP_NAME_BYTES 256
 #define NAME_WORDS 4
-#define ANNOUNCED 4096
+#define ANNOUNCED_BITS 12
+#define EPOCH_BITS 24
+#define EPOCH_MASK ((1 << EPOCH_BITS) - 1)
+#define WAYS 4
 
-MAP(announced, ARRAY, ANNOUNCED, __u32, __u64);
+// Each way has the low bits of a number and of the epoch in which that was announced. With one way, two busy owners in
+// the same bucket would announce themselves for every request.
+struct announced {
+    __u64 ways[WAYS];
+};
+MAP(announced, ARRAY, 1 << ANNOUNCED_BITS, __u32, struct announced);
 
 struct owner_event {
     __u64 kind, id, pid, is_kernel, is_descendant, cgroup;
@@ -27,16 +35,22 @@ struct cgroup_event {
 
 // Room in the ring for the announcement of `id`, unless that has been made.
 static __always_inline void *announcement(struct cpu *cpu, __u64 id, const __u64 bytes) {
-    struct control *now = only_entry(&control);
-    __u32 index = id % ANNOUNCED;
-    __u64 *last = bpf_map_lookup_elem(&announced, &index);
-    if (!now || !last || *last == id + now->epoch)
+    __u32 index = id >> (64 - ANNOUNCED_BITS);
+    struct announced *bucket = bpf_map_lookup_elem(&announced, &index);
+    if (!bucket)
+        return 0;
+    __u64 tag = id << EPOCH_BITS | (control.epoch & EPOCH_MASK), *ways = bucket->ways;
+    if (ways[0] == tag || ways[1] == tag || ways[2] == tag || ways[3] == tag)
         return 0;
     void *event = bpf_ringbuf_reserve(&events, bytes, 0);
-    if (event)
-        *last = id + now->epoch;
-    else
+    if (!event) {
         cpu->lost_updates++;
+        return 0;
+    }
+    // The oldest goes.
+    for (int way = WAYS - 1; way > 0; way--)
+        ways[way] = ways[way - 1];
+    ways[0] = tag;
     return event;
 }
 
@@ -80,7 +94,7 @@ static __always_inline struct cgroup *better(struct cgroup *best, struct cgroup 
 static __always_inline struct cgroup *cgroup_of_process(struct task_struct *task) {
     struct css_set *set = task->cgroups;
     struct cgroup *best = set->dfl_cgrp;
-    if (!settings.has_cgroup_v1)
+    if (!settings.has_cgroup_v1 || settings.hierarchy == 0)
         return best;
     best = better(best, CONTROLLER(set, io_cgrp_id), MAX_CGROUP_DEPTH);
     best = better(best, CONTROLLER(set, pids_cgrp_id), 0);
@@ -132,11 +146,15 @@ static __always_inline void announce_cgroup(struct cpu *cpu, struct cgroup *cgro
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
         if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup)
             event->is_descendant = BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.hierarchy;
-        // Read back from the ring, so that the verifier need not follow every length.
-        __u64 at = *(volatile __u64 *)&event->length;
         const char *name = BPF_CORE_READ(cgroup, kn, name);
-        if (at <= PATH_BYTES && BPF_CORE_READ(cgroup, level) > 0)
+        bool is_root = BPF_CORE_READ(cgroup, level) == 0;
+        // Read back from the ring, so that the verifier need not follow every length. It is checked straight away, since
+        // Linux 6.1 does not carry a bound over to a copy that was put on the stack.
+        __u64 at = *(volatile __u64 *)&event->length;
+        if (at <= PATH_BYTES && !is_root) {
+            barrier_var(at);
             event->length = at + bpf_probe_read_kernel_str(&event->names[at], CGROUP_NAME_BYTES, name);
+        }
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }
     bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);

@@ -20,11 +20,40 @@ struct disk_event {
     char name[32];
 };
 
-// The verifier allows no arithmetic on a pointer, so this gives its address as a number.
-static __always_inline struct bucket *bucket_of(struct bio *bio, __u64 *address) {
-    bpf_probe_read_kernel(address, sizeof(*address), (const void *)&bio);
-    __u32 index = mix(0, *address) >> (64 - BUCKET_BITS);
+// The verifier allows no arithmetic on a pointer, but does on what is read back from a map.
+static __always_inline __u64 address_of(struct bio *bio, volatile __u64 *scratch) {
+    *scratch = (__u64)bio;
+    return *scratch;
+}
+
+static __always_inline struct bucket *bucket_of(__u64 address) {
+    __u32 index = mix(0, address) >> (64 - BUCKET_BITS);
     return bpf_map_lookup_elem(&submissions, &index);
+}
+
+static __always_inline __u64 submitter(struct cpu *cpu, struct bio *bio) {
+    // Inside an interrupt, the running thread has nothing to do with it.
+    if (cpu->hard.is_running || cpu->soft.is_running)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct submitter now = {task->pid, (__u64)task->cgroups, *(__u64 *)task->comm, control.epoch}, *last = &cpu->submitter;
+    bool is_same = now.thread == last->thread && now.cgroups == last->cgroups && now.name == last->name;
+    if (!is_same || now.epoch != last->epoch || task->flags & PF_KTHREAD) {
+        now.owner = current_owner(cpu, bio);
+        *last = now;
+    }
+    return last->owner;
+}
+
+static __always_inline void announce_disk(struct cpu *cpu, struct gendisk *disk, __u64 id) {
+    __u64 tag = id + control.epoch;
+    struct disk_event *event = cpu->announced_disk == tag ? 0 : announcement(cpu, id, sizeof(*event));
+    cpu->announced_disk = tag;
+    if (event) {
+        *event = (struct disk_event){.kind = EVENT_DISK, .id = id};
+        bpf_core_read_str(event->name, sizeof(event->name), &disk->disk_name);
+        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    }
 }
 
 static __always_inline void add_to_account(struct cpu *cpu, struct account_key *key, const struct account *more) {
@@ -81,50 +110,39 @@ static __always_inline void complete_in(struct cpu *cpu, struct interrupt *inter
 }
 
 // This runs in the submitter, once for each request.
-SEC("tp_btf/block_getrq")
-int block_getrq(void **arguments) {
+HOOK(block_getrq) {
     struct bio *bio = arguments[0];
-    struct cpu *cpu = only_entry(&cpus);
-    __u64 address = 0;
-    struct bucket *bucket = bucket_of(bio, &address);
-    if (!cpu || !bucket)
-        return 0;
-    // Inside an interrupt, the running thread has nothing to do with it.
-    struct submission submission = {address, cpu->hard.is_running || cpu->soft.is_running ? 0 : current_owner(cpu, bio)};
+    __u64 address = address_of(bio, &cpu->submitted_bio);
+    struct bucket *bucket = bucket_of(address);
+    if (!bucket)
+        return;
+    struct submission submission = {address, submitter(cpu, bio)};
     if (!bucket->ways[0].bio || bucket->ways[0].bio == address)
         bucket->ways[0] = submission;
     else
         bucket->ways[1] = submission;
-    return 0;
 }
 
-SEC("tp_btf/block_rq_complete")
-int block_rq_complete(void **arguments) {
+HOOK(block_rq_complete) {
     struct request *request = arguments[0];
     __u32 bytes = (__u64)arguments[2], operation = request->cmd_flags & REQ_OP_MASK;
     struct gendisk *disk = request->q->disk;
-    struct cpu *cpu = only_entry(&cpus);
-    __u64 address = 0;
-    struct bucket *bucket = bucket_of(request->bio, &address);
+    __u64 address = address_of(request->bio, &cpu->completed_bio);
+    struct bucket *bucket = bucket_of(address);
     // A flush's time goes to the request that waited for it, which completes next.
-    if (!cpu || !bucket || !disk || !address || operation == REQ_OP_FLUSH)
-        return 0;
+    if (!bucket || !disk || !address || operation == REQ_OP_FLUSH)
+        return;
 
     struct submission *submission = &bucket->ways[bucket->ways[0].bio != address];
     bool is_known = submission->bio == address, is_last = bytes >= request->__data_len;
     // A write that needs a flush completes twice, the second time with no bytes.
     if (!is_known && !bytes)
-        return 0;
+        return;
     struct account_key key = {is_known ? submission->owner : 0, mix(0, disk->diskseq), bpf_get_smp_processor_id() % SHARDS};
     if (is_known && is_last)
         submission->bio = 0;
 
-    struct disk_event *event = announcement(cpu, key.disk, sizeof(*event));
-    if (event) {
-        *event = (struct disk_event){.kind = EVENT_DISK, .id = key.disk};
-        bpf_core_read_str(event->name, sizeof(event->name), &disk->disk_name);
-        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
-    }
+    announce_disk(cpu, disk, key.disk);
     struct account done = {
         .requests = is_last && operation <= REQ_OP_WRITE,
         .read_bytes = operation == REQ_OP_READ ? bytes : 0,
@@ -136,5 +154,4 @@ int block_rq_complete(void **arguments) {
         complete_in(cpu, &cpu->soft, &key, &done);
     else
         add_to_account(cpu, &key, &done);
-    return 0;
 }

@@ -65,9 +65,8 @@ SEC("perf_event")
 int take_sample(void *context) {
     __u64 now_ns = bpf_ktime_get_ns();
     struct cpu *cpu = only_entry(&cpus);
-    struct control *now = only_entry(&control);
     struct sample *sample = only_entry(&scratch);
-    if (!cpu || !now || !sample || was_due_in_handler(cpu, now_ns, now->period_ns))
+    if (!cpu || !sample || was_due_in_handler(cpu, now_ns, control.period_ns))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     bool in_softirq = cpu->soft.is_running;
@@ -92,6 +91,6 @@ int take_sample(void *context) {
     __u64 length = __builtin_offsetof(struct sample, frames) + bytes;
     if (length > sizeof(*sample) || bpf_ringbuf_output(&events, sample, length, BPF_RB_NO_WAKEUP))
         cpu->lost_samples++;
-    cpu->hooks_ns += bpf_ktime_get_ns() - now_ns;
+    cpu->samples_ns += bpf_ktime_get_ns() - now_ns;
     return 0;
 }
