@@ -10,6 +10,7 @@ mod cli;
 mod commands;
 mod daemon;
 mod host;
+mod job;
 mod load;
 mod measure;
 mod model;

@@ -12,12 +12,12 @@ mod sweep;
 pub mod tests;
 mod toll;
 mod verdicts;
+mod versus;
 mod warnings;
 pub mod watch;
 
 pub use self::compare::compare;
 pub use self::probes::disk_model::{Cell, DiskModel};
 pub use self::probes::finding::finding;
-pub use self::report::analyse;
-pub use self::toll::precision::is_precise;
-pub use self::verdicts::outcome::outcome;
+pub use self::report::{analyse, rivals};
+pub use self::verdicts::outcome::{has_enough, outcome};

@@ -6,8 +6,10 @@ use super::rounds::{Rounds, executions};
 use super::sweep::{self, latency};
 use super::toll::{basis, ledger, work};
 use super::verdicts::{fs, selftest};
-use super::{layers, warnings, watch};
-use crate::model::{Basis, CpuSplit, CpuTimes, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report};
+use super::{layers, versus, warnings, watch};
+use crate::model::{
+    Basis, CpuSplit, CpuTimes, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report, Rivals,
+};
 
 pub fn analyse(record: &Record) -> Report {
     analyse_on(record, None)
@@ -28,7 +30,7 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
     let watch = points.first_mut().and_then(|point| watch::study(record, point));
     let instrument = instrument(record, accounting);
     let warnings = warnings::find(record, &instrument, &rounds, &points);
-    Report {
+    let mut report = Report {
         format: FORMAT,
         version: FORMAT_VERSION,
         kind: record.kind,
@@ -41,11 +43,21 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
         fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
         method: watch.as_ref().map(|watch| watch.method),
         watch,
+        job: record.job.clone(),
+        versus: None,
         warnings,
         points,
         instrument,
         machine: record.machine.clone(),
-    }
+    };
+    report.versus = (record.kind == Kind::Versus).then(|| versus::study(&report, &rounds, accounting));
+    report
+}
+
+/// The points of a sweep that are to run again.
+pub fn rivals(record: &Record) -> Option<Rivals> {
+    let rounds = Vec::from_iter((0..record.points.len()).map(|point| Rounds::of(record, point, &[])));
+    sweep::advice::rivals(&analyse(record).points, &rounds)
 }
 
 fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basis>) -> PointReport {
@@ -64,6 +76,8 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
         stacks: Default::default(),
         runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
         victim: work::victim(rounds),
+        jobs: io::jobs::of(rounds),
+        settings: point.settings.clone(),
         name: point.name.clone(),
         skipped: point.skipped.clone(),
         load: point.load.clone(),

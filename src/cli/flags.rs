@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueHint, value_parser};
+use clap::{Args, ValueHint};
 
-use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS, show_size};
-use crate::model::{
-    Cpu, EngineKind, Format, HogKind, Named, Output, Plan, Rw, SaveTo, StackFiles, UsageError, Work, Workload,
-};
+use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS};
+use crate::model::{Cpu, Detail, Format, HogKind, Named, Output, Plan, SaveTo, StackFiles, UsageError, Work};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;
@@ -62,94 +60,9 @@ pub fn parse_rate(text: &str) -> Result<u64, String> {
     parse_count(text, 1_000_000_000).map(u64::from)
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Workload")]
-pub struct WorkloadFlags {
-    /// The size of each request
-    #[arg(long, value_name = "SIZE", default_value = "1M", value_parser = parse_block_size)]
-    bs: u64,
-    /// Requests in flight for each job
-    #[arg(long, value_name = "N", default_value = "1", value_parser = parse_depth)]
-    iodepth: u32,
-    /// How requests reach the kernel
-    ///
-    /// auto is psync at depth 1 and io_uring above. Where io_uring is refused it falls back to libaio or psync, and
-    /// says so. An engine that you name is never replaced.
-    #[arg(long, value_name = "ENGINE", default_value = "auto", value_parser = named::<EngineKind>())]
-    ioengine: EngineKind,
-    /// Worker threads
-    #[arg(long, value_name = "N", default_value = "1", value_parser = parse_jobs)]
-    numjobs: u32,
-    /// Run the workers on these CPUs, which must be among --cpus
-    ///
-    /// By default they may use any measured CPU. Where more than 8 are measured, they are pinned to the last ones.
-    #[arg(long, value_name = "LIST", value_parser = parse_cpu_list)]
-    io_cpus: Option<CpuList>,
-    #[command(flatten)]
-    access: AccessFlags,
-}
-
-impl WorkloadFlags {
-    pub fn workload(self, hog: HogKind) -> Result<Workload> {
-        let Self { bs, iodepth, ioengine, numjobs, io_cpus, access } = self;
-        let io_cpus = io_cpus.map(|list| list.0);
-        checked(Workload { bs, iodepth, ioengine, numjobs, io_cpus, ..access.workload(hog)? })
-    }
-}
-
-pub fn checked(workload: Workload) -> Result<Workload> {
-    if let Some(size) = workload.size.filter(|&size| size < workload.bs) {
-        let (size, bs) = (show_size(size), show_size(workload.bs));
-        bail!(UsageError(format!("a --size of {size} is less than one block of {bs}; raise --size or lower --bs")));
-    }
-    if workload.fdatasync.is_some() && !workload.rw.writes() {
-        bail!(UsageError("--fdatasync needs writes; add --rw write, randwrite or randrw".to_owned()));
-    }
-    Ok(workload)
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Workload")]
-pub struct AccessFlags {
-    /// The access pattern
-    ///
-    /// Writes go only to a scratch file, so they need a directory as the target, or none.
-    #[arg(long, value_name = "PATTERN", default_value = "read", value_parser = named::<Rw>())]
-    rw: Rw,
-    /// The percentage of reads in randrw [default: 50]
-    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(0..=100))]
-    rwmixread: Option<u8>,
-    /// Requests a second, in total over all jobs (unlike fio's) [default: no limit]
-    ///
-    /// Latency then includes the time for which a request was overdue.
-    #[arg(long, value_name = "N", value_parser = parse_rate)]
-    rate_iops: Option<u64>,
-    /// Use this much of the target, from its start [default: all; a scratch file has 256M]
-    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
-    size: Option<u64>,
-    /// Go through the page cache, instead of using direct I/O
-    #[arg(long)]
-    buffered: bool,
-    /// Each job calls fdatasync after every N writes
-    #[arg(long, value_name = "N", value_parser = parse_rate)]
-    fdatasync: Option<u64>,
-    /// Let a kernel thread poll for submissions (io_uring)
-    #[arg(long)]
-    sqpoll: bool,
-    /// Poll the device for completions (io_uring, direct I/O, a device with poll queues)
-    #[arg(long)]
-    iopoll: bool,
-}
-
-impl AccessFlags {
-    pub fn workload(&self, hog: HogKind) -> Result<Workload> {
-        let &Self { rw, rwmixread, rate_iops, size, buffered, fdatasync, sqpoll, iopoll } = self;
-        if rwmixread.is_some() && rw != Rw::RandMix {
-            bail!(UsageError("--rwmixread needs --rw randrw".to_owned()));
-        }
-        let rwmixread = rwmixread.unwrap_or(Workload::default().rwmixread);
-        Ok(Workload { rw, rwmixread, rate_iops, size, buffered, fdatasync, sqpoll, iopoll, hog, ..Workload::default() })
-    }
+pub fn parse_byte_rate(text: &str) -> Result<u64, String> {
+    let size = text.trim().strip_suffix("/s").unwrap_or(text);
+    units::parse_size(size).map_err(|_| "expected bytes a second, such as 500M/s or 2GB/s".to_owned())
 }
 
 #[derive(Args)]
@@ -168,7 +81,7 @@ impl CpuFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Measurement")]
 pub struct MeasureFlags {
-    /// The length of the whole measurement [default: 15s; for a sweep, 7s a point; twice that with --trace]
+    /// The length of the whole measurement [default: 15s; for a sweep or a job file, 7s a point; twice that with --trace]
     #[arg(long, value_name = "TIME", value_parser = parse_runtime)]
     runtime: Option<u64>,
     /// Go on until the toll is known to within this percentage of one CPU
@@ -179,6 +92,11 @@ pub struct MeasureFlags {
     precision: Option<f64>,
     #[command(flatten)]
     pub hogs: HogFlags,
+}
+
+/// Enough for each point to have about ten rounds.
+pub fn runtime_for(points: usize) -> u64 {
+    (7 * points as u64).max(15) * SECOND_NS
 }
 
 impl MeasureFlags {
@@ -266,6 +184,9 @@ impl HogFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
+    /// Print every figure and warning, and not only the answer
+    #[arg(long, short)]
+    verbose: bool,
     /// Print JSON instead of text, with the raw record inside
     #[arg(long)]
     json: bool,
@@ -299,6 +220,7 @@ impl OutputFlags {
         Output {
             format: if self.json { Format::Json } else { Format::Text },
             save: self.force.save_to(self.save),
+            detail: Detail { verbose: self.verbose, per_cpu: false },
             ..Output::default()
         }
     }

@@ -2,22 +2,27 @@
 
 mod checks;
 mod daemon;
+mod fio_line;
 mod flags;
 mod fs;
 mod grid;
+mod job;
 mod manual;
 mod run;
 mod saved;
 mod streams;
 mod top;
+mod versus;
 mod watch;
+mod workload;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use self::fio_line::FioLine;
 use crate::commands::{self, Stopped, helpers};
 use crate::daemon::{probe, textfile};
 use crate::model::{CannotRun, Cpu, Outcome, UsageError, units};
@@ -43,10 +48,10 @@ struct Cli {
 enum Command {
     /// Measure the toll of one workload (the default command)
     Measure(streams::Measure),
-    /// Compare block sizes, depths, engines or targets in one interleaved run
+    /// Compare block sizes, depths, engines, targets or settings in one interleaved run
     ///
     /// Marks the knee and the cheapest point, finds where one target overtakes another, and fits the model CPU = a x
-    /// requests + b x bytes. A point that cannot run is skipped, with its reason.
+    /// requests + b x bytes. Among ways to do the same work it ends in advice, tested in fresh rounds. A point that cannot run is skipped, with its reason.
     Sweep(streams::Sweep),
     /// Split the time of a read into command overhead and transfer speed
     ///
@@ -59,6 +64,17 @@ enum Command {
     /// --json it goes to standard output, and the command's output to standard error. iotoll's own failures exit 125,
     /// a command that cannot be run 126, and one that is not found 127.
     Run(run::Run),
+    /// Say which of several commands costs the least CPU, and by how much
+    ///
+    /// After a warm-up the commands run in random turns, until each ratio is known to within 5% or the runtime is up.
+    /// Each is a line for /bin/sh, whose output is discarded. One that fails ends the measurement.
+    Versus(versus::Versus),
+    /// Measure the toll of a fio job file
+    ///
+    /// Each group of concurrent jobs is one point. Each option is honoured, approximated with a warning, listed as
+    /// ignored, or refused with its line. Writes go only to scratch files. fio's flags also work without this command,
+    /// as in: iotoll --name=x --rw=randread --direct=1.
+    Job(job::Job),
     /// Measure file-system workloads, with the toll of each phase
     #[command(subcommand)]
     Fs(fs::Fs),
@@ -107,6 +123,8 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Sweep(flags) => flags.run(),
         Command::Latency(flags) => flags.run(),
         Command::Run(flags) => flags.run(),
+        Command::Versus(flags) => flags.run(),
+        Command::Job(flags) => flags.run(),
         Command::Fs(flags) => flags.run(),
         Command::Watch(flags) => flags.run(),
         Command::Top(flags) => flags.run(),
@@ -141,7 +159,7 @@ fn run_helper() -> Option<Result<()>> {
 }
 
 /// Commands that the first release did not have. It took their names for targets.
-const LATER_COMMANDS: [&str; 1] = ["watch"];
+const LATER_COMMANDS: [&str; 3] = ["watch", "job", "versus"];
 
 /// A line that measured a file or directory of such a name still does.
 fn as_target() -> Option<Cli> {
@@ -161,6 +179,9 @@ pub fn main() -> ExitCode {
     let (failed, misused) = if wraps { (125, 125) } else { (1, 2) };
     let result = match run_helper() {
         Some(ended) => ended.map(|()| Outcome::Done),
+        None if let Some(line) = FioLine::find(&Vec::from_iter(std::env::args_os().skip(1)), Cli::command) => {
+            line.run()
+        }
         None => match as_target().map_or_else(Cli::try_parse, Ok) {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
             Err(error) => {

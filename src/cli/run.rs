@@ -7,7 +7,7 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::flags::{HogFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Format, Outcome, Output, Plan, Program, Work, Wrapped};
+use crate::model::{Format, Outcome, Plan, Program, Streams, Work, Wrapped};
 
 #[derive(Args)]
 pub struct Run {
@@ -43,9 +43,10 @@ impl Run {
     pub fn run(self) -> Result<Outcome> {
         let Self { words, interleave, repeat: repeats, prepare, sync, hogs, output, per_cpu } = self;
         interleave.then(|| super::flags::require_hogs(hogs.hog, "--interleave")).transpose()?;
-        let output = Output { per_cpu, ..output.with(&hogs.stacks) };
-        let stdout_to_stderr = output.format == Format::Json;
-        let work = Work::Command(Wrapped { words, prepare, interleave, sync, stdout_to_stderr });
+        let output = output.with(&hogs.stacks).per_cpu(per_cpu);
+        let streams = if output.format == Format::Json { Streams::StdoutToStderr } else { Streams::Inherited };
+        let name = Vec::from_iter(words.iter().map(|word| word.to_string_lossy())).join(" ");
+        let work = Work::Command(Wrapped { name, words, prepare, interleave, sync, streams });
         let program = if interleave { Program::Paused { repeats } } else { Program::Once { repeats } };
         commands::measure::run(Plan { program, ..hogs.plan(work, 0)? }, output)
     }

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 
 use super::flags::{Force, StackFlags};
 use crate::commands;
-use crate::model::{Format, Outcome, Output, UsageError, units};
+use crate::model::{Detail, Format, Outcome, Output, UsageError, units};
 
 #[derive(Args)]
 #[group(id = "form", multiple = false)]
@@ -44,6 +44,9 @@ pub struct Report {
     /// Print one row of CSV for each point
     #[arg(long, conflicts_with = "form")]
     csv: bool,
+    /// Print every figure and warning, and not only the answer
+    #[arg(long, short)]
+    verbose: bool,
     /// Also show the toll on each CPU
     #[arg(long)]
     per_cpu: bool,
@@ -54,7 +57,8 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<Outcome> {
         let output = self.form.output(if self.csv { Format::Csv } else { Format::Text }, self.force);
-        commands::report::run(&self.file, &self.stacks.added_to(Output { per_cpu: self.per_cpu, ..output }, self.force))
+        let detail = Detail { verbose: self.verbose, per_cpu: self.per_cpu };
+        commands::report::run(&self.file, &self.stacks.added_to(Output { detail, ..output }, self.force))
     }
 }
 

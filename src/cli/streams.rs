@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::flags::{self, AccessFlags, MeasureFlags, OutputFlags, WorkloadFlags};
+use super::flags::{self, MeasureFlags, OutputFlags};
 use super::grid;
+use super::workload::{self, AccessFlags, WorkloadFlags};
 use crate::commands;
 use crate::model::units::SECOND_NS;
-use crate::model::{EngineKind, Format, HogKind, Kind, Outcome, Output, Plan, Stream, Work, Workload};
+use crate::model::{EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, Work, Workload};
 
 #[derive(Args)]
 pub struct Measure {
@@ -41,8 +42,8 @@ impl Measure {
         let Self { target, workload, measure, victim, output, per_cpu } = self;
         let hog = if victim.is_some() { HogKind::Victim } else { measure.hogs.hog };
         let work = Work::stream(Stream { target, workload: workload.workload(hog)? });
-        let output = Output { per_cpu, ..output.with(&measure.hogs.stacks) };
-        let plan = Plan { hog, victim, ..measure.plan(work, 15 * SECOND_NS)? };
+        let output = output.with(&measure.hogs.stacks).per_cpu(per_cpu);
+        let plan = Plan { hog, victim, ..measure.plan(work, flags::runtime_for(1))? };
         commands::measure::run(plan, output)
     }
 }
@@ -63,7 +64,7 @@ pub struct Sweep {
     #[arg(long, conflicts_with = "json", help_heading = "Output")]
     csv: bool,
     /// Also project each point's cost to this rate, such as 2GB/s
-    #[arg(long, value_name = "RATE", value_parser = grid::parse_byte_rate, help_heading = "Output")]
+    #[arg(long, value_name = "RATE", value_parser = flags::parse_byte_rate, help_heading = "Output")]
     project: Option<u64>,
 }
 
@@ -72,11 +73,21 @@ impl Sweep {
         let Self { subjects, lists, access, measure, output, csv, project } = self;
         let streams = grid::sweep(&subjects, &lists, access.workload(measure.hogs.hog)?)?;
         project.map(|_| flags::require_hogs(measure.hogs.hog, "--project")).transpose()?;
-        let default_ns = (7 * streams.len() as u64).max(15) * SECOND_NS;
+        // Two of a sweep's alternatives run again at its end.
+        let retests =
+            streams.len() > 1 && streams.iter().all(|other| other.workload.is_same_work(&streams[0].workload));
+        let default_ns =
+            flags::runtime_for(streams.len() + 2 * usize::from(retests && measure.hogs.hog != HogKind::None));
+        if !lists.setups.is_empty() && lists.cleanup.is_none() {
+            commands::note("Without --cleanup, each set-up must undo the others, and the last to run stays in force.");
+        }
         let mut output = output.with(&measure.hogs.stacks);
         let plan = measure.plan(Work::Streams { kind: Kind::Sweep, streams }, default_ns)?;
         output.format = if csv { Format::Csv } else { output.format };
-        commands::measure::run(Plan { project_bytes_per_s: project, ..plan }, output)
+        commands::measure::run(
+            Plan { project_bytes_per_s: project, setups: lists.setups, cleanup: lists.cleanup, ..plan },
+            output,
+        )
     }
 }
 
@@ -90,7 +101,7 @@ pub struct Latency {
     bs: Vec<u64>,
     /// How requests reach the kernel
     #[arg(long, value_name = "ENGINE", default_value = "auto", help_heading = "Workload")]
-    #[arg(value_parser = flags::named::<EngineKind>())]
+    #[arg(value_parser = workload::engine())]
     ioengine: EngineKind,
     /// Go through the page cache, instead of using direct I/O
     #[arg(long, help_heading = "Workload")]

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint, value_parser};
 
-use super::flags::{Force, WorkloadFlags};
+use super::flags::Force;
+use super::workload::WorkloadFlags;
 use crate::commands;
 use crate::model::units::{self, MILLISECOND_NS};
 use crate::model::{Format, HogKind, Outcome, Stream, UsageError};

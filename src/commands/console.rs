@@ -11,6 +11,8 @@ use crate::load::Stop;
 use crate::render;
 use crate::sys::signal;
 
+const PROGRESS_STEPS: u64 = 1000;
+
 /// A stop that Ctrl-C, SIGTERM or a hang-up requests.
 pub fn stop_on_signals() -> Result<Stop> {
     let (stop, under_nohup) = (Stop::default(), signal::is_ignored(libc::SIGHUP));
@@ -72,20 +74,22 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(wanted: bool) -> Self {
-        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
-        let bar = if wanted { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
-        Self(bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
+        let style = ProgressStyle::with_template("[{bar:24}] {percent:>3}%  {msg}").expect("the template is valid");
+        let bar = if wanted { ProgressBar::new(PROGRESS_STEPS) } else { ProgressBar::hidden() };
+        Self(bar.with_style(style.progress_chars("=> ")).with_finish(indicatif::ProgressFinish::AndClear))
     }
 
     pub fn note(&self, text: &str) {
-        self.0.suspend(|| note(text));
+        // Suspending draws the bar again, even before it has anything to say.
+        if self.0.message().is_empty() { note(text) } else { self.0.suspend(|| note(text)) }
     }
 
     pub fn is_shown(&self) -> bool {
         !self.0.is_hidden()
     }
 
-    pub fn show(&self, text: String) {
+    pub fn show(&self, render::progress::State { done_share, text }: render::progress::State) {
+        self.0.update(|bar| bar.set_pos((done_share.clamp(0.0, 1.0) * PROGRESS_STEPS as f64) as u64));
         let in_colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
         self.0.set_message(if in_colour { text } else { anstream::adapter::strip_str(&text).to_string() });
     }

@@ -1,4 +1,4 @@
-//! Carries out a plan: `measure`, `sweep`, `latency`, `run`, `fs` and `selftest`.
+//! Carries out a plan: `measure`, `sweep`, `latency`, `run`, `versus`, `job`, `fs` and `selftest`.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ use crate::model::{Kind, Outcome, Output, Plan};
 
 pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
     // A wrapped command gets the signals that would stop iotoll.
-    let is_command = plan.work.kind() == Kind::Run;
+    let is_command = matches!(plan.work.kind(), Kind::Run | Kind::Versus);
     let stop = if is_command { Stop::default() } else { console::stop_on_signals()? };
     let mut resources = Resources::default();
     resources.relay = is_command.then(|| Relay::install(stop.clone())).transpose()?;

@@ -6,6 +6,7 @@ mod delivery;
 pub mod doctor;
 pub mod history;
 mod hogs;
+pub mod job;
 mod limits;
 pub mod measure;
 mod output_file;

@@ -15,7 +15,7 @@ use crate::{analysis, store};
 
 pub fn write(out: &mut dyn Write, report: &Report, record: &Record, output: &Output) -> io::Result<()> {
     match output.format {
-        Format::Text => out.write_all(render::text(report, output.per_cpu).as_bytes()),
+        Format::Text => out.write_all(render::text(report, record, output.detail).as_bytes()),
         Format::Json => render::json::write_result(out, report, record),
         Format::Csv => render::csv::write(out, report),
         Format::Markdown => out.write_all(pages::of_result(report, record).markdown().as_bytes()),

@@ -5,41 +5,73 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, Sender};
 
-use super::console::{self, Progress};
-use crate::measure::{self, RealMachine, Sample, Schedule};
+use super::console::Progress;
+use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
 use crate::model::units::show_bytes;
-use crate::model::{Kind, Program, Record, Role};
+use crate::model::{Kind, Program, Record, Rivals, Role};
 use crate::{analysis, render};
 
 pub struct Runner {
-    /// It closes when the run has ended.
+    /// It closes when the run has ended. An empty batch asks for the rivals of a retest.
     pub samples: Receiver<Vec<Sample>>,
     has_enough: Arc<AtomicBool>,
+    rivals: Sender<Option<Rivals>>,
     sampler: JoinHandle<Result<()>>,
+}
+
+/// The sampler's end of a runner.
+struct Outbox {
+    batch: Vec<Sample>,
+    is_due: fn(&Sample) -> bool,
+    samples: Sender<Vec<Sample>>,
+    has_enough: Arc<AtomicBool>,
+    rivals: Receiver<Option<Rivals>>,
+}
+
+impl Outbox {
+    fn flush(&mut self) {
+        if !self.batch.is_empty() {
+            let _ = self.samples.send(std::mem::take(&mut self.batch));
+        }
+    }
+}
+
+impl Listener for Outbox {
+    fn take(&mut self, sample: Sample) {
+        self.batch.push(sample);
+        if self.batch.last().is_some_and(self.is_due) {
+            self.flush();
+        }
+    }
+
+    fn has_enough(&self) -> bool {
+        self.has_enough.load(Relaxed)
+    }
+
+    fn choose_rivals(&mut self) -> Option<Rivals> {
+        self.flush();
+        self.samples.send(Vec::new()).ok()?;
+        self.rivals.recv().ok()?
+    }
 }
 
 impl Runner {
     /// Waking the receiver is a fair part of iotoll's own cost, so samples are held back until one `is_due`.
     pub fn start(mut machine: RealMachine, schedule: Schedule, is_due: fn(&Sample) -> bool) -> Result<Self> {
-        let ((deliver, samples), has_enough) = (crossbeam_channel::unbounded(), Arc::<AtomicBool>::default());
-        let enough = Arc::clone(&has_enough);
+        let ((deliver, samples), (rivals, chosen)) = (crossbeam_channel::unbounded(), crossbeam_channel::bounded(1));
+        let has_enough = Arc::<AtomicBool>::default();
+        let mut outbox =
+            Outbox { batch: Vec::new(), is_due, samples: deliver, has_enough: Arc::clone(&has_enough), rivals: chosen };
         let sample = move || {
-            let mut batch = Vec::new();
-            let keep = |sample: Sample| {
-                batch.push(sample);
-                if batch.last().is_some_and(is_due) {
-                    let _ = deliver.send(std::mem::take(&mut batch));
-                }
-            };
-            let ended = measure::run(&mut machine, &schedule, keep, || enough.load(Relaxed));
-            let _ = deliver.send(batch);
+            let ended = measure::run(&mut machine, &schedule, &mut outbox);
+            outbox.flush();
             ended
         };
         let spawned = std::thread::Builder::new().name("iotoll-sampler".into()).spawn(sample);
         let sampler = spawned.context("cannot start the sampler").map_err(super::limits::explain)?;
-        Ok(Self { samples, has_enough, sampler })
+        Ok(Self { samples, has_enough, rivals, sampler })
     }
 
     pub fn finish(self) -> Result<()> {
@@ -51,6 +83,9 @@ impl Runner {
 pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record, patience: bool) -> Result<()> {
     // The terminal is a wrapped command's own.
     let progress = Progress::new(record.kind != Kind::Run);
+    if record.kind == Kind::Versus && progress.is_shown() {
+        progress.note("Warming up: each command runs once, and its writeback is waited for.");
+    }
     if patience {
         let progress = progress.clone();
         machine.wait_out_stalls(record.timing.runtime_ns, move |message| progress.note(&message));
@@ -64,30 +99,34 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record
     // Unlike a plain `recv`, a selection does not spin before it sleeps.
     let mut waiting = crossbeam_channel::Select::new();
     waiting.recv(&runner.samples);
-    for sample in std::iter::from_fn(|| waiting.select().recv(&runner.samples).ok()).flatten() {
+    while let Ok(batch) = waiting.select().recv(&runner.samples) {
+        if batch.is_empty() {
+            runner.has_enough.store(false, Relaxed);
+            let _ = runner.rivals.send(analysis::rivals(record).inspect(|&rivals| record.begin_retest(rivals)));
+        }
         // The sampler had begun another round by the time that it was told.
-        if runner.has_enough.load(Relaxed) {
-            continue;
-        }
-        record.push(sample.window, &sample.latency);
-        note_writeback(record);
-        if sample.ends_round && (progress.is_shown() || record.precision.is_some()) {
-            report = analysis::analyse(record);
-            let is_precise = record.precision.is_some_and(|wanted| analysis::is_precise(&report.points, wanted));
-            runner.has_enough.store(is_precise, Relaxed);
-        }
-        if progress.is_shown() {
-            progress.show(render::progress::text(record, &report, sample.spent_ns));
+        for sample in batch.into_iter().filter(|_| !runner.has_enough.load(Relaxed)) {
+            record.push(sample.window, &sample.latency);
+            note_writeback(record, &progress);
+            let may_end = record.precision.is_some() || record.kind == Kind::Versus;
+            if sample.ends_round && record.retest.is_none() && (progress.is_shown() || may_end) {
+                report = analysis::analyse(record);
+                runner.has_enough.store(analysis::has_enough(&report, record), Relaxed);
+            }
+            if progress.is_shown() {
+                progress.show(render::progress::of_run(record, &report, sample.spent_ns));
+            }
         }
     }
     runner.finish()
 }
 
 /// Says why nothing seems to happen, once it is clear that writeback is being waited for.
-fn note_writeback(record: &Record) {
+fn note_writeback(record: &Record, progress: &Progress) {
     let following = record.windows.iter().rev().take_while(|window| window.role == Role::Aftermath);
     if let (3, Some(bytes)) = (following.count(), record.windows.last().and_then(|window| window.dirty_bytes)) {
         let dirty = show_bytes(bytes as f64);
-        console::note(&format!("Following the writeback of {dirty}, for half a minute or more. Ctrl-C reports now."));
+        let way_out = if record.kind == Kind::Versus { "--sync is quicker" } else { "Ctrl-C reports now" };
+        progress.note(&format!("Following the writeback of {dirty}, for half a minute or more. {way_out}."));
     }
 }

@@ -10,14 +10,14 @@ use super::runner::collect;
 use super::watchdog::Watchdog;
 use crate::analysis;
 use crate::host::Host;
-use crate::load::command::Victim;
+use crate::load::command::{Setups, Victim};
 use crate::load::hog::Hogs;
 use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject, WindowTracer};
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
     Cpu, Ending, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, SMALL_MACHINE_CPUS,
-    Tracing, Untraceable, UsageError,
+    Tracing, Untraceable, UsageError, Work,
 };
 use crate::sys::sched;
 use crate::trace::{self, Scope, Tracer};
@@ -37,6 +37,7 @@ pub struct Session {
     delivery: Delivery,
     tracer: Option<Result<Tracer, Untraceable>>,
     victim: Option<Victim>,
+    setups: Option<Setups>,
     hogs: Option<(Hogs, HogFacts)>,
 }
 
@@ -52,7 +53,8 @@ fn require_within(flag: &str, asked: &[Cpu], allowed: &[Cpu], limit: &str) -> Re
 }
 
 /// Of this command, on this machine, from now.
-pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, points: Vec<Point>) -> Record {
+pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, mut points: Vec<Point>) -> Record {
+    points.iter_mut().for_each(|point| point.settings = host.tuning(point.load.target()));
     let started = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
     let command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     Record { command_line, ..Record::new(kind, started, host.facts(), cpus, points) }
@@ -72,12 +74,13 @@ impl Session {
         require_within("--cpus", &cpus, &allowed, "this process may use")?;
         let watchdog =
             Watchdog::new(stop.clone(), plan.runtime_ns, if plan.work.kind() == Kind::Run { 125 } else { 1 });
-        let inputs = Vec::from_iter(plan.work.targets().into_iter().flatten());
+        let inputs = Vec::from_iter(plan.work.targets().into_iter().flatten().chain(plan.work.job_file()));
         let delivery = Delivery::check(output, &inputs, &watchdog)?;
         let tracer = plan.trace.then(|| Tracer::load(host.clone(), Scope::Load, Some(cpus.clone())));
         tracer.iter().flat_map(|loaded| loaded.as_ref().err()).try_for_each(|why| delivery.do_without_tracer(why))?;
         let victim = plan.victim.clone().map(|line| Victim::new(line, &cpus)).transpose()?;
-        Ok(Self { host, stop, cpus, plan, fs: None, watchdog, delivery, tracer, victim, hogs: None })
+        let setups = (!plan.setups.is_empty()).then(|| Setups::new(plan.cleanup.clone(), cpus.clone())).transpose()?;
+        Ok(Self { host, stop, cpus, plan, fs: None, watchdog, delivery, tracer, victim, setups, hogs: None })
     }
 
     /// A point with the CPUs that its load's threads run on. On a large machine they are pinned, so that few CPUs are
@@ -146,6 +149,8 @@ impl Session {
             victim: self.plan.victim.clone(),
             fs: self.fs.clone(),
             tracing,
+            job: if let Work::Jobs(file) = &self.plan.work { Some(file.facts.clone()) } else { None },
+            fail_above_share: self.plan.fail_above,
             program: self.plan.program,
             precision: self.plan.precision,
             project_bytes_per_s: self.plan.project_bytes_per_s,
@@ -156,6 +161,7 @@ impl Session {
         let victim = self.victim.take();
         let mut machine = RealMachine::new(self.host.clone(), &record, subjects, hogs, victim, self.stop.clone());
         machine.tracer = tracer;
+        self.setups.take().into_iter().for_each(|runner| machine.use_setups(runner, &self.plan.setups, &record));
         (record, schedule, machine)
     }
 

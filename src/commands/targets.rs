@@ -6,19 +6,24 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::host::Host;
 use crate::load::Target;
-use crate::model::units::MIB;
-use crate::model::{LayerKind, TargetFacts, TargetKind, Workload};
-
-const SCRATCH_BYTES: u64 = 256 * MIB;
+use crate::model::{LayerKind, SCRATCH_BYTES, TargetFacts, TargetKind, Workload};
 
 /// Opens a target for `workloads`. A directory, or none, gives a scratch file that is still to be filled.
 pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result<Target> {
-    let sizes = workloads.iter().map(|workload| workload.size.unwrap_or(SCRATCH_BYTES.max(workload.buffer_bytes())));
-    let size = sizes.max().unwrap_or(SCRATCH_BYTES);
+    let end = |w: &&Workload| w.shape.offset + w.size.unwrap_or(SCRATCH_BYTES.max(w.buffer_bytes()));
+    open_sized(
+        host,
+        path,
+        workloads.iter().map(end).max().unwrap_or(SCRATCH_BYTES),
+        workloads.iter().all(|w| w.buffered),
+    )
+}
+
+pub fn open_sized(host: &Host, path: Option<&Path>, size: u64, is_buffered: bool) -> Result<Target> {
     match path {
         None => anywhere(host, size),
         Some(path) if !path.is_dir() => Target::existing(path),
-        Some(path) if host.is_in_memory(path) && workloads.iter().any(|workload| !workload.buffered) => bail!(
+        Some(path) if host.is_in_memory(path) && !is_buffered => bail!(
             "{} is in memory ({}), not on a disk; name a directory on a disk, or use --buffered to measure memory",
             path.display(),
             host.filesystem_of(path).unwrap_or_default()

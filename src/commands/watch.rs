@@ -8,15 +8,15 @@ use super::console::{self, Progress};
 use super::delivery::Delivery;
 use super::session::new_record;
 use super::watchdog::Watchdog;
-use crate::analysis;
 use crate::host::Host;
 use crate::load::Stop;
-use crate::model::units::{MILLISECOND_NS, SECOND_NS};
+use crate::model::units::MILLISECOND_NS;
 use crate::model::{
-    Ending, Kind, Load, Narrowing, Outcome, Output, Point, STACKS_KEPT, Timing, Tracing, WatchRecord, Watched,
+    Ending, Kind, Load, Narrowing, Outcome, Output, Point, Record, STACKS_KEPT, Timing, Tracing, WatchRecord, Watched,
 };
 use crate::sys::clock::{now_ns, thread_cpu_ns};
 use crate::watch::{Filter, Pace, SLICE_NS, Watcher};
+use crate::{analysis, render};
 
 /// A narrow watch looks this often whether its process or cgroup has ended.
 const LOOK_NS: u64 = 100 * MILLISECOND_NS;
@@ -49,10 +49,12 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, output: Output) -> Result<Out
         (Progress::new(true), now_ns() + runtime_ns, Watched::default(), true);
     let start_cpu_ns = thread_cpu_ns();
     while goes_on && now_ns() < end_ns {
-        progress.show(format!(
-            "Watching for {} s more. Ctrl-C reports now.",
-            end_ns.saturating_sub(now_ns()).div_ceil(SECOND_NS)
-        ));
+        if progress.is_shown() {
+            let (method, only, seen) = (watcher.method(), filter.words(), seen.clone());
+            let watch = Some(WatchRecord { method, only, has_ended: false, names: Default::default(), seen });
+            let so_far = analysis::analyse(&Record { watch, ..record.clone() });
+            progress.show(render::progress::of_watch(&so_far, end_ns.saturating_sub(now_ns()), runtime_ns));
+        }
         goes_on = wait_until(end_ns.min(now_ns() + SLICE_NS), &filter, &host, &stop);
         match watcher.read() {
             Ok(slice) => {

@@ -57,7 +57,9 @@ fn read_sweep(path: &Path) -> Result<Vec<(String, Cell)>> {
     let (report, time_s) =
         (analysis::analyse(&record), started.duration_since(std::time::UNIX_EPOCH)?.as_secs() as i64);
     let cells = report.points.iter().enumerate().filter_map(|(index, point)| {
-        let workload = point.load.workload().filter(|w| !(w.rw.writes() || w.buffered || w.sqpoll || w.iopoll))?;
+        let workload = point.load.workload().filter(|w| {
+            !(w.rw.writes() || w.buffered || w.sqpoll || w.iopoll) && w.shape.is_plain() && w.setup.is_none()
+        })?;
         let (finding, None) = analysis::finding(&record, &report, index) else { return None };
         finding.disk.clone().zip(Cell::of(workload.bs, &[(&finding, time_s)]))
     });

@@ -34,6 +34,7 @@ impl Host {
             kernel_threads_visible: self.kernel_threads_visible(),
             cpu_quota: self.cpu_group().quota(),
             smt_cores: self.smt_cores(),
+            mitigations: self.mitigations(),
         }
     }
 

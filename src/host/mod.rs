@@ -16,6 +16,7 @@ mod properties;
 mod stat;
 mod tasks;
 mod topology;
+mod tuning;
 
 use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};

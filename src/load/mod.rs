@@ -1,11 +1,14 @@
 //! What runs while iotoll measures: the loads, and the hogs beside them.
 
 pub mod command;
+mod data;
 mod engine;
 pub mod fs;
 pub mod hog;
 mod interface;
 pub mod known;
+mod offsets;
+mod pace;
 mod pattern;
 mod pool;
 mod scratch;

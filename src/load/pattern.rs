@@ -1,100 +1,156 @@
-//! Where each request goes, and when it is due.
+//! Where each request goes, how large it is, and whether it writes.
+
+use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::model::{Rw, Workload};
+use super::offsets::Offsets;
+use crate::model::{BlockSizes, Workload};
+use crate::sys::Request;
 
-/// The requests of one job. They cover whole blocks only, so a short transfer is always an error.
+enum Order {
+    /// Reads and writes each go through the region by themselves.
+    Sequential {
+        next: [u64; 2],
+    },
+    Random {
+        offsets: Offsets,
+        unit_bytes: u64,
+        left_in_pass: u64,
+        pass: u64,
+    },
+}
+
+/// The requests of one job. They lie wholly in its region, so a short transfer is always an error.
 pub struct Pattern {
     rng: Rng,
-    random: bool,
-    read_percent: u8,
-    block_bytes: u64,
-    blocks: u64,
-    next_block: u64,
+    read_share: f64,
+    /// `None` if all requests have `largest_bytes`.
+    sizes: Option<[BlockSizes; 2]>,
+    largest_bytes: u64,
+    region: Range<u64>,
+    order: Order,
+    /// Whether anything is to be done between passes.
+    marks_passes: bool,
+    has_ended_pass: bool,
+}
+
+fn draw(sizes: &BlockSizes, rng: &mut Rng) -> u64 {
+    match sizes {
+        BlockSizes::Range(least, most) => least * rng.u64(1..=most / least),
+        BlockSizes::Split(split) => {
+            let mut chance = rng.f64();
+            let drawn = split.iter().find(|(_, share)| {
+                chance -= share;
+                chance < 0.0
+            });
+            drawn.unwrap_or(&split[0]).0
+        }
+    }
 }
 
 impl Pattern {
-    pub fn new(workload: &Workload, region_bytes: u64, job: u32, seed: u64) -> Self {
-        let blocks = region_bytes / workload.bs;
+    /// The region must hold the largest request. Sequential I/O begins `start_share` of the way through it.
+    pub fn new(workload: &Workload, region: Range<u64>, start_share: f64, seed: u64) -> Self {
+        let (mut rng, shape, largest_bytes) = (Rng::with_seed(seed), &workload.shape, workload.largest_bs());
+        let (length, smallest) = (region.end - region.start, workload.all_sizes().into_iter().min().unwrap_or(1));
+        let order = if workload.rw.is_random() {
+            let unit_bytes = shape.blockalign.unwrap_or(smallest);
+            let places = (length - largest_bytes) / unit_bytes + 1;
+            let offsets = Offsets::new(places, shape.distribution.as_ref(), shape.random_map, &mut rng);
+            let pass = (length / workload.bs).max(1);
+            Order::Random { offsets, unit_bytes, left_in_pass: pass, pass }
+        } else {
+            Order::Sequential { next: [((length / largest_bytes) as f64 * start_share) as u64 * largest_bytes; 2] }
+        };
         Self {
-            rng: Rng::with_seed(seed),
-            random: workload.rw.is_random(),
-            read_percent: match workload.rw {
-                Rw::Read | Rw::RandRead => 100,
-                Rw::Write | Rw::RandWrite => 0,
-                Rw::RandMix => workload.rwmixread,
-            },
-            block_bytes: workload.bs,
-            blocks,
-            // Jobs start apart, so that none reads what another has just brought into a cache.
-            next_block: blocks * u64::from(job) / u64::from(workload.numjobs),
+            rng,
+            read_share: workload.read_share(),
+            sizes: shape.sizes.clone(),
+            largest_bytes,
+            region,
+            order,
+            marks_passes: shape.invalidate || shape.fresh.is_some(),
+            has_ended_pass: false,
         }
     }
 
-    /// The next offset, and whether to write there.
+    /// `write` goes over the mix.
     #[inline]
-    pub fn next(&mut self) -> (u64, bool) {
-        let block = if self.random { self.rng.u64(..self.blocks) } else { self.next_block };
-        self.next_block = if block + 1 == self.blocks { 0 } else { block + 1 };
-        let write = match self.read_percent {
-            100 => false,
-            0 => true,
-            percent => self.rng.u8(..100) >= percent,
+    pub fn next(&mut self, write: Option<bool>) -> Request {
+        let write = write.unwrap_or_else(|| self.read_share < 1.0 && self.rng.f64() >= self.read_share);
+        let bytes =
+            self.sizes.as_ref().map_or(self.largest_bytes, |sizes| draw(&sizes[usize::from(write)], &mut self.rng));
+        let offset = match &mut self.order {
+            Order::Sequential { next } => {
+                let next = &mut next[usize::from(write)];
+                self.has_ended_pass = self.region.start + *next + bytes + self.largest_bytes > self.region.end;
+                std::mem::replace(next, if self.has_ended_pass { 0 } else { *next + bytes })
+            }
+            Order::Random { offsets, unit_bytes, left_in_pass, pass } => {
+                self.has_ended_pass = *left_in_pass == 1;
+                *left_in_pass = if self.has_ended_pass { *pass } else { *left_in_pass - 1 };
+                offsets.draw(&mut self.rng) * *unit_bytes
+            }
         };
-        (block * self.block_bytes, write)
-    }
-}
-
-/// An even beat. Its phase is random, so that it is not in step with the timer tick or the windows, and any stretch
-/// holds the right number of requests on average, even one shorter than a beat.
-pub struct Pace {
-    start_ns: u64,
-    interval_ns: f64,
-    beats: f64,
-}
-
-impl Pace {
-    pub fn new(per_s: f64, start_ns: u64, rng: &mut Rng) -> Self {
-        Self { start_ns, interval_ns: 1e9 / per_s, beats: rng.f64() }
+        Request { slot: 0, offset: self.region.start + offset, bytes: bytes as u32, write }
     }
 
+    /// Whether the last request was the last of its pass, where that matters.
     #[inline]
-    pub fn due_ns(&self) -> u64 {
-        self.start_ns + (self.beats * self.interval_ns) as u64
+    pub fn has_ended_pass(&self) -> bool {
+        self.marks_passes && self.has_ended_pass
     }
 
-    #[inline]
-    pub fn advance(&mut self) {
-        self.beats += 1.0;
+    pub fn end(&self) -> u64 {
+        self.region.end
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+    use crate::model::{Rw, Shape};
+
+    fn requests(workload: &Workload, region: Range<u64>) -> Vec<Request> {
+        let mut pattern = Pattern::new(workload, region, 0.0, 1);
+        (0..100_000).map(|_| pattern.next(None)).collect()
+    }
+
+    fn percent(requests: &[Request], holds: impl Fn(&Request) -> bool) -> usize {
+        (requests.iter().filter(|request| holds(request)).count() + 500) / 1000
+    }
 
     #[test]
     fn a_stream_wraps_before_a_partial_block() {
-        let workload = Workload { bs: 10, numjobs: 2, ..Workload::default() };
-        let mut second_job = Pattern::new(&workload, 45, 1, 0);
-        assert_eq!([(); 5].map(|()| second_job.next()), [20, 30, 0, 10, 20].map(|offset| (offset, false)));
+        let workload =
+            Workload { bs: 10, shape: Shape { invalidate: true, ..Shape::default() }, ..Workload::default() };
+        let mut second_job = Pattern::new(&workload, 100..145, 0.5, 0);
+        let seen = [(); 5].map(|()| (second_job.next(None).offset, second_job.has_ended_pass()));
+        assert_eq!(seen, [(120, false), (130, true), (100, false), (110, false), (120, false)]);
     }
 
     #[test]
     fn a_mix_has_its_share_of_reads_and_stays_in_its_region() {
-        let workload = Workload { bs: 10, rw: Rw::RandMix, rwmixread: 70, ..Workload::default() };
-        let mut pattern = Pattern::new(&workload, 45, 0, 1);
-        let requests: Vec<_> = (0..100_000).map(|_| pattern.next()).collect();
-        assert_eq!((requests.iter().filter(|(_, write)| *write).count() + 500) / 1000, 30);
-        let offsets: std::collections::BTreeSet<_> = requests.iter().map(|(offset, _)| *offset).collect();
-        assert_eq!(offsets, [0, 10, 20, 30].into());
+        for rw in [Rw::Mix, Rw::RandMix] {
+            let all = requests(&Workload { bs: 10, rw, rwmixread: 70, ..Workload::default() }, 0..45);
+            assert_eq!(percent(&all, |request| request.write), 30);
+            assert_eq!(BTreeSet::from_iter(all.iter().map(|request| request.offset)), [0, 10, 20, 30].into());
+        }
     }
 
     #[test]
-    fn a_window_shorter_than_a_beat_gets_its_share_of_beats() {
-        let mut rng = Rng::with_seed(1);
-        let hits = (0..100_000).filter(|_| Pace::new(1.0, 0, &mut rng).due_ns() < 300_000_000).count();
-        assert_eq!((hits + 500) / 1000, 30);
+    fn each_direction_has_its_sizes_at_aligned_offsets() {
+        let shape = Shape { blockalign: Some(8), ..Shape::default() };
+        let mut workload = Workload { rw: Rw::RandMix, shape, ..Workload::default() };
+        workload.set_sizes([BlockSizes::Split(vec![(1, 0.2), (30, 0.8)]), BlockSizes::Range(4, 20)]);
+        let all = requests(&workload, 16..70);
+        assert_eq!(
+            [1, 30, 4, 12, 20].map(|bytes| percent(&all, |request| request.bytes == bytes)),
+            [10, 40, 10, 10, 10]
+        );
+        assert_eq!(BTreeSet::from_iter(all.iter().map(|request| request.offset)), [16, 24, 32, 40].into());
     }
 }

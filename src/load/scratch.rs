@@ -10,7 +10,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Resource;
 
-use super::Stop;
+use super::{Stop, data};
 use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
 use crate::sys::memory::Buffers;
@@ -48,7 +48,7 @@ pub fn create(directory: &Path, size: u64) -> Result<File> {
 }
 
 /// Other people's writes must not start failing because of a measurement.
-fn check_room(file: &File, directory: &Path, size: u64) -> Result<()> {
+pub fn check_room(file: &File, directory: &Path, size: u64) -> Result<()> {
     let Some(Space { used_bytes, free_bytes: free }) = space(file) else { return Ok(()) };
     let reserve = (used_bytes.saturating_add(free) / RESERVE_PARTS).min(GIB);
     ensure!(
@@ -85,7 +85,7 @@ pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
         bail!("the file system of {} cannot make a file safely; name an existing file", directory.display());
     }
     let file = create(directory, size)?;
-    fill(&file, directory, size, stop)?;
+    fill(&file, directory, size, 0, stop)?;
     let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
     let nameless = format!("/proc/self/fd/{}", file.as_raw_fd());
     match rustix::fs::linkat(CWD, nameless, CWD, path, AtFlags::SYMLINK_FOLLOW) {
@@ -105,8 +105,8 @@ fn remedy(error: &std::io::Error, is_direct: bool) -> &'static str {
     }
 }
 
-/// Writes random bytes throughout, so that no layer can compress, share or skip a block.
-pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()> {
+/// Writes random bytes throughout, so that no layer can share or skip a block, nor compress it more than was asked.
+pub fn fill(file: &File, directory: &Path, size: u64, compress_percent: u8, stop: &Stop) -> Result<()> {
     let is_direct = rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::DIRECT));
     let failed = |error: std::io::Error| {
         anyhow!("cannot write the scratch file in {}: {error}; {}", directory.display(), remedy(&error, is_direct))
@@ -120,7 +120,7 @@ pub fn fill(file: &File, directory: &Path, size: u64, stop: &Stop) -> Result<()>
             check_room(file, directory, size - offset)?;
         }
         let chunk = &mut buffers.slot_mut(0)[..CHUNK_BYTES.min(size - offset) as usize];
-        rng.fill(chunk);
+        data::fill(chunk, compress_percent, &mut rng);
         file.write_all_at(chunk, offset).map_err(failed)?;
         let end = offset + chunk.len() as u64;
         if end == size || end.is_multiple_of(SYNC_BYTES) {

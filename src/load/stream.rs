@@ -1,10 +1,12 @@
 //! Builds the workers of a workload.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::data;
 use super::engine::{Aio, Engine, Options, Psync, Uring, probe};
 use super::pattern::Pattern;
 use super::pool::Job;
@@ -73,17 +75,19 @@ struct Recipe {
     cpus: Vec<Cpu>,
     pattern: Pattern,
     seed: u64,
+    /// Its job's place in a group.
+    job: Option<u32>,
 }
 
 impl Recipe {
     fn build(mut self) -> Result<(Job, Vec<&'static str>)> {
         self.file = Arc::new(take_private(&self.file)?);
-        let Workload { ioengine, iodepth, bs, sqpoll, iopoll, .. } = self.workload;
-        let mut buffers = Buffers::new(iodepth as usize, bs as usize)
+        let Workload { ioengine, sqpoll, iopoll, .. } = self.workload;
+        let mut buffers = Buffers::new(self.workload.buffer_slots(), self.workload.largest_bs() as usize)
             .context("cannot allocate I/O buffers; lower --bs, --iodepth or --numjobs")?;
         if self.workload.rw.writes() {
-            let mut rng = fastrand::Rng::with_seed(self.seed);
-            (0..buffers.slots()).for_each(|slot| rng.fill(buffers.slot_mut(slot)));
+            let (mut rng, percent) = (fastrand::Rng::with_seed(self.seed), self.workload.shape.compress_percent);
+            (0..buffers.slots()).for_each(|slot| data::fill(buffers.slot_mut(slot), percent, &mut rng));
         }
         let file = Arc::clone(&self.file);
         match ioengine {
@@ -101,33 +105,49 @@ impl Recipe {
     fn job<T>(self, engine: impl Engine + 'static, built: T) -> Result<(Job, T)> {
         let mut worker = Worker::new(engine, self.file, self.workload, self.pattern, self.seed);
         worker.try_out()?;
-        Ok((Box::new(move |gate, dry| worker.run(gate, dry)), built))
+        Ok((Box::new(move |gate, dry| worker.run(gate, dry, self.job)), built))
     }
 }
 
-/// Starts a workload's threads on `cpus`, idle. Also returns the optional kernel features that all of them got.
-pub fn spawn(
-    target: &Target,
+/// One of a workload's threads.
+pub struct Thread {
+    /// From [`Target::open_for`].
+    pub file: Arc<File>,
+    pub region: Range<u64>,
+    /// How far into that its sequential I/O begins.
+    pub start_share: f64,
+}
+
+/// Adds a workload's threads to a pool, idle. Returns the optional kernel features that all of them got.
+pub fn add(
+    pool: &mut WorkerPool,
+    threads: Vec<Thread>,
     workload: &Workload,
+    job: Option<u32>,
     cpus: &[Cpu],
-    seed: u64,
     stop: &Stop,
-) -> Result<(WorkerPool, Vec<String>)> {
-    let (mut pool, mut rng) = (WorkerPool::default(), fastrand::Rng::with_seed(seed));
+) -> Result<Vec<String>> {
     let mut common: Option<Vec<&str>> = None;
-    let file = Arc::new(target.open_for(workload)?);
-    for job in 0..workload.numjobs {
-        let recipe = Recipe {
-            workload: workload.clone(),
-            file: Arc::clone(&file),
-            cpus: cpus.to_vec(),
-            pattern: Pattern::new(workload, target.region_bytes(workload), job, rng.u64(..)),
-            seed: rng.u64(..),
-        };
+    for Thread { file, region, start_share } in threads {
+        let pattern = Pattern::new(workload, region, start_share, fastrand::u64(..));
+        let recipe =
+            Recipe { workload: workload.clone(), file, cpus: cpus.to_vec(), pattern, seed: fastrand::u64(..), job };
         let features = pool.spawn(cpus.to_vec(), stop, || recipe.build())?;
         common.get_or_insert_with(|| features.clone()).retain(|feature| features.contains(feature));
     }
-    Ok((pool, common.into_iter().flatten().map(str::to_owned).collect()))
+    Ok(common.into_iter().flatten().map(str::to_owned).collect())
+}
+
+/// Starts a workload's threads on one target. They start apart, so that none reads what another has just cached.
+pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<(WorkerPool, Vec<String>)> {
+    let (mut pool, file, offset) = (WorkerPool::default(), Arc::new(target.open_for(workload)?), workload.shape.offset);
+    let thread = |at: u32| Thread {
+        file: Arc::clone(&file),
+        region: offset..offset + target.region_bytes(workload),
+        start_share: f64::from(at) / f64::from(workload.numjobs),
+    };
+    let features = add(&mut pool, (0..workload.numjobs).map(thread).collect(), workload, None, cpus, stop)?;
+    Ok((pool, features))
 }
 
 #[cfg(test)]

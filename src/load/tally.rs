@@ -1,13 +1,14 @@
 //! What a load did between one start and the next stop.
 
 use crate::model::units::SECOND_NS;
-use crate::model::{Audit, Exit, Histogram, IoCounts};
+use crate::model::{Audit, Exit, Histogram, IoCounts, Sums};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     /// While the window was open.
     pub io: IoCounts,
     pub latency: Histogram,
+    pub sums: Sums,
     /// From start to stop.
     pub audit: Audit,
     pub exit: Option<Exit>,
@@ -28,6 +29,7 @@ impl Tally {
         self.exit = other.exit.or(self.exit);
         self.audit = self.audit.plus(&other.audit);
         self.latency.merge(&other.latency);
+        self.sums.merge(&other.sums);
         self.io.p99_ns = self.latency.quantile_ns(0.99);
     }
 }

@@ -1,7 +1,7 @@
 //! What the workers read. Only a scratch file can be opened for writing.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::{Stop, scratch};
 use crate::model::units::show_size;
-use crate::model::{Space, TargetKind, UsageError, Workload};
+use crate::model::{Space, SyncFlag, TargetKind, UsageError, Workload};
 
 pub struct Target {
     /// For a scratch file, its directory.
@@ -89,6 +89,19 @@ impl Target {
         scratch::space(&self.file)
     }
 
+    /// Whether its file system has room for so much scratch space in all.
+    pub fn check_room(&self, bytes: u64) -> Result<()> {
+        scratch::check_room(&self.file, &self.path, bytes)
+    }
+
+    /// All of a small file, without a mark on its access time.
+    pub fn contents(&self, most_bytes: u64) -> Option<Vec<u8>> {
+        let file =
+            (self.kind == TargetKind::File && self.size <= most_bytes).then(|| self.reopen(false, true, None))?;
+        let mut bytes = Vec::new();
+        file.ok()?.take(most_bytes).read_to_end(&mut bytes).ok().map(|_| bytes)
+    }
+
     pub fn check_inodes(&self, wanted: u64) -> Result<()> {
         scratch::check_inodes(&self.file, &self.path, wanted)
     }
@@ -106,25 +119,33 @@ impl Target {
     }
 
     pub fn region_bytes(&self, workload: &Workload) -> u64 {
-        workload.size.unwrap_or(self.size)
+        workload.size.unwrap_or(self.size.saturating_sub(workload.shape.offset))
     }
 
     /// Whether a workload fits this target. `alignment` is as for [`Self::direct_alignment`].
     pub fn check(&self, workload: &Workload, alignment: Option<u64>) -> Result<()> {
-        let (path, bs, size) = (self.path.display(), show_size(workload.bs), show_size(self.size));
+        let (Workload { shape, .. }, largest) = (workload, workload.largest_bs());
+        let (path, bs, size) = (self.path.display(), show_size(largest), show_size(self.size));
         self.open_for(workload)?;
         if self.size == 0 {
             bail!("{path} is empty; name a file with data in it, a block device or a directory");
-        } else if self.size < workload.bs {
+        } else if shape.offset > 0 && self.size < shape.offset + self.region_bytes(workload).max(largest) {
+            let offset = show_size(shape.offset);
+            bail!("{path} is too small: it holds {size}, and I/O begins at {offset}; lower the offset, or --size");
+        } else if self.size < largest {
             bail!("{path} is too small: it holds {size}, less than one block of {bs}; lower --bs");
         } else if self.size < self.region_bytes(workload) {
             bail!("{path} is too small: it holds {size}, less than --size; lower --size or leave it out");
         }
+        let sizes = workload.all_sizes().into_iter().map(|bytes| ("a block size", "--bs", bytes));
+        let places = [("an offset", "--offset", shape.offset), ("a blockalign", "that", shape.blockalign.unwrap_or(0))];
+        let misfit = |unit| sizes.chain(places).find(|(.., bytes)| !bytes.is_multiple_of(unit));
         match alignment.filter(|_| !workload.buffered) {
             Some(0) => Err(self.no_direct_io()),
-            Some(unit) if !workload.bs.is_multiple_of(unit) => bail!(UsageError(format!(
-                "a block size of {bs} is not aligned: direct I/O on {path} needs a multiple of {unit} bytes; \
-                 change --bs, or use --buffered"
+            Some(unit) if let Some((what, flag, bytes)) = misfit(unit) => bail!(UsageError(format!(
+                "{what} of {} is not aligned: direct I/O on {path} needs a multiple of {unit} bytes; change {flag}, \
+                 or use --buffered",
+                show_size(bytes)
             ))),
             _ => Ok(()),
         }
@@ -135,19 +156,19 @@ impl Target {
     }
 
     /// Writes a scratch file's data. Other targets are left alone.
-    pub fn fill(&self, buffered: bool, stop: &Stop) -> Result<()> {
+    pub fn fill(&self, buffered: bool, compress_percent: u8, stop: &Stop) -> Result<()> {
         if self.kind != TargetKind::Scratch {
             return Ok(());
         }
-        scratch::fill(&self.reopen(true, buffered)?, &self.path, self.size, stop)
+        scratch::fill(&self.reopen(true, buffered, None)?, &self.path, self.size, compress_percent, stop)
     }
 
     pub fn open_for(&self, workload: &Workload) -> Result<File> {
-        self.reopen(workload.rw.writes(), workload.buffered)
+        self.reopen(workload.rw.writes(), workload.buffered, workload.shape.sync)
     }
 
     /// The one place where a target gets a descriptor for I/O, and so the one guard of other people's data.
-    fn reopen(&self, write: bool, buffered: bool) -> Result<File> {
+    fn reopen(&self, write: bool, buffered: bool, sync: Option<SyncFlag>) -> Result<File> {
         if write && self.kind != TargetKind::Scratch {
             bail!(UsageError(format!(
                 "refusing to write to {}: iotoll writes only to scratch files of its own; name a directory instead",
@@ -155,7 +176,12 @@ impl Target {
             )));
         }
         let access = if write { OFlags::RDWR } else { OFlags::RDONLY };
-        let flags = access | OFlags::CLOEXEC | if buffered { OFlags::empty() } else { OFlags::DIRECT };
+        // rustix's `DSYNC` is O_SYNC on Linux.
+        let sync = sync.map_or(0, |flag| if flag == SyncFlag::Sync { libc::O_SYNC } else { libc::O_DSYNC });
+        let flags = access
+            | OFlags::from_bits_retain(sync as u32)
+            | OFlags::CLOEXEC
+            | if buffered { OFlags::empty() } else { OFlags::DIRECT };
         // By descriptor, since a scratch file has no name and another's may have changed hands.
         let open = |flags| rustix::fs::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()), flags, Mode::empty());
         // Only a file's owner may leave its access time alone.

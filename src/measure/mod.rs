@@ -18,7 +18,7 @@ pub use self::schedule::Schedule;
 use self::snapshot::Snapshot;
 pub use self::tracing::WindowTracer;
 use crate::load::Tally;
-use crate::model::{Histogram, Window};
+use crate::model::{Histogram, Rivals, Tuning, Window};
 
 /// What the loop needs of a machine. Any call that waits fails with `Stopped` when the user asks to stop.
 pub trait Machine {
@@ -27,6 +27,10 @@ pub trait Machine {
     fn run_tracer(&mut self, run: bool) -> Result<()>;
     /// Runs the user's program, which stands in for the hogs, to its end.
     fn run_victim(&mut self, running: Option<usize>) -> Result<()>;
+    /// Runs a point's set-up, and returns the settings as that left them.
+    fn set_up(&mut self, point: usize) -> Result<Option<Tuning>>;
+    /// Undoes the last set-up, even after a request to stop.
+    fn clean_up(&mut self) -> Result<()>;
     fn prepare(&mut self, point: usize) -> Result<()>;
     /// With `dry`, the workers keep their pace but issue no requests.
     fn start(&mut self, point: usize, dry: bool) -> Result<()>;
@@ -39,6 +43,15 @@ pub trait Machine {
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot>;
     /// How long the kernel may leave dirty data unwritten.
     fn writeback_delay_ns(&self) -> u64;
+}
+
+/// Whoever takes the loop's windows.
+pub trait Listener {
+    fn take(&mut self, sample: Sample);
+    /// Whether the windows so far are precise enough.
+    fn has_enough(&self) -> bool;
+    /// The two points that are to run again, judged by the windows so far.
+    fn choose_rivals(&mut self) -> Option<Rivals>;
 }
 
 /// A window that has just closed.

@@ -10,12 +10,13 @@ use super::snapshot::{CpuSnapshot, Snapshot};
 use super::stall::{ASK_NS, StallWatch};
 use super::tracing::WindowTracer;
 use crate::host::{CpuGroup, Host, InterruptTable, RingThreads, Stat, TaskWalker, TrafficCounter};
-use crate::load::command::Victim;
+use crate::load::command::{Setups, Victim};
 use crate::load::hog::{Hogs, Reading};
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{
-    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Record, StorageBytes, Traffic,
+    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Record, Setup, StorageBytes, TargetFacts,
+    Traffic, Tuning,
 };
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
@@ -57,6 +58,8 @@ struct Edge {
     usage: Option<Usage>,
 }
 
+type SetupsByPoint = Vec<Option<(Setup, TargetFacts)>>;
+
 pub struct RealMachine {
     host: Host,
     group: CpuGroup,
@@ -66,6 +69,8 @@ pub struct RealMachine {
     lease: Lease,
     victim: Option<Victim>,
     pub tracer: Option<WindowTracer>,
+    /// What runs set-ups; and for each point its own, with the target whose settings that may change.
+    setups: Option<(Setups, SetupsByPoint)>,
     closes: usize,
     stop: Stop,
     /// The thread that analyses and draws.
@@ -93,7 +98,7 @@ impl RealMachine {
     ) -> Self {
         signal::watch_resumes();
         let (cpus, loads) = (record.cpus.clone(), || record.points.iter().map(|point| &point.load));
-        let uses_rings = loads().filter_map(Load::workload).any(|workload| workload.ioengine == EngineKind::IoUring);
+        let uses_rings = loads().flat_map(Load::workloads).any(|workload| workload.ioengine == EngineKind::IoUring);
         let own_pids = std::iter::once(std::process::id() as i32).chain(hogs.as_ref().map(Hogs::pid)).collect();
         let is_subset = host.stat().is_some_and(|stat| stat.cpus.keys().any(|cpu| !cpus.contains(cpu)));
         Self {
@@ -111,6 +116,7 @@ impl RealMachine {
             },
             victim,
             tracer: None,
+            setups: None,
             closes: 0,
             stop,
             main_thread: CpuClock::of_this_thread(),
@@ -128,6 +134,15 @@ impl RealMachine {
     /// from now.
     pub fn wait_out_stalls(&mut self, runtime_ns: u64, tell: impl Fn(String) + Send + 'static) {
         (self.lease.stalls.patient_until_ns, self.lease.tell) = (Some(now_ns() + runtime_ns), Box::new(tell));
+    }
+
+    /// Each point whose workload names one of `all` has that run before its visits.
+    pub fn use_setups(&mut self, runner: Setups, all: &[Setup], record: &Record) {
+        let own = |load: &Load| {
+            let setup = all.iter().find(|setup| load.workload().and_then(|w| w.setup.as_ref()) == Some(&setup.name));
+            setup.cloned().zip(load.target().cloned())
+        };
+        self.setups = Some((runner, record.points.iter().map(|point| own(&point.load)).collect()));
     }
 
     /// Lets a load prepare or drain, which `work` does.
@@ -257,6 +272,17 @@ impl Machine for RealMachine {
             self.look_for_stall(running)?;
         }
         Ok(())
+    }
+
+    fn set_up(&mut self, point: usize) -> Result<Option<Tuning>> {
+        let Some((runner, by_point)) = &mut self.setups else { return Ok(None) };
+        let Some((setup, target)) = &by_point[point] else { return Ok(None) };
+        runner.set_up(setup, &self.stop)?;
+        Ok(Some(self.host.tuning(Some(target))))
+    }
+
+    fn clean_up(&mut self) -> Result<()> {
+        self.setups.as_mut().map_or(Ok(()), |(runner, _)| runner.clean_up())
     }
 
     fn prepare(&mut self, point: usize) -> Result<()> {

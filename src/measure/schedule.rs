@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Kind, Load, Program, Record, Role, Timing};
+use crate::model::{Kind, Load, Program, Record, Rivals, Role, Timing, Workload};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
@@ -21,7 +21,9 @@ const MIN_ROUNDS: u32 = 5;
 const MAX_WINDOWS: u64 = 1400;
 const MAX_CPU_WINDOWS: u64 = 40_000;
 /// Below this rate the timer's cost is too small to be worth windows of its own.
-const MIN_PACED_IOPS: u64 = 100;
+const MIN_PACED_IOPS: f64 = 100.0;
+/// A retest gets as much time for each of its two points as the others got, and at least this share of the runtime.
+const LEAST_RETEST_SHARE: f64 = 0.25;
 
 /// The kinds of window that a point takes.
 #[derive(Clone, Copy, Debug)]
@@ -45,10 +47,10 @@ impl Needs {
             _ if record.victim.is_some() || is_probe => None,
             // A log's latency is judged from these windows, so it needs many.
             Load::Phase { .. } => Some(1),
-            Load::Stream(_) => Some(if hogs { 4 } else { 1 }),
+            Load::Stream(_) | Load::Group { .. } => Some(if hogs { 4 } else { 1 }),
             Load::Command { .. } | Load::Known(_) | Load::Watched => None,
         };
-        let is_paced = hogs && point.load.workload().and_then(|workload| workload.rate_iops) >= Some(MIN_PACED_IOPS);
+        let is_paced = hogs && point.load.requests_per_s() >= Some(MIN_PACED_IOPS);
         Self {
             point: index,
             hogs: hogs || record.victim.is_some(),
@@ -56,7 +58,7 @@ impl Needs {
             // A probe has few rounds, and its timer is taken out of its price at any rate.
             pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
             traces: record.sample_period_ns().is_some(),
-            defers_work: matches!(&point.load, Load::Stream(requests) if requests.workload.defers_work()),
+            defers_work: point.load.phase().is_none() && point.load.workloads().any(Workload::defers_work),
             limit_ns: point.load.limit_ns(),
         }
     }
@@ -86,6 +88,10 @@ pub struct Schedule {
     pub program: Program,
     pub has_victim: bool,
     pub traces: bool,
+    pub has_setups: bool,
+    /// Its commands run in turns, for as long as the runtime lasts.
+    pub takes_turns: bool,
+    retest_share: f64,
     needs: Vec<Needs>,
 }
 
@@ -98,16 +104,20 @@ impl Schedule {
         let window_ns = if record.kind == Kind::Latency { LATENCY_WINDOW_NS } else { WINDOW_NS };
         let (timing, program) = (Timing { seed, settle_ns, window_ns, runtime_ns }, record.program);
         let (has_victim, traces) = (record.victim.is_some(), record.sample_period_ns().is_some());
-        let mut schedule = Self { timing, program, has_victim, traces, needs };
+        let has_setups = record.points.iter().flat_map(|point| point.load.workloads()).any(|w| w.setup.is_some());
+        let retest_share =
+            if record.has_alternatives() { LEAST_RETEST_SHARE.max(2.0 / (needs.len() + 2) as f64) } else { 0.0 };
+        let takes_turns = record.kind == Kind::Versus;
+        let mut schedule = Self { timing, program, has_victim, traces, has_setups, takes_turns, retest_share, needs };
         if program != Program::Rounds || schedule.has_victim {
             return schedule;
         }
         let fewest = (0..MIN_ROUNDS).map(|round| schedule.windows_in(round)).sum::<u64>().max(1);
         let most = MAX_WINDOWS.min(MAX_CPU_WINDOWS / record.cpus.len() as u64).max(fewest);
-        let step_ns = schedule.step_ns();
+        let (step_ns, first_ns) = (schedule.step_ns(), schedule.first_part_ns());
         let timing = &mut schedule.timing;
-        if runtime_ns / fewest < step_ns {
-            let shrink = |ns: u64| ns * (runtime_ns / fewest) / step_ns;
+        if first_ns / fewest < step_ns {
+            let shrink = |ns: u64| ns * (first_ns / fewest) / step_ns;
             (timing.settle_ns, timing.window_ns) = (shrink(settle_ns), shrink(window_ns).max(1));
         } else {
             timing.window_ns += (runtime_ns / most).saturating_sub(step_ns);
@@ -124,14 +134,34 @@ impl Schedule {
         self.needs.iter().map(|needs| needs.roles(round).len() as u64).sum()
     }
 
+    pub fn retests(&self) -> bool {
+        self.retest_share > 0.0
+    }
+
+    /// The part of the runtime in which all points run.
+    pub fn first_part_ns(&self) -> u64 {
+        self.timing.runtime_ns - (self.timing.runtime_ns as f64 * self.retest_share) as u64
+    }
+
+    /// A retest shrinks with a first part that `ended_early`.
+    pub fn retest_end_ns(&self, ended_early: Option<u64>) -> u64 {
+        ended_early.map_or(u64::MAX, |ns| (ns as f64 / (1.0 - self.retest_share)) as u64).min(self.timing.runtime_ns)
+    }
+
+    /// How long the next round should take. Only the last one shows what a victim or a set-up adds.
+    pub fn round_ns(&self, windows: usize, last_round_ns: u64) -> u64 {
+        match windows as u64 * self.step_ns() {
+            _ if self.has_victim => last_round_ns,
+            ns if self.has_setups => ns.max(last_round_ns),
+            ns => ns,
+        }
+    }
+
     /// A round is begun if most of it fits. The first few always are, since one alone gives no interval.
-    pub fn has_time_for(&self, round: u32, spent_ns: u64, last_round_ns: u64) -> bool {
-        let (round_ns, fewest) = match self.has_victim {
-            true => (last_round_ns, MIN_ROUNDS),
-            false => (self.windows_in(round) * self.step_ns(), 2),
-        };
+    pub fn has_time_for(&self, rounds_done: u32, spent_ns: u64, round_ns: u64, end_ns: u64) -> bool {
+        let fewest = if self.has_victim { MIN_ROUNDS } else { 2 };
         let allowed_overrun_ns = (round_ns / 2).min(self.timing.runtime_ns / 25);
-        !self.needs.is_empty() && (round < fewest || spent_ns + round_ns <= self.timing.runtime_ns + allowed_overrun_ns)
+        !self.needs.is_empty() && (rounds_done < fewest || spent_ns + round_ns <= end_ns + allowed_overrun_ns)
     }
 
     pub fn points(&self) -> impl Iterator<Item = usize> {
@@ -154,6 +184,7 @@ impl Schedule {
     /// On each side of a load that ends by itself. Where there are many such, each can have fewer.
     pub fn quiet_slices(&self) -> u32 {
         match self.program {
+            _ if self.takes_turns => 1,
             Program::Once { repeats: 3.. } => 2,
             _ if self.needs.len() > 1 => 3,
             _ => 5,
@@ -164,12 +195,19 @@ impl Schedule {
     pub fn limit_ns(&self, point: usize) -> u64 {
         let sharers = self.needs.iter().filter(|needs| needs.limit_ns.is_none()).count().max(1) as u64;
         let own_ns = self.needs.iter().find(|needs| needs.point == point).and_then(|needs| needs.limit_ns);
-        own_ns.or(Some(self.timing.runtime_ns / sharers).filter(|&ns| ns > 0)).unwrap_or(u64::MAX)
+        own_ns.or(Some(self.timing.runtime_ns / sharers).filter(|&ns| ns > 0 && !self.takes_turns)).unwrap_or(u64::MAX)
     }
 
     /// Points in random order, and each one's windows together in random order, so that drift favours none.
-    pub fn steps(&self, round: u32, rng: &mut Rng) -> Vec<Step> {
+    /// `rivals` have only their quiet and loaded windows, and the other points none.
+    pub fn steps(&self, round: u32, rivals: Option<Rivals>, rng: &mut Rng) -> Vec<Step> {
         let mut order = self.needs.clone();
+        if let Some(Rivals { first, rival }) = rivals {
+            order.retain(|needs| [first, rival].contains(&needs.point));
+            order
+                .iter_mut()
+                .for_each(|needs| (needs.alone_every, needs.pacing_every, needs.traces) = (None, None, false));
+        }
         rng.shuffle(&mut order);
         let mut steps = Vec::new();
         for needs in order {

@@ -82,6 +82,7 @@ impl Snapshot {
             dirty_bytes: self.dirty_bytes,
             traffic: self.traffic,
             trace: self.trace.clone(),
+            extras: Default::default(),
         }
     }
 

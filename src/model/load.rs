@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Axis, EngineFacts, EngineKind, KnownLoad, Phase, TargetFacts, Workload};
+use super::{Axis, EngineFacts, EngineKind, Job, KnownLoad, Phase, TargetFacts, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "RecordedLoad", try_from = "RecordedLoad")]
@@ -14,6 +14,11 @@ pub enum Load {
         requests: Requests,
         limit_ns: Option<u64>,
     },
+    /// Jobs that run at once. `disks` is the first one's target, with the devices of all.
+    Group {
+        jobs: Vec<Job>,
+        disks: TargetFacts,
+    },
     /// Nothing says which disks it will use, so these are all of them.
     Command {
         disks: TargetFacts,
@@ -24,7 +29,8 @@ pub enum Load {
 }
 
 /// The I/O of iotoll's own workers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Requests {
     pub workload: Workload,
     pub target: TargetFacts,
@@ -42,10 +48,27 @@ impl Load {
     fn requests(&self) -> Option<&Requests> {
         match self {
             Self::Stream(requests) | Self::Phase { requests, .. } => Some(requests),
-            Self::Command { .. } | Self::Known(_) | Self::Watched => None,
+            Self::Group { jobs, .. } if jobs.len() == 1 => Some(&jobs[0].requests),
+            Self::Group { .. } | Self::Command { .. } | Self::Known(_) | Self::Watched => None,
         }
     }
 
+    pub fn jobs(&self) -> &[Job] {
+        if let Self::Group { jobs, .. } = self { jobs } else { &[] }
+    }
+
+    /// Of each of a group's jobs, or the only one.
+    pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
+        let jobs = self.jobs().iter().map(|job| &job.requests.workload);
+        self.workload().filter(|_| self.jobs().is_empty()).into_iter().chain(jobs)
+    }
+
+    /// Over all of its workloads, if all are paced.
+    pub fn requests_per_s(&self) -> Option<f64> {
+        self.workloads().next().and(self.workloads().map(Workload::requests_per_s).sum())
+    }
+
+    /// `None` for several jobs, which have one each.
     pub fn workload(&self) -> Option<&Workload> {
         Some(&self.requests()?.workload)
     }
@@ -55,7 +78,10 @@ impl Load {
     }
 
     pub fn target(&self) -> Option<&TargetFacts> {
-        if let Self::Command { disks } = self { Some(disks) } else { Some(&self.requests()?.target) }
+        match self {
+            Self::Command { disks } | Self::Group { disks, .. } => Some(disks),
+            _ => Some(&self.requests()?.target),
+        }
     }
 
     pub fn phase(&self) -> Option<Phase> {
@@ -109,6 +135,8 @@ pub(super) struct RecordedLoad {
     limit_ns: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     watched: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    jobs: Vec<Job>,
 }
 
 impl From<Load> for RecordedLoad {
@@ -121,6 +149,7 @@ impl From<Load> for RecordedLoad {
             phase: load.phase(),
             limit_ns: load.limit_ns(),
             watched: load == Load::Watched,
+            jobs: load.jobs().to_vec(),
         }
     }
 }
@@ -129,9 +158,10 @@ impl TryFrom<RecordedLoad> for Load {
     type Error = &'static str;
 
     fn try_from(
-        RecordedLoad { workload, target, engine, known, phase, limit_ns, watched }: RecordedLoad,
+        RecordedLoad { workload, target, engine, known, phase, limit_ns, watched, jobs }: RecordedLoad,
     ) -> Result<Self, Self::Error> {
         Ok(match (workload, target, known, phase) {
+            (_, Some(disks), None, None) if !jobs.is_empty() => Self::Group { jobs, disks },
             (Some(workload), Some(target), None, None) => Self::Stream(Requests { workload, target, engine }),
             (Some(workload), Some(target), None, Some(phase)) => {
                 Self::Phase { phase, requests: Requests { workload, target, engine }, limit_ns }
@@ -170,7 +200,7 @@ fn workload_or_nulls<S: Serializer>(workload: &Option<Workload>, serializer: S) 
 fn workload_or_nulls_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     let nulls = std::collections::BTreeMap::from(NULL_WORKLOAD.map(|field| (field, generator.subschema_for::<()>())));
     schemars::json_schema!({
-        "description": "All null for a command, and for a load of the self-test.",
+        "description": "All null for a command, for several jobs, and for a load of the self-test.",
         "anyOf": [
             generator.subschema_for::<Workload>(),
             { "type": "object", "properties": nulls, "required": NULL_WORKLOAD },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Cpu;
+use super::{Cpu, Tuning};
 
 /// Above this many CPUs, the noise of every hog's count would drown the answer.
 pub const SMALL_MACHINE_CPUS: usize = 8;
@@ -28,6 +28,9 @@ pub struct MachineFacts {
     pub cpu_quota: Option<f64>,
     /// The CPUs of each core that has more than one.
     pub smt_cores: Vec<Vec<Cpu>>,
+    /// What the kernel does about each vulnerability that the CPU has.
+    #[serde(default, skip_serializing_if = "Tuning::is_empty")]
+    pub mitigations: Tuning,
 }
 
 /// No machine handles an interrupt this fast, so an irq column that shows less is not being kept.

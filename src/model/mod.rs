@@ -1,24 +1,28 @@
 //! Plain data, shared by every stage.
 
 #[macro_use]
-mod plan;
+mod named;
 
 mod activity;
+mod choice;
 mod comparison;
 pub mod doctor;
 mod foreign;
 mod histogram;
 mod hogs;
+mod job;
 mod layers;
 mod load;
 mod machine;
 mod naming;
+mod plan;
 mod probe;
 #[cfg(test)]
 mod properties;
 mod record;
 mod report;
 mod settings;
+mod shape;
 pub mod stacks;
 mod status;
 mod study;
@@ -29,21 +33,26 @@ pub mod units;
 mod warning;
 mod watch;
 mod work;
+mod workload;
 
 pub use activity::*;
+pub use choice::*;
 pub use comparison::*;
 pub use foreign::*;
 pub use histogram::Histogram;
 pub use hogs::*;
+pub use job::*;
 pub use layers::*;
 pub use load::*;
 pub use machine::*;
+pub use named::Named;
 pub use naming::distinctions;
 pub use plan::*;
 pub use probe::*;
 pub use record::*;
 pub use report::*;
 pub use settings::*;
+pub use shape::*;
 pub use stacks::Stacks;
 pub use status::*;
 pub use study::*;
@@ -53,6 +62,7 @@ pub use trace::*;
 pub use warning::*;
 pub use watch::*;
 pub use work::*;
+pub use workload::*;
 
 /// A CPU, by the kernel's number. The numbers may have gaps.
 pub type Cpu = usize;

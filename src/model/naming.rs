@@ -9,10 +9,11 @@ fn flag(on: bool, name: &str) -> String {
 
 /// Each workload in the words that set it apart from the others. One that nothing sets apart gets none.
 pub fn distinctions(workloads: &[&Workload]) -> Vec<String> {
-    let aspects: [fn(&Workload) -> String; 13] = [
+    let aspects: [fn(&Workload) -> String; 14] = [
+        |w| w.setup.clone().unwrap_or_default(),
         |w| w.target.clone(),
         |w| w.rw.to_string(),
-        |w| flag(w.rw == super::Rw::RandMix, &format!("{}%", w.rwmixread)),
+        |w| flag(w.rw.is_mixed(), &format!("{}%", w.rwmixread)),
         |w| show_size(w.bs),
         |w| w.ioengine.to_string(),
         |w| flag(w.sqpoll, "sqpoll"),
@@ -20,7 +21,7 @@ pub fn distinctions(workloads: &[&Workload]) -> Vec<String> {
         |w| format!("depth {}", w.iodepth),
         |w| format!("jobs {}", w.numjobs),
         |w| w.io_cpus.as_deref().map_or(String::new(), |cpus| format!("CPU {}", show_cpus(cpus))),
-        |w| w.rate_iops.map_or(String::new(), |rate| format!("{rate} IOPS")),
+        |w| w.rate_iops.filter(|_| w.shape.bytes_per_s.is_none()).map_or(String::new(), |rate| format!("{rate} IOPS")),
         |w| w.fdatasync.map_or(String::new(), |writes| format!("sync {writes}")),
         |w| flag(w.buffered, "buffered"),
     ];

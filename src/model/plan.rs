@@ -5,44 +5,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::units::show_size;
-use super::{Cpu, FsWork, Program, Wrapped};
+use super::{Cpu, FsWork, JobFile, Named, Program, Setup, Workload, Wrapped};
 
-/// An enum whose variants have one spelling in flags, JSON and text.
-macro_rules! named {
-    ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        pub enum $name { $(#[serde(rename = $text)] $variant),+ }
-
-        impl Named for $name {
-            const ALL: &[Self] = &[$(Self::$variant),+];
-            fn name(self) -> &'static str {
-                match self { $(Self::$variant => $text),+ }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-
-pub trait Named: Copy + 'static {
-    const ALL: &[Self];
-    fn name(self) -> &'static str;
-
-    fn from_name(text: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|value| value.name() == text)
-    }
-}
-
-named!(Rw { Read = "read", RandRead = "randread", Write = "write", RandWrite = "randwrite", RandMix = "randrw" });
-named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
 named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "none" });
-named!(Kind { Measure = "measure", Selftest = "selftest", Sweep = "sweep", Latency = "latency", Run = "run", Fs = "fs", Watch = "watch" });
+named!(Kind {
+    Measure = "measure",
+    Selftest = "selftest",
+    Sweep = "sweep",
+    Latency = "latency",
+    Run = "run",
+    Fs = "fs",
+    Watch = "watch",
+    Job = "job",
+    Versus = "versus",
+});
 
 named!(Suite { Bonnie = "bonnie", Iozone = "iozone", Files = "files", Commit = "commit" });
 named!(Phase {
@@ -61,76 +37,7 @@ named!(Phase {
     Commit = "commit",
 });
 
-impl Rw {
-    pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::RandRead)
-    }
-
-    pub fn is_random(self) -> bool {
-        !matches!(self, Self::Read | Self::Write)
-    }
-}
-
-/// A stream of requests. In a record, `target`, `ioengine` and `size` say what was really used.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Workload {
-    pub target: String,
-    pub rw: Rw,
-    pub bs: u64,
-    pub iodepth: u32,
-    pub ioengine: EngineKind,
-    pub numjobs: u32,
-    /// Over all jobs.
-    pub rate_iops: Option<u64>,
-    pub size: Option<u64>,
-    pub buffered: bool,
-    pub hog: HogKind,
-    pub io_cpus: Option<Vec<Cpu>>,
-    /// The percentage of reads, for `randrw`.
-    pub rwmixread: u8,
-    pub fdatasync: Option<u64>,
-    pub sqpoll: bool,
-    pub iopoll: bool,
-}
-
-impl Default for Workload {
-    fn default() -> Self {
-        Self {
-            target: String::new(),
-            rw: Rw::Read,
-            bs: super::units::MIB,
-            iodepth: 1,
-            ioengine: EngineKind::Auto,
-            numjobs: 1,
-            rate_iops: None,
-            size: None,
-            buffered: false,
-            hog: HogKind::Count,
-            io_cpus: None,
-            rwmixread: 50,
-            fdatasync: None,
-            sqpoll: false,
-            iopoll: false,
-        }
-    }
-}
-
-impl Workload {
-    /// The bytes of all requests that can be in flight at once.
-    pub fn buffer_bytes(&self) -> u64 {
-        self.bs * u64::from(self.iodepth) * u64::from(self.numjobs)
-    }
-
-    /// Whether requests leave work for the kernel to do later.
-    pub fn defers_work(&self) -> bool {
-        self.rw.writes() && self.buffered
-    }
-
-    pub fn name(&self) -> String {
-        format!("{} {}", self.rw, show_size(self.bs))
-    }
-}
+pub const MAX_POINTS: usize = 256;
 
 /// A load whose cost is known beforehand. Shares are of one CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +108,9 @@ pub enum Work {
         streams: Vec<Stream>,
     },
     Command(Wrapped),
+    /// They take turns.
+    Rivals(Vec<Wrapped>),
+    Jobs(JobFile),
     Fs {
         directory: Option<PathBuf>,
         work: FsWork,
@@ -217,9 +127,15 @@ impl Work {
         match self {
             Self::Streams { kind, .. } => *kind,
             Self::Command(_) => Kind::Run,
+            Self::Rivals(_) => Kind::Versus,
+            Self::Jobs(_) => Kind::Job,
             Self::Fs { .. } => Kind::Fs,
             Self::Known(_) => Kind::Selftest,
         }
+    }
+
+    pub fn job_file(&self) -> Option<&Path> {
+        if let Self::Jobs(file) = self { file.facts.file.as_deref().map(Path::new) } else { None }
     }
 
     /// `None` is wherever a scratch file fits.
@@ -227,7 +143,8 @@ impl Work {
         match self {
             Self::Streams { streams, .. } => streams.iter().map(|stream| stream.target.as_deref()).collect(),
             Self::Fs { directory, .. } => vec![directory.as_deref()],
-            Self::Command(_) | Self::Known(_) => Vec::new(),
+            Self::Jobs(file) => file.groups.iter().flatten().map(|job| job.file.path()).collect(),
+            Self::Command(_) | Self::Rivals(_) | Self::Known(_) => Vec::new(),
         }
     }
 }
@@ -251,6 +168,11 @@ pub struct Plan {
     /// Only the price of a paced read is wanted, without its timer.
     pub is_probe: bool,
     pub trace: bool,
+    /// A workload that names one of these has it run before each visit, and `cleanup` after.
+    pub setups: Vec<Setup>,
+    pub cleanup: Option<String>,
+    /// The share by which a rival may cost more than the first command.
+    pub fail_above: Option<f64>,
 }
 
 impl Plan {
@@ -267,6 +189,9 @@ impl Plan {
             project_bytes_per_s: None,
             is_probe: false,
             trace: false,
+            setups: Vec::new(),
+            cleanup: None,
+            fail_above: None,
         }
     }
 }
@@ -275,8 +200,21 @@ impl Plan {
 pub struct Output {
     pub format: Format,
     pub save: Option<SaveTo>,
-    pub per_cpu: bool,
+    pub detail: Detail,
     pub stacks: StackFiles,
+}
+
+impl Output {
+    pub fn per_cpu(self, per_cpu: bool) -> Self {
+        Self { detail: Detail { per_cpu, ..self.detail }, ..self }
+    }
+}
+
+/// How much of a result the text shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Detail {
+    pub verbose: bool,
+    pub per_cpu: bool,
 }
 
 /// Where traced stacks are to go.

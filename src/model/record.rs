@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, Kind, Load, MachineFacts, PointStacks, Program, StorageBytes,
-    TaskTimes, TraceCounts, Tracing, WatchRecord,
+    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, JobFacts, Kind, Load, MachineFacts, PointStacks, Program,
+    Retest, Rivals, StorageBytes, Sums, TaskTimes, TraceCounts, Tracing, Tuning, WatchRecord,
 };
 
 /// The most common stacks that a record keeps, over all of its points, and the fewest for each.
@@ -32,6 +32,12 @@ pub struct Record {
     pub tracing: Option<Tracing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watch: Option<WatchRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobFacts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retest: Option<Retest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fail_above_share: Option<f64>,
     pub program: Program,
     pub timing: Timing,
     /// The half-width that `--precision` asked for, in cores.
@@ -57,6 +63,9 @@ impl Record {
             fs: None,
             tracing: None,
             watch: None,
+            job: None,
+            retest: None,
+            fail_above_share: None,
             program: Program::Rounds,
             timing: Timing::default(),
             precision: None,
@@ -77,10 +86,29 @@ impl Record {
         if let Some(Tracing::On { period_ns }) = self.tracing { Some(period_ns) } else { None }
     }
 
+    /// Whether a sweep's points are ways to do the same work, so that the cheapest is worth advising.
+    pub fn has_alternatives(&self) -> bool {
+        let workloads = || self.points.iter().filter(|p| p.skipped.is_none()).filter_map(|point| point.load.workload());
+        let is_alike = workloads().zip(workloads().skip(1)).all(|(one, next)| one.is_same_work(next));
+        self.kind == Kind::Sweep && self.hogs.is_some() && workloads().count() > 1 && is_alike
+    }
+
+    /// All windows from now on belong to it.
+    pub fn begin_retest(&mut self, rivals: Rivals) {
+        let from_round = self.windows.last().map_or(0, |window| window.round + 1);
+        self.retest = Some(Retest { rivals, from_round, ..Retest::default() });
+    }
+
+    pub fn is_in_retest(&self, window: &Window) -> bool {
+        self.retest.as_ref().is_some_and(|retest| window.round >= retest.from_round)
+    }
+
     /// Adds a window, and its latencies and stacks to those of its point.
     pub fn push(&mut self, mut window: Window, latency: &Histogram) {
         let most = (STACKS_KEPT / self.points.len()).max(FEWEST_STACKS_KEPT);
-        let point = &mut self.points[window.point];
+        let (point, Extras { sums, tuning }) = (&mut self.points[window.point], std::mem::take(&mut window.extras));
+        point.settings = tuning.unwrap_or(std::mem::take(&mut point.settings));
+        let sums = Sums { length_ns: if sums.jobs.is_empty() { 0 } else { window.length_ns }, ..sums };
         let stacks = window.trace.as_mut().map(|trace| std::mem::take(&mut trace.stacks));
         if let Some(stacks) = stacks.filter(|_| !window.role.is_baseline() && window.disturbance.is_none()) {
             point.stacks.own.merge(stacks.own, most);
@@ -89,8 +117,17 @@ impl Record {
         match window.role {
             // A stall is the disk's own doing, and the worst of its latencies.
             _ if window.disturbance.is_some_and(|cause| cause != Disturbance::Stalled) => {}
-            Role::Loaded => point.loaded_latency.merge(latency),
-            Role::Alone => point.alone_latency.merge(latency),
+            Role::Loaded if let Some(retest) = &mut self.retest => {
+                retest.latency[usize::from(window.point == retest.rivals.rival)].merge(latency);
+            }
+            Role::Loaded => {
+                point.loaded_latency.merge(latency);
+                point.loaded_sums.merge(&sums);
+            }
+            Role::Alone => {
+                point.alone_latency.merge(latency);
+                point.alone_sums.merge(&sums);
+            }
             _ => {}
         }
         self.windows.push(window);
@@ -133,6 +170,13 @@ pub struct Point {
     pub alone_latency: Histogram,
     #[serde(default, skip_serializing_if = "PointStacks::is_empty")]
     pub stacks: PointStacks,
+    #[serde(default, skip_serializing_if = "Sums::is_empty")]
+    pub loaded_sums: Sums,
+    #[serde(default, skip_serializing_if = "Sums::is_empty")]
+    pub alone_sums: Sums,
+    /// Those of its disks' queues, its mount and the CPUs, while it ran.
+    #[serde(default, skip_serializing_if = "Tuning::is_empty")]
+    pub settings: Tuning,
 }
 
 /// What holds for all of the CPUs that iotoll chose for a load. `None` where the machine does not say.
@@ -242,6 +286,16 @@ pub struct Window {
     pub traffic: Option<Traffic>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<TraceCounts>,
+    #[serde(skip)]
+    pub extras: Extras,
+}
+
+/// What a window brings for its point. The record takes it out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Extras {
+    pub sums: Sums,
+    /// As a set-up has just left them.
+    pub tuning: Option<Tuning>,
 }
 
 impl Window {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, IoCost, Kind, LayerCost, Load,
-    MachineFacts, Method, Placement, Program, Runs, Stacks, Sweep, TraceReport, Victim, WakeupCheck, Warning, Watch,
+    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, IoCost, JobFacts, JobReport, Kind,
+    LayerCost, Load, MachineFacts, Method, Placement, Program, Runs, Stacks, Sweep, TraceReport, Tuning, Versus,
+    Victim, WakeupCheck, Warning, Watch,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -40,6 +41,13 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Watch"))]
     pub watch: Option<Watch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "JobFacts"))]
+    pub job: Option<JobFacts>,
+    /// One for each command after the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Vec<Versus>"))]
+    pub versus: Option<Vec<Versus>>,
     /// `render` adds these to the JSON, in words.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -146,6 +154,10 @@ pub struct PointReport {
     pub watched: Option<(IoCost, Method)>,
     pub runs: Option<Runs>,
     pub victim: Option<Victim>,
+    /// Empty unless it is a group of a job file.
+    pub jobs: Vec<JobReport>,
+    /// Those of its disks' queues, its mount and the CPUs, while it ran.
+    pub settings: Tuning,
 }
 
 impl PointReport {
@@ -182,6 +194,9 @@ pub struct Io {
     /// Requests in a submission, on average.
     pub batch: Option<f64>,
     pub syncs: u64,
+    /// Of the calls of `fsync` and `fdatasync` that the workload asked for.
+    pub sync_latency_us: Option<Latency>,
+    pub alone_sync_latency_us: Option<Latency>,
     /// The share of the bytes read that the kernel fetched from a disk.
     pub from_device_share: Option<f64>,
     /// The workers' counts beside the kernel's, over the whole run, settling included.

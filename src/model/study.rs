@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Basis, Estimate, LayerChange};
+use super::{Advice, Basis, Estimate, LayerChange};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -19,6 +19,8 @@ pub struct Sweep {
     pub projection: Option<Projection>,
     /// Empty unless it was traced.
     pub layer_changes: Vec<PointChanges>,
+    /// `None` unless the points are alternatives for the same work.
+    pub advice: Option<Advice>,
 }
 
 /// The layers in which a point clearly differs from an earlier one, the largest change first.

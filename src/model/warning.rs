@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cpu, EngineKind, Exit, Fallback, ForeignProcess, Lost, Untraceable};
+use super::{Approximation, Cpu, EngineKind, Exit, Fallback, ForeignProcess, Lost, Untraceable};
 
 /// Ordered from the gravest. The name of a variant is its code in the JSON.
 #[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]
@@ -30,6 +30,7 @@ pub enum Concern {
     RateNotReached { asked: u64, reached: f64 },
     DepthNotReached { asked: u32, reached: Option<f64> },
     FallbackEngine { fallback: Fallback, used: EngineKind, iodepth: u32 },
+    OptionsApproximated(Vec<Approximation>),
     TraceUnavailable(Untraceable),
     TraceLostData(Lost),
     PrecisionNotReached { cores: f64 },

@@ -26,11 +26,22 @@ pub enum Program {
 
 #[derive(Clone, Debug)]
 pub struct Wrapped {
+    /// As the user typed it.
+    pub name: String,
     pub words: Vec<OsString>,
     pub prepare: Option<String>,
     pub interleave: bool,
     pub sync: bool,
-    pub stdout_to_stderr: bool,
+    pub streams: Streams,
+}
+
+/// Where a command's standard streams lead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Streams {
+    Inherited,
+    StdoutToStderr,
+    /// Only its first run's errors are shown. Nobody sees it fail later, so that ends the measurement.
+    Discarded,
 }
 
 /// A command that could not be started, with the status that a shell would give.

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Comparison, History, Record, Report, Span, WarningCode};
+use crate::model::{
+    Approximation, Comparison, History, JobFile, JobTarget, PlannedJob, Record, Report, Span, WarningCode, Workload,
+};
 
 /// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]
@@ -62,6 +64,46 @@ pub fn write_comparison(out: &mut dyn Write, comparison: &Comparison) -> io::Res
     let warnings = super::compare::worded(comparison).into_iter();
     let warnings = warnings.map(|(code, message, file)| FileWarning { code, message, file }).collect();
     write(out, &ComparisonDocument { comparison, warnings })
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct DryRun<'a> {
+    /// The jobs of one group run at once.
+    groups: Vec<Group>,
+    /// The options that cannot change the cost.
+    ignored: &'a [String],
+    approximated: &'a [Approximation],
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Group {
+    jobs: Vec<DryJob>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct DryJob {
+    name: String,
+    /// If so, `target` is its directory, or empty where iotoll will choose one.
+    scratch: bool,
+    #[serde(flatten)]
+    workload: Workload,
+}
+
+pub fn write_dry_run(out: &mut dyn Write, JobFile { groups, facts }: &JobFile) -> io::Result<()> {
+    let job = |job: &PlannedJob| DryJob {
+        name: job.name.clone(),
+        scratch: matches!(job.file, JobTarget::Scratch { .. }),
+        workload: Workload {
+            target: job.file.path().map_or(String::new(), |path| path.display().to_string()),
+            ..job.workload.clone()
+        },
+    };
+    let groups = groups.iter().map(|jobs| Group { jobs: jobs.iter().map(job).collect() }).collect();
+    write(out, &DryRun { groups, ignored: &facts.ignored, approximated: &facts.approximated, notes: &facts.notes })
 }
 
 struct Streamed<I>(RefCell<I>);

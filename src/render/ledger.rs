@@ -16,7 +16,7 @@ pub fn verdict(point: &PointReport, toll: &Toll) -> String {
         }
         _ if point.foreign.disk_saturated => "unknown".to_owned(),
         (Some(cores), _) if cores.high < 0.0 => format!("{} of one CPU", percent(cores)),
-        (Some(cores), _) => format!("no measurable overhead (below {} of one CPU)", percent_bound(cores)),
+        (Some(cores), _) => format!("no measurable overhead (under {} of one CPU)", percent_bound(cores)),
     }
 }
 
@@ -78,6 +78,11 @@ pub fn write_headline(page: &mut Document, report: &Report, point: &PointReport,
     write_caveats(page, report, point);
 }
 
+pub fn ruler(report: &Report, point: &PointReport) -> String {
+    let cpus = point.involved_cpus.len();
+    format!("{RULER}  100% = {}", count(cpus, if cpus < report.instrument.cpus.len() { "involved CPU" } else { "CPU" }))
+}
+
 pub fn write_bars(page: &mut Document, report: &Report, point: &PointReport) {
     let cpus = point.involved_cpus.len();
     let toll = point.toll.as_ref().filter(|toll| toll.headline().is_some());
@@ -85,8 +90,7 @@ pub fn write_bars(page: &mut Document, report: &Report, point: &PointReport) {
         return;
     }
     point.systat.iter().for_each(|split| page.line(bar::figures(split)));
-    let scale = if cpus < report.instrument.cpus.len() { "involved CPU" } else { "CPU" };
-    page.line(format!("{RULER}  100% = {}", count(cpus, scale)));
+    page.line(ruler(report, point));
     point.systat.iter().for_each(|split| page.line(Bar::systat(split).captioned("systat, without hogs")));
     if let Some(toll) = toll {
         page.line(Bar::accounted(toll, cpus).captioned(toll.shown.map_or("accounted: unknown", |_| "accounted")));

@@ -1,7 +1,7 @@
 //! The result of one workload, from the verdict down to the details.
 
 use super::document::{Document, Table};
-use super::format::{PLAIN, STRONG, count, or_dash, percent, percent_bound, with_margin};
+use super::format::{PLAIN, STRONG, count, or_dash, percent, percent_bound, resolved, with_margin};
 use super::{layers, ledger, target};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
@@ -13,6 +13,7 @@ pub fn aspects(workload: &Workload) -> Vec<String> {
         Rw::RandRead => "random reads".to_owned(),
         Rw::Write => "sequential writes".to_owned(),
         Rw::RandWrite => "random writes".to_owned(),
+        Rw::Mix => format!("sequential reads ({}%) and writes", workload.rwmixread),
         Rw::RandMix => format!("random reads ({}%) and writes", workload.rwmixread),
     };
     let parts = [
@@ -27,7 +28,7 @@ pub fn aspects(workload: &Workload) -> Vec<String> {
         workload.rate_iops.map(|rate| format!("{rate} IOPS")),
         workload.fdatasync.map(|writes| format!("fdatasync every {writes}")),
     ];
-    parts.into_iter().flatten().collect()
+    parts.into_iter().flatten().chain(workload.shape.aspects()).collect()
 }
 
 pub fn describe(workload: &Workload) -> String {
@@ -62,7 +63,7 @@ pub fn victim_verdict(victim: &Victim) -> String {
         None => "unknown: it takes two complete rounds".to_owned(),
         Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
         Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
-        Some(share) => format!("was not measurably slower (below {})", percent_bound(share)),
+        Some(share) => format!("was not measurably slower (under {})", percent_bound(share)),
     }
 }
 
@@ -87,25 +88,33 @@ pub fn write_details(page: &mut Document, report: &Report, point: &PointReport, 
     page.gap();
     let beside = point.toll.as_ref().map(|_| "with hogs").or(point.victim.as_ref().map(|_| "with victim"));
     write_speeds(page, &point.io, beside);
+    syncs(&point.io).iter().for_each(|text| page.field("Syncs", text));
     page.gap();
     point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
     write_interrupts(page, point);
     ledger::write_instrument(page, report);
 }
 
-pub fn write_unit_costs(page: &mut Document, point: &PointReport) {
-    let Some(toll) = &point.toll else { return };
-    let show = |micros: Estimate| match micros.is_positive() {
-        true => format!("{} µs", with_margin(micros)),
-        false => format!("below {}", show_micros(micros.high.max(0.0))),
-    };
-    let basis = toll.basis;
+pub fn unit_costs(point: &PointReport) -> Option<String> {
+    let (toll, show) = (point.toll.as_ref()?, |micros: Estimate| format!("{} µs", resolved(micros, 0.01)));
     let costs = [(toll.us_per_io, point.io.unit.to_string()), (toll.us_per_mib, "MiB".to_owned())];
     let costs: Vec<String> =
         costs.into_iter().filter_map(|(micros, unit)| Some(format!("{} per {unit}", show(micros?)))).collect();
-    if !costs.is_empty() {
-        page.field("CPU", &format!("{} (from {basis})", costs.join(", ")));
+    (!costs.is_empty()).then(|| costs.join(", "))
+}
+
+pub fn write_unit_costs(page: &mut Document, point: &PointReport) {
+    if let Some((costs, toll)) = unit_costs(point).zip(point.toll.as_ref()) {
+        page.field("CPU", &format!("{costs} (from {})", toll.basis));
     }
+}
+
+/// Without hogs first, since that is what fio would report.
+pub fn syncs(io: &Io) -> Option<String> {
+    let first = io.alone_sync_latency_us.or(io.sync_latency_us)?;
+    let beside = io.sync_latency_us.filter(|&beside| beside != first);
+    let beside = beside.map_or(String::new(), |beside| format!("; p99 {} beside the hogs", show_micros(beside.p99)));
+    Some(format!("median {}, p99 {}{beside}", show_micros(first.p50), show_micros(first.p99)))
 }
 
 fn write_workers(page: &mut Document, point: &PointReport) {

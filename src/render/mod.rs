@@ -1,6 +1,7 @@
 //! From a report to what users see. Text carries ANSI styles, which the output stream drops where they do not belong.
 
 mod bar;
+mod brief;
 pub mod compare;
 pub mod csv;
 pub mod doctor;
@@ -9,6 +10,7 @@ pub mod flame;
 mod format;
 mod fs;
 pub mod history;
+pub mod job;
 pub mod json;
 mod latency;
 mod layers;
@@ -16,17 +18,20 @@ mod ledger;
 mod measure;
 pub mod metrics;
 pub mod pages;
+mod parts;
 pub mod progress;
 mod result;
 mod run;
 #[cfg(test)]
 mod schema;
 mod selftest;
+mod settings;
 mod sweep;
 mod target;
 #[cfg(test)]
 mod tests;
 pub mod top;
+mod versus;
 pub mod warnings;
 mod watch;
 

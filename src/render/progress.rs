@@ -2,26 +2,43 @@
 
 use super::bar::{self, Bar, RULER};
 use super::document::Document;
-use super::format::clean;
+use super::format::{PLAIN, clean, cut};
 use super::ledger::verdict;
+use super::{versus, watch};
 use crate::model::units::SECOND_NS;
-use crate::model::{CpuSplit, CpuTimes, Program, Record, Report, Role};
+use crate::model::{CpuSplit, CpuTimes, Kind, Program, Record, Report, Role};
+
+/// The first line of `text` stands beside the bar.
+pub struct State {
+    pub done_share: f64,
+    pub text: String,
+}
+
+pub fn of_watch(so_far: &Report, left_ns: u64, runtime_ns: u64) -> State {
+    let figure = so_far.watch.as_ref().filter(|watch| watch.elapsed_s > 0.0).map(watch::verdict);
+    let figure = figure.map_or(String::new(), |text| format!("\nSo far: {}", clean(&text)));
+    let text = format!("{} s left. Ctrl-C reports now.{figure}", left_ns.div_ceil(SECOND_NS));
+    State { done_share: 1.0 - left_ns as f64 / runtime_ns as f64, text }
+}
 
 /// `report` covers the rounds that are complete.
-pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
+pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
     let mut page = Document::default();
-    let Some(window) = record.windows.last() else { return String::new() };
+    let Some(window) = record.windows.last() else { return State { done_share: 0.0, text: String::new() } };
     let (runtime_ns, point) = (record.timing.runtime_ns, &report.points[window.point]);
-    let name: String = clean(&point.name).chars().take(26).collect();
-    let (done, state) = if record.program == Program::Rounds {
-        let left_s = runtime_ns.saturating_sub(spent_ns).div_ceil(SECOND_NS);
-        let at_most = if record.precision.is_some() { "at most " } else { "" };
-        (spent_ns as f64 / runtime_ns as f64, format!("{at_most}{left_s} s left, round {}", window.round + 1))
-    } else {
-        let phases = record.points.len();
-        (window.point as f64 / phases as f64, format!("phase {} of {phases}", window.point + 1))
+    let left = format!("{} s left", runtime_ns.saturating_sub(spent_ns).div_ceil(SECOND_NS));
+    let (by_time, phases) = (spent_ns as f64 / runtime_ns as f64, record.points.len());
+    let (done_share, state) = match record.program {
+        _ if record.kind == Kind::Versus || record.precision.is_some() => (by_time, format!("at most {left}")),
+        Program::Rounds => (by_time, left),
+        _ => (window.point as f64 / phases as f64, format!("phase {} of {phases}", window.point + 1)),
     };
-    page.line(format!("[{:<20}] {state}: {name}", "#".repeat((done.min(1.0) * 20.0) as usize)));
+    page.line(format!("{state}: {}", cut(&clean(&point.name), 24)));
+    if record.kind == Kind::Versus {
+        let is_known = report.versus.iter().flatten().any(|rival| rival.more_cpu_s.is_some());
+        is_known.then(|| page.wrapped(PLAIN, &format!("So far: {}", versus::verdict(report))));
+        return State { done_share, text: page.text().trim_end().to_owned() };
+    }
     let involved = window.cpus.iter().filter(|cpu| point.involved_cpus.contains(&cpu.cpu));
     let times = involved.filter_map(|cpu| cpu.times).fold(CpuTimes::default(), |sum, times| sum.plus(&times));
     let split = CpuSplit::of(&times).unwrap_or_default();
@@ -38,8 +55,7 @@ pub fn text(record: &Record, report: &Report, spent_ns: u64) -> String {
         Role::Pacing => "now: hogs and pacing timer",
     }));
     if let Some(toll) = point.toll.as_ref().filter(|toll| toll.headline().is_some()) {
-        page.line(Bar::toll(toll, point.involved_cpus.len()).captioned("true, so far"));
         page.line(format!("So far: {}", verdict(point, toll)));
     }
-    page.text().trim_end().to_owned()
+    State { done_share, text: page.text().trim_end().to_owned() }
 }

@@ -1,39 +1,45 @@
-//! All figures of a result, whatever its kind.
+//! A result as text, whatever its kind.
 
 use super::document::Document;
-use super::{fs, latency, measure, run, selftest, sweep, warnings, watch};
-use crate::model::{Kind, Report};
+use super::{brief, fs, job, latency, ledger, measure, run, selftest, sweep, versus, warnings, watch};
+use crate::model::{Detail, Kind, Record, Report};
 
-pub fn text(report: &Report, per_cpu: bool) -> String {
+pub fn text(report: &Report, record: &Record, detail: Detail) -> String {
     let mut page = Document::default();
-    write(&mut page, report, per_cpu);
-    page.warnings(warning_lines(report));
+    if detail.verbose {
+        write(&mut page, report, detail);
+        page.warnings(warnings::lines(report, |_| true));
+    } else if let Some(answer) = brief::of(report, record) {
+        page = answer;
+        let tolls = report.points.iter().filter(|_| detail.per_cpu).flat_map(|point| &point.toll);
+        tolls.for_each(|toll| ledger::write_per_cpu(&mut page, toll));
+    } else {
+        write(&mut page, report, detail);
+        page.warnings(warnings::lines(report, warnings::is_pressing));
+    }
     page.text()
 }
 
-pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
+/// All of its figures.
+pub fn write(page: &mut Document, report: &Report, detail: Detail) {
     match report.kind {
-        Kind::Measure => report.points.iter().for_each(|point| measure::write(page, report, point, per_cpu)),
+        Kind::Measure => report.points.iter().for_each(|point| measure::write(page, report, point, detail.per_cpu)),
         Kind::Sweep => sweep::write(page, report),
         Kind::Latency => latency::write(page, report),
-        Kind::Run => run::write(page, report, per_cpu),
-        Kind::Fs => fs::write(page, report, per_cpu),
+        Kind::Run => report.points.iter().for_each(|point| run::write(page, report, point, detail.per_cpu)),
+        Kind::Fs => fs::write(page, report, detail.per_cpu),
         Kind::Selftest => selftest::write(page, report),
-        Kind::Watch => watch::write(page, report, page.is_titled()),
+        Kind::Watch => watch::write(page, report, 25),
+        Kind::Job => job::write(page, report, detail),
+        Kind::Versus => {
+            versus::write(page, report, usize::MAX);
+            for point in &report.points {
+                page.gap();
+                run::write(page, report, point, false);
+            }
+        }
     }
-}
-
-/// One entry for each kind, however many points it concerns.
-pub fn warning_lines(report: &Report) -> Vec<String> {
-    let lines = report.warnings.chunk_by(|a, b| a.code() == b.code()).map(|alike| {
-        let first = &alike[0];
-        let name = first.point.filter(|_| report.points.len() > 1).map(|index| &report.points[index].name);
-        let about = match (name, alike.len() - 1) {
-            (None, _) => String::new(),
-            (Some(name), 0) => format!("{name}: "),
-            (Some(name), more) => format!("{name} and {more} more: "),
-        };
-        format!("{about}{}", warnings::word(&first.concern, Some(report.kind)))
-    });
-    lines.collect()
+    if detail.verbose {
+        super::settings::write(page, report);
+    }
 }

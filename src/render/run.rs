@@ -13,7 +13,7 @@ pub fn cpu_time(point: &PointReport, runs: &Runs) -> String {
         (Some(cpu_s), _) if cpu_s.is_positive() => format!("{} s for one run", with_margin(cpu_s)),
         (_, Some(least_s)) => format!("at least {least_s:.3} s for one run; the rest was lost in noise"),
         _ if point.foreign.disk_saturated => "unknown".to_owned(),
-        (Some(cpu_s), _) => format!("no measurable cost (below {:.3} s for one run)", cpu_s.high.max(0.0)),
+        (Some(cpu_s), _) => format!("no measurable cost (under {:.3} s for one run)", cpu_s.high.max(0.0)),
     }
 }
 
@@ -27,6 +27,13 @@ pub fn time_shows(runs: &Runs) -> Option<String> {
         None => format!(", and misses {} s", with_margin(missed)),
     });
     Some(format!("{:.3} s ({user:.3} user, {system:.3} sys){}", user + system, missed.unwrap_or_default()))
+}
+
+pub fn traffic(runs: &Runs) -> Option<String> {
+    let (read, written) = runs.read_bytes.zip(runs.written_bytes)?;
+    let requests = runs.ops.map(|ops| format!("; {ops:.0} disk requests")).unwrap_or_default();
+    let rate = show_bytes((read + written) / runs.elapsed_s);
+    Some(format!("{} read and {} written, {rate}/s{requests}", show_bytes(read), show_bytes(written)))
 }
 
 fn write_seconds(page: &mut Document, point: &PointReport, runs: &Runs) {
@@ -43,8 +50,7 @@ fn write_seconds(page: &mut Document, point: &PointReport, runs: &Runs) {
     }
 }
 
-pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
-    let Some(point) = report.points.first() else { return };
+pub fn write(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
     let name: String = point.name.chars().take(300).collect();
     let Some(runs) = &point.runs else { return page.wrapped(PLAIN, &format!("{name}: did not run to its end")) };
     let paused = if matches!(report.instrument.program, Program::Paused { .. }) { ", pauses left out" } else { "" };
@@ -57,14 +63,7 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
     ledger::write_caveats(page, report, point);
     measure::write_toll(page, report, point, per_cpu);
     measure::write_unit_costs(page, point);
-    if let Some((read, written)) = runs.read_bytes.zip(runs.written_bytes) {
-        let requests = runs.ops.map(|ops| format!("; {ops:.0} disk requests")).unwrap_or_default();
-        let rate = show_bytes((read + written) / runs.elapsed_s);
-        page.field(
-            "Each run",
-            &format!("{} read and {} written, {rate}/s{requests}", show_bytes(read), show_bytes(written)),
-        );
-    }
+    traffic(runs).iter().for_each(|text| page.field("Each run", text));
     page.gap();
     point.load.target().into_iter().for_each(|facts| target::write_device(page, &facts.device, 4));
     measure::write_interrupts(page, point);

@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-use super::json::{ComparisonDocument, Document};
+use super::json::{ComparisonDocument, Document, DryRun};
 use crate::model::doctor::Diagnosis;
 use crate::model::{Activity, History, Latest};
 
@@ -33,6 +33,7 @@ fn the_kept_schemas_are_up_to_date() {
     let schemas = [
         ("result", schema_of::<Document<'_>>("A result of iotoll, from --json or --save")),
         ("compare", schema_of::<ComparisonDocument<'_>>("iotoll compare --json")),
+        ("dry-run", schema_of::<DryRun<'_>>("iotoll job --dry-run --json")),
         ("doctor", schema_of::<Diagnosis>("iotoll doctor --json")),
         ("latest", schema_of::<Latest>("/api/v1/latest of iotoll daemon")),
         ("history", schema_of::<History>("iotoll history --json")),
@@ -41,10 +42,14 @@ fn the_kept_schemas_are_up_to_date() {
     for (name, schema) in schemas {
         let released =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/interface-v1/{name}.schema.json"));
-        let (mut schema, mut released): (_, Value) =
-            (schema.to_value(), serde_json::from_slice(&std::fs::read(released).unwrap()).unwrap());
+        let released = std::fs::read(released).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+        let (mut schema, mut released) = (schema.to_value(), released);
         // The earliest results of version 1 have it only in their record.
-        released["required"].as_array_mut().unwrap().retain(|name| name != "started");
+        released
+            .get_mut("required")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|all| all.retain(|name| name != "started"));
         require_no_more(&mut schema, &released);
         let schema = Schema::try_from(schema).unwrap();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));

@@ -1,7 +1,7 @@
 //! A sweep: its points as a table and as bars, and what they say together.
 
 use super::document::{Block, Cell, Document, Table};
-use super::format::{PLAIN, count, or_dash, percent_cell, with_margin};
+use super::format::{PLAIN, count, or_dash, percent, percent_bound, percent_cell, with_margin};
 use super::{bar, layers, measure, target};
 use crate::model::units::{MIB, show_bytes, show_micros, show_number};
 use crate::model::{Axis, Basis, CostModel, Estimate, Merit, PointReport, Projection, Report, Sweep};
@@ -31,6 +31,35 @@ pub fn write(page: &mut Document, report: &Report) {
     sweep.models.iter().for_each(|model| write_model(page, model, sweep.basis));
     page.gap();
     sweep.projection.iter().for_each(|projection| write_projection(page, report, projection));
+    page.gap();
+    page.add(advice(report).filter(|_| !page.is_titled()).map(Block::Verdict));
+}
+
+pub fn advice(report: &Report) -> Option<String> {
+    let advice = report.sweep.as_ref()?.advice.as_ref()?;
+    let [rival, first] = [advice.point, advice.against].map(|point| &report.points[point].name);
+    let rounds = count(advice.rounds, "fresh round");
+    let Some(saving) = advice.saving_share else {
+        return Some(format!("No advice: {rounds} could not tell {rival} from {first}; raise --runtime."));
+    };
+    let cost = match Estimate::new(-saving.value, saving.margin())? {
+        _ if advice.held => format!("saved {} of the CPU per MiB", percent(saving)),
+        more if more.is_positive() => format!("cost {} more CPU per MiB", percent(more)),
+        _ => format!("saved under {} of the CPU per MiB", percent_bound(saving)),
+    };
+    let lead = match (advice.held, advice.led) {
+        (true, _) => format!("Advice: use {rival}. In {rounds} against {first}, it {cost}."),
+        (_, true) => format!("The lead of {rival} did not hold. In {rounds} against {first}, it {cost}."),
+        _ => format!("Advice: keep {first}. In {rounds} against it, {rival}, the cheapest of the others, {cost}."),
+    };
+    let speed = advice.throughput_change_share.map(|change| match change.low > 0.0 || change.high < 0.0 {
+        true => format!(" Throughput changed by {}{}.", if change.value > 0.0 { "+" } else { "" }, percent(change)),
+        false => " Throughput did not clearly change.".to_owned(),
+    });
+    let tail = advice
+        .p99_us
+        .map(|[before, after]| format!(" The p99 went from {} to {}.", show_micros(before), show_micros(after)));
+    Some(lead + &speed.unwrap_or_default() + &tail.unwrap_or_default())
 }
 
 /// What all points have in common.
@@ -108,6 +137,7 @@ fn write_findings(page: &mut Document, report: &Report, sweep: &Sweep) {
         (Some(point), _) => page.field("Cheapest", &format!("{}, in CPU per MiB", name(point))),
         (None, []) if report.points.iter().all(|point| point.toll.is_none()) => {}
         (None, []) => page.field("Cheapest", "none: no point both reached its rate and has a known toll"),
+        (None, _) if sweep.advice.as_ref().is_some_and(|advice| advice.held) => {}
         (None, tied) => {
             let tied: Vec<&str> = tied.iter().map(|&point| name(point)).collect();
             page.field("Cheapest", &format!("not resolved among {}; raise --runtime", tied.join(", ")));

@@ -3,7 +3,7 @@
 use crate::analysis::analyse;
 use crate::analysis::tests::mixed;
 use crate::measure::sim::{Cost, Stranger, World};
-use crate::model::Record;
+use crate::model::{Detail, Record};
 
 /// A page as a pipe gets it.
 pub fn plain(page: &str) -> String {
@@ -13,7 +13,7 @@ pub fn plain(page: &str) -> String {
 }
 
 pub fn page(record: &Record) -> String {
-    plain(&super::text(&analyse(record), record.cpus.len() == 2))
+    plain(&super::text(&analyse(record), record, Detail { verbose: true, per_cpu: record.cpus.len() == 2 }))
 }
 
 #[test]
@@ -29,14 +29,14 @@ fn a_large_machine() {
 #[test]
 fn progress() {
     let record = World { stop_at_s: Some(6.0), ..World::with(mixed()) }.record(0);
-    insta::assert_snapshot!(plain(&super::progress::text(&record, &analyse(&record), 6_000_000_000)));
+    insta::assert_snapshot!(plain(&super::progress::of_run(&record, &analyse(&record), 6_000_000_000).text));
 }
 
 #[test]
 fn no_number_is_claimed_that_was_not_resolved() {
     let headline =
         |world: World| page(&world.record(0)).lines().find(|l| l.starts_with("True")).unwrap()[18..].to_owned();
-    assert!(headline(World::with(Cost { iops: 1.0, ..Cost::default() })).starts_with("no measurable overhead (below "));
+    assert!(headline(World::with(Cost { iops: 1.0, ..Cost::default() })).starts_with("no measurable overhead (under "));
     assert_eq!(headline(World { foreign: vec![1.0], ..World::with(mixed()) }), "unknown: other work starved the hogs");
     assert_eq!(
         headline(World { stop_at_s: Some(0.1), ..World::with(mixed()) }),
@@ -80,6 +80,13 @@ fn a_sweep() {
     let points = [sizes("/a", (100.0, 3000.0), (20.0, 400.0)), sizes("/b", (162.5, 1000.0), (120.0, 200.0))].concat();
     let record = Record { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
     insta::assert_snapshot!(page(&record));
+}
+
+#[test]
+fn a_sweep_of_settings_ends_in_advice() {
+    let ending = |setups: &[_]| page(&crate::analysis::tests::advice::record(setups, 0.02, 0));
+    insta::assert_snapshot!(ending(&[("old", 0.4, 1000.0), ("worse", 0.5, 1000.0), ("new", 0.375, 1250.0)]));
+    assert!(ending(&[("old", 0.4, 1000.0), ("worse", 0.5, 1000.0)]).contains("Advice: keep old."));
 }
 
 #[test]

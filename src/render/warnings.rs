@@ -1,7 +1,12 @@
 //! Warnings in words: what was seen, why it matters, and what to try.
 
+use itertools::Itertools;
+
+use super::format::cut;
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number};
-use crate::model::{Busy, Concern, ForeignProcess, IoChange, Kind, ProbeDoubt, ReadSource, Unproven, Unrelated};
+use crate::model::{
+    Busy, Concern, ForeignProcess, IoChange, Kind, ProbeDoubt, ReadSource, Report, Severity, Unproven, Unrelated,
+};
 
 /// Those of a command's flags that advice may name.
 fn flags_of(kind: Kind) -> &'static str {
@@ -13,6 +18,8 @@ fn flags_of(kind: Kind) -> &'static str {
         Kind::Run => "--interleave --repeat --sync --cpus",
         Kind::Fs | Kind::Selftest => "--runtime --cpus",
         Kind::Watch => "--runtime",
+        Kind::Job => "--size --cpus --runtime --precision",
+        Kind::Versus => "--sync --cpus --runtime",
     }
 }
 
@@ -61,6 +68,7 @@ fn not_from_device(share: Option<f64>, source: ReadSource, kind: Option<Kind>) -
         ReadSource::PageCache if kind == Some(Kind::Fs) => {
             ("the page cache served them", &["`fs iozone --direct` bypasses it."])
         }
+        ReadSource::PageCache if kind == Some(Kind::Job) => ("the page cache served them", &["Set direct=1."]),
         ReadSource::PageCache => ("the page cache served them", &["Leave out --buffered."]),
         ReadSource::LoopFile => {
             ("the loop device's file is cached or sparse", &["Use `losetup --direct-io` on a written file."])
@@ -232,6 +240,12 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             ),
             &[],
         ),
+        OptionsApproximated(all) => {
+            let alike = all.chunk_by(|a, b| a.instead == b.instead);
+            let mut each =
+                alike.map(|alike| format!("{} ({})", alike.iter().map(|one| &one.option).join(", "), alike[0].instead));
+            (format!("These options are only approximated: {}.", each.join("; ")), &[])
+        }
         TraceUnavailable(why) => (format!("Nothing was traced: {why}. To trace, {}.", why.remedy()), &[]),
         TraceLostData(lost) => (
             format!(
@@ -336,6 +350,27 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
         words.filter(|word| word.starts_with("--")).all(|named| flags.split(' ').any(|flag| flag == named))
     };
     advice.iter().find(can_follow).map_or(seen.clone(), |advice| format!("{seen} {advice}"))
+}
+
+/// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
+pub fn is_pressing(concern: &Concern) -> bool {
+    concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
+}
+
+/// One entry for each kind, however many points it concerns.
+pub fn lines(report: &Report, is_wanted: fn(&Concern) -> bool) -> Vec<String> {
+    let wanted = Vec::from_iter(report.warnings.iter().filter(|warning| is_wanted(&warning.concern)));
+    let lines = wanted.chunk_by(|a, b| a.code() == b.code()).map(|alike| {
+        let first = &alike[0];
+        let name = first.point.filter(|_| report.points.len() > 1).map(|index| cut(&report.points[index].name, 40));
+        let about = match (name, alike.len() - 1) {
+            (None, _) => String::new(),
+            (Some(name), 0) => format!("{name}: "),
+            (Some(name), more) => format!("{name} and {more} more: "),
+        };
+        format!("{about}{}", word(&first.concern, Some(report.kind)))
+    });
+    lines.collect()
 }
 
 pub fn word_doubt(doubt: &ProbeDoubt) -> String {

@@ -11,7 +11,7 @@ const SHOWN_BYTES_PER_S: f64 = 0.005 * MIB as f64;
 const NAME_WIDTH: usize = 22;
 
 pub fn verdict(watch: &Watch) -> String {
-    let whose = watch.only.as_ref().map_or("I/O".to_owned(), |only| format!("The I/O of {only}"));
+    let whose = watch.only.as_ref().map_or("I/O".to_owned(), |only| format!("The I/O of {}", shortened(only, 60)));
     let cost = match watch.total.cores {
         None => "an unknown share".to_owned(),
         Some(cores) if watch.method == Method::Counters => format!("at most {}", percent_bound(cores)),
@@ -42,7 +42,7 @@ pub const COLUMNS: [&str; 8] = ["% CPU", "own", "intr", "workers", "µs/IO", "IO
 pub fn figures(cost: &IoCost, method: Method) -> [String; 8] {
     let mark = if method == Method::Counters { "<" } else { "" };
     // A bound is rounded up.
-    let tenths = |cores: f64| if mark.is_empty() { (cores * 1e3).round() } else { (cores * 1e3).ceil() };
+    let tenths = |cores: f64| if mark.is_empty() { (cores * 1e3).round() } else { (cores * 1e3).ceil().max(1.0) };
     let share = |cores: Option<Estimate>| or_dash(cores, |cores| format!("{mark}{:.1}", tenths(cores.value) / 10.0));
     let [cores, own, interrupts, workers] = [cost.cores, cost.own, cost.interrupts, cost.workers].map(share);
     let [read, written] = [cost.read_bytes_per_s, cost.written_bytes_per_s].map(|rate| show_number(rate / MIB as f64));
@@ -87,16 +87,12 @@ fn layers(layers: &[LayerCost]) -> Option<String> {
     (sum >= 10.0 * SHOWN_CORES).then(|| Vec::from_iter(shares).join(", "))
 }
 
-/// With `in_full`, for a page.
-pub fn write(page: &mut Document, report: &Report, in_full: bool) {
+/// With at most `rows` of each kind. A page has its own verdict, and room for long names.
+pub fn write(page: &mut Document, report: &Report, rows: usize) {
     let Some(watch) = &report.watch else { return };
-    page.add((!in_full).then(|| Block::Verdict(verdict(watch))));
+    page.add((!page.is_titled()).then(|| Block::Verdict(verdict(watch) + ".")));
     page.gap();
-    if in_full {
-        write_tables(page, watch, 25, 60)
-    } else {
-        write_tables(page, watch, 3, NAME_WIDTH)
-    }
+    write_tables(page, watch, rows, if page.is_titled() { 60 } else { NAME_WIDTH });
     page.gap();
     report
         .points

@@ -53,6 +53,12 @@ impl Aio {
         Ok(Self { context, file, buffers, controls, queued: Vec::with_capacity(depth), events })
     }
 
+    /// The slot must not be in flight.
+    #[inline]
+    pub fn slot_mut(&mut self, slot: usize) -> &mut [u8] {
+        self.buffers.slot_mut(slot)
+    }
+
     #[inline]
     pub fn queue(&mut self, request: Request) {
         self.controls[request.slot] = Control {
@@ -60,7 +66,7 @@ impl Aio {
             opcode: u16::from(request.write),
             fd: self.file.as_raw_fd() as u32,
             buffer: self.buffers.slot_ptr(request.slot) as u64,
-            bytes: self.buffers.slot_bytes() as u64,
+            bytes: u64::from(request.bytes).min(self.buffers.slot_bytes() as u64),
             offset: request.offset,
             ..Control::default()
         };

@@ -62,6 +62,7 @@ impl Buffers {
         self.slots
     }
 
+    #[inline]
     pub fn slot_bytes(&self) -> usize {
         self.slot_bytes
     }

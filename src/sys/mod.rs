@@ -10,10 +10,12 @@ pub mod signal;
 pub mod uring;
 
 /// One transfer between a file and a slot of [`memory::Buffers`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub slot: usize,
     pub offset: u64,
+    /// At most the size of a slot.
+    pub bytes: u32,
     pub write: bool,
 }
 

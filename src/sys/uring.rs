@@ -88,10 +88,16 @@ impl Uring {
         &self.features
     }
 
+    /// The slot must not be in flight.
+    #[inline]
+    pub fn slot_mut(&mut self, slot: usize) -> &mut [u8] {
+        self.buffers.slot_mut(slot)
+    }
+
     #[inline]
     fn entry(&self, request: Request) -> squeue::Entry {
-        let Request { slot, offset, write } = request;
-        let (buffer, bytes) = (self.buffers.slot_ptr(slot), self.buffers.slot_bytes() as u32);
+        let Request { slot, offset, bytes, write } = request;
+        let (buffer, bytes) = (self.buffers.slot_ptr(slot), bytes.min(self.buffers.slot_bytes() as u32));
         macro_rules! on {
             ($file:expr) => {
                 match (write, self.fixed_buffers) {

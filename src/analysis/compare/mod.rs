@@ -117,7 +117,7 @@ fn changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     let unit = if is_command { "µs a run" } else { "µs an I/O" };
     all.extend(parts.map(|(name, part)| change(points, (name, unit), spread, &|point| per_unit(point, &part))));
     // A disk's speed varies more than its cost does, and its tail more still. A chosen rate hardly varies.
-    let is_paced = points.a[0].load.workload().is_some_and(|workload| workload.rate_iops.is_some());
+    let is_paced = points.a[0].load.requests_per_s().is_some();
     let speed_spread = if is_paced { 0.01 } else { 2.0 * spread };
     all.push(change(points, (Metric::BytesPerS, "B/s"), speed_spread, &|point| {
         point.io.throughput_bytes_per_s.or(exact(point.io.bytes_per_s))

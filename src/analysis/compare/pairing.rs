@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::model::units::{show_bytes, show_cpus, show_size};
-use crate::model::{Difference, PointReport, Report, Rw};
+use crate::model::{Difference, Job, PointReport, Report, Tuning};
 
 /// Each file's name and what it says.
 pub type Side = [(String, Report)];
@@ -18,14 +20,19 @@ pub struct Match<'a> {
 
 type Aspect<T> = (&'static str, fn(&T) -> Option<String>);
 
+/// `None` for one job, whose workload is its point's.
+fn of_jobs(point: &PointReport, words: fn(&Job) -> String) -> Option<String> {
+    (point.load.jobs().len() > 1).then(|| point.load.jobs().iter().map(words).join("; "))
+}
+
 /// Points that differ in any of these cannot be ranked.
-const WORK: [Aspect<PointReport>; 9] = [
+const WORK: [Aspect<PointReport>; 11] = [
     ("method of watching", |point| Some(point.watched?.1.to_string())),
     ("phase", |point| Some(point.load.phase()?.to_string())),
     ("pattern", |point| {
         let workload = point.load.workload()?;
-        Some(if workload.rw == Rw::RandMix {
-            format!("randrw {}%", workload.rwmixread)
+        Some(if workload.rw.is_mixed() {
+            format!("{} {}%", workload.rw, workload.rwmixread)
         } else {
             workload.rw.to_string()
         })
@@ -35,11 +42,32 @@ const WORK: [Aspect<PointReport>; 9] = [
     ("rate", |point| Some(format!("{} IOPS", point.load.workload()?.rate_iops?))),
     ("fdatasync", |point| Some(point.load.workload()?.fdatasync?.to_string())),
     ("file size", |point| Some(show_size(point.load.phase().and(point.load.workload()?.size)?))),
-    ("hog", |point| Some(point.load.workload()?.hog.to_string())),
+    ("hog", |point| Some(point.load.workloads().next()?.hog.to_string())),
+    ("shape", |point| Some(point.load.workload()?.shape.aspects().join(", ")).filter(|words| !words.is_empty())),
+    ("jobs", |point| {
+        of_jobs(point, |Job { requests, .. }| {
+            let w = &requests.workload;
+            let sync = w.fdatasync.map(|writes| format!("fdatasync every {writes}"));
+            let rate = w.rate_iops.map(|rate| format!("{rate} IOPS"));
+            let (mix, buffered) =
+                (w.rw.is_mixed().then(|| format!("{}%", w.rwmixread)), w.buffered.then(|| "buffered".into()));
+            [Some(w.name()), mix, buffered, rate, sync].into_iter().flatten().chain(w.shape.aspects()).join(" ")
+        })
+    }),
 ];
 
 /// These may differ: they are what users compare.
-const MEANS: [Aspect<PointReport>; 9] = [
+const MEANS: [Aspect<PointReport>; 12] = [
+    ("set-up", |point| point.load.workload()?.setup.clone()),
+    ("group", |point| point.load.jobs().first().map(|_| point.name.clone())),
+    ("jobs' engines", |point| {
+        of_jobs(point, |Job { requests, .. }| {
+            format!(
+                "{} x {} at depth {}",
+                requests.workload.numjobs, requests.workload.ioengine, requests.workload.iodepth
+            )
+        })
+    }),
     ("watched", |point| point.watched.map(|_| point.name.clone())),
     ("command", |point| point.load.is_command().then(|| point.name.clone())),
     ("target", |point| Some(point.load.workload()?.target.clone())),
@@ -167,9 +195,37 @@ fn differing<T>(aspects: &[Aspect<T>], a: &[&T], b: &[&T]) -> Vec<Difference> {
     found.collect()
 }
 
+/// A result of iotoll 0.1.0 has no settings, which is no difference.
+fn differing_settings(prefix: &str, a: Vec<&Tuning>, b: Vec<&Tuning>) -> Vec<Difference> {
+    let sides = [a, b].map(|side| Vec::from_iter(side.into_iter().filter(|settings| !settings.is_empty())));
+    let names = BTreeSet::from_iter(sides.iter().flatten().flat_map(|settings| settings.keys()));
+    let found = names.into_iter().filter_map(|name| {
+        let values = |side: &Vec<&Tuning>| {
+            BTreeSet::from_iter(side.iter().map(|own| own.get(name).map_or("-", String::as_str))).iter().join("; ")
+        };
+        let [a, b] = sides.each_ref().map(values);
+        (a != b && sides.iter().all(|side| !side.is_empty())).then(|| Difference {
+            what: format!("{prefix}{name}"),
+            a,
+            b,
+        })
+    });
+    found.collect()
+}
+
 pub fn differences(a: &Side, b: &Side, matches: &[Match<'_>]) -> Vec<Difference> {
     let [reports_a, reports_b] = [a, b].map(|side| side.iter().map(|(_, report)| report).collect::<Vec<_>>());
     let points_a: Vec<&PointReport> = matches.iter().flat_map(|found| found.a.clone()).collect();
     let points_b: Vec<&PointReport> = matches.iter().flat_map(|found| found.b.clone()).collect();
-    [differing(&MACHINE, &reports_a, &reports_b), differing(&MEANS, &points_a, &points_b)].concat()
+    let [settings_a, settings_b] =
+        [&points_a, &points_b].map(|side| side.iter().map(|point| &point.settings).collect());
+    let [mitigations_a, mitigations_b] =
+        [a, b].map(|side| side.iter().map(|(_, report)| &report.machine.mitigations).collect());
+    [
+        differing(&MACHINE, &reports_a, &reports_b),
+        differing(&MEANS, &points_a, &points_b),
+        differing_settings("", settings_a, settings_b),
+        differing_settings("mitigation of ", mitigations_a, mitigations_b),
+    ]
+    .concat()
 }

@@ -173,7 +173,7 @@ pub fn interrupts(rounds: &Rounds<'_>, accounting: Accounting) -> Option<DeviceI
         per_s: estimate(rates.iter().map(|&(rate, _)| rate)).or_else(one_run),
         // A command's requests include those of its writeback, whose interrupts come later.
         per_io: ratio(rates.iter().map(|&(rate, window)| (rate, window.per_s(window.io.ops))))
-            .filter(|_| rounds.point.load.workload().is_some()),
+            .filter(|_| rounds.point.load.workloads().next().is_some()),
         us_per_interrupt: price_us(&added, gaps_per_interrupt, accounting),
         cpus,
         gaps_per_interrupt,

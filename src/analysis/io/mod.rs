@@ -1,6 +1,7 @@
 //! Throughput and latency, and whether the reads were real.
 
 pub mod controller;
+pub mod jobs;
 pub mod provenance;
 pub mod traffic;
 
@@ -8,6 +9,8 @@ use self::traffic::Split;
 use super::estimates::{divide, estimate, ratio};
 use super::rounds::Rounds;
 use crate::model::{Audit, Histogram, Io, IoCounts, IoUnit, Latency, Role, Window};
+
+const REACHED_SHARE: f64 = 0.95;
 
 fn sum(windows: &[&Window], part: fn(&IoCounts) -> u64) -> u64 {
     windows.iter().map(|window| part(&window.io)).sum()
@@ -87,6 +90,8 @@ pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
         device_depth: device_ns.and_then(|ns| divide(ns, beside_main.length_ns as f64)),
         batch: divide(sum(&main, |io| io.ops) as f64, sum(&main, |io| io.submits) as f64),
         syncs: sum(&main, |io| io.syncs),
+        sync_latency_us: latency(&jobs::main_sums(rounds).sync_latency),
+        alone_sync_latency_us: latency(&point.alone_sums.sync_latency),
         from_device_share: own_target.and_then(|target| provenance::from_device(target, &whole_run)?.ok()),
         audit: whole_run,
     }
@@ -94,8 +99,11 @@ pub fn summarise(rounds: &Rounds<'_>, split: Option<&Split>) -> Io {
 
 /// Whether the load kept the rate that it was given. Each job can be one request short in each window, by its phase.
 pub fn rate_reached(rounds: &Rounds<'_>) -> bool {
-    let (main, Some(workload)) = (rounds.main(), rounds.point.load.workload()) else { return true };
+    let (main, load) = (rounds.main(), &rounds.point.load);
+    let threads: u64 = load.workloads().map(|workload| u64::from(workload.numjobs)).sum();
     let seconds: f64 = main.iter().map(|window| window.length_ns as f64 / 1e9).sum();
-    let done = sum(&main, |io| io.ops) + main.len() as u64 * u64::from(workload.numjobs);
-    workload.rate_iops.is_none_or(|rate| done as f64 >= 0.95 * rate as f64 * seconds)
+    let done = sum(&main, |io| io.ops) + main.len() as u64 * threads;
+    let by_chance =
+        if load.workloads().any(|workload| workload.shape.poisson) { 3.0 * (done as f64).sqrt() } else { 0.0 };
+    load.requests_per_s().is_none_or(|rate| done as f64 + by_chance >= REACHED_SHARE * rate * seconds)
 }

@@ -3,7 +3,7 @@
 use crate::model::{Estimate, KernelLayer, LayerChange, Named, PointChanges, PointReport};
 
 /// Twelve layers are compared, so at one margin some would often seem to change.
-const SURE_MARGINS: f64 = 1.5;
+pub const SURE_MARGINS: f64 = 1.5;
 
 pub fn us_per_io(point: &PointReport, name: KernelLayer) -> Option<Estimate> {
     point.layers.as_ref()?.iter().find(|layer| layer.name == name)?.us_per_io

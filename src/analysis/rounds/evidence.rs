@@ -9,7 +9,7 @@ use crate::stats;
 /// From this many runs, their own scatter gives the interval.
 pub const ENOUGH_RUNS: usize = 3;
 /// Starting a load and noticing its end take about this long, and are inside its window.
-const EDGE_NS: f64 = 1_500_000.0;
+pub const EDGE_NS: f64 = 1_500_000.0;
 /// In all, a load must have run for this long.
 pub const SHORTEST_NS: u64 = 20_000_000;
 

@@ -34,7 +34,17 @@ pub struct Rounds<'a> {
 
 impl<'a> Rounds<'a> {
     pub fn of(record: &'a Record, index: usize, executions: &'a [Execution<'a>]) -> Self {
-        let all: Vec<&Window> = record.windows.iter().filter(|window| window.point == index).collect();
+        Self::among(record, index, executions, false)
+    }
+
+    /// The rounds that no other figure uses.
+    pub fn of_retest(record: &'a Record, index: usize) -> Self {
+        Self::among(record, index, &[], true)
+    }
+
+    fn among(record: &'a Record, index: usize, executions: &'a [Execution<'a>], is_retest: bool) -> Self {
+        let all =
+            Vec::from_iter(record.windows.iter().filter(|w| w.point == index && record.is_in_retest(w) == is_retest));
         let (pairs, pacing, tails, alone, neighbours) = Default::default();
         let mut rounds = Self {
             record,

@@ -1,5 +1,6 @@
 //! What a sweep's points say together: the knee, the cheapest, crossovers and projections.
 
+pub mod advice;
 pub mod cost_model;
 pub mod latency;
 mod series;
@@ -57,6 +58,7 @@ pub fn study(
         models: by_size.iter().filter_map(|series| cost_model::fit(series, &all)).collect(),
         projection: record.project_bytes_per_s.map(|bytes_per_s| project(bytes_per_s, &all)),
         layer_changes: layers::changes::of_sweep(points),
+        advice: advice::of(record, points, basis, accounting),
     }
 }
 

@@ -4,8 +4,9 @@ mod properties;
 
 pub use super::analyse;
 pub use super::compare::tests::side;
-pub use super::sweep::tests::{curves, latency};
+pub use super::sweep::tests::{advice, curves, latency};
 pub use super::toll::tests::runs;
+pub use super::versus::tests as versus;
 pub use crate::measure::sim::{Cost, World};
 pub use crate::model::{Estimate, Toll};
 

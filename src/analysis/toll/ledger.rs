@@ -61,6 +61,18 @@ impl Row<'_> {
         }
     }
 
+    /// The parts of its cost.
+    pub fn lines(&self, basis: Basis) -> [(&'static str, f64); 6] {
+        [
+            ("io_threads", self.io_threads()),
+            ("interrupts", self.rise(|held| Some(held.interrupts)).unwrap_or(0.0)),
+            ("other_threads", self.other_threads().unwrap_or(0.0)),
+            ("hypervisor", self.rise(|held| held.hypervisor).unwrap_or(0.0)),
+            ("unexplained", self.unexplained()),
+            ("slowdown", self.cost(basis) - self.taken),
+        ]
+    }
+
     /// What the guest's own kernel and threads took.
     pub fn less_steal(&self) -> f64 {
         self.taken - self.rise(|held| held.hypervisor).unwrap_or(0.0)

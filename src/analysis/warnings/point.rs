@@ -2,7 +2,7 @@
 
 use crate::analysis::estimates::divide;
 use crate::analysis::io::provenance::{self, FROM_DEVICE_SHARE};
-use crate::analysis::io::rate_reached;
+use crate::analysis::io::{jobs, rate_reached};
 use crate::analysis::rounds::Rounds;
 use crate::model::{
     Concern, EngineKind, Instrument, IoChange, PointReport, ReadSource, TargetFacts, TargetKind, Window, Workload,
@@ -35,7 +35,7 @@ pub const CHECKS: [Check; 10] = [
 ];
 
 fn not_from_device(point: &Point<'_>) -> Option<Concern> {
-    let Point { target, workload, .. } = point;
+    let target = point.target;
     let share = point.report.io.from_device_share;
     match share {
         Some(_) if point.report.load.phase().is_some() && !point.report.io.is_cached() => return None,
@@ -47,7 +47,7 @@ fn not_from_device(point: &Point<'_>) -> Option<Concern> {
         _ if target.kind == TargetKind::Zero => ReadSource::Zero,
         _ if target.in_memory => ReadSource::Memory,
         _ if target.has_holes => ReadSource::Holes,
-        _ if workload.buffered => ReadSource::PageCache,
+        _ if point.report.load.workloads().any(|workload| workload.buffered) => ReadSource::PageCache,
         _ if provenance::has_loop(target) => ReadSource::LoopFile,
         _ => ReadSource::Filesystem,
     };
@@ -55,7 +55,7 @@ fn not_from_device(point: &Point<'_>) -> Option<Concern> {
 }
 
 fn is_direct(point: &Point<'_>) -> bool {
-    point.report.load.workload().is_some_and(|workload| !workload.buffered)
+    point.report.load.workloads().map(|workload| !workload.buffered).min() == Some(true)
 }
 
 fn not_to_device(point: &Point<'_>) -> Option<Concern> {
@@ -83,6 +83,10 @@ fn interrupts_elsewhere(point: &Point<'_>) -> Option<Concern> {
 }
 
 fn rate(point: &Point<'_>) -> Option<Concern> {
+    if let jobs @ [_, _, ..] = &point.report.jobs[..] {
+        let (asked, reached) = jobs.iter().find_map(|job| jobs::missed_rate(job, point.rounds).zip(job.iops))?;
+        return Some(Concern::RateNotReached { asked, reached });
+    }
     let (asked, reached) = (point.workload.rate_iops?, point.report.io.iops?);
     (!rate_reached(point.rounds)).then_some(Concern::RateNotReached { asked, reached })
 }
@@ -90,19 +94,26 @@ fn rate(point: &Point<'_>) -> Option<Concern> {
 fn depth(point: &Point<'_>) -> Option<Concern> {
     let (workload, io) = (point.workload, &point.report.io);
     let asked = workload.iodepth * workload.numjobs;
-    if workload.iodepth > 1 && workload.ioengine == EngineKind::Libaio && workload.buffered {
+    if point.report.load.workloads().any(|w| w.iodepth > 1 && w.ioengine == EngineKind::Libaio && w.buffered) {
         return Some(Concern::DepthNotReached { asked, reached: None });
     }
     // A paced load is meant to leave its queue short, and a cache has no queue.
-    let fills_queue = workload.iodepth > 1 && workload.rate_iops.is_none() && !workload.buffered;
+    let is_paced = workload.rate_iops.is_some() || workload.shape.rates.is_some() || workload.shape.think.is_some();
+    let fills_queue = workload.iodepth > 1 && !is_paced && !workload.buffered;
     let on_device = io.device_depth.filter(|_| io.from_device_share.is_none_or(|share| share >= FROM_DEVICE_SHARE));
     let reached = io.depth.filter(|_| fills_queue && io.ops > 0)?.min(on_device.unwrap_or(f64::INFINITY));
     (reached < f64::from(asked) / 3.0).then_some(Concern::DepthNotReached { asked, reached: Some(reached) })
 }
 
 fn fallback(point: &Point<'_>) -> Option<Concern> {
-    let fallback = point.report.load.engine()?.fallback.clone()?;
-    Some(Concern::FallbackEngine { fallback, used: point.workload.ioengine, iodepth: point.workload.iodepth })
+    let of_jobs = point.report.load.jobs().iter().map(|job| (job.requests.engine.as_ref(), &job.requests.workload));
+    of_jobs.chain([(point.report.load.engine(), point.workload)]).find_map(|(engine, workload)| {
+        Some(Concern::FallbackEngine {
+            fallback: engine?.fallback.clone()?,
+            used: workload.ioengine,
+            iodepth: workload.iodepth,
+        })
+    })
 }
 
 fn steal(point: &Point<'_>) -> Option<Concern> {

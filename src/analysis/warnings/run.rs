@@ -18,13 +18,14 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<Concern>;
 
-pub const CHECKS: [Check; 15] = [
+pub const CHECKS: [Check; 16] = [
     incomplete,
     watched_ended,
     stalled,
     throttled,
     wakeups,
     busy,
+    approximated,
     untraced,
     lost,
     imprecise,
@@ -69,6 +70,11 @@ fn busy(run: &Run<'_>) -> Option<Concern> {
     let shares = quiet.flat_map(|window| window.cpus.iter().filter_map(|cpu| Some(window.share(cpu.hog?.running_ns))));
     let busy = 1.0 - crate::stats::mean(&shares.collect::<Vec<_>>())?;
     (busy > 0.1).then_some(Concern::MachineBusy(Busy::Share(busy)))
+}
+
+fn approximated(run: &Run<'_>) -> Option<Concern> {
+    let all = &run.record.job.as_ref()?.approximated;
+    (!all.is_empty()).then(|| Concern::OptionsApproximated(all.clone()))
 }
 
 fn untraced(run: &Run<'_>) -> Option<Concern> {

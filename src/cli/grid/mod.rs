@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
+use itertools::Itertools;
 
 use super::flags::{self, CpuList};
-use crate::model::units::{self, KIB};
-use crate::model::{EngineKind, Named, Rw, Stream, UsageError, Workload};
+use super::workload;
+use crate::model::units::KIB;
+use crate::model::{EngineKind, MAX_POINTS, Named, Rw, Setup, Stream, UsageError, Workload};
 
-const MAX_POINTS: usize = 256;
 const KEYS: &str =
     "target, rw, rwmixread, bs, iodepth, ioengine, numjobs, io-cpus, rate-iops, fdatasync, buffered, sqpoll or iopoll";
 
@@ -53,7 +54,7 @@ fn apply(stream: &mut Stream, key: &str, value: &str) -> Result<(), String> {
         "ioengine" => workload.ioengine = parse_name(value)?,
         "numjobs" => workload.numjobs = flags::parse_jobs(value)?,
         "io-cpus" => workload.io_cpus = Some(parse_cpu_set(value)?.0),
-        "rate-iops" => workload.rate_iops = Some(flags::parse_rate(value)?),
+        "rate-iops" => (workload.rate_iops, workload.shape.bytes_per_s) = (Some(flags::parse_rate(value)?), None),
         "fdatasync" => workload.fdatasync = Some(flags::parse_rate(value)?),
         "buffered" => workload.buffered = parse_switch(value)?,
         "sqpoll" => workload.sqpoll = parse_switch(value)?,
@@ -75,11 +76,6 @@ fn parse_point(text: &str) -> Result<PointSpec, String> {
         spec.0.push((key, value));
     }
     Ok(spec)
-}
-
-pub fn parse_byte_rate(text: &str) -> Result<u64, String> {
-    let size = text.trim().strip_suffix("/s").unwrap_or(text);
-    units::parse_size(size).map_err(|_| "expected bytes a second, such as 500M/s or 2GB/s".to_owned())
 }
 
 // The targets, and the variants to try on them. A doc comment here would replace the commands' own in the help.
@@ -114,10 +110,10 @@ impl Subjects {
             for workload in grid {
                 let mut stream = Stream { target: target.cloned(), workload: workload.clone() };
                 spec.0.iter().try_for_each(|(key, value)| apply(&mut stream, key, value)).map_err(UsageError)?;
-                if spec.sets("rwmixread") && stream.workload.rw != Rw::RandMix {
+                if spec.sets("rwmixread") && !stream.workload.rw.is_mixed() {
                     bail!(UsageError("a --point's rwmixread needs rw=randrw".to_owned()));
                 }
-                stream.workload = flags::checked(stream.workload)?;
+                stream.workload = workload::checked(stream.workload)?;
                 if !streams.contains(&stream) {
                     streams.push(stream);
                 }
@@ -150,14 +146,14 @@ fn cross<T>(grid: Vec<Workload>, values: &[T], set: impl Fn(&mut Workload, &T)) 
 #[derive(Args)]
 #[command(next_help_heading = "Workload")]
 pub struct Lists {
-    /// Request sizes [default: 512 to 1M by doubling; 1M beside another list or --point]
+    /// Request sizes [default: 512 to 1M by doubling; 1M beside another list, --point or --setup]
     #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = flags::parse_block_size)]
     bs: Vec<u64>,
     /// Requests in flight for each job [default: 1]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = flags::parse_depth)]
     iodepth: Vec<u32>,
     /// Engines [default: auto]
-    #[arg(long, value_name = "ENGINES", value_delimiter = ',', value_parser = flags::named::<EngineKind>())]
+    #[arg(long, value_name = "ENGINES", value_delimiter = ',', value_parser = workload::engine())]
     ioengine: Vec<EngineKind>,
     /// Numbers of worker threads [default: 1]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = flags::parse_jobs)]
@@ -165,16 +161,42 @@ pub struct Lists {
     /// Places for the workers, each a CPU, a range, or several joined by +: 0,1,2-3,4+6 is four points
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_cpu_set)]
     io_cpus: Vec<CpuList>,
+    /// A state of the machine as a point: a name, and a line for the shell that brings it about; repeat it for each
+    ///
+    /// The line runs before each visit to its point, outside the measured time. The first is the one that advice is
+    /// given against. An empty line leaves the machine as it is.
+    #[arg(long = "setup", value_name = "NAME=COMMAND", value_parser = parse_setup)]
+    pub setups: Vec<Setup>,
+    /// A line for the shell that undoes any set-up; it runs after each visit, and however iotoll ends
+    #[arg(long, value_name = "COMMAND", requires = "setups", value_hint = ValueHint::CommandString)]
+    pub cleanup: Option<String>,
+}
+
+fn parse_setup(text: &str) -> Result<Setup, String> {
+    // A line that was given without a name can hold an equals sign of its own.
+    let is_name = |name: &str| (1..=40).contains(&name.chars().count()) && !name.contains(['>', '|', ';', '$', '&']);
+    match text.split_once('=').map(|(name, command)| (name.trim(), command)) {
+        Some((name, command)) if is_name(name) => Ok(Setup { name: name.to_owned(), command: command.to_owned() }),
+        _ => Err("expected a short name, =, and a line for the shell, such as 'none=echo none > FILE'".to_owned()),
+    }
 }
 
 pub fn sweep(subjects: &Subjects, lists: &Lists, base: Workload) -> Result<Vec<Stream>> {
     let lengths =
         [lists.iodepth.len(), lists.ioengine.len(), lists.numjobs.len(), lists.io_cpus.len(), subjects.points.len()];
     let mut sizes = lists.bs.clone();
-    if sizes.is_empty() && subjects.points.is_empty() && lengths.iter().all(|&length| length < 2) {
+    if let Some(name) = lists.setups.iter().map(|setup| &setup.name).duplicates().next() {
+        bail!(UsageError(format!("two of --setup are named {name}; give each a name of its own")));
+    }
+    if sizes.is_empty()
+        && subjects.points.is_empty()
+        && lists.setups.is_empty()
+        && lengths.iter().all(|&length| length < 2)
+    {
         sizes.extend((9..=20).map(|shift| 1 << shift).filter(|&bs| base.size.is_none_or(|size| bs <= size)));
     }
-    let mut grid = cross(vec![base], &lists.ioengine, |workload, &engine| workload.ioengine = engine)?;
+    let mut grid = cross(vec![base], &lists.setups, |workload, setup| workload.setup = Some(setup.name.clone()))?;
+    grid = cross(grid, &lists.ioengine, |workload, &engine| workload.ioengine = engine)?;
     grid = cross(grid, &lists.io_cpus, |workload, cpus| workload.io_cpus = Some(cpus.0.clone()))?;
     grid = cross(grid, &lists.numjobs, |workload, &jobs| workload.numjobs = jobs)?;
     grid = cross(grid, &lists.iodepth, |workload, &depth| workload.iodepth = depth)?;

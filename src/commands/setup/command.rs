@@ -1,4 +1,4 @@
-//! A wrapped command.
+//! Wrapped commands.
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use crate::load::command::{Relay, Wrapper};
 use crate::measure::Subject;
 use crate::model::{Load, Point, TargetFacts, TargetKind, Wrapped};
 
-pub fn set_up(session: &mut Session, wrapped: Wrapped, relay: Relay) -> Result<Points> {
+pub fn set_up(session: &mut Session, commands: Vec<Wrapped>, relay: &Relay) -> Result<Points> {
     session.start_hogs()?;
     // Nothing says which disks the command will use.
     let mut device = session.host.all_disks();
@@ -24,8 +24,11 @@ pub fn set_up(session: &mut Session, wrapped: Wrapped, relay: Relay) -> Result<P
         is_uncounted: false,
         device: device.clone(),
     };
-    let name = wrapped.words.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    let point = Point { name, load: Load::Command { disks }, io_cpus: session.cpus.clone(), ..Point::default() };
-    let load = Wrapper::new(wrapped, session.cpus.clone(), relay)?;
-    Ok(vec![(point, Subject::new(Box::new(load), device))])
+    let point = |wrapped: Wrapped| {
+        let (name, load) = (wrapped.name.clone(), Load::Command { disks: disks.clone() });
+        let wrapper = Wrapper::new(wrapped, session.cpus.clone(), relay.clone())?;
+        let point = Point { name, load, io_cpus: session.cpus.clone(), ..Point::default() };
+        Ok((point, Subject::new(Box::new(wrapper), device.clone())))
+    };
+    commands.into_iter().map(point).collect()
 }

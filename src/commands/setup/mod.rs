@@ -2,6 +2,7 @@
 
 mod command;
 mod fs;
+mod jobs;
 mod known;
 mod streams;
 
@@ -24,14 +25,18 @@ pub struct Resources {
     /// A later plan uses these again.
     targets: streams::Targets,
     scratch: fs::Scratch,
+    job_files: jobs::Files,
 }
 
 impl Resources {
     pub fn set_up(&mut self, session: &mut Session) -> Result<Points> {
+        let relay = || self.relay.as_ref().context("no signal relay");
         match session.plan.work.clone() {
             Work::Streams { streams, .. } => streams::set_up(session, &streams, &mut self.targets),
             Work::Fs { directory, work } => fs::set_up(session, directory.as_deref(), work, &mut self.scratch),
-            Work::Command(wrapped) => command::set_up(session, wrapped, self.relay.take().context("no signal relay")?),
+            Work::Command(wrapped) => command::set_up(session, vec![wrapped], relay()?),
+            Work::Rivals(all) => command::set_up(session, all, relay()?),
+            Work::Jobs(file) => jobs::set_up(session, file, &mut self.job_files),
             Work::Known(loads) => known::set_up(session, loads),
         }
     }

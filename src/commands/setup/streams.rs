@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::Points;
 use crate::commands::session::Session;
 use crate::commands::{console, limits, targets};
+use crate::job;
 use crate::load::{Target, WorkerPool, stream};
 use crate::measure::Subject;
 use crate::model::units::show_size;
@@ -35,6 +36,12 @@ pub fn set_up(session: &mut Session, streams: &[Stream], targets: &mut Targets) 
             let sharing = streams.iter().filter(|other| other.target == stream.target);
             let target = targets::open(&session.host, path, &sharing.map(|s| &s.workload).collect::<Vec<_>>())?;
             let facts = targets::describe(&session.host, &target);
+            if target.contents(job::MAX_BYTES).is_some_and(|bytes| job::is_job_file(&bytes)) {
+                let path = &facts.path;
+                console::note(&format!(
+                    "{path} looks like a fio job file, and is read here as data. To run its jobs, use `iotoll job`."
+                ));
+            }
             entry.insert((target, facts));
         }
         let (target, facts) = &targets[&stream.target];
@@ -59,19 +66,19 @@ pub fn set_up(session: &mut Session, streams: &[Stream], targets: &mut Targets) 
     {
         let users = drafts.iter().filter(|draft| draft.pool.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
-        if let Some(buffered) = users.map(|draft| draft.requests.workload.buffered).min() {
+        if let Some(buffered) = users.clone().map(|draft| draft.requests.workload.buffered).min() {
+            let compress_percent = users.map(|draft| draft.requests.workload.shape.compress_percent).max().unwrap_or(0);
             if facts.in_memory {
                 session.check_memory("the scratch file", facts.size, "--size")?;
             }
             console::note(&format!("Writing a scratch file of {} in {}", show_size(facts.size), facts.path));
-            target.fill(buffered, &session.stop)?;
+            target.fill(buffered, compress_percent, &session.stop)?;
         }
     }
     session.start_hogs()?;
     for draft in drafts.iter_mut().filter(|draft| draft.pool.is_ok()) {
         let (target, _) = &targets[&draft.stream.target];
-        let spawned =
-            stream::spawn(target, &draft.requests.workload, &draft.point.io_cpus, fastrand::u64(..), &session.stop);
+        let spawned = stream::spawn(target, &draft.requests.workload, &draft.point.io_cpus, &session.stop);
         draft.pool = spawned.map_err(limits::explain).map(|(pool, features)| {
             draft.requests.engine.get_or_insert_default().features = features;
             pool
@@ -83,7 +90,7 @@ pub fn set_up(session: &mut Session, streams: &[Stream], targets: &mut Targets) 
 }
 
 /// Without poll queues, newer kernels accept a polled ring and quietly use interrupts.
-fn check_polling(session: &Session, workload: &Workload, facts: &TargetFacts) -> Result<()> {
+pub fn check_polling(session: &Session, workload: &Workload, facts: &TargetFacts) -> Result<()> {
     let layers = || facts.device.layers.iter().filter(|_| workload.iopoll);
     if let Some(layer) = layers().find(|layer| session.host.can_poll(&layer.name) == Some(false)) {
         bail!(

@@ -2,6 +2,7 @@
 
 mod guard;
 mod process;
+mod setups;
 mod signals;
 mod streams;
 mod tree;
@@ -12,17 +13,18 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use self::guard::Guard;
 pub use self::guard::{SUBCOMMAND as GUARD_SUBCOMMAND, serve as serve_guard};
 use self::process::Process;
+pub use self::setups::Setups;
 pub use self::signals::Relay;
 use self::streams::Input;
 use self::tree::Tree;
 pub use self::victim::{SUBCOMMAND as KEEPER_SUBCOMMAND, Victim, serve as serve_keeper};
 use super::{Generator, Meanwhile, Stop, Tally, Usage};
-use crate::model::{CannotRun, Cpu, Exit, Wrapped};
+use crate::model::{CannotRun, Cpu, Exit, Streams, Wrapped};
 
 pub struct Wrapper {
     wrapped: Wrapped,
@@ -35,6 +37,7 @@ pub struct Wrapper {
     running: Option<Process>,
     exit: Option<Exit>,
     at_start: Usage,
+    has_run: bool,
 }
 
 fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
@@ -58,18 +61,23 @@ impl Wrapper {
             running: None,
             exit: None,
             at_start: Usage::default(),
+            has_run: false,
         })
     }
 
     fn stdout(&self) -> std::io::Result<Stdio> {
-        if self.wrapped.stdout_to_stderr { streams::aside() } else { Ok(Stdio::inherit()) }
+        match self.wrapped.streams {
+            Streams::Inherited => Ok(Stdio::inherit()),
+            Streams::StdoutToStderr => streams::aside(),
+            Streams::Discarded => streams::sink(),
+        }
     }
 }
 
 impl Generator for Wrapper {
     fn prepare(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<()> {
         if let Some(line) = &self.wrapped.prepare {
-            process::prepare(line, &self.cpus, self.stdout()?, stop)?;
+            process::run_line("--prepare", line, &self.cpus, self.stdout()?, stop)?;
         }
         self.tree.disown_all();
         Ok(())
@@ -82,7 +90,12 @@ impl Generator for Wrapper {
             let (program, arguments) = self.wrapped.words.split_first().context("there is no command")?;
             let mut command = Command::new(program);
             command.args(arguments).stdout(self.stdout()?);
-            self.input.rewind();
+            if self.wrapped.streams == Streams::Discarded {
+                let has_run = std::mem::replace(&mut self.has_run, true);
+                command.stdin(Stdio::null()).stderr(if has_run { streams::sink()? } else { Stdio::inherit() });
+            } else {
+                self.input.rewind();
+            }
             let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error).into());
             self.running = Some(self.relay.adopt(spawn, Process::pid)?);
         }
@@ -110,7 +123,11 @@ impl Generator for Wrapper {
         Ok(self.running.is_none())
     }
 
-    fn finish(&mut self, _: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
+    fn finish(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
+        if let Some(exit) = self.exit.filter(|exit| exit.status != 0 && self.wrapped.streams == Streams::Discarded) {
+            stop.check()?;
+            bail!("the command `{}` {exit}; check that it works by itself, and more than once", self.wrapped.name);
+        }
         if let Some(guard) = self.guard.as_mut().filter(|_| self.running.is_some()) {
             guard.pause(|| self.tree.unstopped())?;
         }

@@ -13,6 +13,8 @@ use crate::load::{Stop, Stopped};
 use crate::model::{Cpu, Exit};
 use crate::sys::{process, sched};
 
+const GRACE: Duration = Duration::from_millis(500);
+
 pub struct Process {
     pid: Pid,
     /// It closes when the process ends.
@@ -56,18 +58,22 @@ impl Process {
     }
 }
 
-/// Runs the line of `--prepare`. It may use the terminal, as sudo does, and is ended when iotoll is stopped.
-pub fn prepare(line: &str, cpus: &[Cpu], stdout: Stdio, stop: &Stop) -> Result<()> {
+/// Runs the line of a `flag`. It may use the terminal, as sudo does, and is ended when iotoll is stopped.
+pub fn run_line(flag: &str, line: &str, cpus: &[Cpu], stdout: Stdio, stop: &Stop) -> Result<()> {
     let mut command = Command::new("/bin/sh");
     command.arg("-c").arg(line).stdin(Stdio::null()).stdout(stdout);
-    let process = Process::spawn(&mut command, cpus).context("cannot run --prepare")?;
+    let process = Process::spawn(&mut command, cpus).with_context(|| format!("cannot run {flag}"))?;
     if let Err(stopped) = process.wait(stop, Duration::MAX) {
-        // One that is stopped must wake to see the first.
-        let _ = [Signal::TERM, Signal::CONT].map(|signal| rustix::process::kill_process(process.pid, signal));
+        let send = |signal| rustix::process::kill_process(process.pid, signal);
+        // One that is stopped must wake to see the first. None may go on beside its own clean-up.
+        let _ = [Signal::TERM, Signal::CONT].map(send);
+        if !process.wait(&Stop::default(), GRACE)? {
+            let _ = send(Signal::KILL);
+        }
         return Err(stopped.into());
     }
     match process.reap()? {
         Exit { status: 0, .. } => Ok(()),
-        exit => bail!("the command of --prepare {exit}; check that it works by itself: {line}"),
+        exit => bail!("the command of {flag} {exit}; check that it works by itself: {line}"),
     }
 }

@@ -27,6 +27,9 @@ pub trait Engine {
         }
     }
 
+    /// The slot must not be in flight.
+    fn slot_mut(&mut self, slot: usize) -> &mut [u8];
+
     fn queue(&mut self, request: Request) -> io::Result<()>;
 
     /// Submits what is queued, waits for a completion or the timeout, and adds all that is complete to `done`.
@@ -34,6 +37,11 @@ pub trait Engine {
 }
 
 impl Engine for Aio {
+    #[inline]
+    fn slot_mut(&mut self, slot: usize) -> &mut [u8] {
+        Aio::slot_mut(self, slot)
+    }
+
     #[inline]
     fn queue(&mut self, request: Request) -> io::Result<()> {
         Aio::queue(self, request);
@@ -47,6 +55,11 @@ impl Engine for Aio {
 }
 
 impl Engine for Uring {
+    #[inline]
+    fn slot_mut(&mut self, slot: usize) -> &mut [u8] {
+        Uring::slot_mut(self, slot)
+    }
+
     #[inline]
     fn queue(&mut self, request: Request) -> io::Result<()> {
         Uring::queue(self, request)

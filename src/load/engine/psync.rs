@@ -24,8 +24,17 @@ impl Psync {
 
 impl Engine for Psync {
     #[inline]
-    fn transfer(&mut self, Request { slot, offset, write }: Request, _: &mut Vec<Completion>) -> io::Result<i64> {
-        let (file, buffer) = (&*self.file, self.buffers.slot_mut(slot));
+    fn slot_mut(&mut self, slot: usize) -> &mut [u8] {
+        self.buffers.slot_mut(slot)
+    }
+
+    #[inline]
+    fn transfer(
+        &mut self,
+        Request { slot, offset, bytes, write }: Request,
+        _: &mut Vec<Completion>,
+    ) -> io::Result<i64> {
+        let (file, buffer) = (&*self.file, &mut self.buffers.slot_mut(slot)[..bytes as usize]);
         // rustix makes the system call itself, without the C library's bookkeeping for thread cancellation.
         let result =
             retry_on_intr(|| if write { pwrite(file, buffer, offset) } else { pread(file, &mut *buffer, offset) });

@@ -302,6 +302,14 @@ impl Machine for Sim<'_> {
         Ok(())
     }
 
+    fn set_up(&mut self, _: usize) -> Result<Option<Tuning>> {
+        Ok(None)
+    }
+
+    fn clean_up(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn prepare(&mut self, _: usize) -> Result<()> {
         self.state.left_ns = self.world.lasts_s.map(|seconds| (seconds * 1e9) as u64);
         Ok(())

@@ -4,7 +4,7 @@ mod machine;
 mod tracer;
 
 use self::machine::Sim;
-use super::Schedule;
+use super::{Listener, Sample, Schedule};
 use crate::model::units::{MIB, SECOND_NS};
 use crate::model::*;
 
@@ -105,6 +105,10 @@ pub struct World {
     pub is_probe: bool,
     /// While the tracer is on, it takes `TRACER_SHARE` of each CPU.
     pub trace: bool,
+    /// If not that of one load.
+    pub kind: Option<Kind>,
+    pub choose_rivals: fn(&Record) -> Option<Rivals>,
+    pub has_enough: fn(&Record) -> bool,
 }
 
 /// A stream of reads from a virtio disk, with its worker on CPU 0.
@@ -127,6 +131,29 @@ pub fn stream(workload: Workload) -> Point {
         load: Load::Stream(Requests { workload, target, engine: None }),
         io_cpus: vec![0],
         ..Point::default()
+    }
+}
+
+struct Recorder<'a> {
+    world: &'a World,
+    record: &'a mut Record,
+    has_enough: bool,
+}
+
+impl Listener for Recorder<'_> {
+    fn take(&mut self, sample: Sample) {
+        if !self.has_enough {
+            self.record.push(sample.window, &sample.latency);
+            self.has_enough = sample.ends_round && (self.world.has_enough)(self.record);
+        }
+    }
+
+    fn has_enough(&self) -> bool {
+        self.has_enough
+    }
+
+    fn choose_rivals(&mut self) -> Option<Rivals> {
+        (self.world.choose_rivals)(self.record).inspect(|&rivals| self.record.begin_retest(rivals))
     }
 }
 
@@ -161,6 +188,9 @@ impl World {
             catches_up: false,
             is_probe: false,
             trace: false,
+            kind: None,
+            choose_rivals: |_| None,
+            has_enough: |_| false,
         }
     }
 
@@ -175,7 +205,7 @@ impl World {
         let has_hogs = self.victim_s.is_none()
             && points.iter().any(|point| point.load.workload().is_none_or(|w| w.hog != HogKind::None));
         let mut record = Record {
-            kind: if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure },
+            kind: self.kind.unwrap_or(if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure }),
             iotoll_version: "0".into(),
             command_line: vec!["iotoll".into()],
             started: "2001-02-03T04:05:06Z".into(),
@@ -192,6 +222,9 @@ impl World {
             victim: self.victim_s.map(|_| "xz".into()),
             fs: None,
             watch: None,
+            job: None,
+            retest: None,
+            fail_above_share: None,
             tracing: self.trace.then_some(Tracing::On { period_ns: 500_000 }),
             program: self.program,
             timing: Timing::default(),
@@ -203,13 +236,14 @@ impl World {
         };
         let schedule = Schedule::new(
             &record,
-            if self.lasts_s.is_some() { 0 } else { self.runtime_s * SECOND_NS },
+            if record.kind == Kind::Run { 0 } else { self.runtime_s * SECOND_NS },
             self.is_probe,
             seed,
         );
         record.timing = schedule.timing;
         let mut machine = Sim::new(self, seed);
-        let ended = super::run(&mut machine, &schedule, |sample| record.push(sample.window, &sample.latency), || false);
+        let ended =
+            super::run(&mut machine, &schedule, &mut Recorder { world: self, record: &mut record, has_enough: false });
         record.ending = if ended.is_ok() { Ending::Complete } else { Ending::Interrupted };
         record
     }

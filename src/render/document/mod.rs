@@ -14,6 +14,8 @@ pub struct Document {
     /// Text has none.
     title: String,
     blocks: Vec<Block>,
+    /// Text leaves out its blank lines.
+    pub is_dense: bool,
 }
 
 /// Names from outside go in as they are. Each writer escapes them in its own way.
@@ -25,7 +27,7 @@ pub enum Block {
     Field(Style, String, String),
     Warnings(Vec<String>),
     Table(Table),
-    /// Lines that are laid out, and may be painted. They hold nothing from outside.
+    /// Lines that are laid out, and may be painted. Whatever they hold from outside has been cleaned.
     Preformatted(String),
     /// These two are only for text.
     Gap,
@@ -82,7 +84,7 @@ pub struct HeatMap {
 
 impl Document {
     pub fn titled(title: String) -> Self {
-        Self { title, blocks: Vec::new() }
+        Self { title, ..Self::default() }
     }
 
     /// Whether it is meant for a page, which has more room than a screen.

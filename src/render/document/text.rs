@@ -36,6 +36,7 @@ pub fn write(document: &Document) -> String {
     let mut out = String::new();
     for block in &document.blocks {
         if matches!(block, Block::Gap | Block::Heading(_) | Block::Warnings(_))
+            && !document.is_dense
             && !out.is_empty()
             && !out.ends_with("\n\n")
         {

@@ -2,10 +2,10 @@
 
 use super::plots;
 use crate::model::units::show_cpus;
-use crate::model::{Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
+use crate::model::{Detail, Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
 use crate::render::document::{Block, Document, Table};
 use crate::render::format::{PLAIN, count, percent, with_margin};
-use crate::render::{doctor, flame, ledger, measure, result, run, selftest, target, watch};
+use crate::render::{doctor, flame, ledger, measure, result, run, selftest, sweep, target, versus, warnings, watch};
 
 fn verdict(report: &Report) -> String {
     let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
@@ -20,6 +20,8 @@ fn verdict(report: &Report) -> String {
     match (&report.points[..], &report.selftest, least.zip(most)) {
         (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
         _ if let Some(found) = &report.watch => watch::verdict(found),
+        _ if report.kind == Kind::Versus => versus::verdict(report),
+        _ if let Some(advice) = sweep::advice(report) => advice,
         _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
         ([point @ PointReport { toll: Some(_), runs: Some(runs), load: Load::Command { .. }, .. }], ..) => {
             format!("CPU time: {}", run::cpu_time(point, runs))
@@ -71,14 +73,14 @@ pub fn build(report: &Report, record: &Record) -> Document {
         );
         page.add([plots::accounted_against_true(toll, cpus)]);
     }
-    page.warnings(result::warning_lines(report));
+    page.warnings(warnings::lines(report, |_| true));
     if matches!(report.kind, Kind::Sweep | Kind::Latency) && toll.is_none() {
         page.add(plots::curves(report));
     } else if report.fs.as_ref().is_some_and(|fs| fs.suite == Suite::Iozone) {
         page.add([Phase::Write, Phase::Read].map(|test| plots::iozone(report, test)));
     }
     page.add([Block::Heading("Figures".into())]);
-    result::write(&mut page, report, true);
+    result::write(&mut page, report, Detail { verbose: true, per_cpu: true });
     page.add(report.points.iter().any(|point| !point.stacks.is_empty()).then(|| Block::Svg(flame::draw(report))));
     page.add(toll.into_iter().flat_map(|toll| [plots::over_time(toll), plots::per_cpu(toll)]).flatten());
     page.add(single.and_then(|_| plots::latency(&record.points[0])));

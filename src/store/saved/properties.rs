@@ -114,7 +114,12 @@ fn assert_shows_only_numbers(record: &Record, other: &Record) {
     let (report, mut csv) = (analyse(record), Vec::new());
     render::csv::write(&mut csv, &report).unwrap();
     let page = pages::of_result(&report, record);
-    let mut forms = vec![format!("{report:?}"), render::text(&report, true), page.html(), page.markdown()];
+    let mut forms = vec![
+        format!("{report:?}"),
+        render::text(&report, &record, crate::model::Detail { verbose: true, per_cpu: true }),
+        page.html(),
+        page.markdown(),
+    ];
     forms.push(String::from_utf8(csv).unwrap());
     let both = [("a".to_owned(), record.clone()), ("b".to_owned(), other.clone())];
     for (a, b) in [(&both[..1], &both[1..]), (&both[1..], &both[..])] {

@@ -20,10 +20,14 @@ fn magnitude(value: &Value) -> f64 {
 pub fn check(record: &Record) -> Result<()> {
     ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
     ensure!(record.cpus.is_sorted_by(|a, b| a < b), "its CPUs are not in order");
-    ensure!(record.points.iter().all(|point| point.load.workload().is_none_or(|w| w.bs > 0)), "a block size is 0");
-    let latencies = record.points.iter().map(|point| json!([point.loaded_latency, point.alone_latency, point.stacks]));
+    ensure!(record.points.iter().all(|point| point.load.workloads().all(|w| w.bs > 0)), "a block size is 0");
+    let mut rivals = record.retest.iter().flat_map(|retest| [retest.rivals.first, retest.rivals.rival]);
+    ensure!(rivals.all(|point| point < record.points.len()), "its retest is of no point");
+    let latencies = record.points.iter().map(|point| {
+        json!([point.loaded_latency, point.alone_latency, point.stacks, point.loaded_sums, point.alone_sums])
+    });
     let mut sum: f64 = latencies
-        .chain([json!([json!(record.fs), json!(record.tracing), json!(record.watch)])])
+        .chain([json!([json!(record.fs), json!(record.tracing), json!(record.watch), json!(record.retest)])])
         .map(|counts| magnitude(&counts))
         .sum();
     for (index, window) in record.windows.iter().enumerate() {

@@ -1,2 +1,3 @@
+pub mod advice;
 pub mod curves;
 pub mod latency;

@@ -179,7 +179,7 @@ fn a_run_keeps_to_its_runtime_and_its_record_is_bounded() {
 #[test]
 fn precision_takes_ten_rounds_and_a_narrow_interval() {
     let points = |runtime_s| analyse(&World { runtime_s, ..World::with(mixed()) }.record(0)).points;
-    let is_precise = crate::analysis::is_precise;
+    let is_precise = crate::analysis::toll::precision::is_precise;
     assert_eq!(
         [is_precise(&points(5), 0.5), is_precise(&points(15), 0.5), is_precise(&points(15), 0.001)],
         [false, true, false]

@@ -1,0 +1,67 @@
+//! Commands of known cost, in turns on the simulated machine.
+
+use crate::analysis::tests::*;
+use crate::analysis::{has_enough, outcome};
+use crate::model::{Disturbance, Kind, Outcome, Program, Record, Role, Verdict, Versus};
+
+/// The first command takes 0.4 cores for 0.3 s, and each of the others has `more` besides.
+pub fn world(more: &[Cost]) -> World {
+    let first = Cost { io_threads: 0.3, interrupts: 0.1, iops: 2000.0, ..Cost::default() };
+    let mut world = runs::command(Program::Once { repeats: 1000 }, 0.3, first);
+    for (at, more) in more.iter().enumerate() {
+        let point = crate::model::Point { name: format!("rival --way {at}"), ..world.points[0].0.clone() };
+        let cost = Cost { io_threads: first.io_threads + more.io_threads, kworker: more.kworker, ..first };
+        world.points.push((point, cost));
+    }
+    World { kind: Some(Kind::Versus), runtime_s: 60, has_enough: |record| has_enough(&analyse(record), record), ..world }
+}
+
+fn gated(world: &World, limit: f64, seed: u64) -> (Record, Versus) {
+    let record = Record { fail_above_share: Some(limit), ..world.record(seed) };
+    let rival = analyse(&record).versus.unwrap().remove(0);
+    (record, rival)
+}
+
+#[test]
+fn the_interval_covers_the_true_ratio_and_the_line_is_named() {
+    let world = World { noise: 0.1, drift: 0.002, ..world(&[Cost { kworker: 0.1, ..Cost::default() }]) };
+    let rivals = Vec::from_iter((0..60).map(|seed| gated(&world, 0.1, seed).1));
+    let covers = |rival: &&Versus| rival.cpu_ratio.is_some_and(|ratio| (ratio.low..ratio.high).contains(&1.25));
+    assert!(rivals.iter().filter(covers).count() >= 54);
+    for rival in rivals {
+        assert!(rival.turns >= 8 && rival.cpu_ratio.unwrap().high <= 1.05 * rival.cpu_ratio.unwrap().value);
+        assert_eq!((rival.verdict, rival.lines[0].name), (Some(Verdict::Fail), "other_threads"));
+        assert_near(Some(rival.lines[0].more_cpu_s), 0.03, 0.01);
+        assert_near(rival.wall_ratio, 1.0, 1e-6);
+    }
+}
+
+#[test]
+fn the_gate_has_the_statuses_of_compare() {
+    let status = |more: f64, limit: f64| {
+        let (record, _) = gated(&world(&[Cost { io_threads: more, ..Cost::default() }]), limit, 1);
+        outcome(&analyse(&record), &record)
+    };
+    assert_eq!([status(0.0, 0.1), status(0.1, 0.1), status(0.1, 0.25)], [Outcome::Done, Outcome::LimitNotMet, Outcome::TooNoisy]);
+}
+
+#[test]
+fn turns_are_in_random_order_and_end_within_the_runtime() {
+    let world = World { has_enough: |_| false, runtime_s: 30, ..world(&[Cost::default(); 2]) };
+    let record = world.record(0);
+    let runs = Vec::from_iter(record.windows.iter().filter(|window| window.load_ended).map(|window| window.point));
+    assert!(runs.chunks(3).all(|turn| (0..3).all(|point| turn.contains(&point))));
+    assert!((0..3).all(|point| runs.chunks(3).any(|turn| turn[0] == point)));
+    let (first, last) = (&record.windows[0], record.windows.last().unwrap());
+    // The warm-up, of three runs, is before the first window.
+    assert!(first.start_ns > 2_000_000_000 && (27..30).contains(&(last.start_ns / 1_000_000_000)));
+}
+
+#[test]
+fn a_turn_that_lost_a_slice_is_left_out() {
+    let (mut record, whole) = gated(&world(&[Cost::default()]), 0.1, 0);
+    record.windows.iter_mut().find(|window| window.role == Role::Loaded).unwrap().disturbance = Some(Disturbance::Suspended);
+    let rival = analyse(&record).versus.unwrap().remove(0);
+    assert_eq!(rival.turns, whole.turns - 1);
+    assert_near(rival.cpu_ratio, 1.0, 0.03);
+}

@@ -1,0 +1,60 @@
+//! `iotoll job`: the toll of a fio job file, or of fio's flags.
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{Stopped, console};
+use crate::host::Host;
+use crate::job::{self, Surroundings};
+pub use crate::job::{Overrides, Source, is_option};
+use crate::model::{Format, JobFile, MAX_POINTS, Outcome, Output, Plan, UsageError};
+use crate::render;
+
+/// Advice from the engines names flags. A job has these options in their place.
+const IN_FIOS_WORDS: [(&str, &str); 7] = [
+    ("or --buffered", "or direct=0"),
+    ("use --buffered", "use direct=0"),
+    ("--ioengine ", "ioengine="),
+    (" --bs", " bs"),
+    (" --offset", " offset"),
+    (" --iodepth", " iodepth"),
+    (" --numjobs", " numjobs"),
+];
+
+pub fn read(source: &Source, overrides: &Overrides) -> Result<JobFile> {
+    if let Some(directory) = overrides.directory.as_ref().filter(|path| !path.is_dir()) {
+        let message = format!("{} is not a directory; name one for the scratch files", directory.display());
+        return Err(UsageError(message).into());
+    }
+    let (machine, variable) = (Host::real().facts(), |name: &str| std::env::var(name).ok());
+    let around = Surroundings {
+        memory_bytes: machine.memory_bytes,
+        cpus: machine.online_cpu_count,
+        page_bytes: rustix::param::page_size(),
+        variable: &variable,
+    };
+    let file = job::read(source, overrides, &around)?;
+    let too_many = format!("that makes more than {MAX_POINTS} groups; choose some with --section");
+    ensure!(file.groups.len() <= MAX_POINTS || overrides.is_dry_run, UsageError(too_many));
+    Ok(file)
+}
+
+pub fn show(file: &JobFile, format: Format) -> Result<Outcome> {
+    let printed = console::print(|out| match format {
+        Format::Json => render::json::write_dry_run(out, file),
+        _ => out.write_all(render::job::dry_run(file).as_bytes()),
+    });
+    printed.map(|()| Outcome::Done)
+}
+
+pub fn run(notes: &[String], plan: Plan, output: Output) -> Result<Outcome> {
+    notes.iter().for_each(|note| console::note(note));
+    super::measure::run(plan, output).map_err(|error| {
+        let message =
+            IN_FIOS_WORDS.iter().fold(format!("{error:#}"), |text, (flag, option)| text.replace(flag, option));
+        match () {
+            _ if error.is::<Stopped>() => error,
+            _ if error.is::<UsageError>() => UsageError(message).into(),
+            _ => anyhow!(message),
+        }
+    })
+}

@@ -1,0 +1,359 @@
+//! The worker's loop. Whatever it wastes is reported as the disk's cost, so it reads the clock once a batch, shares
+//! nothing that it writes, and never allocates.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use fastrand::Rng;
+use rustix::fs::{Advice, FallocateFlags};
+
+use super::Tally;
+use super::data::Stamps;
+use super::engine::Engine;
+use super::pace::{Pace, Pacer};
+use super::pattern::Pattern;
+use super::pool::Gate;
+use super::stride::Stride;
+use super::tally::LatencyRecorder;
+use crate::model::{Fresh, IoCounts, JobCounts, Workload};
+use crate::sys::clock::now_ns;
+use crate::sys::{Completion, Request};
+
+#[derive(Clone, Copy, Default)]
+struct InFlight {
+    /// Latency counts from here, so that it includes the time that a paced request was overdue.
+    due_ns: u64,
+    submitted_ns: u64,
+    request: Request,
+}
+
+pub struct Worker<E> {
+    engine: E,
+    file: Arc<File>,
+    workload: Workload,
+    pattern: Pattern,
+    rng: Rng,
+    slots: Vec<InFlight>,
+    free: Vec<usize>,
+    done: Vec<Completion>,
+    latency: LatencyRecorder,
+    tally: Tally,
+    stamps: Stamps,
+    /// Where the slots for writes begin.
+    write_slots: usize,
+    /// Only if the workload asks for syncs, since it is large.
+    sync_latency: Option<LatencyRecorder>,
+    counted_writes: u64,
+    /// What is left until the worker lets its queue empty, and then syncs, thinks or begins another pass.
+    writes_to_sync: [u64; 2],
+    requests_to_think: u64,
+    think_left_ns: u64,
+    is_pass_over: bool,
+}
+
+fn sync_intervals(workload: &Workload) -> [u64; 2] {
+    [workload.shape.fsync, workload.fdatasync].map(|writes| writes.unwrap_or(u64::MAX))
+}
+
+impl<E: Engine> Worker<E> {
+    pub fn new(engine: E, file: Arc<File>, workload: Workload, pattern: Pattern, seed: u64) -> Self {
+        let depth = workload.iodepth as usize;
+        Self {
+            engine,
+            file,
+            pattern,
+            rng: Rng::with_seed(seed),
+            slots: vec![InFlight::default(); depth],
+            free: (0..depth).rev().collect(),
+            done: Vec::with_capacity(depth),
+            latency: LatencyRecorder::default(),
+            tally: Tally::default(),
+            stamps: Stamps::new(workload.shape.dedupe_percent, !seed),
+            write_slots: workload.buffer_slots() - depth,
+            sync_latency: workload.shape.fsync.or(workload.fdatasync).map(|_| LatencyRecorder::default()),
+            counted_writes: 0,
+            writes_to_sync: sync_intervals(&workload),
+            requests_to_think: workload.shape.think.map_or(u64::MAX, |think| think.blocks),
+            think_left_ns: workload.shape.think.map_or(0, |think| think.ns),
+            is_pass_over: false,
+            workload,
+        }
+    }
+
+    /// Reads the first block, to find out before measuring whether this engine can use this target.
+    pub fn try_out(&mut self) -> Result<()> {
+        let request = Request { bytes: self.workload.largest_bs() as u32, ..Request::default() };
+        if self.workload.shape.fresh.is_none() {
+            self.transfer(request)?;
+        }
+        if self.workload.shape.fadvise {
+            let advice = if self.workload.rw.is_random() { Advice::Random } else { Advice::Sequential };
+            let _ = rustix::fs::fadvise(&*self.file, 0, None, advice);
+        }
+        self.begin_pass()
+    }
+
+    /// With a `job`, the counts are also kept under its number.
+    pub fn run(&mut self, gate: &Gate, dry: bool, job: Option<u32>) -> Result<Tally> {
+        let is_plain_read = self.slots.len() == 1 && !self.workload.rw.writes() && self.workload.shape.is_plain();
+        match Pacer::of(&self.workload, now_ns(), &mut self.rng) {
+            Pacer::All(pace) if dry => self.keep_pace(gate, pace),
+            Pacer::None if is_plain_read => self.read_one_by_one(gate)?,
+            pacer => self.stream(gate, pacer)?,
+        }
+        if self.workload.defers_work() {
+            self.sync(self.workload.shape.end_fsync)?;
+        }
+        let mut tally = Tally { latency: self.latency.take(), ..std::mem::take(&mut self.tally) };
+        tally.sums.sync_latency = self.sync_latency.as_mut().map(LatencyRecorder::take).unwrap_or_default();
+        let (IoCounts { ops, bytes, .. }, writes) = (tally.io, std::mem::take(&mut self.counted_writes));
+        let counts = |job| {
+            let (latency, sync_latency) = (tally.latency.clone(), tally.sums.sync_latency.clone());
+            (job, JobCounts { ops, writes, bytes, latency, sync_latency })
+        };
+        tally.sums.jobs = job.map(counts).into_iter().collect();
+        Ok(tally)
+    }
+
+    fn keep_pace(&mut self, gate: &Gate, mut pace: Pace) {
+        let mut now = now_ns();
+        while gate.is_running() {
+            now = self.sleep(gate, pace.due_ns(), now);
+            pace.advance();
+        }
+    }
+
+    fn sleep(&mut self, gate: &Gate, until_ns: u64, now: u64) -> u64 {
+        let woken = gate.sleep_until(until_ns, now);
+        self.tally.io.timers += u64::from(until_ns > now && gate.is_counting());
+        woken
+    }
+
+    /// What `stream` comes to without a queue, a pace or writes. A cached read is so quick that those would show.
+    fn read_one_by_one(&mut self, gate: &Gate) -> Result<()> {
+        let (bytes, mut last_ns) = (self.workload.bs, now_ns());
+        let (mut all, mut counted, mut in_flight_ns, mut stride) = (0, 0, 0, Stride::default());
+        while gate.is_running() {
+            self.read_one()?;
+            let (first_ns, count) = (now_ns(), stride.reads());
+            (1..count).try_for_each(|_| self.read_one())?;
+            let now = if count > 1 { now_ns() } else { first_ns };
+            let start_ns = std::mem::replace(&mut last_ns, now);
+            let latencies = stride.latencies(first_ns - start_ns, now - first_ns);
+            all += count;
+            if gate.is_timing() {
+                latencies
+                    .into_iter()
+                    .filter(|&(_, count)| count > 0)
+                    .for_each(|(ns, count)| self.latency.record(ns, count));
+            }
+            if gate.is_counting() {
+                (counted, in_flight_ns) = (counted + count, in_flight_ns + now - start_ns);
+            }
+        }
+        self.tally.io =
+            IoCounts { ops: counted, bytes: counted * bytes, submits: counted, in_flight_ns, ..IoCounts::default() };
+        (self.tally.audit.ops, self.tally.audit.read_bytes) = (all, all * bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn read_one(&mut self) -> Result<()> {
+        let request = self.pattern.next(Some(false));
+        self.transfer(request)
+    }
+
+    #[inline]
+    fn transfer(&mut self, request: Request) -> Result<()> {
+        match self.engine.transfer(request, &mut self.done).with_context(|| self.refused())? {
+            result if result == i64::from(request.bytes) => Ok(()),
+            result => Err(self.failure(request, result)),
+        }
+    }
+
+    #[inline]
+    fn must_pause(&self) -> bool {
+        self.writes_to_sync.contains(&0) || self.requests_to_think == 0 || self.is_pass_over
+    }
+
+    #[inline]
+    fn queue(&mut self, slot: usize, write: Option<bool>, due_ns: u64, now: u64) -> io::Result<()> {
+        let mut request = Request { slot, ..self.pattern.next(write) };
+        if request.write {
+            request.slot += self.write_slots;
+            self.stamps.apply(&mut self.engine.slot_mut(request.slot)[..request.bytes as usize]);
+            self.writes_to_sync = self.writes_to_sync.map(|left| left - 1);
+        }
+        self.requests_to_think -= 1;
+        self.is_pass_over = self.pattern.has_ended_pass();
+        self.slots[slot] = InFlight { due_ns, submitted_ns: now, request };
+        self.engine.queue(request)
+    }
+
+    fn stream(&mut self, gate: &Gate, mut pacer: Pacer) -> Result<()> {
+        let mut now = now_ns();
+        loop {
+            let running = gate.is_running();
+            let mut queued = false;
+            let mut next_due_ns = None;
+            while let Some(&slot) = self.free.last().filter(|_| running && !self.must_pause()) {
+                let (due_ns, write) = pacer.take(now);
+                if due_ns > now {
+                    next_due_ns = Some(due_ns);
+                    break;
+                }
+                self.free.pop();
+                self.queue(slot, write, due_ns, now)?;
+                queued = true;
+            }
+            if self.free.len() < self.slots.len() {
+                let timeout_ns = next_due_ns.map(|due_ns| due_ns - now);
+                self.engine.complete(timeout_ns, &mut self.done).with_context(|| self.refused())?;
+                now = now_ns();
+                self.reap(now, gate, queued)?;
+            } else if let Some(due_ns) = next_due_ns {
+                now = self.sleep(gate, due_ns, now);
+            } else if running {
+                now = self.pause(gate, now)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Does one of the things that need an empty queue. Returns the time after it.
+    fn pause(&mut self, gate: &Gate, before_ns: u64) -> Result<u64> {
+        if let Some(kind) = self.writes_to_sync.iter().position(|&left| left == 0) {
+            self.writes_to_sync[kind] = sync_intervals(&self.workload)[kind];
+            self.sync(kind == 0)?;
+            self.tally.io.syncs += u64::from(gate.is_counting());
+            let now = now_ns();
+            self.sync_latency
+                .iter_mut()
+                .filter(|_| gate.is_timing())
+                .for_each(|syncs| syncs.record(now - before_ns, 1));
+            Ok(now)
+        } else if let Some(think) = self.workload.shape.think.filter(|_| self.requests_to_think == 0) {
+            // What a stop cuts short is slept at the next start, or each window would begin with a burst.
+            let now = self.sleep(gate, before_ns + self.think_left_ns, before_ns);
+            self.think_left_ns = self.think_left_ns.saturating_sub(now - before_ns);
+            if self.think_left_ns == 0 {
+                (self.requests_to_think, self.think_left_ns) = (think.blocks, think.ns);
+            }
+            Ok(now)
+        } else {
+            // Data that is thrown away unwritten would cost nothing to write.
+            if self.workload.shape.fresh.is_some() && self.workload.defers_work() {
+                self.sync(self.workload.shape.end_fsync)?;
+            }
+            self.begin_pass().map(|()| now_ns())
+        }
+    }
+
+    /// Only a scratch file is open for writing, and so only that can be emptied.
+    fn begin_pass(&mut self) -> Result<()> {
+        let (shape, file) = (&self.workload.shape, &*self.file);
+        self.is_pass_over = false;
+        if shape.fresh.is_some() {
+            file.set_len(0).map_err(|error| self.explain("empty the scratch file in", &error))?;
+        }
+        if shape.fresh == Some(Fresh::Preallocated) {
+            let allocated = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, self.pattern.end());
+            allocated.map_err(|errno| self.explain("preallocate the scratch file in", &errno.into()))?;
+        }
+        if shape.invalidate {
+            let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn reap(&mut self, now: u64, gate: &Gate, submitted: bool) -> Result<()> {
+        let timing = gate.is_timing();
+        let (count, mut bytes, mut writes, mut written_bytes, mut in_flight_ns) = (self.done.len() as u64, 0, 0, 0, 0);
+        // Requests of one batch share their latency, and are recorded together.
+        let (mut run_due_ns, mut run_length) = (0, 0);
+        for &(slot, result) in &self.done {
+            let slot = slot.checked_sub(self.write_slots).unwrap_or(slot);
+            let InFlight { due_ns, submitted_ns, request } = self.slots[slot];
+            if result != i64::from(request.bytes) {
+                return Err(self.failure(request, result));
+            }
+            self.free.push(slot);
+            bytes += u64::from(request.bytes);
+            if request.write {
+                (writes, written_bytes) = (writes + 1, written_bytes + u64::from(request.bytes));
+            }
+            in_flight_ns += now - submitted_ns;
+            if timing && run_length > 0 && due_ns != run_due_ns {
+                self.latency.record(now - run_due_ns, std::mem::take(&mut run_length));
+            }
+            (run_due_ns, run_length) = (due_ns, run_length + 1);
+        }
+        self.done.clear();
+        let Tally { io, audit, .. } = &mut self.tally;
+        audit.ops += count;
+        audit.read_bytes += bytes - written_bytes;
+        audit.written_bytes += written_bytes;
+        if timing && run_length > 0 {
+            self.latency.record(now - run_due_ns, run_length);
+        }
+        if gate.is_counting() {
+            io.ops += count;
+            io.bytes += bytes;
+            self.counted_writes += writes;
+            io.written_bytes += written_bytes;
+            io.in_flight_ns += in_flight_ns;
+            io.submits += u64::from(submitted);
+            // A wait that brought nothing ended by its timer.
+            io.timers += u64::from(count == 0);
+        }
+        Ok(())
+    }
+
+    fn sync(&self, with_metadata: bool) -> Result<()> {
+        if with_metadata { self.file.sync_all() } else { self.file.sync_data() }
+            .map_err(|error| self.explain("flush", &error))
+    }
+
+    fn refused(&self) -> String {
+        format!("{} refused a request for {}; try another --ioengine", self.workload.ioengine, self.workload.target)
+    }
+
+    #[cold]
+    fn failure(&self, request: Request, result: i64) -> anyhow::Error {
+        let (target, offset) = (&self.workload.target, request.offset);
+        match (result, request.write) {
+            (..0, write) => {
+                let action = format!("{} at byte {offset} of", if write { "write" } else { "read" });
+                self.explain(&action, &io::Error::from_raw_os_error(-result as i32))
+            }
+            (_, true) => self.explain("write all of a block to", &io::Error::from_raw_os_error(libc::ENOSPC)),
+            (_, false) => anyhow!(
+                "a read at byte {offset} of {target} gave {result} of {} bytes: it was truncated or removed while \
+                 being read; measure a target that nothing else changes, or a directory",
+                request.bytes
+            ),
+        }
+    }
+
+    fn explain(&self, action: &str, error: &io::Error) -> anyhow::Error {
+        let remedy = match error.raw_os_error() {
+            Some(libc::EOPNOTSUPP) if self.workload.iopoll => "--iopoll needs a device with poll queues, such as NVMe",
+            Some(libc::EINVAL) if !self.workload.buffered && !self.workload.bs.is_multiple_of(4096) => {
+                "O_DIRECT may need a --bs that is a multiple of 4k; try that, or --buffered"
+            }
+            Some(libc::EINVAL | libc::EOPNOTSUPP) if !self.workload.buffered => {
+                "O_DIRECT is refused there; use --buffered"
+            }
+            Some(libc::ENOSPC | libc::EDQUOT) => "free some space, or lower --size",
+            _ => "check the device and the kernel's log (dmesg)",
+        };
+        anyhow!("cannot {action} {}: {error}; {remedy}", self.workload.target)
+    }
+}
+
+#[cfg(test)]
+mod tests;

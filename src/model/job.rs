@@ -1,0 +1,130 @@
+//! A fio job file: what it asks for, and what each of its jobs did.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Histogram, Latency, Requests, Workload};
+
+pub const SCRATCH_BYTES: u64 = 256 * super::units::MIB;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobFile {
+    /// The jobs of one group run at once.
+    pub groups: Vec<Vec<PlannedJob>>,
+    pub facts: JobFacts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannedJob {
+    pub name: String,
+    pub workload: Workload,
+    pub file: JobTarget,
+    /// Each thread's region begins this much after the last one's.
+    pub offset_increment: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobTarget {
+    /// It is only read.
+    Existing(PathBuf),
+    /// Threads that name the same file share one. The others have one each.
+    Scratch { directory: Option<PathBuf>, instead_of: Option<PathBuf> },
+}
+
+impl JobTarget {
+    /// Of the file, or of a scratch file's directory.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Existing(path) => Some(path),
+            Self::Scratch { directory, .. } => directory.as_deref(),
+        }
+    }
+}
+
+/// How the file was understood.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct JobFacts {
+    /// `None` for fio's flags on the command line.
+    pub file: Option<String>,
+    /// The options that cannot change the cost.
+    pub ignored: Vec<String>,
+    pub approximated: Vec<Approximation>,
+    /// What stands in for a file or an engine.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Approximation {
+    pub option: String,
+    /// What iotoll does instead.
+    pub instead: String,
+}
+
+/// One of a group's jobs, as it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Job {
+    pub name: String,
+    #[serde(flatten)]
+    pub requests: Requests,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct JobCounts {
+    pub ops: u64,
+    pub writes: u64,
+    pub bytes: u64,
+    pub latency: Histogram,
+    pub sync_latency: Histogram,
+}
+
+/// What a point keeps as a sum over its windows of one kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Sums {
+    /// Of the windows that `jobs` covers.
+    pub length_ns: u64,
+    pub sync_latency: Histogram,
+    /// By the job's place in its group.
+    pub jobs: BTreeMap<u32, JobCounts>,
+}
+
+impl Sums {
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty() && self.sync_latency.buckets.is_empty()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.length_ns += other.length_ns;
+        self.sync_latency.merge(&other.sync_latency);
+        for (&job, more) in &other.jobs {
+            let sum = self.jobs.entry(job).or_default();
+            (sum.ops, sum.writes, sum.bytes) = (sum.ops + more.ops, sum.writes + more.writes, sum.bytes + more.bytes);
+            sum.latency.merge(&more.latency);
+            sum.sync_latency.merge(&more.sync_latency);
+        }
+    }
+}
+
+/// Figures are from beside the hogs, if there are any.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct JobReport {
+    pub name: String,
+    pub workload: Workload,
+    pub ops: u64,
+    pub iops: Option<f64>,
+    pub bytes_per_s: Option<f64>,
+    /// Of its requests.
+    pub read_share: Option<f64>,
+    pub latency_us: Option<Latency>,
+    pub sync_latency_us: Option<Latency>,
+    pub alone_iops: Option<f64>,
+    pub alone_latency_us: Option<Latency>,
+    pub alone_sync_latency_us: Option<Latency>,
+}

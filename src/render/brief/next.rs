@@ -1,0 +1,122 @@
+//! The next thing to try, where the evidence points to one: the user's own line, with one change.
+
+use crate::model::{Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
+use crate::render::format::clean;
+
+/// A cost whose margin is a larger share of it is worth measuring for longer.
+const LOOSE_SHARE: f64 = 0.25;
+/// A part with this share of the cost is worth a closer look.
+const LARGE_SHARE: f64 = 0.4;
+const WIDTH: usize = 76;
+const MOST_LINES: usize = 3;
+
+/// The words of the user's line, without the program, the command's name and any flag that writes a file.
+struct Line<'a> {
+    own: Vec<&'a str>,
+    /// A wrapped command's.
+    wrapped: &'a [String],
+}
+
+impl<'a> Line<'a> {
+    fn of(record: &'a Record, point: &PointReport) -> Option<Self> {
+        let words = record.command_line.get(1..)?;
+        let words = words.strip_prefix(&[record.kind.to_string()]).unwrap_or(words);
+        let start = match record.kind {
+            Kind::Run => (0..words.len()).rfind(|&at| words[at..].join(" ") == point.name)?,
+            _ => words.len(),
+        };
+        let (mut own, mut rest) = (Vec::new(), words[..start].iter());
+        while let Some(word) = rest.next() {
+            match word.split('=').next() {
+                Some("--save" | "--flamegraph" | "--folded") => {
+                    drop(rest.by_ref().take(usize::from(!word.contains('='))).count())
+                }
+                Some("--json" | "--force") => {}
+                Some("--") if record.kind == Kind::Run => {}
+                _ => own.push(word.as_str()),
+            }
+        }
+        Some(Self { own, wrapped: &words[start..] })
+    }
+
+    fn lacks(&self, flags: &[&str]) -> bool {
+        !self.own.iter().any(|word| flags.iter().any(|flag| word.split('=').next() == Some(flag)))
+    }
+
+    /// `start` is iotoll's own, and the user's words are quoted. `None` if it is too long or cannot be shown as typed.
+    fn after(&self, start: &str) -> Option<String> {
+        let dashes = (!self.wrapped.is_empty()).then_some("--");
+        let mut lines = vec![format!("  {start}")];
+        for word in self.own.iter().copied().chain(dashes).chain(self.wrapped.iter().map(String::as_str)) {
+            let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-=,./_".contains(c));
+            let word = if is_plain { word.into() } else { shlex::try_quote(word).ok()? };
+            (clean(&word) == word && word.len() < WIDTH - 4 && !word.contains('\u{fffd}')).then_some(())?;
+            match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+                Some(line) => line.extend([" ", &word]),
+                None => lines.push(format!("    {word}")),
+            }
+        }
+        (lines.len() <= MOST_LINES).then(|| lines.join(" \\\n"))
+    }
+}
+
+fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> {
+    let watch = report.watch.as_ref().filter(|watch| watch.method == Method::Traced && watch.only.is_none())?;
+    let (largest, total) = (watch.processes.first()?, watch.total.cores.filter(|cores| cores.low > 0.01)?);
+    (largest.pid > 0 && largest.cost.cores?.value >= LARGE_SHARE * total.value).then_some(())?;
+    let start = format!("sudo iotoll watch --pid {} --flamegraph io.svg", largest.pid);
+    Some(("One process has much of that. To see its kernel stacks:", line.after(&start)?))
+}
+
+/// Why, and the command.
+pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
+    // A grave warning has advice of its own.
+    let is_sound = record.is_complete() && report.warnings.iter().all(|w| w.concern.severity() < Severity::Partial);
+    let point = report.points.first().filter(|_| is_sound)?;
+    let line = Line::of(record, point)?;
+    let command = match report.kind {
+        Kind::Watch => return of_watch(report, &line),
+        Kind::Measure => "iotoll".to_owned(),
+        Kind::Job if report.job.as_ref()?.file.is_none() => "iotoll".to_owned(),
+        kind => format!("iotoll {kind}"),
+    };
+    let toll = point.toll.as_ref()?;
+    let cost = toll.headline().filter(Estimate::is_positive)?;
+    let is_large = |parts: &[Option<Estimate>]| {
+        parts.iter().flatten().filter(|part| part.is_positive()).map(|part| part.value).sum::<f64>()
+            >= LARGE_SHARE * cost.value
+    };
+    let can_trace = record.tracing.is_none();
+    let for_each_request = point.interrupts.as_ref().and_then(|seen| seen.per_io).is_some_and(|each| each.low > 0.5);
+    let can_queue = report.kind == Kind::Measure
+        && point
+            .load
+            .workload()
+            .is_some_and(|w| !w.buffered && w.rate_iops.is_none() && w.fdatasync.is_none() && w.shape.is_plain())
+        && line.lacks(&["--iodepth", "--ioengine", "--io-cpus", "--per-cpu", "--runtime", "--precision"]);
+    let (why, start) = match report.kind {
+        Kind::Versus => {
+            let is_loose = |rival: &Versus| rival.cpu_ratio.is_some_and(|ratio| ratio.margin() > 0.1 * ratio.value);
+            (report.versus.iter().flatten().any(is_loose) && line.lacks(&["--runtime"])).then_some(())?;
+            ("More turns narrow the interval:", format!("{command} --runtime 5m"))
+        }
+        Kind::Run if cost.margin() > LOOSE_SHARE * cost.value && line.lacks(&["--repeat"]) => {
+            ("If it can safely run again, more runs narrow the interval:", format!("{command} --repeat 5"))
+        }
+        _ if cost.margin() > LOOSE_SHARE * cost.value => {
+            (report.kind != Kind::Run && line.lacks(&["--runtime", "--precision"])).then_some(())?;
+            ("A longer run narrows the interval:", format!("{command} --runtime 2m"))
+        }
+        _ if can_queue && for_each_request && is_large(&[toll.parts.interrupts, toll.parts.hypervisor]) => (
+            "Each request has its own interrupt. To see if a deeper queue is cheaper:",
+            "iotoll sweep --iodepth 1,8,32".to_owned(),
+        ),
+        // sudo would run a user's command as root.
+        Kind::Run => return None,
+        _ if can_trace && is_large(&[toll.parts.io_threads, toll.parts.other_threads]) => {
+            ("Much of it is in threads. To see in which layers of the kernel:", format!("sudo {command} --trace"))
+        }
+        _ => return None,
+    };
+    Some((why, line.after(&start)?))
+}

@@ -1,0 +1,121 @@
+//! Each default result, as an 80 × 24 screen shows it.
+
+use crate::analysis::tests::*;
+use crate::measure::sim::Stranger;
+use crate::model::{Concern, Detail, Ending, Method, Program, Record, Report, Warning};
+use crate::render::tests::plain;
+
+fn shown(report: &Report, record: &Record) -> String {
+    let page = plain(&crate::render::text(report, record, Detail::default()));
+    assert!(page.lines().count() <= super::LINES, "{page}");
+    page
+}
+
+fn screen(record: Record, line: &str) -> String {
+    let record = Record { command_line: shlex::split(line).unwrap(), ..record };
+    shown(&analyse(&record), &record)
+}
+
+fn troubled(world: World) -> World {
+    let stranger = Some(Stranger { name: "dd", during_s: 0.0..999.0, cores: 0.3, iops: 3000.0, kept_share: 1.0 });
+    World { stranger, ..world }
+}
+
+fn backup() -> World {
+    runs::command(Program::Once { repeats: 1 }, 4.0, Cost { writeback: 0.3, ..mixed() })
+}
+
+fn rivals() -> World {
+    versus::world(&[Cost { kworker: 0.1, ..Cost::default() }])
+}
+
+fn watch(method: Method) -> Record {
+    crate::analysis::watch::tests::record(method, 400)
+}
+
+#[test]
+fn a_measurement() {
+    insta::assert_snapshot!(screen(World::with(mixed()).record(0), "iotoll '/my data' --save a.json"));
+}
+
+#[test]
+fn a_measurement_with_warnings() {
+    insta::assert_snapshot!(screen(World { from_device: 0.5, ..troubled(World::with(mixed())) }.record(0), "iotoll"));
+}
+
+#[test]
+fn a_traced_measurement() {
+    insta::assert_snapshot!(screen(World { trace: true, runtime_s: 30, ..World::with(mixed()) }.record(0), "iotoll --trace"));
+}
+
+#[test]
+fn a_command() {
+    insta::assert_snapshot!(screen(backup().record(0), "iotoll run backup"));
+}
+
+#[test]
+fn a_command_with_warnings() {
+    insta::assert_snapshot!(screen(troubled(backup()).record(0), "iotoll run backup"));
+}
+
+#[test]
+fn a_watch() {
+    insta::assert_snapshot!(screen(watch(Method::Traced), "iotoll watch"));
+}
+
+#[test]
+fn a_watch_with_warnings() {
+    insta::assert_snapshot!(screen(Record { ending: Ending::Interrupted, ..watch(Method::Counters) }, "iotoll watch"));
+}
+
+#[test]
+fn commands_in_turns() {
+    insta::assert_snapshot!(screen(Record { fail_above_share: Some(0.1), ..rivals().record(0) }, "iotoll versus a b"));
+}
+
+#[test]
+fn commands_in_turns_with_warnings() {
+    insta::assert_snapshot!(screen(troubled(rivals()).record(0), "iotoll versus a b"));
+}
+
+#[test]
+fn any_number_of_warnings_fits_and_none_goes_unmentioned() {
+    let concerns = [
+        Concern::Incomplete { failed: true },
+        Concern::TargetStalled { times: 2 },
+        Concern::StdinConsumed,
+        Concern::LeftRunning { processes: 2 },
+        Concern::CpuThrottled { periods: 9 },
+        Concern::HogsDelayWakeups { delay_us: 900.0 },
+        Concern::RateNotReached { asked: 10, reached: 5.0 },
+        Concern::ShortWindows { settle_ms: 9 },
+        Concern::HogsCannotYield { reason: "why ".repeat(200), remedy: None },
+    ];
+    let many = World { runtime_s: 1, ..versus::world(&[Cost { kworker: 0.1, ..Cost::default() }; 9]) };
+    for record in [World::with(mixed()).record(0), backup().record(0), many.record(0), watch(Method::Traced)] {
+        for count in 1..=concerns.len() {
+            let warnings = concerns[..count].iter().map(|concern| Warning { concern: concern.clone(), point: None }).collect();
+            let page = shown(&Report { warnings, ..analyse(&record) }, &record);
+            let listed = page.lines().filter(|line| line.starts_with("! ") && !line.contains("--verbose gives")).count();
+            assert!(listed == count || page.contains(&format!("and {} more.", count - listed)), "{page}");
+            assert!(page.contains("! The run ended with an error."), "{page}");
+        }
+    }
+}
+
+#[test]
+fn a_cost_that_was_not_resolved_is_a_bound() {
+    for seed in 0..30 {
+        let page = screen(World::with(Cost { iops: 1000.0, ..Cost::default() }).record(seed), "iotoll");
+        assert!(!page.split([' ', '\n']).any(|word| word.len() > 1 && word.starts_with('-') && !word.starts_with("--")), "{page}");
+    }
+    let page = screen(World::with(Cost { iops: 1000.0, ..Cost::default() }).record(0), "iotoll");
+    assert!(page.starts_with("True overhead: this I/O takes under 0."), "{page}");
+}
+
+#[test]
+fn the_next_step_keeps_the_users_words_and_replaces_none_of_their_files() {
+    let in_threads = World::with(Cost { io_threads: 0.3, iops: 1000.0, ..Cost::default() });
+    let page = screen(in_threads.record(0), "iotoll measure '$(x); y' --save=a.json --bs 1m --flamegraph f");
+    assert!(page.ends_with("\n  sudo iotoll --trace '$(x); y' --bs 1m\n"), "{page}");
+}

@@ -1,0 +1,100 @@
+//! Commands against each other.
+
+use itertools::Itertools;
+
+use super::document::{Block, Document, Table};
+use super::format::{PLAIN, count, cut, or_dash, seconds, time_unit};
+use super::parts;
+use crate::model::units::show_number;
+use crate::model::{Estimate, PartChange, Report, Severity, Verdict, Versus};
+
+fn name(report: &Report, point: usize) -> String {
+    format!("command {} (`{}`)", point + 1, cut(&report.points[point].name, 30))
+}
+
+fn times(ratio: Estimate) -> [String; 3] {
+    let places = if ratio.margin() < 0.3 { 2 } else { usize::from(ratio.margin() < 3.0) };
+    [ratio.value, ratio.low, ratio.high].map(|figure| format!("{figure:.places$}"))
+}
+
+fn in_words(ratio: Estimate) -> String {
+    let [value, low, high] = times(ratio);
+    format!("{value} times the CPU (95% interval {low} to {high})")
+}
+
+fn inverse(ratio: Estimate) -> Estimate {
+    Estimate { value: 1.0 / ratio.value, low: 1.0 / ratio.high, high: 1.0 / ratio.low }
+}
+
+fn rivals(report: &Report) -> &[Versus] {
+    report.versus.as_deref().unwrap_or_default()
+}
+
+/// Of the first command and the cheapest of the others.
+pub fn verdict(report: &Report) -> String {
+    let known = rivals(report).iter().filter_map(|rival| Some((rival, rival.more_cpu_s?)));
+    let Some((rival, more)) = known.min_by(|a, b| a.1.value.total_cmp(&b.1.value)) else {
+        return "Which is cheaper is unknown: it takes three whole turns, with CPU time left for the hogs.".to_owned();
+    };
+    let (first, other) = (name(report, 0), name(report, rival.point));
+    let less = Estimate { value: -more.value, low: -more.high, high: -more.low };
+    match rival.cpu_ratio {
+        Some(ratio) if ratio.low > 1.0 => format!("The cheaper is {first}: {other} takes {}.", in_words(ratio)),
+        Some(ratio) if ratio.high < 1.0 => {
+            format!("The cheaper is {other}: {first} takes {}.", in_words(inverse(ratio)))
+        }
+        Some(ratio) => format!("Neither is clearly cheaper: against {first}, {other} takes {}.", in_words(ratio)),
+        None if more.is_positive() => format!("The cheaper is {first}: {other} takes {} more CPU.", seconds(more)),
+        None if less.is_positive() => format!("The cheaper is {other}: {first} takes {} more CPU.", seconds(less)),
+        None => "Neither is clearly cheaper, and one costs too little to measure. Give them more to do.".to_owned(),
+    }
+}
+
+fn changes(all: &[PartChange], words: fn(&'static str) -> &'static str) -> Option<String> {
+    let largest = all.first()?.more_cpu_s.value.abs();
+    let each = |part: &PartChange| {
+        let size = Estimate::new(part.more_cpu_s.value.abs(), part.more_cpu_s.margin())?;
+        let way = if part.more_cpu_s.value > 0.0 { "more" } else { "less" };
+        (size.value >= largest / 10.0).then(|| format!("{} {way} in {}", seconds(size), words(part.name)))
+    };
+    Some(all.iter().take(3).filter_map(each).join(", "))
+}
+
+fn gate(report: &Report) -> Option<String> {
+    let worst = rivals(report).iter().max_by_key(|rival| rival.verdict)?;
+    let limit = (worst.fail_above_share? * 1e4).round() / 100.0;
+    let is_disturbed = report.warnings.iter().any(|warning| warning.concern.severity() >= Severity::Disturbed);
+    Some(match worst.verdict? {
+        Verdict::Pass => format!("That is within the limit of {limit}%."),
+        Verdict::Fail => format!("Command {} is a regression beyond {limit}%.", worst.point + 1),
+        _ if is_disturbed => format!("That cannot be judged against {limit}%: see the warnings."),
+        _ => format!("That is too noisy to judge against {limit}%: raise --runtime."),
+    })
+}
+
+/// With the differences of at most `most` commands.
+pub fn write(page: &mut Document, report: &Report, most: usize) {
+    page.add((!page.is_titled()).then(|| Block::Verdict(verdict(report))));
+    gate(report).iter().for_each(|text| page.wrapped(PLAIN, text));
+    page.gap();
+    let ratios = [None].into_iter().chain(rivals(report).iter().map(|rival| rival.cpu_ratio));
+    let rows = (1..).zip(&report.points).zip(ratios).map(|((number, point), ratio)| {
+        let runs = point.runs.as_ref();
+        let wall = |seconds: f64| format!("{} {}", show_number(seconds * time_unit(seconds).1), time_unit(seconds).0);
+        [
+            format!("{number} {}", cut(&point.name, 27 - number / 10)),
+            or_dash(runs.and_then(|runs| runs.cpu_s), seconds),
+            or_dash(ratio.map(times), |[value, low, high]| format!("{value} ({low} to {high})")),
+            or_dash(runs.map(|runs| runs.elapsed_s), wall),
+        ]
+    });
+    let turns = count(rivals(report).iter().map(|rival| rival.turns).min().unwrap_or(0), "turn");
+    page.table(Table::new("<>>>", [&turns, "CPU a run", "times the first", "wall time"]).with(rows));
+    page.gap();
+    for rival in rivals(report).iter().take(most) {
+        let by_layer = rival.layers.as_ref().and_then(|layers| changes(layers, |name| name));
+        if let Some(text) = by_layer.or_else(|| changes(&rival.lines, |line| parts::name_of(line, true))) {
+            page.wrapped(PLAIN, &format!("Command {} spends {text}.", rival.point + 1));
+        }
+    }
+}
