@@ -135,6 +135,10 @@ impl Session {
         self.hogs.as_ref().map(|(_, facts)| facts)
     }
 
+    pub fn hogs_pid(&self) -> Option<i32> {
+        self.hogs.as_ref().map(|(hogs, _)| hogs.pid())
+    }
+
     /// An empty record, and what fills it.
     pub fn begin(&mut self, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();

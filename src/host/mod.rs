@@ -5,6 +5,7 @@ mod cgroup;
 mod device;
 mod disks;
 mod facts;
+mod hogs;
 mod interrupts;
 mod kernel;
 mod limits;

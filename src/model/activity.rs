@@ -43,18 +43,6 @@ pub struct DiskRate {
     pub busy_percent: f64,
 }
 
-/// Everything that the screen of `top` shows.
-#[derive(Clone, Debug, Default)]
-pub struct View {
-    pub activity: Activity,
-    /// Oldest first.
-    pub history: Vec<Option<CpuSplit>>,
-    pub experiment: Option<Experiment>,
-    pub paused: bool,
-    pub help: bool,
-    pub message: String,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Experiment {
     pub workload: Workload,

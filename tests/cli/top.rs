@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -60,18 +61,38 @@ fn other_machines_files_give_shares_that_add_up() {
     }
 }
 
-/// Without a terminal of its own, `script` makes one of 0 × 0.
-#[test]
-fn a_terminal_without_a_size_gets_the_usual_one() {
+/// All that `top` sends to a terminal, up to the help window and `q`. `script` makes one of 0 × 0.
+fn sent_to_a_terminal(variables: &[(&str, &str)]) -> Option<String> {
     let (place, line) = (Place::new(), format!("{} top --interval 50ms", env!("CARGO_BIN_EXE_iotoll")));
     let mut script = Command::new("script");
-    script.args(["-qfec", &line]).arg(place.path("screen")).env("TERM", "xterm");
+    script.args(["-qfec", &line]).arg(place.path("screen"));
+    script.env_clear().env("PATH", "/usr/bin:/bin").env("TERM", "xterm").envs(variables.iter().copied());
     let Ok(mut child) = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn() else {
-        return skipped("a terminal of 0 × 0, which needs `script`");
+        skipped("the full screen, which needs `script`");
+        return None;
     };
     let (mut keys, running) = (child.stdin.take().unwrap(), Running(Some(child)));
-    let screen = || std::fs::read_to_string(place.path("screen")).unwrap_or_default();
-    eventually("the 24th line is drawn", || screen().contains("%Idle") && screen().contains("\x1b[24;1H"));
-    std::io::Write::write_all(&mut keys, b"q").unwrap();
-    assert!(running.output().status.success() && !screen().contains("\x1b[25;1H"));
+    let screen = || text(&std::fs::read(place.path("screen")).unwrap_or_default());
+    eventually("an interval is drawn", || screen().contains("%Idle"));
+    keys.write_all(b"?").unwrap();
+    eventually("the help is drawn", || screen().contains("TARGET:"));
+    keys.write_all(b"q").unwrap();
+    assert!(running.output().status.success());
+    Some(screen())
+}
+
+#[test]
+fn a_terminal_without_a_size_gets_the_usual_one_and_is_given_back() {
+    let Some(sent) = sent_to_a_terminal(&[]) else { return };
+    assert!(sent.contains("\x1b[24;") && !sent.contains("\x1b[25;") && sent.contains("\x1b[?25h\x1b[?1049l"));
+}
+
+#[test]
+fn the_screen_follows_the_locale_and_no_color() {
+    for (variables, has_frames, has_colour) in
+        [(&[("LANG", "C")][..], false, true), (&[("LANG", "C.UTF-8"), ("NO_COLOR", "1")], true, false)]
+    {
+        let Some(sent) = sent_to_a_terminal(variables) else { return };
+        assert_eq!((!sent.is_ascii(), sent.contains("38;5;")), (has_frames, has_colour), "{variables:?}");
+    }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
+use super::hog_time::HogTime;
 use crate::commands::runner::Runner;
 use crate::commands::session::Session;
 use crate::commands::setup::Resources;
@@ -25,18 +26,19 @@ pub struct Lab {
     /// Of the latest run that had reads.
     record: Option<Record>,
     save: Option<SaveTo>,
+    hog_time: HogTime,
 }
 
 impl Lab {
     /// Opens the target, and fills it if it is scratch, while errors can still be read.
-    pub fn open(stream: Stream, save: Option<SaveTo>, stop: &Stop) -> Result<(Self, Experiment)> {
+    pub fn open(stream: Stream, save: Option<SaveTo>, hog_time: HogTime, stop: &Stop) -> Result<(Self, Experiment)> {
         let plan = Plan::new(Work::stream(stream.clone()), HogKind::None, RUNTIME_NS);
         let mut session = Session::new(plan, Output { save: save.clone(), ..Output::default() }, stop.clone())?;
         let mut resources = Resources::default();
         let points = resources.set_up_watched(&mut session)?;
         let target = points.iter().find_map(|(point, _)| Some(point.load.target()?.path.clone())).unwrap_or_default();
         let experiment = Experiment { workload: Workload { target, ..stream.workload }, ..Experiment::default() };
-        Ok((Self { target: stream.target, resources, running: None, record: None, save }, experiment))
+        Ok((Self { target: stream.target, resources, running: None, record: None, save, hog_time }, experiment))
     }
 
     pub fn samples(&self) -> Receiver<Vec<Sample>> {
@@ -46,6 +48,7 @@ impl Lab {
     /// Ends the run, if there is one, and says why it failed if it had.
     pub fn halt(&mut self) -> Result<()> {
         let Some((runner, stop)) = self.running.take() else { return Ok(()) };
+        self.hog_time.follow(None);
         stop.request();
         runner.finish().or_else(|error| if error.is::<Stopped>() { Ok(()) } else { Err(error) })
     }
@@ -62,6 +65,7 @@ impl Lab {
         let work = if experiment.reads { Work::stream(stream) } else { Work::Known(&[KnownLoad::None]) };
         let mut session = Session::new(Plan::new(work, hog, RUNTIME_NS), Output::default(), stop.clone())?;
         let points = self.resources.set_up(&mut session)?;
+        self.hog_time.follow(session.hogs_pid());
         let (record, schedule, machine) = session.begin(points);
         self.record = if experiment.reads { Some(record) } else { self.record.take() };
         self.running = Some((Runner::start(machine, schedule, |_| true)?, stop));

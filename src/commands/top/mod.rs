@@ -1,6 +1,9 @@
-//! `iotoll top`: live systat bars.
+//! `iotoll top`: a live view of the CPUs, and of what I/O costs.
 
+mod feed;
+mod hog_time;
 mod interactive;
+mod keys;
 mod lab;
 mod source;
 
