@@ -44,7 +44,10 @@ fn globals_reach_later_jobs_and_stonewall_belongs_to_the_job_that_waits() {
         format!("{} {} {} {:?}", job.name, w.name(), w.numjobs, w.rate_iops)
     };
     let groups = Vec::from_iter(found.groups.iter().map(|group| Vec::from_iter(group.iter().map(job))));
-    assert_eq!(groups, [vec!["a randread 4 KiB 1 None", "b randwrite 16 KiB 1 None"], vec!["a read 4 KiB 4 Some(4096)"]]);
+    assert_eq!(
+        groups,
+        [vec!["a randread 4 KiB 1 None", "b randwrite 16 KiB 1 None"], vec!["a read 4 KiB 4 Some(4096)"]]
+    );
     assert_eq!(found.facts.ignored, ["runtime"]);
 }
 
@@ -53,7 +56,8 @@ fn a_file_as_editors_save_it_reads_as_a_clean_one() {
     let utf_16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     let windows = format!("\u{feff}{}", TWO_GROUPS.replace('\n', " \t\r\n"));
     let latin_1 = [b"; caf\xe9\n", TWO_GROUPS.trim_end().as_bytes()].concat();
-    for bytes in [windows.clone().into_bytes(), utf_16(&windows), latin_1, TWO_GROUPS.replace('=', " = ").into_bytes()] {
+    for bytes in [windows.clone().into_bytes(), utf_16(&windows), latin_1, TWO_GROUPS.replace('=', " = ").into_bytes()]
+    {
         assert_eq!(read_all(&[("a.fio", &bytes)], &overrides()), file(TWO_GROUPS));
         assert!(is_job_file(&bytes));
     }
@@ -69,13 +73,20 @@ fn rates_and_sizes_have_fios_meanings() {
     let sizes = workload("rw=rw bs=4k,64k");
     assert_eq!((sizes.bs, sizes.shape.sizes), (34 << 10, Some([4 << 10, 64 << 10].map(BlockSizes::fixed))));
     assert_eq!((workload("bssplit=4k/75:8k/25").bs, workload("bs=4kib").bs), (5120, 4000));
-    assert_eq!([workload("rw=write").shape.fresh, workload("rw=write overwrite=1").shape.fresh], [Some(Fresh::Extended), None]);
-    assert_eq!((workload("").rw, workload("").buffered, workload("ioengine=sync iodepth=9").iodepth), (Rw::Read, true, 1));
+    assert_eq!(
+        [workload("rw=write").shape.fresh, workload("rw=write overwrite=1").shape.fresh],
+        [Some(Fresh::Extended), None]
+    );
+    assert_eq!(
+        (workload("").rw, workload("").buffered, workload("ioengine=sync iodepth=9").iodepth),
+        (Rw::Read, true, 1)
+    );
 }
 
 #[test]
 fn only_a_job_that_reads_gets_a_file_that_exists() {
-    let is_existing = |options: &str| matches!(file(&format!("[j]\n{options}")).unwrap().groups[0][0].file, JobTarget::Existing(_));
+    let is_existing =
+        |options: &str| matches!(file(&format!("[j]\n{options}")).unwrap().groups[0][0].file, JobTarget::Existing(_));
     assert!(is_existing("filename=@/data") && is_existing("directory=@\nfilename=data\nrw=randread"));
     for rw in ["write", "randwrite", "rw", "randrw\nrwmixread=100"] {
         assert!(!is_existing(&format!("filename=@/data\nrw={rw}")), "{rw}");
@@ -85,7 +96,8 @@ fn only_a_job_that_reads_gets_a_file_that_exists() {
 
 #[test]
 fn the_flags_go_over_the_file() {
-    let asked = Overrides { size: Some(1 << 20), sections: vec!["b".into()], directory: Some("/d".into()), ..overrides() };
+    let asked =
+        Overrides { size: Some(1 << 20), sections: vec!["b".into()], directory: Some("/d".into()), ..overrides() };
     let found = read_all(&[("a.fio", b"[a]\nverify=md5\n[b]\nfilesize=1t\ndirectory=/gone")], &asked).unwrap();
     let job = &found.groups[0][0];
     assert_eq!((found.groups[0].len(), job.workload.size, job.file.path()), (1, Some(1 << 20), Some(Path::new("/d"))));
@@ -106,7 +118,10 @@ fn a_refusal_has_its_file_its_line_and_its_reason() {
         ("[a]\nnumjobs=4096\n[b]", "@/a.fio:3: that makes more than 4096 jobs"),
         ("bs=4k", "@/a.fio:1: expected a section"),
         ("[global]", "@/a.fio has no job"),
-        (&format!("[j]\n{}", ";".repeat(1 << 20)), "cannot read @/a.fio: a job file, with what it includes, can be at most 1 MiB"),
+        (
+            &format!("[j]\n{}", ";".repeat(1 << 20)),
+            "cannot read @/a.fio: a job file, with what it includes, can be at most 1 MiB",
+        ),
     ];
     for (text, start) in cases {
         let message = file(text).unwrap_err();
@@ -121,7 +136,8 @@ fn no_option_is_dropped_in_silence() {
     for name in options::names() {
         let outcome = file(&format!("[j]\n{name}=?:?"));
         let is_listed = |file: &JobFile| {
-            file.facts.ignored.contains(&name.to_owned()) || file.facts.approximated.iter().any(|own| own.option == name)
+            file.facts.ignored.contains(&name.to_owned())
+                || file.facts.approximated.iter().any(|own| own.option == name)
         };
         // An option that is honoured has its value read, and any text is a name.
         let is_told = outcome.as_ref().map_or_else(|message| message.contains(&format!(":2: {name}=")), is_listed);

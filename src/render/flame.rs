@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use maud::{Markup, html};
 
 use super::format::clean;
+use super::palette::{Category, NO_LAYER};
 use crate::model::{KernelLayer, Named, Report, Rule, stacks};
 
 const WIDTH: f64 = 1200.0;
@@ -18,23 +19,8 @@ const DEEPEST: usize = 128;
 /// The first frame of every stack, by which iotoll knows its own files.
 const ROOT: &str = "iotoll";
 
-/// All are light enough for black text. A thread's name has no layer.
 fn colour(layer: Option<KernelLayer>) -> &'static str {
-    use KernelLayer::*;
-    layer.map_or("#e4e4e4", |layer| match layer {
-        User => "#9bd48a",
-        Syscall => "#d3e6a0",
-        Filesystem => "#7fb5ef",
-        PageCache => "#8fdcdc",
-        Block => "#f5d05c",
-        Mapper => "#d3b48c",
-        Crypto => "#c79bf0",
-        Driver => "#f7a352",
-        Hardirq => "#f07a6a",
-        Softirq => "#f5abc0",
-        Scheduler => "#b3b9e8",
-        Other => "#b5b5b5",
-    })
+    layer.map_or(NO_LAYER, |layer| Category::Layer(layer).colour())
 }
 
 struct Stack {

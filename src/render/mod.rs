@@ -18,6 +18,7 @@ mod ledger;
 mod measure;
 pub mod metrics;
 pub mod pages;
+mod palette;
 mod parts;
 pub mod progress;
 mod result;

@@ -26,9 +26,13 @@ fn each_group_is_a_point_whose_jobs_add_up_and_no_file_is_touched() {
         let ops: u64 = each(&point["jobs"], "/ops").iter().map(|ops| ops.as_u64().unwrap()).sum();
         assert!(ops > 0 && point["io"]["ops"] == ops, "{point}");
     }
-    assert!(warnings(&report).contains(&"options_approximated") && report["job"]["ignored"] == json!(["group_reporting"]));
+    assert!(
+        warnings(&report).contains(&"options_approximated") && report["job"]["ignored"] == json!(["group_reporting"])
+    );
     assert!(text(&output.stderr).contains("A scratch file stands in for data"));
-    assert!(std::fs::read(place.path("data")).unwrap() == Place::data() && place.names() == ["a.fio", "data", "out.json"]);
+    assert!(
+        std::fs::read(place.path("data")).unwrap() == Place::data() && place.names() == ["a.fio", "data", "out.json"]
+    );
     assert_eq!(place.json("report out.json"), report);
     assert!(text(&place.run("report out.json").stdout).contains("Group 2: "));
     assert_refused(&place.run("job a.fio . --size 1m --save a.fio --force"), 2, "a.fio");
@@ -36,7 +40,8 @@ fn each_group_is_a_point_whose_jobs_add_up_and_no_file_is_touched() {
 
 #[test]
 fn a_dry_run_shows_the_groups_and_makes_nothing() {
-    let place = with_job("[j] directory=/gone rw=randrw rwmixread=70 bsrange=4k-12k numjobs=3 size=1t ioengine=pvsync loops=2");
+    let place =
+        with_job("[j] directory=/gone rw=randrw rwmixread=70 bsrange=4k-12k numjobs=3 size=1t ioengine=pvsync loops=2");
     let mut found = place.json("job a.fio --dry-run");
     let fields = ["name", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "rwmixread", "buffered", "size"];
     let job = fields.map(|field| found["groups"][0]["jobs"][0][field].take());
@@ -53,10 +58,16 @@ fn the_etcd_check_works_as_it_is_typed_for_fio() {
     let place = Place::new();
     let line = "--rw=write --ioengine=sync --fdatasync=1 --directory=. --size=22m --bs=2300 --name=x --runtime=1 --save=out.json";
     let page = text(&place.run(line).stdout);
-    assert!(page.contains("fio's meanings") && page.lines().any(|line| line.starts_with("Syncs") && line.contains("p99")), "{page}");
+    assert!(
+        page.contains("fio's meanings") && page.lines().any(|line| line.starts_with("Syncs") && line.contains("p99")),
+        "{page}"
+    );
     let point = read_json(&place.path("out.json"))["points"][0].take();
     let workload = &point["workload"];
-    assert_eq!(json!([workload["bs"], workload["buffered"], workload["shape"]["fresh"]]), json!([2300, true, "extended"]));
+    assert_eq!(
+        json!([workload["bs"], workload["buffered"], workload["shape"]["fresh"]]),
+        json!([2300, true, "extended"])
+    );
     assert_eq!(point["io"]["bytes"], 2300 * point["io"]["ops"].as_u64().unwrap());
     assert_refused(&place.run("--direct=1 --rate-iops 5"), 2, "fio has no --rate-iops");
     assert_refused(&place.run("--name=x --filename=/dev/null --rw=write"), 2, "never writes to a device");

@@ -20,7 +20,10 @@ fn each_visit_has_its_set_up_and_its_clean_up_and_the_sweep_ends_in_advice() {
     let report = json(&sweep(&place, "two=printf 2 >> log", "1").output().unwrap(), 0);
     let windows = report["record"]["windows"].as_array().unwrap();
     let visits = windows.chunk_by(|a, b| (&a["point"], &a["round"]) == (&b["point"], &b["round"]));
-    assert_eq!(log(&place), String::from_iter(visits.map(|visit| format!("{}.\n", visit[0]["point"].as_u64().unwrap() + 1))));
+    assert_eq!(
+        log(&place),
+        String::from_iter(visits.map(|visit| format!("{}.\n", visit[0]["point"].as_u64().unwrap() + 1)))
+    );
     assert_eq!((&report["points"][1]["name"], &report["sweep"]["advice"]["point"]), (&"two".into(), &1.into()));
     assert!(report["points"][0]["settings"]["mount options"].as_str().unwrap().contains("rw"));
 }
@@ -28,10 +31,18 @@ fn each_visit_has_its_set_up_and_its_clean_up_and_the_sweep_ends_in_advice() {
 #[test]
 fn a_set_up_that_fails_is_named_and_cleaned_up() {
     let place = Place::new();
-    assert_refused(&sweep(&place, "two=printf 2 >> log; false", "1").output().unwrap(), 1, "--setup two failed with status 1");
+    assert_refused(
+        &sweep(&place, "two=printf 2 >> log; false", "1").output().unwrap(),
+        1,
+        "--setup two failed with status 1",
+    );
     assert!(log(&place).ends_with("2.\n"));
     assert_refused(&sweep(&place, "one=true", "1").output().unwrap(), 2, "two of --setup are named one");
-    assert_refused(&sweep(&place, "echo a=b > x", "1").arg("--setup=true").output().unwrap(), 2, "expected a short name");
+    assert_refused(
+        &sweep(&place, "echo a=b > x", "1").arg("--setup=true").output().unwrap(),
+        2,
+        "expected a short name",
+    );
 }
 
 #[test]
@@ -43,6 +54,10 @@ fn the_clean_up_runs_however_iotoll_ends() {
         running.signal(signal);
         // The shell that stands by holds standard error, so this waits for it too.
         running.output();
-        assert!(log(&place).ends_with(".\n") && log(&place).lines().all(|line| line.len() == 2), "{signal:?}: {}", log(&place));
+        assert!(
+            log(&place).ends_with(".\n") && log(&place).lines().all(|line| line.len() == 2),
+            "{signal:?}: {}",
+            log(&place)
+        );
     }
 }

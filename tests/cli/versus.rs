@@ -9,8 +9,10 @@ fn versus(place: &Place, words: &[&str]) -> Output {
 #[test]
 fn each_command_runs_once_in_each_turn_after_a_warm_up_and_its_own_preparation() {
     let place = Place::new();
-    let commands = ["echo A >> log; echo noise", "echo B >> log", "--prepare", "printf a >> log", "--prepare", "printf b >> log"];
-    let report = json(&versus(&place, &[&commands[..], &["--runtime", "100ms", "--json", "--save", "out.json"]].concat()), 0);
+    let commands =
+        ["echo A >> log; echo noise", "echo B >> log", "--prepare", "printf a >> log", "--prepare", "printf b >> log"];
+    let report =
+        json(&versus(&place, &[&commands[..], &["--runtime", "100ms", "--json", "--save", "out.json"]].concat()), 0);
     let log = std::fs::read_to_string(place.path("log")).unwrap();
     let runs = Vec::from_iter(log.lines());
     assert!(runs.len() == 8 && runs.chunks(2).all(|turn| turn == ["aA", "bB"] || turn == ["bB", "aA"]), "{log}");

@@ -13,7 +13,12 @@ pub fn world(more: &[Cost]) -> World {
         let cost = Cost { io_threads: first.io_threads + more.io_threads, kworker: more.kworker, ..first };
         world.points.push((point, cost));
     }
-    World { kind: Some(Kind::Versus), runtime_s: 60, has_enough: |record| has_enough(&analyse(record), record), ..world }
+    World {
+        kind: Some(Kind::Versus),
+        runtime_s: 60,
+        has_enough: |record| has_enough(&analyse(record), record),
+        ..world
+    }
 }
 
 fn gated(world: &World, limit: f64, seed: u64) -> (Record, Versus) {
@@ -42,7 +47,10 @@ fn the_gate_has_the_statuses_of_compare() {
         let (record, _) = gated(&world(&[Cost { io_threads: more, ..Cost::default() }]), limit, 1);
         outcome(&analyse(&record), &record)
     };
-    assert_eq!([status(0.0, 0.1), status(0.1, 0.1), status(0.1, 0.25)], [Outcome::Done, Outcome::LimitNotMet, Outcome::TooNoisy]);
+    assert_eq!(
+        [status(0.0, 0.1), status(0.1, 0.1), status(0.1, 0.25)],
+        [Outcome::Done, Outcome::LimitNotMet, Outcome::TooNoisy]
+    );
 }
 
 #[test]
@@ -60,7 +68,8 @@ fn turns_are_in_random_order_and_end_within_the_runtime() {
 #[test]
 fn a_turn_that_lost_a_slice_is_left_out() {
     let (mut record, whole) = gated(&world(&[Cost::default()]), 0.1, 0);
-    record.windows.iter_mut().find(|window| window.role == Role::Loaded).unwrap().disturbance = Some(Disturbance::Suspended);
+    record.windows.iter_mut().find(|window| window.role == Role::Loaded).unwrap().disturbance =
+        Some(Disturbance::Suspended);
     let rival = analyse(&record).versus.unwrap().remove(0);
     assert_eq!(rival.turns, whole.turns - 1);
     assert_near(rival.cpu_ratio, 1.0, 0.03);

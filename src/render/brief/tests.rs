@@ -45,7 +45,10 @@ fn a_measurement_with_warnings() {
 
 #[test]
 fn a_traced_measurement() {
-    insta::assert_snapshot!(screen(World { trace: true, runtime_s: 30, ..World::with(mixed()) }.record(0), "iotoll --trace"));
+    insta::assert_snapshot!(screen(
+        World { trace: true, runtime_s: 30, ..World::with(mixed()) }.record(0),
+        "iotoll --trace"
+    ));
 }
 
 #[test]
@@ -94,9 +97,11 @@ fn any_number_of_warnings_fits_and_none_goes_unmentioned() {
     let many = World { runtime_s: 1, ..versus::world(&[Cost { kworker: 0.1, ..Cost::default() }; 9]) };
     for record in [World::with(mixed()).record(0), backup().record(0), many.record(0), watch(Method::Traced)] {
         for count in 1..=concerns.len() {
-            let warnings = concerns[..count].iter().map(|concern| Warning { concern: concern.clone(), point: None }).collect();
+            let warnings =
+                concerns[..count].iter().map(|concern| Warning { concern: concern.clone(), point: None }).collect();
             let page = shown(&Report { warnings, ..analyse(&record) }, &record);
-            let listed = page.lines().filter(|line| line.starts_with("! ") && !line.contains("--verbose gives")).count();
+            let listed =
+                page.lines().filter(|line| line.starts_with("! ") && !line.contains("--verbose gives")).count();
             assert!(listed == count || page.contains(&format!("and {} more.", count - listed)), "{page}");
             assert!(page.contains("! The run ended with an error."), "{page}");
         }
@@ -107,7 +112,10 @@ fn any_number_of_warnings_fits_and_none_goes_unmentioned() {
 fn a_cost_that_was_not_resolved_is_a_bound() {
     for seed in 0..30 {
         let page = screen(World::with(Cost { iops: 1000.0, ..Cost::default() }).record(seed), "iotoll");
-        assert!(!page.split([' ', '\n']).any(|word| word.len() > 1 && word.starts_with('-') && !word.starts_with("--")), "{page}");
+        assert!(
+            !page.split([' ', '\n']).any(|word| word.len() > 1 && word.starts_with('-') && !word.starts_with("--")),
+            "{page}"
+        );
     }
     let page = screen(World::with(Cost { iops: 1000.0, ..Cost::default() }).record(0), "iotoll");
     assert!(page.starts_with("True overhead: this I/O takes under 0."), "{page}");

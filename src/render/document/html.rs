@@ -1,28 +1,32 @@
 //! A document as one self-contained page, without scripts.
 
+use anstyle::Style;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Block, Cell, Document, HeatMap, StackedBar, Table};
+use super::{Block, Cell, Document, HeatMap, StackedBar, Table, legend};
+use crate::render::palette::{Category, HEAT, Palette};
+
+/// A longer name may break anywhere, or it would push its row's figures off a narrow screen.
+const LONGEST_WHOLE: usize = 24;
 
 fn bars(bars: &[StackedBar]) -> Markup {
-    let mut names: Vec<&str> = Vec::new();
-    for (name, _) in bars.iter().flat_map(|bar| &bar.parts) {
-        names.extend((!names.contains(name)).then_some(*name));
+    let mut listed: Vec<Category> = Vec::new();
+    for &(category, share) in bars.iter().flat_map(|bar| &bar.parts) {
+        listed.extend((share > 0.0 && !listed.contains(&category)).then_some(category));
     }
-    let colour = |name: &str| format!("c{}", names.iter().position(|other| *other == name).unwrap_or(0));
     html! {
         .bars {
             @for bar in bars {
                 span { (bar.name) }
                 .track {
-                    @for (name, share) in &bar.parts {
-                        span class=(colour(name)) title=(name) style={ "width:" (format!("{:.2}", share * 100.0)) "%" } {}
+                    @for &(category, share) in bar.parts.iter().filter(|&&(_, share)| share > 0.0) {
+                        span title=(category.name()) style=(format!("{};width:{:.2}%", legend::style(category.into()), share * 100.0)) {}
                     }
                 }
                 span.figure { (bar.figure) }
             }
         }
-        p.legend { @for name in &names { span { i class=(colour(name)) {} (name) } " " } }
+        (legend::draw(listed.into_iter().map(|category| (category.name(), category.into()))))
     }
 }
 
@@ -35,7 +39,7 @@ fn heat_map(map: &HeatMap) -> Markup {
                     th { (name) }
                     @for cell in cells {
                         @let (text, heat) = cell.as_ref().map_or(("", 0.0), |(text, heat)| (text, 0.08 + 0.55 * heat));
-                        td style={ "background:rgb(232 120 40/" (format!("{heat:.2}")) ")" } { (text) }
+                        td style=(format!("background:{HEAT}{:02x}", (heat * 255.0) as u8)) { (text) }
                     }
                 }
             }
@@ -43,7 +47,16 @@ fn heat_map(map: &HeatMap) -> Markup {
     }
 }
 
-fn block(block: &Block) -> Markup {
+fn word_class(style: Style, text: &str, kind: char) -> Option<&'static str> {
+    match kind {
+        '=' if text.chars().count() > LONGEST_WHOLE => Some("long"),
+        _ if !style.is_plain() => Some("whole strong"),
+        '=' => Some("whole"),
+        _ => None,
+    }
+}
+
+fn block(block: &Block, palette: &Palette<'_>) -> Markup {
     html! {
         @match block {
             Block::Verdict(text) => p.verdict { (text) },
@@ -54,16 +67,16 @@ fn block(block: &Block) -> Markup {
             Block::Warnings(all) => ul.warnings { @for text in all { li { (text) } } },
             Block::Table(Table { columns, rows }) => .scroll { table {
                 @for (index, row) in rows.iter().enumerate() {
-                    tr { @for (Cell(_, text), kind) in row.iter().zip(columns.chars()) {
+                    tr { @for (Cell(style, text), kind) in row.iter().zip(columns.chars()) {
                         @if index == 0 { th.figure[kind == '>'] { (text) } }
                         @else if kind == '>' { td.figure { (text.trim()) } }
-                        @else { td { (text) } }
+                        @else { td class=[word_class(*style, text, kind)] { (text) } }
                     } }
                 }
             } },
             Block::Preformatted(text) => pre { (anstream::adapter::strip_str(text)) },
             Block::Bars(all) => (bars(all)),
-            Block::Chart(chart) => (chart.draw()),
+            Block::Chart(chart) => (chart.draw(palette)),
             Block::HeatMap(map) => (heat_map(map)),
             Block::Svg(picture) => .scroll { (picture) },
         }
@@ -71,6 +84,11 @@ fn block(block: &Block) -> Markup {
 }
 
 pub fn write(document: &Document) -> String {
+    let charts = document.blocks.iter().filter_map(|block| match block {
+        Block::Chart(chart) => Some(chart.subjects()),
+        _ => None,
+    });
+    let palette = Palette::new(charts);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -81,7 +99,7 @@ pub fn write(document: &Document) -> String {
                 title { (document.title) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
-            body { h1 { (document.title) } @for each in &document.blocks { (block(each)) } }
+            body { h1 { (document.title) } @for each in &document.blocks { (block(each, &palette)) } }
         }
     };
     page.into_string() + "\n"

@@ -1,13 +1,16 @@
 //! A document is built once, and then written as text, Markdown or HTML.
 
+pub mod axis;
 pub mod chart;
 mod html;
+mod legend;
 mod markdown;
 mod text;
 
 use anstyle::Style;
 
 use super::format::PLAIN;
+use super::palette::Category;
 
 #[derive(Default)]
 pub struct Document {
@@ -69,8 +72,8 @@ impl Table {
 pub struct StackedBar {
     pub name: String,
     pub figure: String,
-    /// Each part's name, and its share of the full width.
-    pub parts: Vec<(&'static str, f64)>,
+    /// Each with its share of the full width.
+    pub parts: Vec<(Category, f64)>,
 }
 
 /// Its text, and its heat from 0 to 1.

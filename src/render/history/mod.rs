@@ -4,7 +4,7 @@ pub mod csv;
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::document::{Document, Table};
+use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, with_margin};
 use super::watch::shortened;
 use crate::model::units::{show_bytes, show_number};
@@ -21,8 +21,36 @@ pub fn show_time(time_s: i64) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + within_the_calendar).to_string()
 }
 
-pub fn show_seconds(seconds: i64) -> String {
+fn show_seconds(seconds: i64) -> String {
     humantime::format_duration(Duration::from_secs(seconds.max(0) as u64)).to_string()
+}
+
+pub fn show_rate(bytes_per_s: f64) -> String {
+    format!("{}/s", show_bytes(bytes_per_s))
+}
+
+fn show_cores(cores: f64) -> String {
+    format!("{:.1}%", cores * 100.0)
+}
+
+/// What I/O cost, or why the history cannot say.
+fn verdict(past: &History) -> String {
+    let traced_s: f64 = past.samples.iter().filter(|span| !span.io_cpu.is_empty()).map(|span| span.sampled_s).sum();
+    let estimates = past.disks().into_iter().filter_map(|(disk, totals)| Some((disk, totals.estimated_cpu_s?)));
+    // A mapping's estimate includes that of the disks under it, so they are not added up.
+    let costliest = estimates.filter(|(_, cpu_s)| cpu_s.value > 0.0).max_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    match costliest {
+        _ if traced_s > 0.0 => {
+            let cpu_s = past.io_cpu(|cpu| &cpu.disks).iter().fold(0.0, |sum, (_, cpu_s)| sum + cpu_s);
+            // Tracing may have covered only a part of a step, so the length of time that it ran is not known.
+            let (all, mean) = (show_number(cpu_s), show_cores(cpu_s / traced_s));
+            format!("I/O took {all} s of CPU, or {mean} of one CPU in the steps that were traced")
+        }
+        Some((disk, cpu_s)) => {
+            format!("The reads of {disk} that have an estimate took {} s of CPU", with_margin(cpu_s))
+        }
+        None => "The CPU cost of I/O in this time is unknown: it was neither traced nor estimated".to_owned(),
+    }
 }
 
 fn peak(values: &[Option<f64>]) -> f64 {
@@ -61,9 +89,7 @@ fn write_samples(page: &mut Document, past: &History) {
         series(past, mode, |value| format!("{value:.1}%"), |span| Some(span.cpu?.modes()[at].1))
     });
     let traced = |name: &str, table: fn(&IoCpu) -> &_| {
-        let row = |(own, _): (&str, f64)| {
-            series(past, &shortened(own, 22), |cores| format!("{:.1}%", cores * 100.0), |span| span.traced(table, own))
-        };
+        let row = |(own, _): (&str, f64)| series(past, &shortened(own, 22), show_cores, |span| span.traced(table, own));
         (name.to_owned(), Vec::from_iter(past.io_cpu(table).into_iter().take(TRACED_ROWS).map(row)))
     };
     let tables = [traced("I/O's CPU, by disk", |cpu| &cpu.disks), traced("I/O's CPU, by cgroup", |cpu| &cpu.cgroups)];
@@ -76,14 +102,14 @@ fn write_samples(page: &mut Document, past: &History) {
         let rows = [
             rate("reads/s", show_number, |disk| disk.reads),
             rate("writes/s", show_number, |disk| disk.writes),
-            rate("bytes/s", show_bytes, |disk| disk.read_bytes + disk.written_bytes),
+            rate("traffic", show_rate, |disk| disk.read_bytes + disk.written_bytes),
             totals.interrupts.and(rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0))),
-            cpu_s.and(rate("not covered/s", show_bytes, |disk| disk.uncovered_bytes)),
-            series(past, "estimated cores", |cores| format!("{cores:.3}"), |span| Some(span.estimate(disk)?.value)),
+            cpu_s.and(rate("not estimated", show_rate, |disk| disk.uncovered_bytes)),
+            series(past, "estimated CPU", show_cores, |span| Some(span.estimate(disk)?.value)),
         ];
         write(page, disk, &rows);
         cpu_s.into_iter().for_each(|cpu_s| {
-            page.line(format!("  Its covered reads took an estimated {} s of CPU.", with_margin(cpu_s)))
+            page.line(format!("  The reads that have an estimate took {} s of CPU.", with_margin(cpu_s)))
         });
     }
 }
@@ -91,7 +117,7 @@ fn write_samples(page: &mut Document, past: &History) {
 fn write_costs(page: &mut Document, past: &History) {
     for (target, points) in past.costs() {
         page.gap();
-        page.wrapped(PLAIN, &format!("CPU per I/O on {target}, in µs, less steal"));
+        page.wrapped(PLAIN, &format!("Probes of {target}, in µs of CPU per read, without steal"));
         let rows = points.into_iter().map(|(point, costs)| {
             let recent: Vec<_> =
                 costs[costs.len().saturating_sub(STEPS)..].iter().map(|(_, cost)| Some(cost.value)).collect();
@@ -123,6 +149,7 @@ pub fn text(past: &History, each_probe: bool) -> String {
         }
         (Some(first), Some(last)) => {
             let (from, to) = (show_time(first.time_s), show_time(last.time_s + past.step_s));
+            page.add([Block::Verdict(verdict(past))]);
             page.line(format!("From {from} to {to}, in steps of {}", show_seconds(past.step_s)));
             write_samples(&mut page, past);
             write_costs(&mut page, past);
@@ -136,7 +163,7 @@ pub fn text(past: &History, each_probe: bool) -> String {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::daemon::policy::samples::{POINTS, activity, monitor, probe};
+    use crate::daemon::policy::samples::{POINTS, activity, monitor, probe, traced};
 
     /// A rising load, with a gap in which the daemon did not run.
     pub fn history() -> History {
@@ -144,6 +171,15 @@ pub mod tests {
             |step: i32| monitor().sample(&activity(&[("sda", f64::from(step) * 300.0, 5.0)]), i64::from(step) * 2);
         let probes = [50.0, 48.0, 100.0].map(|us| probe(4, POINTS[0], us)).into();
         History { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..History::default() }
+    }
+
+    #[test]
+    fn the_mean_cost_is_over_the_traced_steps_alone_and_unknown_is_not_zero() {
+        let mut past = history();
+        past.samples.push(traced(&mut monitor(), 30));
+        assert_eq!(verdict(&past), "I/O took 1.30 s of CPU, or 13.0% of one CPU in the steps that were traced");
+        past.samples.truncate(2);
+        assert!(verdict(&past).contains("is unknown"));
     }
 
     #[test]

@@ -5,43 +5,64 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::units::{MIB, show_micros, show_number, show_size};
 use crate::model::{Axis as Setting, Estimate, Histogram, Phase, Point, PointReport, Report, Toll, distinctions};
 use crate::render::bar::toll_parts;
-use crate::render::document::chart::{Axis, Chart};
+use crate::render::document::axis::{Axis, tick};
+use crate::render::document::chart::Chart;
 use crate::render::document::{Block, HeatMap, StackedBar};
-use crate::render::format::{PLAIN, percent};
+use crate::render::format::{PLAIN, percent, percent_bound};
 use crate::render::fs;
+use crate::render::palette::{Category, Subject};
 
 fn exactly(value: f64) -> Estimate {
     Estimate { value, low: value, high: value }
 }
 
-/// Without the zeros that a round tick would end in.
-fn tick(value: f64) -> String {
-    ((value * 1e6).round() / 1e6).to_string()
+const LINEAR: Axis = Axis::Linear(tick);
+
+/// By its symbol in the text's bar.
+fn part(symbol: char) -> Category {
+    match symbol {
+        '=' => Category::IoThreads,
+        '+' => Category::Interrupts,
+        '*' => Category::OtherThreads,
+        '#' => Category::Hypervisor,
+        '~' => Category::Slowdown,
+        _ => Category::Unexplained,
+    }
 }
 
-const LINEAR: Axis = Axis { base: None, label: tick };
-
-/// Both on one scale: the involved CPUs.
-pub fn accounted_against_true(toll: &Toll, cpus: usize) -> Block {
-    let cores = |estimate: Option<Estimate>| estimate.map_or("unknown".to_owned(), percent);
-    let accounted = toll.shown.map_or(0.0, |cores| cores.value.max(0.0) / cpus as f64);
-    let parts = toll_parts(toll, cpus).map(|(_, name, percent)| (name, percent / 100.0));
+/// Both on one scale, which ends at the higher of their upper bounds. What was not resolved gets a bound, and no bar.
+pub fn accounted_against_true(toll: &Toll) -> Block {
+    let full = [toll.shown, toll.headline()].into_iter().flatten().map(|cores| cores.high).fold(1e-9, f64::max);
+    let bar = |name: &str, cores: Option<Estimate>, parts: &[(Category, f64)]| {
+        let figure = match cores {
+            None => "unknown".to_owned(),
+            Some(cores) if cores.is_positive() || cores.high < 0.0 => percent(cores),
+            Some(cores) => format!("under {}", percent_bound(cores)),
+        };
+        let parts = parts.iter().filter(|_| cores.is_some_and(|cores| cores.is_positive()));
+        StackedBar { name: name.into(), figure, parts: parts.map(|&(part, cores)| (part, cores / full)).collect() }
+    };
     Block::Bars(vec![
-        StackedBar {
-            name: "accounted".into(),
-            figure: cores(toll.shown),
-            parts: vec![("User + Nice + Sys + Intr", accounted)],
-        },
-        StackedBar { name: "true".into(), figure: cores(toll.headline()), parts: parts.into() },
+        bar(
+            "true cost",
+            toll.headline(),
+            &toll_parts(toll, 1).map(|(symbol, _, percent)| (part(symbol), percent / 100.0)),
+        ),
+        bar("top shows", toll.shown, &[(Category::Accounted, toll.shown.map_or(0.0, |cores| cores.value))]),
     ])
 }
 
 pub fn over_time(toll: &Toll) -> Option<Block> {
-    let line = |name: &str, cores: fn(&crate::model::Moment) -> f64| {
-        (name.to_owned(), toll.over_time.iter().map(|moment| (moment.at_s, exactly(cores(moment) * 100.0))).collect())
+    let line = |line, cores: fn(&crate::model::Moment) -> f64| {
+        (
+            Subject::Category(line),
+            toll.over_time.iter().map(|moment| (moment.at_s, exactly(cores(moment) * 100.0))).collect(),
+        )
     };
-    let (title, series) =
-        ("The toll over time, % of one CPU".to_owned(), vec![line("total", |m| m.total), line("taken", |m| m.taken)]);
+    let (title, series) = (
+        "The toll over time, % of one CPU".to_owned(),
+        vec![line(Category::Total, |m| m.total), line(Category::Taken, |m| m.taken)],
+    );
     (toll.over_time.len() > 1).then_some(Block::Chart(Chart {
         title,
         x_title: "seconds",
@@ -53,26 +74,27 @@ pub fn over_time(toll: &Toll) -> Option<Block> {
 
 pub fn per_cpu(toll: &Toll) -> Option<Block> {
     let points = toll.per_cpu.iter().filter_map(|cpu| Some((cpu.cpu as f64, cpu.taken?.times(100.0)))).collect();
-    let (title, series) = ("Time taken from each CPU, %".to_owned(), vec![(String::new(), points)]);
+    let (title, series) =
+        ("Time taken from each CPU, %".to_owned(), vec![(Subject::Category(Category::Taken), points)]);
     (toll.per_cpu.len() > 8).then_some(Block::Chart(Chart { title, x_title: "CPU", x: LINEAR, y: LINEAR, series }))
 }
 
 /// The share of requests that took at least each time. On logarithmic axes that shows the tail.
 pub fn latency(point: &Point) -> Option<Block> {
-    let curve = |name: &str, histogram: &Histogram| {
+    let curve = |category, histogram: &Histogram| {
         let (all, mut left) = (histogram.count(), histogram.count());
         let points = histogram.buckets.iter().filter(|&(_, &count)| count > 0).map(|(&ns, &count)| {
             left -= count;
             (ns.max(1) as f64 / 1e3, exactly(100.0 * (left + count) as f64 / all as f64))
         });
-        (all > 0).then(|| (name.to_owned(), points.collect()))
+        (all > 0).then(|| (Subject::Category(category), points.collect()))
     };
-    let series: Vec<_> = [curve("with hogs", &point.loaded_latency), curve("without hogs", &point.alone_latency)]
-        .into_iter()
-        .flatten()
-        .collect();
-    let (x, y) =
-        (Axis { base: Some(10.0), label: show_micros }, Axis { base: Some(10.0), label: |share| tick(share) + "%" });
+    let series: Vec<_> =
+        [curve(Category::WithHogs, &point.loaded_latency), curve(Category::WithoutHogs, &point.alone_latency)]
+            .into_iter()
+            .flatten()
+            .collect();
+    let (x, y) = (Axis::Logarithmic(10.0, show_micros), Axis::Logarithmic(10.0, |share| tick(share) + "%"));
     (!series.is_empty())
         .then(|| Block::Chart(Chart { title: "Requests at least this slow".into(), x_title: "latency", x, y, series }))
 }
@@ -102,10 +124,10 @@ pub fn curves(report: &Report) -> Vec<Block> {
         // A logarithmic axis has a tick only at each power of ten.
         let values = || series.values().flatten().map(|(_, y)| y.value);
         let (least, most) = (values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max));
-        let base = (least > 0.0 && most > 20.0 * least).then_some(10.0);
-        let (x, y) = (Axis { base: Some(2.0), label }, Axis { base, label: tick });
+        let y = if least > 0.0 && most > 20.0 * least { Axis::Logarithmic(10.0, tick) } else { LINEAR };
+        let series = Vec::from_iter(series.into_iter().map(|(name, points)| (Subject::Named(name), points)));
         (!series.is_empty())
-            .then(|| Block::Chart(Chart { title: title.into(), x_title, x, y, series: series.into_iter().collect() }))
+            .then(|| Block::Chart(Chart { title: title.into(), x_title, x: Axis::Logarithmic(2.0, label), y, series }))
     };
     let charts = [
         chart("CPU per MiB, µs", |point| point.toll.as_ref()?.us_per_mib.filter(Estimate::is_positive)),

@@ -4,7 +4,7 @@ use super::plots;
 use crate::model::units::show_cpus;
 use crate::model::{Detail, Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
 use crate::render::document::{Block, Document, Table};
-use crate::render::format::{PLAIN, count, percent, with_margin};
+use crate::render::format::{PLAIN, percent, percent_bound, with_margin};
 use crate::render::{doctor, flame, ledger, measure, result, run, selftest, sweep, target, versus, warnings, watch};
 
 fn verdict(report: &Report) -> String {
@@ -32,10 +32,23 @@ fn verdict(report: &Report) -> String {
         ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
         (points, _, Some((least, most))) => {
             let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
-            format!("True overhead from {} to {} of one CPU{best}", percent(least), percent(most))
+            format!("True overhead {}{best}", range(points, least, most))
         }
         _ => "No toll was measured".to_owned(),
     }
+}
+
+/// An end that was not resolved is given as a bound, unless a saturated disk may have made it read low.
+fn range(points: &[PointReport], least: Estimate, most: Estimate) -> String {
+    let has_bounds = !points.iter().any(|point| point.foreign.disk_saturated);
+    let is_bound = |cores: Estimate| has_bounds && !cores.is_positive() && cores.high >= 0.0;
+    if is_bound(most) {
+        let tolls = points.iter().filter_map(|point| point.toll.as_ref()?.headline());
+        let highest = tolls.fold(most, |highest, cores| if cores.high > highest.high { cores } else { highest });
+        return format!("under {} of one CPU wherever it was measured", percent_bound(highest));
+    }
+    let least = if is_bound(least) { format!("under {}", percent_bound(least)) } else { percent(least) };
+    format!("from {least} to {} of one CPU", percent(most))
 }
 
 fn setting(report: &Report, record: &Record) -> Table {
@@ -65,13 +78,9 @@ pub fn build(report: &Report, record: &Record) -> Document {
     let mut page = Document::titled(format!("iotoll {}{subject}", report.kind));
     page.add([Block::Verdict(verdict(report))]);
     single.into_iter().for_each(|point| ledger::write_caveats(&mut page, report, point));
-    if let Some((point, toll)) = single.zip(toll) {
-        let cpus = point.involved_cpus.len();
-        page.wrapped(
-            PLAIN,
-            &format!("Percentages are of one CPU, with 95% intervals. A full bar is {}.", count(cpus, "CPU")),
-        );
-        page.add([plots::accounted_against_true(toll, cpus)]);
+    if let Some(toll) = toll.filter(|toll| toll.headline().is_some_and(|cores| cores.is_positive())) {
+        page.add([plots::accounted_against_true(toll)]);
+        page.wrapped(PLAIN, "Percentages are of one CPU, with 95% confidence intervals.");
     }
     page.warnings(warnings::lines(report, |_| true));
     if matches!(report.kind, Kind::Sweep | Kind::Latency) && toll.is_none() {

@@ -12,7 +12,15 @@ pub fn record(setups: &[(&str, f64, f64)], noise: f64, seed: u64) -> Record {
         (Point { name: name.to_owned(), ..point }, Cost { io_threads, iops, ..Cost::default() })
     };
     let points = setups.iter().map(point).collect();
-    World { points, noise, runtime_s: 60, kind: Some(Kind::Sweep), choose_rivals: rivals, ..World::with(Cost::default()) }.record(seed)
+    World {
+        points,
+        noise,
+        runtime_s: 60,
+        kind: Some(Kind::Sweep),
+        choose_rivals: rivals,
+        ..World::with(Cost::default())
+    }
+    .record(seed)
 }
 
 fn advice(record: &Record) -> Advice {
@@ -23,7 +31,10 @@ fn advice(record: &Record) -> Advice {
 fn a_true_saving_is_confirmed_in_rounds_of_its_own_within_the_runtime() {
     let record = record(&[("old", 0.4, 1000.0), ("worse", 0.5, 1000.0), ("new", 0.375, 1250.0)], 0.02, 0);
     let found = advice(&record);
-    assert_eq!((found.point, found.against, found.led, found.held, found.p99_us), (2, 0, true, true, Some([1000.0, 800.0])));
+    assert_eq!(
+        (found.point, found.against, found.led, found.held, found.p99_us),
+        (2, 0, true, true, Some([1000.0, 800.0]))
+    );
     assert_near(found.saving_share, 0.25, 0.02);
     assert_near(found.throughput_change_share, 0.25, 0.001);
     let fresh = Vec::from_iter(record.windows.iter().filter(|window| record.is_in_retest(window)));
@@ -44,6 +55,7 @@ fn the_luck_of_the_cheapest_among_equals_does_not_hold() {
 #[test]
 fn points_that_do_other_work_get_no_advice() {
     let points = curves::sizes("a", (60.0, 1000.0), (40.0, 500.0));
-    let record = World { points, kind: Some(Kind::Sweep), choose_rivals: rivals, ..World::with(Cost::default()) }.record(0);
+    let record =
+        World { points, kind: Some(Kind::Sweep), choose_rivals: rivals, ..World::with(Cost::default()) }.record(0);
     assert_eq!((&record.retest, analyse(&record).sweep.unwrap().advice), (&None, None));
 }

@@ -1,0 +1,167 @@
+//! The daemon's status page.
+
+mod answer;
+mod charts;
+#[cfg(test)]
+mod tests;
+
+use self::charts::Charts;
+use crate::model::units::show_number;
+use crate::model::{Coverage, CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
+use crate::render::bar::{self, Bar};
+use crate::render::document::{Block, Document, StackedBar, Table};
+use crate::render::format::{PLAIN, percent, with_margin};
+use crate::render::history::{show_rate, show_time};
+use crate::render::palette::Category;
+use crate::render::watch;
+
+/// A mode of systat, and its percentage.
+type Mode = (Category, fn(&CpuSplit) -> f64);
+
+const MODES: [Mode; 6] = [
+    (Category::Sys, |split| split.sys),
+    (Category::Intr, |split| split.intr),
+    (Category::User, |split| split.user),
+    (Category::Nice, |split| split.nice),
+    (Category::Steal, |split| split.steal),
+    (Category::Iowait, |split| split.iowait),
+];
+
+/// Rounded to a whole number of one unit, of which there are at least two.
+fn ago(seconds: i64) -> String {
+    let units = [("days", 86_400), ("h", 3600), ("min", 60)];
+    let (unit, size) = units.into_iter().find(|&(_, size)| seconds >= 2 * size).unwrap_or(("s", 1));
+    if seconds < 1 { "just now".to_owned() } else { format!("{} {unit} ago", seconds.saturating_add(size / 2) / size) }
+}
+
+fn write_traced(page: &mut Document, traced: &TracedStatus) {
+    watch::write_tables(page, &traced.watch, 8, 48);
+    let entry_exit = match traced.entry_exit_us.zip(traced.watch.interrupts_per_s) {
+        Some((us, per_s)) => format!(
+            "adds {} of one CPU, at the {} µs each that a probe measured",
+            percent(us.times(per_s.max(1e-9) / 1e6)),
+            with_margin(us)
+        ),
+        None => "is not included; it takes a probe to measure that".to_owned(),
+    };
+    page.wrapped(PLAIN, &format!("Read and write are in MiB/s. The time to enter and leave interrupts {entry_exit}."));
+}
+
+fn write_cpu(page: &mut Document, split: &CpuSplit) {
+    // iowait is idle time, so it is no part of the bar.
+    let busy = MODES.into_iter().filter(|&(mode, _)| mode != Category::Iowait);
+    let parts = busy.map(|(mode, percent)| (mode, percent(split) / 100.0)).collect();
+    let figure = format!("{:.1}% busy", 100.0 - split.idle);
+    page.add([
+        Block::Heading("CPU use now, as top shows it".to_owned()),
+        Block::Bars(vec![StackedBar { name: "All CPUs".to_owned(), figure, parts }]),
+        Block::Preformatted(format!("{}\n{}\n{}", bar::figures(split), bar::RULER, Bar::systat(split).painted())),
+    ]);
+}
+
+fn estimate_cell(disk: &DiskStatus) -> String {
+    let why = match disk.estimate.coverage {
+        Coverage::Covered => return disk.estimate.cores.map(percent).unwrap_or_default(),
+        Coverage::NoReads => "no reads",
+        Coverage::NoModel => "unknown: disk not measured",
+        Coverage::RateNotCovered => "unknown at this rate",
+        Coverage::SizeNotCovered => "unknown at this size",
+        Coverage::Probing => "unknown during a probe",
+        Coverage::MostlyWrites => "unknown: mostly writes",
+    };
+    why.to_owned()
+}
+
+fn write_disks(page: &mut Document, latest: &Latest) {
+    let traffic = latest.disks.iter().map(|DiskStatus { rate, interrupts_per_s, .. }| {
+        [
+            rate.name.clone(),
+            show_rate(rate.read_bytes_per_s + rate.written_bytes_per_s),
+            show_number(rate.reads_per_s),
+            show_number(rate.writes_per_s),
+            format!("{:.0}%", rate.busy_percent),
+            interrupts_per_s.map_or("unknown".to_owned(), show_number),
+        ]
+    });
+    page.add([Block::Heading("Disks now".to_owned())]);
+    page.table(Table::new("=>>>>>", ["Disk", "Traffic", "Reads/s", "Writes/s", "Busy", "Interrupts/s"]).with(traffic));
+    if latest.disks_left_out > 0 {
+        page.wrapped(PLAIN, &format!("Less busy disks that are not listed: {}.", latest.disks_left_out));
+    }
+    let estimates = Vec::from_iter(latest.disks.iter().filter_map(|disk| {
+        let (age_s, left_out) = (disk.estimate.model_age_s?, show_rate(disk.estimate.uncovered_bytes_per_s));
+        Some([disk.rate.name.clone(), estimate_cell(disk), left_out, ago(age_s)])
+    }));
+    if !estimates.is_empty() {
+        let heading = ["Disk", "Estimated cost of reads", "Traffic left out", "Measured"];
+        page.table(Table::new("=<>>", heading).with(estimates));
+        let note = "An estimate applies the cost that was measured earlier to the disk's reads now, and is a share of one \
+                    CPU. Its range includes assumed errors of that model. It leaves out writes and steal.";
+        page.wrapped(PLAIN, note);
+    }
+}
+
+fn probe_count(&ProbeCount { outcome, reason, count }: &ProbeCount) -> String {
+    let why = reason.map_or("", |reason| match reason {
+        Reason::CpuBusy => " (the CPUs were busy)",
+        Reason::SiblingBusy => " (an SMT sibling was busy)",
+        Reason::DiskBusy => " (the disk was busy)",
+        Reason::CannotYield => " (hogs would slow other work)",
+        Reason::Hung => " (hung)",
+        Reason::Error => " (with an error)",
+    });
+    format!("{count} {}{why}", outcome.to_string().replace('_', " "))
+}
+
+fn write_probes(page: &mut Document, target: &TargetStatus, now_s: i64) {
+    page.add([Block::Heading(format!("Probes of {}", target.target))]);
+    let rows = target.points.iter().filter_map(|probe| {
+        let (finding, cost) = probe.sound()?;
+        let steal = finding.steal.map_or("unknown".to_owned(), percent);
+        Some([probe.point.to_string(), with_margin(cost), steal, ago(now_s - probe.time_s)])
+    });
+    if !target.points.is_empty() {
+        page.table(Table::new("=>>>", ["Reads", "µs of CPU per read", "Steal on top", "Measured"]).with(rows));
+    }
+    let counts = Vec::from_iter(target.counts.iter().filter(|count| count.count > 0).map(probe_count)).join(", ");
+    page.wrapped(
+        PLAIN,
+        &format!("Probes since the daemon started: {}.", if counts.is_empty() { "none" } else { &counts }),
+    );
+    if let Some(last) = &target.last_probe {
+        page.wrapped(PLAIN, &format!("The last began {}: {last}", ago(now_s - last.time_s)));
+    }
+}
+
+fn warnings(latest: &Latest, past: &Result<[History; 2], String>) -> Vec<String> {
+    let health = &latest.health;
+    let faults = [
+        health.trace_error.as_ref().map(|error| format!("Nothing is traced: {error}")),
+        health.reload_error.as_ref().map(|error| format!("The old configuration is still in use: {error}")),
+        (health.history_error.as_ref().or(past.as_ref().err()))
+            .map(|error| format!("The history is unavailable: {error}")),
+    ];
+    let shifts = past.iter().flat_map(|[_, week]| week.shifts.iter().rev().take(5));
+    faults.into_iter().flatten().chain(shifts.map(|shift| format!("{}: {shift}", show_time(shift.time_s)))).collect()
+}
+
+/// `past` is the last hour and the last week.
+pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
+    let now_s = latest.time_s;
+    let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
+    page.add(answer::blocks(latest));
+    page.warnings(warnings(latest, past));
+    latest.traced.iter().for_each(|traced| write_traced(&mut page, traced));
+    if !latest.disks.is_empty() {
+        write_disks(&mut page, latest);
+    }
+    latest.cpu.iter().for_each(|split| write_cpu(&mut page, split));
+    latest.targets.iter().for_each(|target| write_probes(&mut page, target, now_s));
+    if let Ok([hour, week]) = past {
+        page.add(Charts { past: hour, now_s }.blocks("The last hour"));
+        if week.samples.first().is_some_and(|first| now_s - first.time_s > 3600 + week.step_s) {
+            page.add(Charts { past: week, now_s }.blocks("The last week"));
+        }
+    }
+    page
+}
