@@ -59,9 +59,28 @@ def crypt(shell: Shell) -> None:
         threads = [thread["name"] for thread in point["toll"]["largest_threads"]]
         emulated(name, f"taken {show(point['toll']['taken'])} % of a CPU")
         verdict(f"{name}: threads", threads, any("kcryptd" in thread for thread in threads) == (point is mapped))
-    text = shell.output(f"iotoll /dev/lab/crypt {PACED} --runtime 8s")
+    text = shell.output(f"iotoll /dev/lab/crypt {PACED} --runtime 8s --verbose")
     named = re.findall(r"\S*kcryptd\S*", text)
     verdict("crypt: the ledger's text has the device's number", named, bool(re.search(r"kcryptd\W\d+:\d", text)))
+
+
+def settings(shell: Shell) -> None:
+    shell.output("prepare crypt")
+    table = shell.output("dmsetup table --showkeys crypt")
+    tables = {"queued": table, "inline": f"{table} 2 no_read_workqueue no_write_workqueue"}
+    for name, text in tables.items():
+        shell.output(f"echo 'dmsetup reload crypt --table \"{text}\" && dmsetup resume crypt' >/tmp/{name}")
+    setups = " ".join(f"--setup '{name}=sh /tmp/{name}'" for name in tables)
+    load = "/dev/lab/crypt --rw randread --bs 4k --rate-iops 500 --runtime 80s"
+    report = shell.iotoll(f"sweep {load} {setups} --cleanup 'sh /tmp/queued'")
+    for point in report["points"]:
+        threads = [thread["name"] for thread in point["toll"]["largest_threads"]]
+        emulated(point["name"], f"{show(point['toll']['us_per_io'], 1)} µs for each read")
+        has_workers = any("kcryptd" in thread for thread in threads)
+        verdict(f"{point['name']}: threads", threads, has_workers == (point["name"] == "queued"))
+    advice = report["sweep"]["advice"]
+    verdict("the saving without workqueues holds", advice, advice["point"] == 1 and advice["held"])
+    expect("the table after the clean-up", shell.output("dmsetup table --showkeys crypt") == table, True)
 
 
 def large_sectors(shell: Shell) -> None:
@@ -91,6 +110,7 @@ CASES: dict[str, Callable[[Shell], None]] = {
     "stacks": stacks,
     "costs": costs,
     "crypt": crypt,
+    "settings": settings,
     "4kn": large_sectors,
     "multipath": multipath,
     "no-disk": no_disk,

@@ -226,7 +226,7 @@ impl Translator<'_> {
                 );
             }
             JobTarget::Scratch { instead_of: Some(path), .. } => {
-                let why = if workload.rw.writes() { "iotoll writes to no file of yours" } else { "it does not exist" };
+                let why = if path.exists() { "iotoll writes to no file of yours" } else { "it does not exist" };
                 let path = quoted(&path.to_string_lossy());
                 add_once(&mut self.facts.notes, format!("A scratch file stands in for {path}, since {why}."));
                 if self.options.paths("filename")?.len() > 1 {

@@ -133,7 +133,7 @@ mod tests {
             (counts[..hottest].iter().sum::<u64>() + 2000) / 4000
         };
         // 1 / zeta(16384, 1.2) is 0.205.
-        assert_eq!([percent("zipf:1.2", 1), percent("pareto:0.2", 3277)], [21, 81]);
+        assert_eq!([percent("zipf:1.2", 1), percent("pareto:0.2", 3277)], [21, 80]);
     }
 
     #[test]

@@ -61,28 +61,31 @@ fn all(point: &PointReport, toll: &Toll) -> Vec<Part> {
     parts.into_iter().flatten().collect()
 }
 
-/// The largest `most` that are resolved, and the sum of the others.
-fn folded(mut parts: Vec<Part>, most: usize) -> (Vec<Part>, Option<Estimate>) {
+/// The largest `most` that are resolved, and the sum of the others. `whole_margin` is that of all together.
+fn folded(mut parts: Vec<Part>, most: usize, whole_margin: f64) -> (Vec<Part>, Option<Estimate>) {
     let least = SHOWN_SHARE * parts.iter().map(|part| part.cost.value).sum::<f64>();
     let matters = |part: &Part| part.cost.is_positive() && part.cost.value >= least;
     parts.sort_by(|a, b| matters(b).cmp(&matters(a)).then(b.cost.value.total_cmp(&a.cost.value)));
     let rest = parts.split_off(parts.iter().take(most).filter(|part| matters(part)).count());
-    let (sum, margin) =
-        rest.iter().fold((0.0, 0.0), |sum, part| (sum.0 + part.cost.value, part.cost.margin().hypot(sum.1)));
-    (parts, Estimate::new(sum, margin).filter(|_| !rest.is_empty()))
+    let joint = |first: f64, all: &[Part]| all.iter().fold(first, |margin, part| part.cost.margin().hypot(margin));
+    // Steal comes in ticks, and its error is also in what is unexplained. The whole has none of it.
+    let margin = joint(0.0, &rest).min(joint(whole_margin, &parts));
+    (parts, Estimate::new(rest.iter().map(|part| part.cost.value).sum(), margin).filter(|_| !rest.is_empty()))
 }
 
+/// The largest parts, if they make up most of the cost.
 pub fn in_a_line(point: &PointReport) -> Option<String> {
     let toll = point.toll.as_ref()?;
-    let (whole, (parts, _)) = (toll.headline().filter(Estimate::is_positive)?, folded(all(point, toll), 2));
-    let each =
-        parts.iter().map(|part| format!("{} {:.0}%", part.name, (100.0 * part.cost.value / whole.value).min(100.0)));
-    (!parts.is_empty()).then(|| Vec::from_iter(each).join(", "))
+    let whole = toll.headline().filter(Estimate::is_positive)?;
+    let (parts, _) = folded(all(point, toll), 2, whole.margin());
+    let sum = parts.iter().map(|part| part.cost.value).sum::<f64>();
+    let each = parts.iter().map(|part| format!("{} {:.0}%", part.name, 100.0 * part.cost.value / whole.value.max(sum)));
+    (sum > whole.value / 2.0).then(|| Vec::from_iter(each).join(", "))
 }
 
 /// A command's parts are in time for one run, and any other load's in percent of one CPU.
 pub fn write(page: &mut Document, point: &PointReport, most: usize) {
-    let Some(toll) = point.toll.as_ref().filter(|toll| toll.headline().is_some()) else { return };
+    let Some((toll, whole)) = point.toll.as_ref().and_then(|toll| Some((toll, toll.headline()?))) else { return };
     let (mut parts, runs) = (all(point, toll), point.runs.as_ref());
     let (scale, least, heading) = match runs.and_then(|runs| Some((runs.elapsed_s, time_unit(runs.cpu_s?.high)))) {
         Some((elapsed_s, (unit, factor))) => (elapsed_s * factor, 0.01, format!("{unit} of CPU")),
@@ -90,7 +93,7 @@ pub fn write(page: &mut Document, point: &PointReport, most: usize) {
     };
     let late = runs.and_then(|runs| Some(runs.aftermath?.cpu_s.times(1.0 / runs.elapsed_s)));
     parts.extend(late.map(|cost| Part { name: "after its end, as writeback".to_owned(), symbol: '*', cost }));
-    let (shown, rest) = folded(parts, most);
+    let (shown, rest) = folded(parts, most, whole.margin().hypot(late.map_or(0.0, |cost| cost.margin())));
     let Some(largest) = shown.first().map(|part| part.cost.value) else { return };
     let rest = rest.map(|cost| Part { name: "the rest".to_owned(), symbol: '.', cost });
     let rows = shown.into_iter().chain(rest).map(|Part { name, symbol, cost }| {

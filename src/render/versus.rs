@@ -8,8 +8,19 @@ use super::parts;
 use crate::model::units::show_number;
 use crate::model::{Estimate, PartChange, Report, Severity, Verdict, Versus};
 
+/// Where commands are too long, the words that they all begin with are left out.
+fn shortened(report: &Report, point: usize, width: usize) -> String {
+    let (own, names) = (&report.points[point].name, || report.points.iter().map(|point| &point.name));
+    let starts = own.match_indices(' ').map(|(at, _)| &own[..=at]);
+    let shared = starts.take_while(|start| names().all(|name| name.starts_with(start))).last();
+    match shared.filter(|_| names().any(|name| name.chars().count() > width) && !names().all_equal()) {
+        Some(start) => cut(&format!("..{}", &own[start.len()..]), width),
+        None => cut(own, width),
+    }
+}
+
 fn name(report: &Report, point: usize) -> String {
-    format!("command {} (`{}`)", point + 1, cut(&report.points[point].name, 30))
+    format!("command {} (`{}`)", point + 1, shortened(report, point, 30))
 }
 
 fn times(ratio: Estimate) -> [String; 3] {
@@ -82,7 +93,7 @@ pub fn write(page: &mut Document, report: &Report, most: usize) {
         let runs = point.runs.as_ref();
         let wall = |seconds: f64| format!("{} {}", show_number(seconds * time_unit(seconds).1), time_unit(seconds).0);
         [
-            format!("{number} {}", cut(&point.name, 27 - number / 10)),
+            format!("{number} {}", shortened(report, number - 1, 27 - number / 10)),
             or_dash(runs.and_then(|runs| runs.cpu_s), seconds),
             or_dash(ratio.map(times), |[value, low, high]| format!("{value} ({low} to {high})")),
             or_dash(runs.map(|runs| runs.elapsed_s), wall),

@@ -354,7 +354,8 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
 
 /// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
 pub fn is_pressing(concern: &Concern) -> bool {
-    concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
+    concern.severity() > Severity::Note
+        || matches!(concern, Concern::WatchedEnded { .. } | Concern::StealOnlyUnderLoad { .. })
 }
 
 /// One entry for each kind, however many points it concerns.

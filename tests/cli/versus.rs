@@ -26,6 +26,7 @@ fn each_command_runs_once_in_each_turn_after_a_warm_up_and_its_own_preparation()
 fn a_command_that_fails_ends_it_by_name() {
     let place = Place::new();
     assert_refused(&versus(&place, &["true", "exit 7"]), 1, "`exit 7` failed with status 7");
+    assert_refused(&versus(&place, &["true", "echo no way >&2; exit 7"]), 1, "with status 7; no way");
     assert_refused(&versus(&place, &["mkdir once", "true"]), 1, "`mkdir once` failed with status 1");
     assert_refused(&versus(&place, &["true"]), 2, "give 2 to 10 commands");
 }

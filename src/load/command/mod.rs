@@ -14,6 +14,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use crossbeam_channel::Receiver;
 
 use self::guard::Guard;
 pub use self::guard::{SUBCOMMAND as GUARD_SUBCOMMAND, serve as serve_guard};
@@ -37,7 +38,8 @@ pub struct Wrapper {
     running: Option<Process>,
     exit: Option<Exit>,
     at_start: Usage,
-    has_run: bool,
+    /// The end of the first run's standard error, which says why it failed.
+    complaint: Option<Receiver<String>>,
 }
 
 fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
@@ -61,7 +63,7 @@ impl Wrapper {
             running: None,
             exit: None,
             at_start: Usage::default(),
-            has_run: false,
+            complaint: None,
         })
     }
 
@@ -91,8 +93,13 @@ impl Generator for Wrapper {
             let mut command = Command::new(program);
             command.args(arguments).stdout(self.stdout()?);
             if self.wrapped.streams == Streams::Discarded {
-                let has_run = std::mem::replace(&mut self.has_run, true);
-                command.stdin(Stdio::null()).stderr(if has_run { streams::sink()? } else { Stdio::inherit() });
+                // Reading it costs CPU, so it is kept only from the warm-up.
+                let (stderr, complaint) = match self.complaint {
+                    None => streams::last_line()?,
+                    Some(_) => (streams::sink()?, crossbeam_channel::never()),
+                };
+                self.complaint = Some(complaint);
+                command.stdin(Stdio::null()).stderr(stderr);
             } else {
                 self.input.rewind();
             }
@@ -126,7 +133,9 @@ impl Generator for Wrapper {
     fn finish(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
         if let Some(exit) = self.exit.filter(|exit| exit.status != 0 && self.wrapped.streams == Streams::Discarded) {
             stop.check()?;
-            bail!("the command `{}` {exit}; check that it works by itself, and more than once", self.wrapped.name);
+            let said = self.complaint.as_ref().and_then(|line| line.recv_timeout(Duration::from_millis(200)).ok());
+            let reason = said.unwrap_or_else(|| "check that it works by itself, and more than once".to_owned());
+            bail!("the command `{}` {exit}; {reason}", self.wrapped.name);
         }
         if let Some(guard) = self.guard.as_mut().filter(|_| self.running.is_some()) {
             guard.pause(|| self.tree.unstopped())?;

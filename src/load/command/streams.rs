@@ -1,17 +1,34 @@
 //! The standard streams of a command that runs more than once. Each run must get to do the same work.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::process::Stdio;
 
+use crossbeam_channel::Receiver;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::SeekFrom;
+
+const TAIL_BYTES: usize = 300;
 
 /// Takes output and keeps none. It is not /dev/null, for which tar reads no file and grep stops at the first match.
 pub fn sink() -> io::Result<Stdio> {
     Ok(File::options().write(true).open("/dev/zero")?.into())
+}
+
+/// Takes output, and sends its last line once every writer has gone.
+pub fn last_line() -> io::Result<(Stdio, Receiver<String>)> {
+    let ((mut reader, writer), (sender, receiver)) = (io::pipe()?, crossbeam_channel::bounded(1));
+    std::thread::Builder::new().spawn(move || {
+        let (mut tail, mut chunk) = (Vec::new(), [0; 4096]);
+        while let Ok(count @ 1..) = reader.read(&mut chunk) {
+            tail.extend(&chunk[..count]);
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+        }
+        String::from_utf8_lossy(&tail).trim().lines().last().map(|line| sender.send(line.to_owned()))
+    })?;
+    Ok((writer.into(), receiver))
 }
 
 /// Standard error, for a command's standard output.

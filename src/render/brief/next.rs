@@ -1,6 +1,6 @@
 //! The next thing to try, where the evidence points to one: the user's own line, with one change.
 
-use crate::model::{Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
+use crate::model::{Concern, Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.
@@ -29,7 +29,7 @@ impl<'a> Line<'a> {
         while let Some(word) = rest.next() {
             match word.split('=').next() {
                 Some("--save" | "--flamegraph" | "--folded") => {
-                    drop(rest.by_ref().take(usize::from(!word.contains('='))).count())
+                    rest.by_ref().take(usize::from(!word.contains('='))).for_each(drop)
                 }
                 Some("--json" | "--force") => {}
                 Some("--") if record.kind == Kind::Run => {}
@@ -70,8 +70,11 @@ fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> 
 
 /// Why, and the command.
 pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
-    // A grave warning has advice of its own.
-    let is_sound = record.is_complete() && report.warnings.iter().all(|w| w.concern.severity() < Severity::Partial);
+    // These warnings have advice of their own, which comes first.
+    let comes_first = |concern: &Concern| {
+        concern.severity() >= Severity::Partial || matches!(concern, Concern::StealOnlyUnderLoad { .. })
+    };
+    let is_sound = record.is_complete() && !report.warnings.iter().any(|warning| comes_first(&warning.concern));
     let point = report.points.first().filter(|_| is_sound)?;
     let line = Line::of(record, point)?;
     let command = match report.kind {

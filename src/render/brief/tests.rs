@@ -127,3 +127,23 @@ fn the_next_step_keeps_the_users_words_and_replaces_none_of_their_files() {
     let page = screen(in_threads.record(0), "iotoll measure '$(x); y' --save=a.json --bs 1m --flamegraph f");
     assert!(page.ends_with("\n  sudo iotoll --trace '$(x); y' --bs 1m\n"), "{page}");
 }
+
+#[test]
+fn long_commands_are_told_apart_by_the_words_that_differ() {
+    let mut record = rivals().record(0);
+    for (point, size) in record.points.iter_mut().zip(["4k", "1M"]) {
+        point.name = format!("dd if=/data/a-long-name of=/dev/null bs={size} count=9");
+    }
+    let page = screen(record, "iotoll versus a b");
+    assert!(page.contains("\n1 ..bs=4k count=9 ") && page.contains("\n2 ..bs=1M count=9 "), "{page}");
+}
+
+#[test]
+fn steal_that_the_hogs_brought_about_is_not_passed_off_as_the_cost_of_the_io() {
+    let mut record = World::with(mixed()).record(0);
+    for window in record.windows.iter_mut().filter(|window| window.role == crate::model::Role::Alone) {
+        window.cpus.iter_mut().for_each(|cpu| cpu.times.as_mut().unwrap().steal_ns = 0);
+    }
+    let page = screen(record, "iotoll");
+    assert!(page.contains("\n! The hypervisor took 20% of a CPU") && !page.contains("iotoll sweep"), "{page}");
+}

@@ -88,8 +88,8 @@ fn a_range_of_tolls_gives_a_bound_for_an_end_that_was_not_resolved() {
     };
     let (one_resolved, none_resolved) =
         ([(8.0, 16.0), (16.0, 32.0), (32.0, 8.0)], [(8.0, 40.0), (8.0, 8.0), (16.0, 24.0)]);
-    assert_eq!(verdict(one_resolved, false), "from under 37.5% to 50.0% ± 12.5 of one CPU");
-    assert_eq!(verdict(one_resolved, true), "from 12.5% ± 25.0 to 50.0% ± 12.5 of one CPU");
+    assert_eq!(verdict(one_resolved, false), "from under 37.5% to 50% ± 12 of one CPU");
+    assert_eq!(verdict(one_resolved, true), "from 13% ± 25 to 50% ± 12 of one CPU");
     assert_eq!(verdict(none_resolved, false), "under 75.0% of one CPU wherever it was measured");
 }
 
@@ -101,7 +101,7 @@ fn only_a_resolved_cost_is_drawn_as_a_bar() {
     };
     assert_eq!(
         ["run", "measure-traced", "measure"].map(figures),
-        ["27.5% ± 2.2, 14.5% ± 4.3", "2.6% ± 0.7, under 5.3%", ""]
+        ["27.5% ± 2.2, 14% ± 4", "2.6% ± 0.7, under 5.3%", ""]
     );
 }
 

@@ -15,7 +15,7 @@ use crate::model::{Kind, Program};
 use crate::render::{self, pages};
 use crate::seeded::config;
 
-const WORDS: [&str; 22] = [
+const WORDS: [&str; 24] = [
     "",
     "é\n<b>",
     "measure",
@@ -24,6 +24,8 @@ const WORDS: [&str; 22] = [
     "latency",
     "run",
     "fs",
+    "job",
+    "versus",
     "quiet",
     "loaded",
     "alone",
