@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Command, CommandFactory, Parser};
 
 use super::job::JobFlags;
@@ -41,6 +42,16 @@ fn flag(word: &OsString) -> Option<(&str, Option<&str>)> {
 /// `None` if it has no such flag, or else whether that takes a value.
 fn takes_value(command: &Command, name: &str) -> Option<bool> {
     command.get_arguments().find(|arg| arg.get_long() == Some(name)).map(|arg| arg.get_action().takes_values())
+}
+
+/// For a flag of fio's beside a command that does not read them. The parser would suggest an unrelated flag.
+pub fn misplaced(error: &clap::Error) -> Option<UsageError> {
+    let word = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    let name = word.strip_prefix("--").filter(|name| is_option(name))?;
+    Some(UsageError(format!(
+        "--{name} is a flag of fio's, and this command does not have it; see its --help, or give fio's flags to plain \
+         `iotoll`, or in a file to `iotoll job`"
+    )))
 }
 
 impl FioLine {

@@ -184,6 +184,7 @@ pub fn main() -> ExitCode {
         }
         None => match as_target().map_or_else(Cli::try_parse, Ok) {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
+            Err(error) if let Some(cause) = fio_line::misplaced(&error) => Err(cause.into()),
             Err(error) => {
                 let _ = error.print();
                 return ExitCode::from(if error.use_stderr() { misused } else { 0 });

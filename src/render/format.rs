@@ -40,6 +40,11 @@ pub fn percent_bound(share: Estimate) -> String {
     format!("{:.1}%", (share.high * 1e3).ceil().max(1.0) / 10.0)
 }
 
+/// As `percent`, but noise is not shown as a negative cost.
+pub fn percent_or_bound(cores: Estimate) -> String {
+    if cores.value < 0.0 && cores.high >= 0.0 { format!("under {}", percent_bound(cores)) } else { percent(cores) }
+}
+
 /// Cores as a percentage of one CPU. The margin is padded, so that the signs of a column line up.
 pub fn percent_cell(cores: Option<Estimate>) -> String {
     match cores {

@@ -1,7 +1,7 @@
 //! The cost by kernel layer, and the device's interrupt lines.
 
 use super::document::{Document, Table};
-use super::format::{PLAIN, or_dash, percent, percent_cell, with_margin};
+use super::format::{PLAIN, or_dash, percent_cell, percent_or_bound, with_margin};
 use crate::model::units::show_number;
 use crate::model::{Estimate, IoUnit, KernelLayer, LayerChange, Named, PointReport, Rate, Report, TraceReport};
 
@@ -68,9 +68,10 @@ pub fn write(page: &mut Document, point: &PointReport) {
         let in_toll = cost
             .in_toll
             .filter(|_| point.toll.is_some())
-            .map(|cores| format!("added {} of one CPU to the toll", percent(cores)));
-        let sampling =
-            cost.sampling.map(|cores| format!("; its sampling took {} from baseline and load alike", percent(cores)));
+            .map(|cores| format!("added {} of one CPU to the toll", percent_or_bound(cores)));
+        let sampling = cost
+            .sampling
+            .map(|cores| format!("; its sampling took {} from baseline and load alike", percent_or_bound(cores)));
         in_toll
             .iter()
             .for_each(|text| page.field("Tracing", &format!("{text}{}", sampling.clone().unwrap_or_default())));

@@ -2,7 +2,7 @@
 
 use super::bar::{self, Bar, RULER};
 use super::document::{Cell, Document, Table};
-use super::format::{PLAIN, STRONG, count, percent, percent_bound, percent_cell};
+use super::format::{PLAIN, STRONG, count, percent, percent_bound, percent_cell, percent_or_bound};
 use crate::model::units::show_cpus;
 use crate::model::{Estimate, PointReport, Program, Report, Toll, WarningCode};
 
@@ -43,7 +43,9 @@ pub fn write_caveats(page: &mut Document, report: &Report, point: &PointReport) 
 pub fn guest_and_host(report: &Report, toll: &Toll) -> Option<String> {
     toll.headline().filter(|cores| report.machine.virtual_machine && cores.is_positive())?;
     Some(match toll.guest.zip(toll.parts.hypervisor) {
-        Some((guest, host)) => format!("{} in the guest, and {} in the hypervisor", percent(guest), percent(host)),
+        Some((guest, host)) => {
+            format!("{} in the guest, and {} in the hypervisor", percent_or_bound(guest), percent_or_bound(host))
+        }
         None => "with the hypervisor's part, which it does not report".to_owned(),
     })
 }
@@ -52,7 +54,7 @@ pub fn accounting(report: &Report, toll: &Toll) -> Option<String> {
     let whose = if report.machine.virtual_machine { "the guest's" } else { "the true" };
     let times = toll.guest_over_shown.filter(|times| times.low > 1.0 || times.high < 1.0);
     let times = times.map(|times| format!("; {whose} cost is {:.1} times that, per I/O", times.value));
-    Some(format!("{}{}", percent(toll.shown?), times.unwrap_or_default()))
+    Some(format!("{}{}", percent_or_bound(toll.shown?), times.unwrap_or_default()))
 }
 
 pub fn why_unknown(point: &PointReport) -> &'static str {

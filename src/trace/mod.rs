@@ -3,6 +3,7 @@
 mod events;
 mod loader;
 mod maps;
+mod period;
 mod symbols;
 mod tracer;
 
@@ -11,4 +12,5 @@ pub use self::events::{Cgroup, Frame};
 pub use self::events::{Descriptor, Owner, Sample};
 pub use self::loader::{Scope, refused};
 pub use self::maps::Account;
-pub use self::tracer::{Observed, Tracer, period_ns};
+pub use self::period::period_ns;
+pub use self::tracer::{Observed, Tracer};

@@ -23,11 +23,6 @@ use crate::sys::memory;
 /// Reading the symbols takes a tenth of a second, so it is done no more often than this.
 const SYMBOLS_AGE_NS: u64 = 300 * SECOND_NS;
 
-/// A period near that of `per_s`, at random, so that it is in step neither with the tick nor with a paced load.
-pub fn period_ns(per_s: u64) -> u64 {
-    SECOND_NS / per_s * fastrand::u64(1015..1085) / 1000 + fastrand::u64(..1000)
-}
-
 /// What happened between two readings.
 #[derive(Debug, Default)]
 pub struct Observed {

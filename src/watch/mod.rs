@@ -42,6 +42,8 @@ const SHARING_CPUS: u64 = 4;
 const BUSY_REQUESTS_PER_S: f64 = 50.0;
 const BUSY_CORES: f64 = 0.015;
 const BUSY_SLICES: u32 = 3;
+/// A load that happens to be in step with one period is so for no longer than this.
+const PERIOD_SLICES: u32 = 30;
 
 /// Heavy I/O needs fewer samples for the same precision, and leaves less of the budget for them.
 fn samples_per_s(pace: Pace, hooks_cores: f64) -> u64 {
@@ -59,6 +61,8 @@ pub struct TracedWatch {
     hooks_cores: f64,
     /// The samples a second on each CPU, and the CPUs that were online.
     sampling: (u64, Vec<usize>),
+    /// Readings until the period is drawn again.
+    period_left: u32,
 }
 
 impl TracedWatch {
@@ -73,6 +77,7 @@ impl TracedWatch {
             busy_for: 1,
             hooks_cores: 0.0,
             sampling: Default::default(),
+            period_left: 0,
         };
         watch.resume().map_err(trace::refused)?;
         Ok(watch)
@@ -84,10 +89,11 @@ impl TracedWatch {
             if self.busy_for > 0 { samples_per_s(self.pace, self.hooks_cores) } else { IDLE_SAMPLES_PER_S },
         );
         let sampling = (all_per_s / (cpus.len() as u64).clamp(2, SHARING_CPUS), cpus);
-        if sampling != self.sampling || !self.tracer.is_on() {
+        if sampling != self.sampling || self.period_left == 0 || !self.tracer.is_on() {
             self.tracer.start(trace::period_ns(sampling.0))?;
-            self.sampling = sampling;
+            (self.sampling, self.period_left) = (sampling, PERIOD_SLICES);
         }
+        self.period_left -= 1;
         Ok(())
     }
 

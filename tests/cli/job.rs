@@ -70,6 +70,8 @@ fn the_etcd_check_works_as_it_is_typed_for_fio() {
     );
     assert_eq!(point["io"]["bytes"], 2300 * point["io"]["ops"].as_u64().unwrap());
     assert_refused(&place.run("--direct=1 --rate-iops 5"), 2, "fio has no --rate-iops");
+    assert_refused(&place.run("sweep --direct=1"), 2, "--direct is a flag of fio's");
+    assert_refused(&place.run("--name=x --size=1m --offset=900t"), 1, "offset");
     assert_refused(&place.run("--name=x --filename=/dev/null --rw=write"), 2, "never writes to a device");
 }
 

@@ -35,6 +35,8 @@ fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
             "enum" => list(rule).contains(value),
             "minimum" => value.as_f64().is_none_or(|number| Some(number) >= rule.as_f64()),
             "maximum" => value.as_f64().is_none_or(|number| Some(number) <= rule.as_f64()),
+            "minItems" => value.as_array().is_none_or(|items| Some(items.len() as u64) >= rule.as_u64()),
+            "maxItems" => value.as_array().is_none_or(|items| Some(items.len() as u64) <= rule.as_u64()),
             "anyOf" | "oneOf" => match Vec::from_iter(misfits(rule)) {
                 all if all.len() == list(rule).len() => return Err(all.join("; or ")),
                 some => keyword == "anyOf" || some.len() + 1 == list(rule).len(),

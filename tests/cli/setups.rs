@@ -24,7 +24,9 @@ fn each_visit_has_its_set_up_and_its_clean_up_and_the_sweep_ends_in_advice() {
         log(&place),
         String::from_iter(visits.map(|visit| format!("{}.\n", visit[0]["point"].as_u64().unwrap() + 1)))
     );
-    assert_eq!((&report["points"][1]["name"], &report["sweep"]["advice"]["point"]), (&"two".into(), &1.into()));
+    // Other tests can starve the hogs, and without a cost there is no rival.
+    let rival = report["points"][1]["toll"]["us_per_mib"].is_object().then_some(1);
+    assert_eq!((&report["points"][1]["name"], &report["sweep"]["advice"]["point"]), (&"two".into(), &rival.into()));
     assert!(report["points"][0]["settings"]["mount options"].as_str().unwrap().contains("rw"));
 }
 

@@ -4,6 +4,8 @@ use crate::model::{Basis, Estimate, Toll};
 
 /// `total` leads while its interval is at most this many times as wide as that of `taken`.
 const AS_SHARP: f64 = 1.25;
+/// A slowdown beyond this many margins is no accident.
+const SURE_MARGINS: f64 = 1.75;
 /// In cores. A smaller part shows as zero in the ledger.
 const LEAST_PART: f64 = 0.0005;
 
@@ -16,12 +18,21 @@ pub fn choose(total: Option<Estimate>, taken: Option<Estimate>, slowdown: Option
     if adds_much || is_as_good { Basis::Total } else { Basis::Taken }
 }
 
+/// One point in twenty resolves a slowdown by luck. That must not cost a pair its precision.
+fn is_lucky(toll: &Toll) -> bool {
+    let is_faint = toll.slowdown.is_some_and(|slowdown| slowdown.value.abs() <= SURE_MARGINS * slowdown.margin());
+    is_faint
+        && toll.total.zip(toll.taken).is_some_and(|(total, taken)| total.margin() > AS_SHARP * taken.margin() + 1e-6)
+}
+
 /// The line for points that are compared: `total` if half of them chose it and all have resolved it.
 pub fn common<'a>(tolls: impl Iterator<Item = &'a Toll>) -> Basis {
     let tolls: Vec<&Toll> = tolls.filter(|toll| toll.total.is_some()).collect();
-    let for_total = tolls.iter().filter(|toll| toll.basis == Basis::Total).count();
+    let for_total = || tolls.iter().filter(|toll| toll.basis == Basis::Total);
+    let leads =
+        2 * for_total().count() > tolls.len() || 2 * for_total().filter(|toll| !is_lucky(toll)).count() >= tolls.len();
     let can_take_it = |toll: &&Toll| toll.basis == Basis::Total || toll.total.is_some_and(|total| total.is_positive());
-    if 2 * for_total >= tolls.len() && tolls.iter().all(can_take_it) { Basis::Total } else { Basis::Taken }
+    if leads && tolls.iter().all(can_take_it) { Basis::Total } else { Basis::Taken }
 }
 
 pub fn at_least(toll: &Toll) -> Option<f64> {

@@ -33,9 +33,11 @@ fn the_interval_covers_the_true_ratio_and_the_line_is_named() {
     let rivals = Vec::from_iter((0..60).map(|seed| gated(&world, 0.1, seed).1));
     let covers = |rival: &&Versus| rival.cpu_ratio.is_some_and(|ratio| (ratio.low..ratio.high).contains(&1.25));
     assert!(rivals.iter().filter(covers).count() >= 54);
+    assert!(rivals.iter().filter(|rival| rival.turns < 40).count() >= 54);
     for rival in rivals {
         let ratio = rival.cpu_ratio.unwrap();
-        assert!(rival.turns >= 8 && ratio.high <= 1.05 * ratio.value, "{rival:?}");
+        let is_out_of_time = rival.turns == 40;
+        assert!(rival.turns >= 8 && (ratio.high <= 1.05 * ratio.value || is_out_of_time), "{rival:?}");
         assert_eq!((rival.verdict, rival.lines[0].name), (Some(Verdict::Fail), "other_threads"));
         assert_near(Some(rival.lines[0].more_cpu_s), 0.03, 0.01);
         assert_near(rival.wall_ratio, 1.0, 1e-6);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::commands::session::Session;
 use crate::commands::{console, targets};
@@ -79,13 +79,17 @@ impl Files {
             let sum = by_directory.entry(key.path.clone()).or_default();
             *sum = sum.saturating_add(needs.bytes).min(1 << 60);
         }
+        let has_offset = |job: &PlannedJob| job.workload.shape.offset > 0 || job.offset_increment > 0;
         let (mut places, mut by_device) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
         for (directory, bytes) in by_directory {
             let is_buffered = wanted.iter().all(|(key, needs)| needs.is_buffered || key.path != directory);
             let place = targets::open_sized(&session.host, directory.as_deref(), 0, is_buffered)?;
             let sum = by_device.entry(place.device_number()).or_default();
             *sum = sum.saturating_add(bytes).min(1 << 60);
-            place.check_room(*sum)?;
+            place.check_room(*sum).map_err(|error| match groups.iter().flatten().any(has_offset) {
+                true => anyhow!("{error}; a scratch file also holds its job's offset"),
+                false => error,
+            })?;
             if session.host.is_in_memory(place.path()) {
                 session.check_memory("the scratch files", *sum, "--size")?;
             }

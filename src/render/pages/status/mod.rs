@@ -10,7 +10,7 @@ use crate::model::units::show_number;
 use crate::model::{Coverage, CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
 use crate::render::bar::{self, Bar};
 use crate::render::document::{Block, Document, StackedBar, Table};
-use crate::render::format::{PLAIN, percent, with_margin};
+use crate::render::format::{PLAIN, percent, percent_or_bound, with_margin};
 use crate::render::history::{show_rate, show_time};
 use crate::render::palette::Category;
 use crate::render::watch;
@@ -117,7 +117,7 @@ fn write_probes(page: &mut Document, target: &TargetStatus, now_s: i64) {
     page.add([Block::Heading(format!("Probes of {}", target.target))]);
     let rows = target.points.iter().filter_map(|probe| {
         let (finding, cost) = probe.sound()?;
-        let steal = finding.steal.map_or("unknown".to_owned(), percent);
+        let steal = finding.steal.map_or("unknown".to_owned(), percent_or_bound);
         Some([probe.point.to_string(), with_margin(cost), steal, ago(now_s - probe.time_s)])
     });
     if !target.points.is_empty() {
