@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::schema::misfit;
 use crate::support::*;
 
 fn with_job(text: &str) -> Place {
@@ -34,6 +35,7 @@ fn each_group_is_a_point_whose_jobs_add_up_and_no_file_is_touched() {
         std::fs::read(place.path("data")).unwrap() == Place::data() && place.names() == ["a.fio", "data", "out.json"]
     );
     assert_eq!(place.json("report out.json"), report);
+    assert_eq!(misfit("result", &report), None);
     assert!(text(&place.run("report out.json").stdout).contains("Group 2: "));
     assert_refused(&place.run("job a.fio . --size 1m --save a.fio --force"), 2, "a.fio");
 }
@@ -43,6 +45,7 @@ fn a_dry_run_shows_the_groups_and_makes_nothing() {
     let place =
         with_job("[j] directory=/gone rw=randrw rwmixread=70 bsrange=4k-12k numjobs=3 size=1t ioengine=pvsync loops=2");
     let mut found = place.json("job a.fio --dry-run");
+    assert_eq!(misfit("dry-run", &found), None);
     let fields = ["name", "rw", "bs", "iodepth", "ioengine", "numjobs", "rate_iops", "rwmixread", "buffered", "size"];
     let job = fields.map(|field| found["groups"][0]["jobs"][0][field].take());
     assert_eq!(json!(job), json!(["j", "randrw", 8192, 1, "psync", 3, null, 70, true, 1u64 << 40]));
@@ -87,6 +90,7 @@ fn iotolls_own_flags_shape_the_requests() {
     let place = Place::new();
     let flags = "--rw randrw --bssplit 4k/50:12k/50 --offset 1m --size 1m --random-distribution zipf:1.2 --sync dsync --rate-bytes 800k";
     let report = place.json(&format!(". {flags} --hog none --runtime 300ms"));
+    assert_eq!(misfit("result", &report), None);
     let workload = &report["points"][0]["workload"];
     assert_eq!(json!([report["kind"], workload["bs"], workload["rate_iops"]]), json!(["measure", 8192, 100]));
     assert_eq!(report["points"][0]["target"]["size"], 2 << 20);

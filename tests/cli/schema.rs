@@ -45,6 +45,10 @@ fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
             "items" => {
                 value.as_array().into_iter().flatten().try_for_each(|item| check(root, rule, item)).map(|()| true)?
             }
+            "prefixItems" => {
+                let mut pairs = list(rule).iter().zip(value.as_array().into_iter().flatten());
+                pairs.try_for_each(|(rule, item)| check(root, rule, item)).map(|()| true)?
+            }
             // With the fields, below.
             "properties" | "patternProperties" => true,
             other => panic!("this test does not know the keyword {other}"),

@@ -2,6 +2,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::schema::misfit;
 use crate::support::*;
 
 fn sweep(place: &Place, second: &str, runtime: &str) -> Command {
@@ -18,6 +19,7 @@ fn log(place: &Place) -> String {
 fn each_visit_has_its_set_up_and_its_clean_up_and_the_sweep_ends_in_advice() {
     let place = Place::new();
     let report = json(&sweep(&place, "two=printf 2 >> log", "1").output().unwrap(), 0);
+    assert_eq!(misfit("result", &report), None);
     let windows = report["record"]["windows"].as_array().unwrap();
     let visits = windows.chunk_by(|a, b| (&a["point"], &a["round"]) == (&b["point"], &b["round"]));
     assert_eq!(

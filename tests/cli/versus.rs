@@ -1,5 +1,6 @@
 use std::process::Output;
 
+use crate::schema::misfit;
 use crate::support::*;
 
 fn versus(place: &Place, words: &[&str]) -> Output {
@@ -19,6 +20,7 @@ fn each_command_runs_once_in_each_turn_after_a_warm_up_and_its_own_preparation()
     assert_eq!((&report["kind"], &report["points"][1]["name"]), (&"versus".into(), &commands[1].into()));
     assert_eq!((&report["versus"][0]["point"], &report["points"][0]["runs"]["count"]), (&1.into(), &3.into()));
     assert_eq!(place.json("report out.json"), report);
+    assert_eq!(misfit("result", &report), None);
     assert!(text(&place.run("report out.json --html -").stdout).contains("echo B &gt;&gt; log"));
 }
 
