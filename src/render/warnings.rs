@@ -270,7 +270,10 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             &["Raise --runtime."],
         ),
         RoundsSetAside { count, are_slices, stalled } => {
-            let cause = if *stalled { "the target stalled" } else { "iotoll was suspended or a CPU came or went" };
+            let cause = match stalled {
+                true => "the target stalled",
+                false => "iotoll was suspended or starved of CPU, or a CPU came or went",
+            };
             let text = match are_slices {
                 true => format!(
                     "Slices set aside because {cause}: {count}. A command's totals leave them out, and a \
