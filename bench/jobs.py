@@ -16,6 +16,7 @@ from common import IOTOLL, Json, iotoll, main, output, spread, verdict
 
 PAIRS, TRIALS = 7, 20
 SIZE = 64 << 20
+# fio reports the depth that a job reached, so only a job of depth 1 is paced.
 GROUPS = """[global]
 ioengine=libaio
 direct=1
@@ -27,7 +28,6 @@ blocksize=128k
 [lookups]
 rw=randread
 numjobs=2
-rate_iops=1k
 [global]
 ioengine=psync
 iodepth=1
@@ -39,6 +39,7 @@ direct=0
 [updates]
 rw=randrw
 rwmixread=70
+rate_iops=1k
 """
 SHAPES = {
     "70% reads": "rw=randrw rwmixread=70",

@@ -84,6 +84,13 @@ fn rates_and_sizes_have_fios_meanings() {
 }
 
 #[test]
+fn requests_are_submitted_singly_unless_the_file_asks_for_batches() {
+    let batch = |options| workload(&format!("ioengine=libaio iodepth=8 {options}")).shape.iodepth_batch;
+    let asked = ["", "iodepth_batch_submit=4", "iodepth_batch=0", "iodepth_batch=8", "iodepth=1"];
+    assert_eq!(asked.map(batch), [Some(1), Some(4), None, None, None]);
+}
+
+#[test]
 fn only_a_job_that_reads_gets_a_file_that_exists() {
     let is_existing =
         |options: &str| matches!(file(&format!("[j]\n{options}")).unwrap().groups[0][0].file, JobTarget::Existing(_));

@@ -111,6 +111,9 @@ impl Translator<'_> {
             hog: self.overrides.hog,
             ..base
         };
+        // fio submits singly by default, which can double the CPU time of a request.
+        let batch = self.options.within("iodepth_batch", 0, u64::from(u32::MAX))?.unwrap_or(1) as u32;
+        workload.shape.iodepth_batch = Some(batch).filter(|batch| (1..workload.iodepth).contains(batch));
         let sizes = self.options.sizes()?;
         let [reads, writes] =
             self.options.rates(&sizes)?.map(|rate| rate.map(|rate| rate * f64::from(workload.numjobs)));

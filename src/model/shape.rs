@@ -44,6 +44,9 @@ pub struct Shape {
     pub fadvise: bool,
     /// Each pass writes a file that is empty at first, rather than overwrite one.
     pub fresh: Option<Fresh>,
+    /// The most requests that one system call submits, if that is fewer than the depth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iodepth_batch: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -229,6 +232,7 @@ impl Shape {
                 (None, Some(per_s)) => Some(format!("{per_s:.0} writes a second")),
                 _ => None,
             }),
+            self.iodepth_batch.map(|most| format!("submitted {most} at a time")),
             flag(self.poisson, "Poisson arrivals"),
             self.think
                 .map(|Think { ns, blocks }| format!("a pause of {} every {blocks}", show_micros(ns as f64 / 1e3))),

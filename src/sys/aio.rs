@@ -73,15 +73,21 @@ impl Aio {
         self.queued.push(self.controls.as_ptr().wrapping_add(request.slot));
     }
 
-    /// Submits what is queued, then waits for a completion or the timeout.
     #[inline]
-    pub fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
+    pub fn submit(&mut self) -> io::Result<()> {
         while !self.queued.is_empty() {
             let (count, list) = (self.queued.len() as c_long, self.queued.as_ptr());
             // SAFETY: each control points into `buffers`, which outlives the context.
             let accepted = check(unsafe { libc::syscall(libc::SYS_io_submit, self.context, count, list) })?;
             self.queued.drain(..accepted as usize);
         }
+        Ok(())
+    }
+
+    /// Submits what is queued, then waits for a completion or the timeout.
+    #[inline]
+    pub fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
+        self.submit()?;
         // This call takes the kernel's old timespec of two longs.
         let timeout = timeout_ns.map(|ns| [(ns / 1_000_000_000) as c_long, (ns % 1_000_000_000) as c_long]);
         let timeout = timeout.as_ref().map_or(std::ptr::null(), |time| time.as_ptr());

@@ -124,6 +124,11 @@ impl Uring {
         Ok(())
     }
 
+    #[inline]
+    pub fn submit(&mut self) -> io::Result<()> {
+        unless_passing(self.ring.submit())
+    }
+
     /// Submits what is queued and waits for a completion or the timeout, in one system call.
     #[inline]
     pub fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
@@ -138,10 +143,16 @@ impl Uring {
         let before = done.len();
         done.extend(self.ring.completion().map(|entry| (entry.user_data() as usize, i64::from(entry.result()))));
         self.in_flight -= done.len() - before;
-        match entered {
-            Err(error) if !matches!(error.raw_os_error(), Some(libc::ETIME | libc::EINTR | libc::EAGAIN)) => Err(error),
-            _ => Ok(()),
-        }
+        unless_passing(entered)
+    }
+}
+
+/// After these errors, the next call submits whatever is still queued.
+#[inline]
+fn unless_passing(entered: io::Result<usize>) -> io::Result<()> {
+    match entered {
+        Err(error) if !matches!(error.raw_os_error(), Some(libc::ETIME | libc::EINTR | libc::EAGAIN)) => Err(error),
+        _ => Ok(()),
     }
 }
 

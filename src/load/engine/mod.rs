@@ -32,6 +32,9 @@ pub trait Engine {
 
     fn queue(&mut self, request: Request) -> io::Result<()>;
 
+    /// Submits what is queued, and does not wait.
+    fn submit(&mut self) -> io::Result<()>;
+
     /// Submits what is queued, waits for a completion or the timeout, and adds all that is complete to `done`.
     fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()>;
 }
@@ -49,6 +52,11 @@ impl Engine for Aio {
     }
 
     #[inline]
+    fn submit(&mut self) -> io::Result<()> {
+        Aio::submit(self)
+    }
+
+    #[inline]
     fn complete(&mut self, timeout_ns: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
         Aio::complete(self, timeout_ns, done)
     }
@@ -63,6 +71,11 @@ impl Engine for Uring {
     #[inline]
     fn queue(&mut self, request: Request) -> io::Result<()> {
         Uring::queue(self, request)
+    }
+
+    #[inline]
+    fn submit(&mut self) -> io::Result<()> {
+        Uring::submit(self)
     }
 
     #[inline]

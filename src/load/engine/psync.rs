@@ -47,6 +47,11 @@ impl Engine for Psync {
         Ok(())
     }
 
+    /// Its one request cannot be started without waiting for it.
+    fn submit(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     #[inline]
     fn complete(&mut self, _: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
         if let Some(request) = self.queued.take() {

@@ -193,10 +193,10 @@ impl<E: Engine> Worker<E> {
     }
 
     fn stream(&mut self, gate: &Gate, mut pacer: Pacer) -> Result<()> {
-        let mut now = now_ns();
+        let (mut now, batch) = (now_ns(), self.workload.shape.iodepth_batch.unwrap_or(u32::MAX));
         loop {
             let running = gate.is_running();
-            let mut queued = false;
+            let mut queued = 0;
             let mut next_due_ns = None;
             while let Some(&slot) = self.free.last().filter(|_| running && !self.must_pause()) {
                 let (due_ns, write) = pacer.take(now);
@@ -206,13 +206,18 @@ impl<E: Engine> Worker<E> {
                 }
                 self.free.pop();
                 self.queue(slot, write, due_ns, now)?;
-                queued = true;
+                queued += 1;
+                if queued == batch && !self.free.is_empty() {
+                    self.engine.submit().with_context(|| self.refused())?;
+                    self.tally.io.submits += u64::from(gate.is_counting());
+                    (now, queued) = (now_ns(), 0);
+                }
             }
             if self.free.len() < self.slots.len() {
                 let timeout_ns = next_due_ns.map(|due_ns| due_ns - now);
                 self.engine.complete(timeout_ns, &mut self.done).with_context(|| self.refused())?;
                 now = now_ns();
-                self.reap(now, gate, queued)?;
+                self.reap(now, gate, queued > 0)?;
             } else if let Some(due_ns) = next_due_ns {
                 now = self.sleep(gate, due_ns, now);
             } else if running {

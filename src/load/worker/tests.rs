@@ -21,6 +21,10 @@ impl Engine for Scripted {
         Ok(())
     }
 
+    fn submit(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn complete(&mut self, _: Option<u64>, done: &mut Vec<Completion>) -> io::Result<()> {
         done.extend(self.queued.drain(..).map(|slot| (slot, self.results.remove(0))));
         self.gate.set_running(!self.results.is_empty());
@@ -49,6 +53,15 @@ fn requests_go_in_batches_and_a_sync_follows_its_writes() {
     let io =
         run(Workload { iodepth: 4, rw: Rw::Write, fdatasync: Some(3), ..Workload::default() }, &[10; 12]).unwrap().io;
     assert_eq!((io.written_bytes, io.submits, io.syncs), (120, 4, 3));
+}
+
+#[test]
+fn a_full_batch_is_submitted_before_the_queue_is_full() {
+    for (batch, submits) in [(1, 12), (3, 6)] {
+        let shape = Shape { iodepth_batch: Some(batch), ..Shape::default() };
+        let io = run(Workload { iodepth: 4, shape, ..Workload::default() }, &[10; 12]).unwrap().io;
+        assert_eq!((io.ops, io.submits), (12, submits));
+    }
 }
 
 #[test]
