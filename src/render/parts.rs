@@ -92,11 +92,17 @@ pub fn write(page: &mut Document, point: &PointReport, most: usize) {
         None => (100.0, 0.1, "% of one CPU".to_owned()),
     };
     let late = runs.and_then(|runs| Some(runs.aftermath?.cpu_s.times(1.0 / runs.elapsed_s)));
+    // A hog counts faster while the I/O displaces its SMT sibling. Unless that is shown, the parts exceed the whole.
+    let is_gain =
+        |part: &Part| part.symbol == '~' && part.cost.high < 0.0 && -part.cost.value >= SHOWN_SHARE * whole.value;
+    let gain = parts.pop_if(|part| is_gain(part)).and_then(|part| Estimate::new(-part.cost.value, part.cost.margin()));
     parts.extend(late.map(|cost| Part { name: "after its end, as writeback".to_owned(), symbol: '*', cost }));
+    let (whole, most) = if gain.is_some() { (toll.taken.unwrap_or(whole), most.max(2) - 1) } else { (whole, most) };
     let (shown, rest) = folded(parts, most, whole.margin().hypot(late.map_or(0.0, |cost| cost.margin())));
     let Some(largest) = shown.first().map(|part| part.cost.value) else { return };
     let rest = rest.map(|cost| Part { name: "the rest".to_owned(), symbol: '.', cost });
-    let rows = shown.into_iter().chain(rest).map(|Part { name, symbol, cost }| {
+    let gain = gain.map(|cost| Part { name: "less a gain in the CPUs' speed".to_owned(), symbol: '~', cost });
+    let rows = shown.into_iter().chain(rest).chain(gain).map(|Part { name, symbol, cost }| {
         let cells = if cost.is_positive() { (BAR_CELLS * (cost.value / largest).min(1.0)).round() as usize } else { 0 };
         [
             format!("  {name}").into(),

@@ -147,3 +147,14 @@ fn steal_that_the_hogs_brought_about_is_not_passed_off_as_the_cost_of_the_io() {
     let page = screen(record, "iotoll");
     assert!(page.contains("\n! The hypervisor took 20% of a CPU") && !page.contains("iotoll sweep"), "{page}");
 }
+
+#[test]
+fn a_gain_in_speed_is_shown_so_that_the_parts_add_up() {
+    let cost = Cost { io_threads: 0.3, slowdown: -0.1, iops: 1000.0, ..Cost::default() };
+    let page = screen(World { noise: 0.0, ..World::with(cost) }.record(0), "iotoll");
+    let figure =
+        |after: &str| page.split_once(after).unwrap().1.split(['%', '±']).next().unwrap().trim().parse::<f64>();
+    let figures = ["this I/O takes", "the threads that do the I/O", "less a gain in the CPUs' speed"].map(figure);
+    assert!(!page.contains("± -") && page.contains("~~~~~~~~\n"), "{page}");
+    assert_eq!(figures.map(|figure| figure.unwrap().round()), [20.0, 30.0, 10.0], "{page}");
+}
