@@ -65,17 +65,19 @@ def crypt(shell: Shell) -> None:
 
 
 def settings(shell: Shell) -> None:
-    shell.output("prepare crypt")
+    """It writes, since Linux 6.1 queues a read that completes in a hard interrupt whatever the flags say."""
+    shell.output("prepare crypt && modprobe -a crc32c_generic ext4 && mkdir /mnt/crypt")
+    shell.output("mkfs.ext4 -q -E lazy_itable_init=0 /dev/lab/crypt && mount /dev/lab/crypt /mnt/crypt")
     table = shell.output("dmsetup table --showkeys crypt")
     tables = {"queued": table, "inline": f"{table} 2 no_read_workqueue no_write_workqueue"}
     for name, text in tables.items():
         shell.output(f"echo 'dmsetup reload crypt --table \"{text}\" && dmsetup resume crypt' >/tmp/{name}")
     setups = " ".join(f"--setup '{name}=sh /tmp/{name}'" for name in tables)
-    load = "/dev/lab/crypt --rw randread --bs 4k --rate-iops 500 --runtime 80s"
+    load = "/mnt/crypt --rw randwrite --bs 4k --size 16m --rate-iops 500 --runtime 80s"
     report = shell.iotoll(f"sweep {load} {setups} --cleanup 'sh /tmp/queued'")
     for point in report["points"]:
         threads = [thread["name"] for thread in point["toll"]["largest_threads"]]
-        emulated(point["name"], f"{show(point['toll']['us_per_io'], 1)} µs for each read")
+        emulated(point["name"], f"{show(point['toll']['us_per_io'], 1)} µs for each write")
         has_workers = any("kcryptd" in thread for thread in threads)
         verdict(f"{point['name']}: threads", threads, has_workers == (point["name"] == "queued"))
     advice = report["sweep"]["advice"]

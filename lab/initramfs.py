@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from kernel import Kernel, module_bytes
 
 GUEST_FILES = Path(__file__).resolve().parent / "guest"
-PROGRAMS = ["cryptsetup", "dmsetup", "mdadm", "losetup", "prlimit", "setpriv"]
+PROGRAMS = ["cryptsetup", "dmsetup", "mdadm", "mkfs.ext4", "losetup", "prlimit", "setpriv"]
 MODULES = [
     *["virtio_pci", "virtio_console", "virtio_blk", "virtio_scsi", "ata_piix", "ahci", "sym53c8xx", "nvme", "sd_mod"],
     *["dm_crypt", "dm_zero", "aesni_intel", "xts", "ecb", "raid1", "loop"],
