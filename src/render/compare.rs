@@ -21,6 +21,12 @@ fn interval(change: &Change) -> String {
     }
 }
 
+/// Outside a table, a difference has no heading to give its unit.
+fn with_unit(change: &Change) -> String {
+    let (figure, each) = (interval(change), if change.metric == Metric::UsPerIo { " an I/O" } else { "" });
+    if change.relative_share.is_some() { figure } else { format!("{figure} {}{each}", change.unit) }
+}
+
 fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
     let name = match change.metric {
         Metric::CpuS => "CPU s a run".to_owned(),
@@ -92,12 +98,12 @@ fn verdict(comparison: &Comparison) -> String {
     let summary = match (&comparison.points[..], costs.clone().next()) {
         (_, None) => "A side has no toll, so CPU cost cannot be compared.".to_owned(),
         ([_], Some(cost)) if cost.direction == Direction::Worse => {
-            format!("B costs more CPU than A: {}.", interval(cost))
+            format!("B costs more CPU than A: {}.", with_unit(cost))
         }
         ([_], Some(cost)) if cost.direction == Direction::Better => {
-            format!("B costs less CPU than A: {}.", interval(cost))
+            format!("B costs less CPU than A: {}.", with_unit(cost))
         }
-        ([_], Some(cost)) => format!("No change in CPU cost was resolved: {}.", interval(cost)),
+        ([_], Some(cost)) => format!("No change in CPU cost was resolved: {}.", with_unit(cost)),
         (all, _) => {
             format!(
                 "B costs more CPU at {} of {} points, and less at {}.",
@@ -164,4 +170,19 @@ pub fn document(comparison: &Comparison) -> Document {
     remarks(comparison).iter().for_each(|remark| page.wrapped(PLAIN, remark));
     page.warnings(worded(comparison).into_iter().map(|(_, message, file)| format!("{file}: {message}")).collect());
     page
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::{compare, tests::side};
+    use crate::model::{Estimate, Workload};
+
+    #[test]
+    fn a_difference_that_has_no_percentage_has_its_unit() {
+        let [a, b] = [1.0, 3.0].map(|factor| side(&Workload::default(), factor, 1, 0));
+        let mut comparison = compare(&a, &b, 0.08, None).unwrap();
+        let cost = &mut comparison.points[0].changes[0];
+        (cost.relative_share, cost.difference) = (None, Estimate::new(481.0, 414.0).unwrap());
+        assert_eq!(super::verdict(&comparison), "B costs more CPU than A: +481 ± 414 µs an I/O.");
+    }
 }
