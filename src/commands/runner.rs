@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::console::Progress;
+use crate::host::Host;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
 use crate::model::units::show_bytes;
 use crate::model::{Kind, Program, Record, Rivals, Role};
@@ -126,7 +127,9 @@ fn note_writeback(record: &Record, progress: &Progress) {
     let following = record.windows.iter().rev().take_while(|window| window.role == Role::Aftermath);
     if let (3, Some(bytes)) = (following.count(), record.windows.last().and_then(|window| window.dirty_bytes)) {
         let dirty = show_bytes(bytes as f64);
-        let way_out = if record.kind == Kind::Versus { "--sync is quicker" } else { "Ctrl-C reports now" };
-        progress.note(&format!("Following the writeback of {dirty}, for half a minute or more. {way_out}."));
+        let way_out =
+            if record.kind == Kind::Versus { "--sync is quicker" } else { "Ctrl-C reports now, and --sync is quicker" };
+        let delay_s = Host::real().writeback_delay_ns() / 1_000_000_000;
+        progress.note(&format!("Following the writeback of {dirty}, which may begin only in {delay_s} s. {way_out}."));
     }
 }
