@@ -75,35 +75,15 @@ def loop_device(data: Path) -> None:
 
 
 def against_bonnie(data: Path) -> None:
-    """Direct writes are on equal terms. Reads are not: bonnie++ does them through the cache even with -D."""
-    over: dict[str, list[float]] = {"write_block": [], "read_block": []}
+    """Only direct writes are on equal terms: bonnie++ reads through the cache even with -D."""
+    flags, over = f"-s 1024 -r 0 -n 0 -f -q -D -u {os.getuid()}:{os.getgid()}".split(), []
     for _ in range(3):
         points = iotoll("fs", "bonnie", data.parent, "--size", "256M", "--iodepth", 1, "--hog", "none")["points"]
         own = {point["phase"]: point["io"]["bytes_per_s"] for point in points if not point["workload"]["buffered"]}
-        flags = (
-            "-d",
-            data.parent,
-            "-s",
-            1024,
-            "-r",
-            0,
-            "-n",
-            0,
-            "-f",
-            "-q",
-            "-D",
-            "-u",
-            f"{os.getuid()}:{os.getgid()}",
-        )
-        fields = output("bonnie++", *flags).split(",")
-        for phase, field in (("write_block", 11), ("read_block", 17)):
-            over[phase].append(own[phase] / (float(fields[field]) * 1024))
-    for phase, ratios in over.items():
-        figures = f"{mean(ratios):.2f} times bonnie++'s (sd {stdev(ratios):.2f})"
-        if phase == "read_block":
-            note(f"direct {phase}, against its cached reads: {figures}")
-        else:
-            verdict(f"direct {phase}", figures, "within the disk's noise, 20%", abs(mean(ratios) - 1) <= 0.2)
+        peer_kib_per_s = float(output("bonnie++", "-d", data.parent, *flags).split(",")[11])
+        over.append(own["write_block"] / (peer_kib_per_s * 1024))
+    figures = f"{mean(over):.2f} times bonnie++'s (sd {stdev(over):.2f})"
+    verdict("direct block writes", figures, "within the disk's noise, 20%", abs(mean(over) - 1) <= 0.2)
 
 
 def default_runs(data: Path) -> None:
