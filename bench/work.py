@@ -75,7 +75,7 @@ def loop_device(data: Path) -> None:
 
 
 def against_bonnie(data: Path) -> None:
-    """Only direct writes are on equal terms: bonnie++ reads through the cache even with -D."""
+    """Only writes are compared, since bonnie++ reads through the cache even with -D."""
     flags, over = f"-s 1024 -r 0 -n 0 -f -q -D -u {os.getuid()}:{os.getgid()}".split(), []
     for _ in range(3):
         points = iotoll("fs", "bonnie", data.parent, "--size", "256M", "--iodepth", 1, "--hog", "none")["points"]

@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender};
 use super::console::Progress;
 use crate::host::Host;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
-use crate::model::units::show_bytes;
+use crate::model::units::{SECOND_NS, show_bytes};
 use crate::model::{Kind, Program, Record, Rivals, Role};
 use crate::{analysis, render};
 
@@ -129,7 +129,7 @@ fn note_writeback(record: &Record, progress: &Progress) {
         let dirty = show_bytes(bytes as f64);
         let way_out =
             if record.kind == Kind::Versus { "--sync is quicker" } else { "Ctrl-C reports now, and --sync is quicker" };
-        let delay_s = Host::real().writeback_delay_ns() / 1_000_000_000;
+        let delay_s = Host::real().writeback_delay_ns() / SECOND_NS;
         progress.note(&format!("Following the writeback of {dirty}, which may begin only in {delay_s} s. {way_out}."));
     }
 }
