@@ -16,7 +16,7 @@ mod versus;
 mod watch;
 mod workload;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -158,21 +158,6 @@ fn run_helper() -> Option<Result<()>> {
     }
 }
 
-/// Commands that the first release did not have. It took their names for targets.
-const LATER_COMMANDS: [&str; 3] = ["watch", "job", "versus"];
-
-/// A line that measured a file or directory of such a name still does.
-fn as_target() -> Option<Cli> {
-    let mut words = Vec::from_iter(std::env::args_os());
-    let name = LATER_COMMANDS.into_iter().find(|name| words.get(1).is_some_and(|word| word == name))?;
-    words.insert(1, "measure".into());
-    let cli = Path::new(name).exists().then(|| Cli::try_parse_from(words).ok()).flatten()?;
-    commands::note(&format!(
-        "Measuring ./{name}, since that exists. For the command `iotoll {name}`, go to another directory."
-    ));
-    Some(cli)
-}
-
 pub fn main() -> ExitCode {
     // The low statuses are a wrapped command's own.
     let wraps = std::env::args_os().nth(1).is_some_and(|word| word == "run");
@@ -182,7 +167,7 @@ pub fn main() -> ExitCode {
         None if let Some(line) = FioLine::find(&Vec::from_iter(std::env::args_os().skip(1)), Cli::command) => {
             line.run()
         }
-        None => match as_target().map_or_else(Cli::try_parse, Ok) {
+        None => match Cli::try_parse() {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
             Err(error) if let Some(cause) = fio_line::misplaced(&error) => Err(cause.into()),
             Err(error) => {

@@ -1,24 +1,13 @@
 //! `iotoll job`: the toll of a fio job file, or of fio's flags.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
-use super::{Stopped, console};
+use super::console;
 use crate::host::Host;
 use crate::job::{self, Surroundings};
 pub use crate::job::{Overrides, Source, is_option};
 use crate::model::{Format, JobFile, MAX_POINTS, Outcome, Output, Plan, UsageError};
 use crate::render;
-
-/// Advice from the engines names flags. A job has these options in their place.
-const IN_FIOS_WORDS: [(&str, &str); 7] = [
-    ("or --buffered", "or direct=0"),
-    ("use --buffered", "use direct=0"),
-    ("--ioengine ", "ioengine="),
-    (" --bs", " bs"),
-    (" --offset", " offset"),
-    (" --iodepth", " iodepth"),
-    (" --numjobs", " numjobs"),
-];
 
 pub fn read(source: &Source, overrides: &Overrides) -> Result<JobFile> {
     if let Some(directory) = overrides.directory.as_ref().filter(|path| !path.is_dir()) {
@@ -48,13 +37,5 @@ pub fn show(file: &JobFile, format: Format) -> Result<Outcome> {
 
 pub fn run(notes: &[String], plan: Plan, output: Output) -> Result<Outcome> {
     notes.iter().for_each(|note| console::note(note));
-    super::measure::run(plan, output).map_err(|error| {
-        let message =
-            IN_FIOS_WORDS.iter().fold(format!("{error:#}"), |text, (flag, option)| text.replace(flag, option));
-        match () {
-            _ if error.is::<Stopped>() => error,
-            _ if error.is::<UsageError>() => UsageError(message).into(),
-            _ => anyhow!(message),
-        }
-    })
+    super::measure::run(plan, output)
 }

@@ -24,7 +24,8 @@ pub fn open_sized(host: &Host, path: Option<&Path>, size: u64, is_buffered: bool
         None => anywhere(host, size),
         Some(path) if !path.is_dir() => Target::existing(path),
         Some(path) if host.is_in_memory(path) && !is_buffered => bail!(
-            "{} is in memory ({}), not on a disk; name a directory on a disk, or use --buffered to measure memory",
+            "{} is in memory ({}), not on a disk; name a directory on a disk, or use --buffered (in a fio job, \
+             direct=0) to measure memory",
             path.display(),
             host.filesystem_of(path).unwrap_or_default()
         ),

@@ -98,9 +98,11 @@ fn remedy(error: &std::io::Error, is_direct: bool) -> &'static str {
     match error.raw_os_error() {
         Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG) => "lower --size, or name another directory",
         Some(libc::EINVAL | libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM) if is_direct => {
-            "its file system refuses writes with O_DIRECT; use --buffered"
+            "its file system refuses writes with O_DIRECT; use --buffered (in a fio job, direct=0)"
         }
-        _ if is_direct => "check the kernel's log (dmesg); if the file system refuses O_DIRECT, use --buffered",
+        _ if is_direct => {
+            "check the kernel's log (dmesg); if the file system refuses O_DIRECT, use --buffered (in a fio job, direct=0)"
+        }
         _ => "check the file system and the kernel's log (dmesg)",
     }
 }
@@ -135,7 +137,10 @@ mod tests {
     #[test]
     fn the_advice_fits_the_failure() {
         let advice = |errno, is_direct| super::remedy(&std::io::Error::from_raw_os_error(errno), is_direct);
-        assert_eq!(advice(libc::EINVAL, true), "its file system refuses writes with O_DIRECT; use --buffered");
+        assert_eq!(
+            advice(libc::EINVAL, true),
+            "its file system refuses writes with O_DIRECT; use --buffered (in a fio job, direct=0)"
+        );
         assert!(advice(libc::ENOSPC, true).starts_with("lower --size"));
         assert!(!advice(libc::EINVAL, false).contains("--"));
     }

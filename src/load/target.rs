@@ -144,7 +144,7 @@ impl Target {
             Some(0) => Err(self.no_direct_io()),
             Some(unit) if let Some((what, flag, bytes)) = misfit(unit) => bail!(UsageError(format!(
                 "{what} of {} is not aligned: direct I/O on {path} needs a multiple of {unit} bytes; change {flag}, \
-                 or use --buffered",
+                 or use --buffered (in a fio job, direct=0)",
                 show_size(bytes)
             ))),
             _ => Ok(()),
@@ -152,7 +152,10 @@ impl Target {
     }
 
     fn no_direct_io(&self) -> anyhow::Error {
-        anyhow!("{} does not support direct I/O (O_DIRECT); use --buffered, or another target", self.path.display())
+        let path = self.path.display();
+        anyhow!(
+            "{path} does not support direct I/O (O_DIRECT); use --buffered (in a fio job, direct=0), or another target"
+        )
     }
 
     /// Writes a scratch file's data. Other targets are left alone.

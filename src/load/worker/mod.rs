@@ -348,10 +348,10 @@ impl<E: Engine> Worker<E> {
         let remedy = match error.raw_os_error() {
             Some(libc::EOPNOTSUPP) if self.workload.iopoll => "--iopoll needs a device with poll queues, such as NVMe",
             Some(libc::EINVAL) if !self.workload.buffered && !self.workload.bs.is_multiple_of(4096) => {
-                "O_DIRECT may need a --bs that is a multiple of 4k; try that, or --buffered"
+                "O_DIRECT may need a --bs that is a multiple of 4k; try that, or --buffered (in a fio job, direct=0)"
             }
             Some(libc::EINVAL | libc::EOPNOTSUPP) if !self.workload.buffered => {
-                "O_DIRECT is refused there; use --buffered"
+                "O_DIRECT is refused there; use --buffered (in a fio job, direct=0)"
             }
             Some(libc::ENOSPC | libc::EDQUOT) => "free some space, or lower --size",
             _ => "check the device and the kernel's log (dmesg)",
