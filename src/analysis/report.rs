@@ -4,7 +4,7 @@ use super::io::{self, controller, traffic};
 use super::rounds::accounting::Accounting;
 use super::rounds::{Rounds, executions};
 use super::sweep::{self, latency};
-use super::toll::{basis, ledger, work};
+use super::toll::{basis, idle, ledger, work};
 use super::verdicts::{fs, selftest};
 use super::{layers, versus, warnings, watch};
 use crate::model::{
@@ -92,6 +92,9 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
         placement: point.placement,
         foreign: traffic::foreign(rounds, split.as_ref()),
     };
+    if let Some(toll) = &mut report.toll {
+        toll.with_idle_cpus = idle::cost(rounds, toll, report.runs.as_ref());
+    }
     layers::add(&mut report, rounds, accounting);
     report
 }

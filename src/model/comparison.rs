@@ -77,6 +77,10 @@ pub struct Doubt {
 pub enum DoubtReason {
     Skipped,
     RunFailed,
+    Interrupted,
+    CutShort,
+    /// Another result lacks this point, or the run never reached it.
+    NoPartner,
     CommandFailed,
     StdinConsumed,
     TargetStalled,

@@ -274,6 +274,8 @@ pub struct Toll {
     pub parts: Parts,
     /// The basis less `hypervisor`.
     pub guest: Option<Estimate>,
+    /// `None` unless a tenth of the cost or more is steal that was not seen without the hogs.
+    pub with_idle_cpus: Option<WithIdleCpus>,
     /// The basis less `io_threads`.
     pub beyond_io_threads: Option<Estimate>,
     /// Where the basis cannot be told from zero but some of its parts can: the sum of their lower bounds.
@@ -288,6 +290,17 @@ pub struct Toll {
     pub per_cpu: Vec<CpuToll>,
     /// Each round, or each slice of a load that ran undisturbed.
     pub over_time: Vec<Moment>,
+}
+
+/// The cost of the same work with only the steal that the hypervisor takes while the hogs rest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct WithIdleCpus {
+    pub cores: Estimate,
+    /// For one run of a load that ends by itself.
+    pub cpu_s: Option<Estimate>,
+    /// That steal was not measured, so these figures have none.
+    pub is_lower_bound: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

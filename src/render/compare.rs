@@ -79,6 +79,9 @@ fn doubt(Doubt { file, point, reason }: &Doubt) -> String {
     let what = match reason {
         DoubtReason::Skipped => "was skipped",
         DoubtReason::RunFailed => "is from a run that failed",
+        DoubtReason::Interrupted => "is from a run that was interrupted",
+        DoubtReason::CutShort => "was cut off by --runtime",
+        DoubtReason::NoPartner => "was not measured in every result",
         DoubtReason::CommandFailed => "failed",
         DoubtReason::StdinConsumed => "had input in only some of its runs",
         DoubtReason::TargetStalled => "had a target that stalled",

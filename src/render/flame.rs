@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use maud::{Markup, html};
 
-use super::format::clean;
+use super::format::{clean, cut_with};
 use super::palette::{Category, NO_LAYER};
 use crate::model::{KernelLayer, Named, Report, Rule, stacks};
 
@@ -34,7 +34,7 @@ fn stacks(report: &Report) -> Vec<Stack> {
     let mut all = Vec::new();
     for point in &report.points {
         let above = Vec::from_iter(
-            [ROOT.to_owned()].into_iter().chain((report.points.len() > 1).then(|| stacks::frame(&point.name))),
+            [ROOT.to_owned()].into_iter().chain((report.points.len() > 1).then(|| clean(&stacks::frame(&point.name)))),
         );
         for (stack, &ns) in point.stacks.0.iter().filter(|&(_, &ns)| ns > 0) {
             let frames = Vec::from_iter(above.iter().cloned().chain(stack.split(';').take(DEEPEST).map(clean)));
@@ -83,8 +83,7 @@ fn lay_out<'a>(
 fn label(name: &str, width: f64) -> String {
     match ((width - 4.0) / CHARACTER) as usize {
         ..3 => String::new(),
-        room if name.chars().count() <= room => name.to_owned(),
-        room => name.chars().take(room - 1).chain(['…']).collect(),
+        room => cut_with("…", name, room),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Styles, and figures as text.
 
 use anstyle::{AnsiColor, Style};
+use unicode_truncate::UnicodeTruncateStr;
 
 use crate::model::Estimate;
 use crate::model::units::show_number;
@@ -11,9 +12,12 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// Paths and thread names come from outside, and must not drive the terminal or spoil XML.
+/// Names come from outside. They must not drive the terminal, break or reorder a line, or spoil XML.
 pub fn clean(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { '?' } else { c }).collect()
+    let sets_direction =
+        |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_no_text = |c| matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}');
+    text.replace(|c: char| c.is_control() || sets_direction(c) || is_no_text(c), "?")
 }
 
 pub fn paint(style: Style, text: &str) -> String {
@@ -90,12 +94,27 @@ pub fn seconds(cost: Estimate) -> String {
     format!("{} {unit}", resolved(cost.times(factor), 0.01))
 }
 
-/// The start of a text that may be long.
-pub fn cut(text: &str, width: usize) -> String {
-    match text.chars().count() > width {
-        true => String::from_iter(text.chars().take(width - 2)) + "..",
-        false => text.to_owned(),
+/// The start of a text in at most `width` columns, ending in `mark` if there was more.
+pub fn cut_with(mark: &str, text: &str, width: usize) -> String {
+    // A control character has no width until it is replaced.
+    let text = clean(text);
+    if text.unicode_truncate(width).0 == text {
+        return text;
     }
+    format!("{}{mark}", text.unicode_truncate(width.saturating_sub(mark.chars().count())).0)
+}
+
+pub fn cut(text: &str, width: usize) -> String {
+    cut_with("..", text, width)
+}
+
+/// The end of a path, which says the most, in at most `width` columns.
+pub fn tail(text: &str, width: usize) -> String {
+    let text = clean(text);
+    if text.unicode_truncate_start(width).0 == text {
+        return text;
+    }
+    format!("..{}", text.unicode_truncate_start(width.saturating_sub(2)).0)
 }
 
 pub fn count(number: usize, noun: &str) -> String {
@@ -105,6 +124,13 @@ pub fn count(number: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_text_is_cut_by_its_columns() {
+        let texts = ["abcdef", "abcdefg", "日本語の名前", "a\r\r\r\r\r\rb"];
+        assert_eq!(texts.map(|text| cut(text, 6)), ["abcdef", "abcd..", "日本..", "a???.."]);
+        assert_eq!(texts.map(|text| tail(text, 6)), ["abcdef", "..defg", "..名前", "..???b"]);
+    }
 
     #[test]
     fn digits_follow_the_margin_and_no_cost_is_negative() {

@@ -55,9 +55,9 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
 
 /// In Bonnie's own layout, which its users know by sight.
 fn write_bonnie(page: &mut Document, report: &Report) {
-    page.line(paint(STRONG, "              -------Sequential Output-------- ---Sequential Input-- --Random--"));
-    page.line(paint(STRONG, "              -Per Char- --Block--- -Rewrite-- -Per Char- --Block--- --Seeks---"));
-    page.line(paint(STRONG, "              MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU  /sec %CPU"));
+    page.drawing(paint(STRONG, "              -------Sequential Output-------- ---Sequential Input-- --Random--"));
+    page.drawing(paint(STRONG, "              -Per Char- --Block--- -Rewrite-- -Per Char- --Block--- --Seeks---"));
+    page.drawing(paint(STRONG, "              MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU MiB/s %CPU  /sec %CPU"));
     let depth = |point: &PointReport| point.load.workload().filter(|w| !w.buffered).map(|w| w.iodepth);
     for row in report.points.iter().map(depth).collect::<BTreeSet<_>>() {
         let find =

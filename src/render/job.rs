@@ -1,15 +1,15 @@
 //! A job file: what would run, and what each group of it cost.
 
 use super::document::{Block, Document, Table};
-use super::format::{PLAIN, count, cut, or_dash};
-use super::{ledger, measure, parts, target, warnings};
+use super::format::{PLAIN, count, cut, or_dash, tail};
+use super::{headline, ledger, measure, parts, target, warnings};
 use crate::model::units::{MIB, show_micros, show_number, show_size};
 use crate::model::{Concern, Detail, JobFacts, JobFile, JobReport, JobTarget, Latency, PointReport, Report};
 
 /// Says that the workload was not read as iotoll's own flags are.
 pub fn origin(facts: &JobFacts) -> String {
     match &facts.file {
-        Some(file) => format!("From the fio job file {}", super::watch::shortened(file, 56)),
+        Some(file) => format!("From the fio job file {}", tail(file, 56)),
         None => "Read as a fio job, with fio's meanings: buffered unless --direct=1".to_owned(),
     }
 }
@@ -64,7 +64,7 @@ fn write_jobs(page: &mut Document, jobs: &[JobReport]) {
 }
 
 fn write_group(page: &mut Document, report: &Report, (number, point): (usize, &PointReport), detail: Detail) {
-    let cost = point.toll.as_ref().map_or(String::new(), |toll| format!(": {}", ledger::verdict(point, toll)));
+    let cost = point.toll.as_ref().map_or(String::new(), |toll| format!(": {}", headline::phrase(report, point, toll)));
     page.add([Block::Heading(format!("Group {number}{cost}"))]);
     write_jobs(page, &point.jobs);
     if detail.verbose {

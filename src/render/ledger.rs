@@ -2,23 +2,10 @@
 
 use super::bar::{self, Bar, RULER};
 use super::document::{Cell, Document, Table};
-use super::format::{PLAIN, STRONG, count, percent, percent_bound, percent_cell, percent_or_bound};
+use super::format::{PLAIN, STRONG, count, cut, percent_cell, percent_or_bound};
+use super::headline;
 use crate::model::units::show_cpus;
 use crate::model::{Estimate, PointReport, Program, Report, Toll, WarningCode};
-
-/// The toll in a few words, as a percentage of one CPU.
-pub fn verdict(point: &PointReport, toll: &Toll) -> String {
-    match (toll.headline(), toll.at_least) {
-        (None, _) => "unknown".to_owned(),
-        (Some(cores), _) if cores.is_positive() => format!("{} of one CPU", percent(cores)),
-        (_, Some(least)) => {
-            format!("at least {:.1}% of one CPU; the rest was lost in noise", (least * 1e3).round() / 10.0)
-        }
-        _ if point.foreign.disk_saturated => "unknown".to_owned(),
-        (Some(cores), _) if cores.high < 0.0 => format!("{} of one CPU", percent(cores)),
-        (Some(cores), _) => format!("no measurable overhead (under {} of one CPU)", percent_bound(cores)),
-    }
-}
 
 /// What belongs beside the answer itself, since it changes what the answer means.
 pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {
@@ -57,24 +44,12 @@ pub fn accounting(report: &Report, toll: &Toll) -> Option<String> {
     Some(format!("{}{}", percent_or_bound(toll.shown?), times.unwrap_or_default()))
 }
 
-pub fn why_unknown(point: &PointReport) -> &'static str {
-    match point.rounds {
-        _ if point.runs.is_some() => "see the warnings",
-        ..2 => "it takes two complete rounds",
-        _ => "other work starved the hogs",
-    }
-}
-
 pub fn write_headline(page: &mut Document, report: &Report, point: &PointReport, toll: &Toll) {
     let cpus = report.instrument.cpus.len();
-    let remark = match toll.headline() {
-        Some(cores) if cores.is_positive() && cpus > 1 => {
-            format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64)
-        }
-        Some(_) => String::new(),
-        None => format!(": {}", why_unknown(point)),
-    };
-    page.hanging(STRONG, "True overhead     ", &format!("{}{remark}", verdict(point, toll)));
+    let of_all = toll.headline().filter(|cores| cores.is_positive() && cpus > 1 && toll.with_idle_cpus.is_none());
+    let of_all =
+        of_all.map_or(String::new(), |cores| format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64));
+    page.hanging(STRONG, "True overhead     ", &(headline::phrase(report, point, toll) + &of_all));
     guest_and_host(report, toll).iter().for_each(|split| page.hanging(PLAIN, &" ".repeat(18), split));
     accounting(report, toll).iter().for_each(|shown| page.hanging(PLAIN, "Accounting shows  ", shown));
     write_caveats(page, report, point);
@@ -93,10 +68,10 @@ pub fn write_bars(page: &mut Document, report: &Report, point: &PointReport) {
     }
     point.systat.iter().for_each(|split| page.line(bar::figures(split)));
     page.line(ruler(report, point));
-    point.systat.iter().for_each(|split| page.line(Bar::systat(split).captioned("systat, without hogs")));
+    point.systat.iter().for_each(|split| page.drawing(Bar::systat(split).captioned("systat, without hogs")));
     if let Some(toll) = toll {
-        page.line(Bar::accounted(toll, cpus).captioned(toll.shown.map_or("accounted: unknown", |_| "accounted")));
-        page.line(Bar::toll(toll, cpus).captioned("true"));
+        page.drawing(Bar::accounted(toll, cpus).captioned(toll.shown.map_or("accounted: unknown", |_| "accounted")));
+        page.drawing(Bar::toll(toll, cpus).captioned("true"));
     }
 }
 
@@ -115,7 +90,7 @@ fn lines(report: &Report, toll: &Toll) -> Vec<[Cell; 4]> {
     for thread in toll.largest_threads.iter().take(3) {
         // Of a long kworker's name, the end says which device it serves.
         let short = thread.name.strip_prefix("kworker/").filter(|_| thread.name.len() > 18);
-        let name: String = short.unwrap_or(&thread.name).chars().take(18).collect();
+        let name = cut(short.unwrap_or(&thread.name), 18);
         lines.push(line(' ', &format!("│ │   {name}"), Some(thread.cost), ""));
     }
     let (elsewhere, is_guest) = (toll.other_cpus_slowdown, report.machine.virtual_machine);

@@ -9,6 +9,7 @@ pub mod document;
 pub mod flame;
 mod format;
 mod fs;
+mod headline;
 pub mod history;
 pub mod job;
 pub mod json;

@@ -3,8 +3,7 @@
 use super::bar::{self, Bar, RULER};
 use super::document::Document;
 use super::format::{PLAIN, clean, cut};
-use super::ledger::verdict;
-use super::{versus, watch};
+use super::{headline, versus, watch};
 use crate::model::units::SECOND_NS;
 use crate::model::{CpuSplit, CpuTimes, Kind, Program, Record, Report, Role};
 
@@ -33,7 +32,7 @@ pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
         Program::Rounds => (by_time, left),
         _ => (window.point as f64 / phases as f64, format!("phase {} of {phases}", window.point + 1)),
     };
-    page.line(format!("{state}: {}", cut(&clean(&point.name), 24)));
+    page.line(format!("{state}: {}", cut(&point.name, 24)));
     if record.kind == Kind::Versus {
         let is_known = report.versus.iter().flatten().any(|rival| rival.more_cpu_s.is_some());
         is_known.then(|| page.wrapped(PLAIN, &format!("So far: {}", versus::verdict(report))));
@@ -44,7 +43,7 @@ pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
     let split = CpuSplit::of(&times).unwrap_or_default();
     page.line(bar::figures(&split));
     page.line(RULER);
-    page.line(Bar::systat(&split).captioned(match window.role {
+    page.drawing(Bar::systat(&split).captioned(match window.role {
         Role::Quiet if record.victim.is_some() => "now: victim",
         Role::Loaded if record.victim.is_some() => "now: victim and load",
         Role::Quiet | Role::Aftermath => "now: hogs",
@@ -55,7 +54,7 @@ pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
         Role::Pacing => "now: hogs and pacing timer",
     }));
     if let Some(toll) = point.toll.as_ref().filter(|toll| toll.headline().is_some()) {
-        page.line(format!("So far: {}", verdict(point, toll)));
+        page.wrapped(PLAIN, &format!("So far: {}", headline::phrase(report, point, toll)));
     }
     State { done_share, text: page.text().trim_end().to_owned() }
 }

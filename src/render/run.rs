@@ -1,21 +1,10 @@
 //! The result of a wrapped command.
 
 use super::document::Document;
-use super::format::{PLAIN, STRONG, count, with_margin};
-use super::{ledger, measure, target};
+use super::format::{PLAIN, STRONG, count, cut, with_margin};
+use super::{headline, ledger, measure, target};
 use crate::model::units::{show_bytes, show_micros, show_number};
 use crate::model::{Estimate, PointReport, Program, Report, Runs, WRITEBACK_FLOOR_BYTES};
-
-pub fn cpu_time(point: &PointReport, runs: &Runs) -> String {
-    let least_s = point.toll.as_ref().and_then(|toll| toll.at_least).map(|cores| cores * runs.elapsed_s);
-    match (runs.cpu_s, least_s) {
-        (None, _) => format!("unknown: {}", ledger::why_unknown(point)),
-        (Some(cpu_s), _) if cpu_s.is_positive() => format!("{} s for one run", with_margin(cpu_s)),
-        (_, Some(least_s)) => format!("at least {least_s:.3} s for one run; the rest was lost in noise"),
-        _ if point.foreign.disk_saturated => "unknown".to_owned(),
-        (Some(cpu_s), _) => format!("no measurable cost (under {:.3} s for one run)", cpu_s.high.max(0.0)),
-    }
-}
 
 pub fn time_shows(runs: &Runs) -> Option<String> {
     let (user, system) = runs.time_user_s.zip(runs.time_system_s)?;
@@ -36,8 +25,8 @@ pub fn traffic(runs: &Runs) -> Option<String> {
     Some(format!("{} read and {} written, {rate}/s{requests}", show_bytes(read), show_bytes(written)))
 }
 
-fn write_seconds(page: &mut Document, point: &PointReport, runs: &Runs) {
-    point.toll.iter().for_each(|_| page.hanging(STRONG, "CPU time      ", &cpu_time(point, runs)));
+fn write_seconds(page: &mut Document, report: &Report, point: &PointReport, runs: &Runs) {
+    point.toll.iter().for_each(|toll| page.hanging(STRONG, "One run takes ", &headline::phrase(report, point, toll)));
     time_shows(runs).iter().for_each(|shown| page.field("`time` shows", shown));
     if let Some(after) = runs.aftermath.filter(|after| runs.cpu_s.is_some() && after.cpu_s.is_positive()) {
         let cause = match after.dirty_bytes.filter(|&bytes| bytes > WRITEBACK_FLOOR_BYTES) {
@@ -51,7 +40,7 @@ fn write_seconds(page: &mut Document, point: &PointReport, runs: &Runs) {
 }
 
 pub fn write(page: &mut Document, report: &Report, point: &PointReport, per_cpu: bool) {
-    let name: String = point.name.chars().take(300).collect();
+    let name = cut(&point.name, 300);
     let Some(runs) = &point.runs else { return page.wrapped(PLAIN, &format!("{name}: did not run to its end")) };
     let paused = if matches!(report.instrument.program, Program::Paused { .. }) { ", pauses left out" } else { "" };
     page.wrapped(
@@ -59,7 +48,7 @@ pub fn write(page: &mut Document, report: &Report, point: &PointReport, per_cpu:
         &format!("{name}: {} of {}{paused}", count(runs.count, "run"), show_micros(runs.elapsed_s * 1e6)),
     );
     page.gap();
-    write_seconds(page, point, runs);
+    write_seconds(page, report, point, runs);
     ledger::write_caveats(page, report, point);
     measure::write_toll(page, report, point, per_cpu);
     measure::write_unit_costs(page, point);

@@ -36,7 +36,7 @@ fn progress() {
 fn no_number_is_claimed_that_was_not_resolved() {
     let headline =
         |world: World| page(&world.record(0)).lines().find(|l| l.starts_with("True")).unwrap()[18..].to_owned();
-    assert!(headline(World::with(Cost { iops: 1.0, ..Cost::default() })).starts_with("no measurable overhead (under "));
+    assert!(headline(World::with(Cost { iops: 1.0, ..Cost::default() })).starts_with("under 0."));
     assert_eq!(headline(World { foreign: vec![1.0], ..World::with(mixed()) }), "unknown: other work starved the hogs");
     assert_eq!(
         headline(World { stop_at_s: Some(0.1), ..World::with(mixed()) }),
@@ -111,4 +111,40 @@ fn a_watch_by_each_method() {
     use crate::analysis::watch::tests::record;
     use crate::model::Method;
     insta::assert_snapshot!([Method::Traced, Method::Counters].map(|method| page(&record(method, 400))).join("\n"));
+}
+
+#[test]
+fn no_form_passes_on_a_character_that_drives_a_terminal_or_reorders_a_line() {
+    let hostile = "<\u{1b}[2J\r\u{9b}\u{202e}\u{2066}\u{200f}\u{2028}>";
+    let in_json = serde_json::to_string(hostile).unwrap();
+    let mut shown = 0;
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/results-v1")).unwrap() {
+        let json = serde_json::to_string(&crate::store::open(&file.unwrap().path()).unwrap()).unwrap();
+        let spoil = |json: String, key| {
+            json.replace(&format!("\"{key}\":\""), &format!("\"{key}\":{}", in_json.trim_end_matches('"')))
+        };
+        let record: Record = serde_json::from_str(&["name", "path", "hostname"].into_iter().fold(json, spoil)).unwrap();
+        let (report, mut tables) = (analyse(&record), Vec::new());
+        super::csv::write(&mut tables, &report).unwrap();
+        super::flame::write_folded(&mut tables, &report).unwrap();
+        let document = super::pages::of_result(&report, &record);
+        let [brief, verbose] =
+            [false, true].map(|verbose| super::text(&report, &record, Detail { verbose, per_cpu: true }));
+        for form in [brief, verbose, document.html(), document.markdown(), String::from_utf8(tables).unwrap()] {
+            assert!(
+                !form.contains("\u{1b}[2J")
+                    && !form.contains(['\r', '\u{9b}', '\u{202e}', '\u{2066}', '\u{200f}', '\u{2028}']),
+                "{form}"
+            );
+            shown += usize::from(form.contains("2J??????"));
+        }
+    }
+    assert!(shown > 20, "{shown}");
+}
+
+#[test]
+fn a_markdown_table_has_a_rule_for_each_heading() {
+    let mut page = super::document::Document::default();
+    page.table(super::document::Table::new("<>>", ["a", "b"]).with([["1", "2"]]));
+    assert!(page.markdown().ends_with("| a | b |\n|---|--:|\n| 1 | 2 |\n"));
 }

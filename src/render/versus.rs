@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, cut, or_dash, seconds, time_unit};
-use super::parts;
+use super::{headline, parts};
 use crate::model::units::show_number;
 use crate::model::{Estimate, PartChange, Report, Severity, Verdict, Versus};
 
@@ -49,16 +49,19 @@ pub fn verdict(report: &Report) -> String {
     };
     let (first, other) = (name(report, 0), name(report, rival.point));
     let less = Estimate { value: -more.value, low: -more.high, high: -more.low };
-    match rival.cpu_ratio {
-        Some(ratio) if ratio.low > 1.0 => format!("The cheaper is {first}: {other} takes {}.", in_words(ratio)),
+    let found = match rival.cpu_ratio {
+        Some(ratio) if ratio.low > 1.0 => format!("The cheaper is {first}: {other} takes {}", in_words(ratio)),
         Some(ratio) if ratio.high < 1.0 => {
-            format!("The cheaper is {other}: {first} takes {}.", in_words(inverse(ratio)))
+            format!("The cheaper is {other}: {first} takes {}", in_words(inverse(ratio)))
         }
-        Some(ratio) => format!("Neither is clearly cheaper: against {first}, {other} takes {}.", in_words(ratio)),
-        None if more.is_positive() => format!("The cheaper is {first}: {other} takes {} more CPU.", seconds(more)),
-        None if less.is_positive() => format!("The cheaper is {other}: {first} takes {} more CPU.", seconds(less)),
-        None => "Neither is clearly cheaper, and one costs too little to measure. Give them more to do.".to_owned(),
-    }
+        Some(ratio) => format!("Neither is clearly cheaper: against {first}, {other} takes {}", in_words(ratio)),
+        None if more.is_positive() => format!("The cheaper is {first}: {other} takes {} more CPU", seconds(more)),
+        None if less.is_positive() => format!("The cheaper is {other}: {first} takes {} more CPU", seconds(less)),
+        None => {
+            return "Neither is clearly cheaper, and one costs too little to measure. Give them more to do.".to_owned();
+        }
+    };
+    format!("{found}{}.", headline::other_case_of_pair(report, [0, rival.point]))
 }
 
 fn changes(all: &[PartChange], words: fn(&'static str) -> &'static str) -> Option<String> {

@@ -357,8 +357,7 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
 
 /// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
 pub fn is_pressing(concern: &Concern) -> bool {
-    concern.severity() > Severity::Note
-        || matches!(concern, Concern::WatchedEnded { .. } | Concern::StealOnlyUnderLoad { .. })
+    concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
 }
 
 /// One entry for each kind, however many points it concerns.

@@ -1,12 +1,16 @@
 //! The gate on a change in cost, and the runs that it cannot vouch for.
 
-use crate::model::{Change, Concern, Doubt, DoubtReason, Ending, PointReport, Report, Severity, Verdict};
+use super::pairing::Match;
+use crate::model::{Change, Concern, Doubt, DoubtReason, Ending, PointReport, Report, Severity, Verdict, WarningCode};
 
-fn doubt(report: &Report, index: usize) -> Option<DoubtReason> {
+fn doubt(report: &Report, index: usize, has_partner: bool) -> Option<DoubtReason> {
     let gravest = report.concerns(index).find(|concern| concern.severity() >= Severity::Disturbed);
     Some(match gravest {
         _ if report.points[index].skipped.is_some() => DoubtReason::Skipped,
         _ if matches!(report.ending, Ending::Failed(_)) => DoubtReason::RunFailed,
+        _ if report.ending == Ending::Interrupted => DoubtReason::Interrupted,
+        None if report.concerns(index).any(|concern| concern.code() == WarningCode::CutShort) => DoubtReason::CutShort,
+        None if !has_partner => DoubtReason::NoPartner,
         None => return None,
         Some(Concern::ReadsNotFromDevice { .. } | Concern::WritesNotToDevice { .. }) => DoubtReason::NotOnDisk,
         Some(Concern::CommandFailed(_)) => DoubtReason::CommandFailed,
@@ -20,10 +24,15 @@ fn doubt(report: &Report, index: usize) -> Option<DoubtReason> {
     })
 }
 
-pub fn doubts<'a>(files: impl Iterator<Item = &'a (String, Report)>) -> Vec<(&'a PointReport, Doubt)> {
+pub fn doubts<'a>(
+    files: impl Iterator<Item = &'a (String, Report)>,
+    matches: &[Match<'_>],
+) -> Vec<(&'a PointReport, Doubt)> {
+    let matched = || matches.iter().flat_map(|found| found.a.iter().chain(&found.b));
     let of_file = |(file, report): &'a (String, Report)| {
         report.points.iter().enumerate().filter_map(move |(index, point)| {
-            Some((point, Doubt { file: file.clone(), point: point.name.clone(), reason: doubt(report, index)? }))
+            let reason = doubt(report, index, matched().any(|&other| std::ptr::eq(other, point)))?;
+            Some((point, Doubt { file: file.clone(), point: point.name.clone(), reason }))
         })
     };
     files.flat_map(of_file).collect()

@@ -152,7 +152,7 @@ fn compare_reports(
 ) -> Result<Comparison, String> {
     let turns = pairing::turns(a, b);
     let (matches, unmatched) = pairing::match_points(a, b, turns.as_deref())?;
-    let doubted = gate::doubts(a.iter().chain(b));
+    let doubted = gate::doubts(a.iter().chain(b), &matches);
     let compared = matches.iter().map(|points| {
         let (name, io_unit) = (points.a[0].name.clone(), points.a[0].io.unit);
         let layer = |name| {
@@ -165,7 +165,7 @@ fn compare_reports(
         ComparedPoint { verdict: fail_above.map(|limit| gate::judge(cost, limit)), ..point }
     });
     let points: Vec<ComparedPoint> = compared.collect();
-    // A point that was skipped has no like, and so no verdict of its own.
+    // A point without a partner has no verdict of its own.
     let unjudged = fail_above.filter(|_| !doubted.is_empty()).map(|_| Verdict::TooNoisy);
     let differences = pairing::differences(a, b, &matches);
     let grave = a.iter().chain(b).flat_map(|(name, report)| {

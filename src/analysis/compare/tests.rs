@@ -125,7 +125,18 @@ fn the_gate_does_not_pass_a_run_that_it_cannot_vouch_for() {
     let mut sweep = sound.record(1);
     sweep.points.push(crate::model::Point { skipped: Some("too small".into()), ..stream(Workload::default()) });
     assert_eq!(judged(&sound, sweep), refused(DoubtReason::Skipped));
+    let interrupted = World { stop_at_s: Some(10.0), ..sound.clone() };
+    assert_eq!(judged(&sound, interrupted.record(1)), refused(DoubtReason::Interrupted));
+    let mut longer = sound.clone();
+    longer.points.push((stream(Workload { bs: 4096, ..Workload::default() }), mixed()));
+    assert_eq!(judged(&sound, longer.record(1)), refused(DoubtReason::NoPartner));
+    let mut unreached = sound.record(1);
+    unreached.points.push(longer.points[1].0.clone());
+    assert_eq!(judged(&sound, unreached), refused(DoubtReason::NoPartner));
     let command = World { noise: 0.002, ..runs::command(Program::Once { repeats: 1 }, 2.0, mixed()) };
+    let mut cut_off = command.record(1);
+    cut_off.windows.iter_mut().for_each(|window| window.cut_short = window.load_ended);
+    assert_eq!(judged(&command, cut_off), refused(DoubtReason::CutShort));
     let mut failed = command.record(1);
     failed.windows.iter_mut().flat_map(|window| &mut window.exit).for_each(|exit| exit.status = 1);
     assert_eq!(judged(&command, failed), refused(DoubtReason::CommandFailed));

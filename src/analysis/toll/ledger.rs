@@ -270,6 +270,7 @@ pub fn toll(
         },
         guest: line(&|row| Some(row.cost(basis) - steal(row)?), guest_error),
         beyond_io_threads: line(&|row| Some(row.cost(basis) - row.io_threads()), error(basis, unowned)),
+        with_idle_cpus: None,
         at_least: None,
         foreign: line(&|row| row.foreign, 0.0),
         other_cpus_slowdown: line(&|row| has_bystanders.then_some(row.other_cpus_slowdown), 0.0),

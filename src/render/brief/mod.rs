@@ -1,13 +1,12 @@
 //! The default result: the answer, and as much of its evidence as fits a screen beside its warnings.
 
-mod answer;
 mod next;
 #[cfg(test)]
 mod tests;
 
 use super::document::{Block, Document};
-use super::format::{BAD, PLAIN, cut};
-use super::{bar, job, ledger, measure, parts, run, target, versus, warnings, watch};
+use super::format::{BAD, PLAIN, cut, tail};
+use super::{bar, headline, job, ledger, measure, parts, run, target, versus, warnings, watch};
 use crate::model::units::{show_bytes, show_micros, show_number};
 use crate::model::{Io, Kind, PointReport, Record, Report};
 
@@ -34,10 +33,10 @@ fn speed(io: &Io) -> Option<String> {
 }
 
 fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_up: Cut) {
-    page.add([Block::Verdict(answer::of(report, point))]);
+    page.add([Block::Verdict(headline::sentence(report, point))]);
     ledger::caveats(report, point).iter().for_each(|caveat| page.wrapped(BAD, caveat));
     if let Some((workload, facts)) = point.load.workload().zip(point.load.target()) {
-        let facts = crate::model::TargetFacts { path: watch::shortened(&facts.path, 40), ..facts.clone() };
+        let facts = crate::model::TargetFacts { path: tail(&facts.path, 40), ..facts.clone() };
         page.wrapped(PLAIN, &cut(&format!("{}; on {}", measure::describe(workload), target::describe(&facts)), 220));
     }
     report.job.iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));
@@ -45,7 +44,7 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
     if let Some(split) = point.systat.filter(|_| given_up < Cut::Systat) {
         page.line(bar::figures(&split));
         page.line(ledger::ruler(report, point));
-        page.line(bar::Bar::systat(&split).captioned("as top and systat see it"));
+        page.drawing(bar::Bar::systat(&split).captioned("as top and systat see it"));
         page.gap();
     }
     parts::write(page, point, if given_up < Cut::Rows { 5 } else { 3 });
@@ -93,7 +92,7 @@ pub fn of(report: &Report, record: &Record) -> Option<Document> {
         if let Some((why, command)) = next.as_ref().filter(|_| given_up < Cut::Advice) {
             page.gap();
             page.wrapped(PLAIN, why);
-            page.line(command);
+            command.lines().for_each(|line| page.line(line));
         }
         write_warnings(&mut page, &pressing, given_up);
         page.is_dense = given_up >= Cut::Gaps;

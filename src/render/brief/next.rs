@@ -1,6 +1,6 @@
 //! The next thing to try, where the evidence points to one: the user's own line, with one change.
 
-use crate::model::{Concern, Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
+use crate::model::{Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.
@@ -70,11 +70,9 @@ fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> 
 
 /// Why, and the command.
 pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
-    // These warnings have advice of their own, which comes first.
-    let comes_first = |concern: &Concern| {
-        concern.severity() >= Severity::Partial || matches!(concern, Concern::StealOnlyUnderLoad { .. })
-    };
-    let is_sound = record.is_complete() && !report.warnings.iter().any(|warning| comes_first(&warning.concern));
+    // Graver warnings have advice of their own, which comes first.
+    let is_sound =
+        record.is_complete() && report.warnings.iter().all(|warning| warning.concern.severity() < Severity::Partial);
     let point = report.points.first().filter(|_| is_sound)?;
     let line = Line::of(record, point)?;
     let command = match report.kind {
@@ -89,6 +87,8 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
         parts.iter().flatten().filter(|part| part.is_positive()).map(|part| part.value).sum::<f64>()
             >= LARGE_SHARE * cost.value
     };
+    // Steal that the hogs may have brought about says nothing of the requests.
+    let steal = toll.parts.hypervisor.filter(|_| toll.with_idle_cpus.is_none());
     let can_trace = record.tracing.is_none();
     let for_each_request = point.interrupts.as_ref().and_then(|seen| seen.per_io).is_some_and(|each| each.low > 0.5);
     let can_queue = report.kind == Kind::Measure
@@ -110,7 +110,7 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
             (report.kind != Kind::Run && line.lacks(&["--runtime", "--precision"])).then_some(())?;
             ("A longer run narrows the interval:", format!("{command} --runtime 2m"))
         }
-        _ if can_queue && for_each_request && is_large(&[toll.parts.interrupts, toll.parts.hypervisor]) => (
+        _ if can_queue && for_each_request && is_large(&[toll.parts.interrupts, steal]) => (
             "Each request has its own interrupt. To see if a deeper queue is cheaper:",
             "iotoll sweep --iodepth 1,8,32".to_owned(),
         ),

@@ -138,14 +138,36 @@ fn long_commands_are_told_apart_by_the_words_that_differ() {
     assert!(page.contains("\n1 ..bs=4k count=9 ") && page.contains("\n2 ..bs=1M count=9 "), "{page}");
 }
 
+fn first_sentence(record: Record) -> String {
+    screen(record, "iotoll").replace('\n', " ").split_once(". ").unwrap().0.to_owned()
+}
+
 #[test]
-fn steal_that_the_hogs_brought_about_is_not_passed_off_as_the_cost_of_the_io() {
-    let mut record = World::with(mixed()).record(0);
+fn steal_that_the_hogs_brought_about_gives_a_second_figure() {
+    let mut record = World { noise: 0.0, ..World::with(mixed()) }.record(0);
+    let start = "True overhead: this I/O takes 53.0% ± 0.1 of one CPU from other work";
+    assert_eq!(first_sentence(record.clone()), start);
     for window in record.windows.iter_mut().filter(|window| window.role == crate::model::Role::Alone) {
-        window.cpus.iter_mut().for_each(|cpu| cpu.times.as_mut().unwrap().steal_ns = 0);
+        window.cpus.iter_mut().for_each(|cpu| cpu.times.as_mut().unwrap().steal_ns /= 4);
     }
-    let page = screen(record, "iotoll");
-    assert!(page.contains("\n! The hypervisor took 20% of a CPU") && !page.contains("iotoll sweep"), "{page}");
+    assert_eq!(first_sentence(record.clone()), format!("{start} with every CPU busy, and 38.0% ± 0.1 with some idle"));
+    assert!(!screen(record.clone(), "iotoll").contains("iotoll sweep"));
+    record.machine.online_cpu_count = 3;
+    assert!(first_sentence(record).contains(" with the measured CPUs busy, and 38.0%"));
+}
+
+#[test]
+fn a_command_never_runs_without_hogs_so_its_second_figure_is_a_bound() {
+    let cost = |steal| Cost { io_threads: 0.2, steal, iops: 1000.0, ..Cost::default() };
+    let run = |steal| World { noise: 0.0, ..runs::command(Program::Once { repeats: 3 }, 4.0, cost(steal)) }.record(0);
+    insta::assert_snapshot!([0.0, 0.01, 0.5].map(|steal| first_sentence(run(steal))).join("\n"));
+}
+
+#[test]
+fn commands_in_turns_each_have_a_second_figure() {
+    let mut world = World { noise: 0.0, ..rivals() };
+    world.points[0].1.steal = 0.4;
+    insta::assert_snapshot!(first_sentence(world.record(0)));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use anstyle::Style;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Block, Cell, Document, HeatMap, StackedBar, Table, legend};
+use crate::render::format::clean;
 use crate::render::palette::{Category, HEAT, Palette};
 
 /// A longer name may break anywhere, or it would push its row's figures off a narrow screen.
@@ -102,5 +103,6 @@ pub fn write(document: &Document) -> String {
             body { h1 { (document.title) } @for each in &document.blocks { (block(each, &palette)) } }
         }
     };
-    page.into_string() + "\n"
+    // Escaping leaves control characters alone, in the text and in the pictures alike.
+    page.into_string().split('\n').map(|line| clean(line) + "\n").collect()
 }

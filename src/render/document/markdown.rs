@@ -29,7 +29,7 @@ pub fn write(document: &Document) -> String {
         // Indented, since no text can close that as it could a fence.
         Block::Preformatted(text) => {
             let text = anstream::adapter::strip_str(text).to_string();
-            Some(text.lines().map(|line| format!("    {}", clean(line)).trim_end().to_owned() + "\n").collect())
+            Some(text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect())
         }
         Block::Gap | Block::Sketch(_) | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) | Block::Svg(_) => None,
     });

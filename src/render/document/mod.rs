@@ -9,7 +9,7 @@ mod text;
 
 use anstyle::Style;
 
-use super::format::PLAIN;
+use super::format::{PLAIN, clean};
 use super::palette::Category;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Document {
     pub is_dense: bool,
 }
 
-/// Names from outside go in as they are. Each writer escapes them in its own way.
+/// Names from outside go in as they are. Each writer cleans them, and escapes them in its own way.
 pub enum Block {
     Verdict(String),
     Heading(String),
@@ -30,7 +30,7 @@ pub enum Block {
     Field(Style, String, String),
     Warnings(Vec<String>),
     Table(Table),
-    /// Lines that are laid out, and may be painted. Whatever they hold from outside has been cleaned.
+    /// Lines that are laid out: cleaned, or drawn and painted by iotoll.
     Preformatted(String),
     /// These two are only for text.
     Gap,
@@ -60,7 +60,8 @@ pub struct Table {
 
 impl Table {
     pub fn new(columns: &str, heading: impl IntoIterator<Item: Into<Cell>>) -> Self {
-        Self { columns: columns.to_owned(), rows: Vec::new() }.with([heading])
+        let heading: Vec<Cell> = heading.into_iter().map(Into::into).collect();
+        Self { columns: columns.chars().take(heading.len()).collect(), rows: vec![heading] }
     }
 
     pub fn with(mut self, rows: impl IntoIterator<Item: IntoIterator<Item: Into<Cell>>>) -> Self {
@@ -100,6 +101,11 @@ impl Document {
     }
 
     pub fn line(&mut self, line: impl AsRef<str>) {
+        self.drawing(clean(line.as_ref()));
+    }
+
+    /// A painted line, which must hold no name from outside.
+    pub fn drawing(&mut self, line: impl AsRef<str>) {
         match self.blocks.last_mut() {
             Some(Block::Preformatted(lines)) => lines.extend(["\n", line.as_ref().trim_end()]),
             _ => self.blocks.push(Block::Preformatted(line.as_ref().trim_end().to_owned())),

@@ -10,8 +10,9 @@ const WIDTH: u16 = 80;
 
 /// Wraps `text` to the right of `label`.
 fn hanging(style: Style, label: &str, text: &str) -> String {
+    let label = clean(label);
     let indent = " ".repeat(label.chars().count());
-    let options = textwrap::Options::new(WIDTH.into()).initial_indent(label).subsequent_indent(&indent);
+    let options = textwrap::Options::new(WIDTH.into()).initial_indent(&label).subsequent_indent(&indent);
     let (text, options) = (clean(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation));
     textwrap::wrap(&text, options).iter().map(|line| paint(style, line.trim_end()) + "\n").collect()
 }

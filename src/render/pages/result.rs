@@ -2,10 +2,12 @@
 
 use super::plots;
 use crate::model::units::show_cpus;
-use crate::model::{Detail, Estimate, Kind, Load, Phase, PointReport, Record, Report, Suite};
+use crate::model::{Detail, Estimate, Kind, Phase, PointReport, Record, Report, Suite};
 use crate::render::document::{Block, Document, Table};
 use crate::render::format::{PLAIN, percent, percent_bound, with_margin};
-use crate::render::{doctor, flame, ledger, measure, result, run, selftest, sweep, target, versus, warnings, watch};
+use crate::render::{
+    doctor, flame, headline, ledger, measure, result, selftest, sweep, target, versus, warnings, watch,
+};
 
 fn verdict(report: &Report) -> String {
     let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
@@ -23,13 +25,7 @@ fn verdict(report: &Report) -> String {
         _ if report.kind == Kind::Versus => versus::verdict(report),
         _ if let Some(advice) = sweep::advice(report) => advice,
         _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
-        ([point @ PointReport { toll: Some(_), runs: Some(runs), load: Load::Command { .. }, .. }], ..) => {
-            format!("CPU time: {}", run::cpu_time(point, runs))
-        }
-        ([point @ PointReport { toll: Some(toll), .. }], ..) => {
-            format!("True overhead: {}", ledger::verdict(point, toll))
-        }
-        ([PointReport { victim: Some(victim), .. }], ..) => format!("The victim {}", measure::victim_verdict(victim)),
+        ([point], ..) => headline::sentence(report, point),
         (points, _, Some((least, most))) => {
             let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
             format!("True overhead {}{best}", range(points, least, most))

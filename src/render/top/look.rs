@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use crate::render::bar::style_of;
+use crate::render::format::cut_with;
 
 /// Text that is written over a frame must shed its faintness.
 pub const PLAIN: Style = Style::new().not_dim();
@@ -36,13 +37,7 @@ impl Look {
 
     /// The same, and a text that is cut says so.
     pub fn fit(self, text: &str, width: usize) -> String {
-        let (mut text, mark) = (self.text(text), self.either("…", ".."));
-        if Span::raw(&text).width() <= width {
-            return text;
-        }
-        text = text.chars().take(width).collect();
-        while Span::raw(&text).width() + mark.chars().count() > width && text.pop().is_some() {}
-        text + mark
+        cut_with(self.either("…", ".."), &self.text(text), width)
     }
 }
 

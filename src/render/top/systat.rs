@@ -10,7 +10,7 @@ use crate::model::Experiment;
 use crate::model::units::show_size;
 use crate::render::bar::{Bar, figures, toll_parts};
 use crate::render::format::count;
-use crate::render::ledger::verdict;
+use crate::render::headline;
 
 /// Beside the ruler: its last tick, a gap, and "100% = 1024 CPUs".
 const CAPTION: usize = 18;
@@ -51,7 +51,7 @@ fn toll_lines(scene: &Scene, look: Look, cells: usize, area: Rect) -> Vec<Line<'
     // A bar has no margin, so it would state an unresolved figure with confidence.
     let is_resolved = toll.headline().is_some_and(|cores| cores.is_positive());
     let parts = Vec::from_iter(toll_parts(toll, cpus).into_iter().filter(|_| is_resolved));
-    let answer = format!("True overhead: {}, {}", verdict(point, toll), count(point.rounds, "round"));
+    let answer = format!("True overhead: {}, {}", headline::short(point, toll), count(point.rounds, "round"));
     let mut answer = Line::from(Span::styled(look.fit(&answer, width), STRONG));
     let drawn = parts.iter().filter(|&&(.., percent)| percent > 0.0);
     let legend =
