@@ -12,13 +12,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
-from signal import SIGHUP
-from statistics import mean, median
+from statistics import median
 
-from common import COUNT, CPUS, IOTOLL, Json, background, children_cpu_us, iotoll, main, note, output, peak_mib, verdict
+from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, peak_mib, verdict
 
+# What the tracer costs is measured by watching.py.
+DAEMON = (IOTOLL, "daemon", "--no-trace")
 UNLIMITED = ("--max-cpu-busy", 100, "--max-sibling-busy", 100, "--max-disk-busy", 100)
-UNPROBED = ("16k", 2000), ("8k", 600), ("64k", 500)
 
 
 @dataclass
@@ -66,7 +66,7 @@ def serving(*command: object) -> Iterator[Server]:
 def daemon(data: Path, *flags: object) -> Iterator[Server]:
     with (
         tempfile.TemporaryDirectory(dir=data.parent) as state,
-        serving(IOTOLL, "daemon", "--state-dir", state, *flags, "--listen") as server,
+        serving(*DAEMON, "--state-dir", state, *flags, "--listen") as server,
     ):
         yield server
 
@@ -110,7 +110,7 @@ def neighbour(data: Path) -> None:
     def beside(*flags: object) -> float:
         with (
             tempfile.TemporaryDirectory(dir=data.parent) as state,
-            serving("taskset", "-c", CPUS[-1], IOTOLL, "daemon", "--state-dir", state, *flags, "--listen"),
+            serving("taskset", "-c", CPUS[-1], *DAEMON, "--state-dir", state, *flags, "--listen"),
         ):
             time.sleep(4)
             return share(process.pid)
@@ -141,52 +141,6 @@ def half_loaded(data: Path) -> None:
         outcomes = server.outcomes()
     figures = f"{outcomes}, with CPUs {100 - latest['cpu']['idle']:.0f}% busy and 1500 reads a second"
     verdict("a half-loaded server", figures, "8 of 12 give a figure", outcomes.get("done", 0) >= 8)
-
-
-def less_steal(report: Json) -> float:
-    """And less the pacing timer, where it is known, as in a probe's price."""
-    toll = report["points"][0]["toll"]
-    left_out = (line["value"] for line in (toll["parts"]["hypervisor"], toll["pacing"]) if line)
-    return float(toll["taken"]["value"] - sum(left_out)) * 100
-
-
-def estimate_once(data: Path) -> Iterator[tuple[float, float, float]]:
-    """For each load: the estimate, or 0 if there is none; fio's cost; and iotoll's."""
-    name, config = iotoll("doctor", data)["target"]["device"]["disks"][0], data.with_name("iotoll.toml")
-    config.write_text("probe_every = 7")
-    with daemon(data, "--config", config, "--probe", data) as server:
-        server.wait_for_probes(12)
-        config.write_text("probe_every = '1d'")
-        server.process.send_signal(SIGHUP)
-        note(f"probes: {server.outcomes()}")
-        time.sleep(8)
-        for size, rate in UNPROBED:
-            with background(*fio(data, size, rate, 60)):
-                time.sleep(2)
-                seen = []
-                for _ in range(5):
-                    time.sleep(1)
-                    seen += [disk["estimate"]["cores"] for disk in server.latest()["disks"] if disk["name"] == name]
-            if None in seen:
-                verdict(f"estimate for {size} at {rate}/s", f"{seen.count(None)} of 5 not covered", "covered", False)
-            live = 0 if None in seen else mean(cores["value"] for cores in seen) * 100
-            wrapped = iotoll("run", "--", *fio(data, size, rate, 20))
-            # Starting fio takes as much CPU as several seconds of these reads, and is no part of a steady load.
-            before_us = children_cpu_us()
-            output(*fio(data, size, 1, 1))
-            start = (children_cpu_us() - before_us) / 1e4 / wrapped["points"][0]["runs"]["elapsed_s"]
-            own = less_steal(iotoll(data, "--rw", "randread", "--bs", size, "--rate-iops", rate))
-            note(f"{size} at {rate}/s: {live:.1f}; fio {less_steal(wrapped):.1f} with {start:.1f} to start; {own=:.1f}")
-            yield live, less_steal(wrapped) - start, own
-
-
-def estimate(data: Path) -> None:
-    """Three daemons in turn, since a shared host's costs drift between the probes and the load."""
-    rounds = [list(estimate_once(data)) for _ in range(3)]
-    for (size, rate), trials in zip(UNPROBED, zip(*rounds, strict=True), strict=True):
-        of_fio, of_own = ([trial[0] / trial[peer] for trial in trials] for peer in (1, 2))
-        figures = f"{[round(r, 2) for r in of_fio]} of fio's cost, {[round(r, 2) for r in of_own]} of iotoll's"
-        verdict(f"estimate for {size} at {rate}/s", figures, "a median within 30%", abs(median(of_fio) - 1) <= 0.3)
 
 
 def generate(root: Path, cpus: int, lines: int) -> int:
@@ -233,7 +187,7 @@ def kills(data: Path) -> None:
     flags = ("--state-dir", state, "--probe", data, "--probe-every", 1, "--probe-runtime", "500ms", *UNLIMITED)
     lost = 0
     for turn in range(100):
-        with serving(IOTOLL, "daemon", *flags, "--listen") as server:
+        with serving(*DAEMON, *flags, "--listen") as server:
             # Every other kill comes the moment that a new probe is served.
             end, known = time.monotonic() + (10 if turn % 2 else rng.uniform(0, 4)), len(served)
             while time.monotonic() < end and not (turn % 2 and len(served) > known):
@@ -264,4 +218,4 @@ def slow(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {case.__name__: case for case in (passive, neighbour, half_loaded, estimate, large, kills, slow)})
+    main(__doc__, {case.__name__: case for case in (passive, neighbour, half_loaded, large, kills, slow)})

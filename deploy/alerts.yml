@@ -27,15 +27,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "iotoll on {{ $labels.instance }} was asked to trace and cannot; its log says why"
-      - alert: IotollReadsAreDear
-        expr: >-
-          rate(iotoll_disk_estimated_cpu_seconds_total[15m])
-          / on (job, instance) group_left sum by (job, instance) (rate(iotoll_cpu_seconds_total[15m])) > 0.25
-        for: 15m
-        labels: {severity: info}
-        annotations:
-          summary: "Reads of {{ $labels.disk }} take an estimated {{ $value | humanizePercentage }} of {{ $labels.instance }}"
+          summary: "iotoll on {{ $labels.instance }} cannot trace, and so has no cost for running I/O"
+          description: "Its log says why. Grant it the capabilities, or set `trace = false`."
       - alert: IotollProbesFail
         expr: >-
           sum by (instance, target) (increase(iotoll_probes_total{reason!~".*_busy"}[6h])) > 2
@@ -44,12 +37,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Probes of {{ $labels.target }} on {{ $labels.instance }} fail; `iotoll history --probes` says why"
-      - alert: IotollModelIsOld
-        expr: iotoll_disk_model_age_seconds > 7 * 86400
-        for: 1h
-        labels: {severity: info}
-        annotations:
-          summary: "The cost model of {{ $labels.disk }} on {{ $labels.instance }} is over a week old"
       - alert: IotollHistoryIsDown
         expr: iotoll_history_up == 0
         for: 15m

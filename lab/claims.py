@@ -28,7 +28,7 @@ touch /mnt/nfs/ready
 """
 STEP_THE_CLOCK = """
 iotoll daemon --state-dir /tmp/state --probe /dev/lab/virtio --probe-every 6s --probe-runtime 1s --probe-bs 4k \\
-    --probe-rate-iops 100 --max-cpu-busy 100 --max-disk-busy 100 >/dev/null 2>&1 &
+    --no-trace --probe-rate-iops 100 --max-cpu-busy 100 --max-disk-busy 100 >/dev/null 2>&1 &
 for step in 0 -86400 172800; do
     date -s @$(($(date +%s) + step)) >/dev/null
     sleep 15

@@ -17,7 +17,6 @@ mod warnings;
 pub mod watch;
 
 pub use self::compare::compare;
-pub use self::probes::disk_model::{Cell, DiskModel};
 pub use self::probes::finding::finding;
 pub use self::report::{analyse, rivals};
 pub use self::verdicts::outcome::{has_enough, outcome};

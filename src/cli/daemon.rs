@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, ValueHint};
 
 use super::flags::Force;
 use crate::commands;
-use crate::daemon::policy::config::{Address, BlockSize, Cap, Every, Options, ProbeOptions, Rate, Runtime, Share};
+use crate::daemon::policy::config::Flags;
 use crate::model::units::{self, SECOND_NS};
 use crate::model::{Format, Outcome};
 
@@ -16,56 +16,8 @@ pub struct Daemon {
     /// A TOML file of settings and probes; flags go over it
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     config: Option<PathBuf>,
-    /// A port on loopback, or an address and port [default: 127.0.0.1:9847]
-    #[arg(long, value_name = "ADDRESS")]
-    listen: Option<Address>,
-    /// Where the history is kept [default: $STATE_DIRECTORY, $XDG_STATE_HOME/iotoll or ~/.local/state/iotoll]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    state_dir: Option<PathBuf>,
-    /// The most that the history may take [default: 64M]
-    #[arg(long, value_name = "SIZE")]
-    history_size: Option<Cap>,
-    /// Also write the metrics to this file, for node_exporter's textfile collector
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    textfile: Option<PathBuf>,
     #[command(flatten)]
-    force: Force,
-    /// Measure what all I/O costs, by disk and by cgroup, with eBPF
-    ///
-    /// It needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON and CAP_SYSLOG. Without those the daemon runs on, and
-    /// says why it does not trace.
-    #[arg(long)]
-    trace: bool,
-    /// Measure reads of this block device or file; a directory gets one probe file of 64 MiB, which is kept
-    #[arg(long, value_name = "TARGET", value_hint = ValueHint::AnyPath, help_heading = "Probes")]
-    probe: Vec<PathBuf>,
-    /// The time between a target's probes, give or take 10% [default: so that hogs run under 1% of the time]
-    #[arg(long, value_name = "TIME", help_heading = "Probes")]
-    probe_every: Option<Every>,
-    /// The length of a probe [default: 5s]
-    #[arg(long, value_name = "TIME", help_heading = "Probes")]
-    probe_runtime: Option<Runtime>,
-    /// The block sizes that probes take in turn [default: 4k,32k,256k]
-    #[arg(long, value_name = "SIZES", value_delimiter = ',', help_heading = "Probes")]
-    probe_bs: Option<Vec<BlockSize>>,
-    /// The rates that probes take in turn [default: 250,1000,4000, up to 64 MiB/s]
-    #[arg(long, value_name = "RATES", value_delimiter = ',', help_heading = "Probes")]
-    probe_rate_iops: Option<Vec<Rate>>,
-    /// Take a disk's cost model from a sweep that was saved on this machine
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Probes")]
-    sweep: Vec<PathBuf>,
-    /// Skip or cut short a probe when the CPUs are busier than this [default: 80]
-    #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
-    max_cpu_busy: Option<Share>,
-    /// The same for the SMT sibling of a CPU that has a hog [default: 65]
-    #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
-    max_sibling_busy: Option<Share>,
-    /// The same for the probed disk [default: 90]
-    #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
-    max_disk_busy: Option<Share>,
-    /// Probe even where the hogs would compete with other work, as in most containers
-    #[arg(long, help_heading = "Limits")]
-    allow_unyielding_hogs: bool,
+    flags: Flags,
     /// Sample the proc and sys under this directory, for tests and benchmarks
     #[arg(long, value_name = "DIR", default_value = "/", hide = true)]
     sample_root: PathBuf,
@@ -73,25 +25,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn run(self) -> Result<Outcome> {
-        let flags = Options {
-            listen: self.listen,
-            state_dir: self.state_dir,
-            textfile: self.textfile,
-            force: self.force.force,
-            trace: self.trace,
-            history_size: self.history_size,
-            sweep: self.sweep,
-            max_cpu_busy: self.max_cpu_busy,
-            max_sibling_busy: self.max_sibling_busy,
-            max_disk_busy: self.max_disk_busy,
-            allow_unyielding_hogs: self.allow_unyielding_hogs,
-            probe_every: self.probe_every,
-            probe_runtime: self.probe_runtime,
-            probe_bs: self.probe_bs,
-            probe_rate_iops: self.probe_rate_iops,
-            probe: self.probe.into_iter().map(|target| ProbeOptions { target, ..ProbeOptions::default() }).collect(),
-        };
-        crate::daemon::run(crate::daemon::Sources { flags, config: self.config }, self.sample_root)
+        crate::daemon::run(crate::daemon::Sources { flags: self.flags, config: self.config }, self.sample_root)
     }
 }
 

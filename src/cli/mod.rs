@@ -97,8 +97,8 @@ enum Command {
     /// Watch the cost of I/O all day, and serve it to Prometheus
     ///
     /// It samples CPUs, disks and their interrupts each second, keeps a history, and serves /metrics, /healthz,
-    /// /api/v1/latest and a status page. With --trace it measures what all I/O costs, by disk and by cgroup. Only with --probe does it start hogs or read a disk. Probes give each disk a
-    /// cost model, and so a live estimate of what its reads cost. SIGHUP reloads, and SIGTERM stops it.
+    /// /api/v1/latest and a status page. Whenever it may trace, it measures what all I/O costs, by disk and by cgroup.
+    /// Only with --probe does it start hogs or read a disk. SIGHUP reloads, and SIGTERM stops it.
     Daemon(daemon::Daemon),
     /// Show the daemon's history, or export one of its probes
     History(daemon::History),

@@ -49,7 +49,7 @@ impl HistoryWriter {
             }
             lock => lock.ok(),
         };
-        let writer = Writer::new(shared.state_dir.clone(), settings.history_bytes);
+        let writer = Writer::new(shared.state_dir.clone(), settings.history_size.0);
         let mut history_writer =
             Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new(), shifts: Vec::new() };
         history_writer.flush();
@@ -63,7 +63,7 @@ impl HistoryWriter {
         if self.lock.is_none() {
             self.lock = Some(history::lock(&self.shared.state_dir)?);
         }
-        self.writer.cap_bytes = self.shared.settings().history_bytes;
+        self.writer.cap_bytes = self.shared.settings().history_size.0;
         while let Some(entry) = self.probes.front() {
             let id = self.writer.add_probe(entry)?;
             self.probes.pop_front();

@@ -57,9 +57,9 @@ fn handle_signals(stop: Stop) -> Result<crossbeam_channel::Receiver<()>> {
 pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
     let stop = Stop::default();
     let reloads = handle_signals(stop.clone())?;
-    let loaded = sources.load(None)?;
+    let settings = sources.load(None)?;
     let host = Host::under(sample_root);
-    let shared = Arc::new(Shared::new(loaded.settings.clone(), Host::real().boot_id(), stop));
+    let shared = Arc::new(Shared::new(settings.clone(), Host::real().boot_id(), stop));
     let history_writer = HistoryWriter::open(shared.clone())?;
     if let Some(kind) =
         Host::real().filesystem_of(&shared.state_dir).filter(|kind| Filesystem::of(kind) == Filesystem::Remote)
@@ -70,12 +70,12 @@ pub fn run(sources: Sources, sample_root: PathBuf) -> Result<Outcome> {
             shared.state_dir.display()
         ));
     }
-    let listen = loaded.settings.listen;
+    let listen = settings.listen.0;
     let server = match Server::bind(listen) {
         Ok(server) => server,
         Err(error) => bail!("cannot listen on {listen}: {error}; choose another address with --listen"),
     };
-    setup::apply(loaded, &shared);
+    setup::apply(settings, &shared);
 
     let mut sampler = Sampler::new(host, &shared);
     // So that the first scrape finds a sample.

@@ -105,7 +105,7 @@ fn harm(hogs: &HogFacts) -> Option<String> {
     match (&hogs.cannot_yield, hogs.wakeup_check()) {
         (Some(why), _) => Some(format!("compete with other work, since {why}; use the systemd unit, or run as root")),
         (None, Some(check)) if !check.ok => {
-            Some(format!("keep woken threads waiting for {}; use a --sweep", show_micros(check.delay_us)))
+            Some(format!("keep woken threads waiting for {}; do without probes", show_micros(check.delay_us)))
         }
         _ => None,
     }
@@ -152,22 +152,8 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let (mut record, schedule, machine) = session.begin(points);
     send(&Answer::Began(footprint))?;
     collect(machine, schedule, &mut record, false)?;
-    let (mut finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
-    // Before Linux 6.2, a multipathed disk's reads are counted only on its paths.
-    let counts = finding.disk.as_ref().and_then(|disk| host.disk_counts(std::slice::from_ref(disk)));
-    if let ([path], Some(0)) = (&device.disks[..], counts.map(|counts| counts.ops)) {
-        finding.disk = Some(path.clone());
-    }
-    // Beside other traffic the disk's counts cannot show how it splits a read, but its limit does.
-    let largest =
-        finding.disk.as_deref().filter(|&disk| device.disks == [disk]).and_then(|disk| host.max_request_bytes(disk));
-    let requests_per_io = finding.requests_per_io.max(largest.map_or(0.0, |bytes| bs.div_ceil(bytes) as f64));
-    let finding = Finding {
-        requests_per_io,
-        boot_id: host.boot_id(),
-        conditions: conditions(&host, &device, &record),
-        ..finding
-    };
+    let (finding, doubt) = analysis::finding(&record, &analysis::analyse(&record), 0);
+    let finding = Finding { boot_id: host.boot_id(), conditions: conditions(&host, &device, &record), ..finding };
     Ok(Measured { finding, doubt: doubt.as_ref().map(crate::render::warnings::word_doubt), record })
 }
 

@@ -31,7 +31,7 @@ fn obstacle(reason: Reason, message: impl ToString) -> Ending {
 }
 
 fn start(job: &Job, shared: &Shared) -> Result<(Child, Receiver<Answer>)> {
-    let (pressure, limits) = (shared.monitor().pressure(), shared.settings().limits);
+    let (pressure, limits) = (shared.monitor().pressure(), shared.settings().limits());
     let known_disk = shared.monitor().results.disk_of(&job.plan.name());
     let request = Request {
         point: ProbePoint { rate_iops: job.rate_iops, ..job.point },
@@ -79,7 +79,7 @@ fn watch(
                 return Ok(obstacle(Reason::Hung, "it did not end in time; check the device"));
             }
             Err(RecvTimeoutError::Timeout) => {
-                let (pressure, limits) = (shared.monitor().pressure(), shared.settings().limits);
+                let (pressure, limits) = (shared.monitor().pressure(), shared.settings().limits());
                 if let Some(passed) =
                     began.as_ref().and_then(|(_, footprint)| guard::obstacle(footprint, &pressure, &limits))
                 {
@@ -158,7 +158,7 @@ impl Prober {
 
 fn replan(timetable: &mut Timetable, shared: &Shared) {
     let (now_ns, statuses) = (clock::now_ns(), shared.monitor().results.statuses());
-    let fresh = timetable.set_plans(&shared.settings().probes, now_ns);
+    let fresh = timetable.set_plans(&shared.settings().plans, now_ns);
     // Neither a restart nor a new plan earns the hogs more time.
     for last in statuses.iter().filter(|status| fresh.contains(&status.target)).flat_map(|status| &status.last_probe) {
         timetable.note(last, ((clock::wall_s() - last.time_s).max(0) as u64).saturating_mul(SECOND_NS), now_ns);

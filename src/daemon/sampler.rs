@@ -28,7 +28,7 @@ fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
 }
 
 fn give_up(shared: &Shared, why: String) {
-    log(&format!("going on without tracing: {why}"));
+    log(&format!("there is no cost for running I/O without tracing: {why}"));
     shared.monitor().stop_tracing(why);
 }
 
@@ -66,7 +66,8 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn new(host: Host, shared: &Shared) -> Self {
-        let watch = shared.settings().trace.then(|| TracedWatch::start(&Host::real(), Filter::default(), Pace::AllDay));
+        let watch =
+            shared.settings().traces().then(|| TracedWatch::start(&Host::real(), Filter::default(), Pace::AllDay));
         let watch =
             watch.and_then(|started| started.map_err(|why| give_up(shared, format!("{why}; {}", why.remedy()))).ok());
         let mut sampler = Self {

@@ -3,15 +3,16 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::policy::Monitor;
+use super::policy::config::Settings;
 use crate::load::Stop;
 use crate::model::units::SECOND_NS;
-use crate::model::{History, Latest, Settings};
+use crate::model::{History, Latest};
 use crate::render;
-use crate::serve::Source;
+use crate::serve::{self, Source};
 use crate::store::history::{self, Query, Reader, Step};
 use crate::sys::clock;
 
@@ -23,7 +24,7 @@ const HUNG_NS: u64 = 60 * SECOND_NS;
 
 pub struct Shared {
     monitor: Mutex<Monitor>,
-    settings: Mutex<Settings>,
+    settings: Mutex<Arc<Settings>>,
     pub state_dir: PathBuf,
     pub sampled_ns: AtomicU64,
     /// When the history last answered.
@@ -40,7 +41,7 @@ impl Shared {
         let state_dir = settings.state_dir.clone().unwrap_or_else(history::default_directory);
         Self {
             monitor: Monitor::new(boot_id).into(),
-            settings: settings.into(),
+            settings: Arc::new(settings).into(),
             state_dir,
             sampled_ns: 0.into(),
             flushed_ns: 0.into(),
@@ -52,12 +53,12 @@ impl Shared {
         self.monitor.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn settings(&self) -> Settings {
+    pub fn settings(&self) -> Arc<Settings> {
         self.settings.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn set_settings(&self, settings: Settings) {
-        *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = settings;
+        *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(settings);
     }
 }
 
@@ -67,7 +68,18 @@ impl Source for Shared {
         if self.sampled_ns.load(Relaxed) > self.flushed_ns.load(Relaxed) + HUNG_NS {
             latest.health.history_error = Some("its disk does not answer".to_owned());
         }
+        if let Some(traced) = &mut latest.traced
+            && !self.settings().serve_private
+        {
+            traced.watch.processes.clear();
+        }
         latest
+    }
+
+    fn answers_to(&self, host: &str) -> bool {
+        let settings = self.settings();
+        let names = Vec::from_iter(settings.allow_host.iter().map(|name| name.0.as_str()));
+        serve::is_allowed_host(host, settings.listen.0.ip(), &names)
     }
 
     fn sample_age(&self) -> Duration {

@@ -107,7 +107,7 @@ fn write(writer: &mut Option<Writer>, to: SaveTo, shared: &Shared) -> Result<Opt
 pub fn run(shared: &Shared) {
     let (mut writer, mut was_failing) = (None, false);
     loop {
-        let written = shared.settings().textfile.map_or(Ok(None), |to| write(&mut writer, to, shared));
+        let written = shared.settings().textfile().map_or(Ok(None), |to| write(&mut writer, to, shared));
         match &written {
             Ok(note) => note.iter().for_each(|note| log(note)),
             Err(error) if !was_failing && !shared.stop.is_requested() => log(&format!("{error:#}")),

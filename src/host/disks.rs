@@ -99,11 +99,6 @@ impl Host {
         Some(self.queue_setting(disk, "io_poll")? != "0")
     }
 
-    pub fn max_request_bytes(&self, disk: &str) -> Option<u64> {
-        let kib: u64 = self.queue_setting(disk, "max_sectors_kb")?.parse().ok()?;
-        kib.checked_mul(1024).filter(|&bytes| bytes > 0)
-    }
-
     pub fn io_scheduler(&self, disk: &str) -> Option<String> {
         let all = self.queue_setting(disk, "scheduler")?;
         Some(all.split(['[', ']']).nth(1).unwrap_or(&all).to_owned())
@@ -136,7 +131,6 @@ mod tests {
             ("/sys/block/cciss!c0d0", "->/sys/devices/pci/block/cciss!c0d0"),
             ("/sys/devices/pci/block/cciss!c0d0/device", "->/sys/devices/pci"),
             ("/sys/devices/pci/block/cciss!c0d0/queue/scheduler", "none [bfq]"),
-            ("/sys/devices/pci/block/cciss!c0d0/queue/max_sectors_kb", "2"),
             ("/sys/devices/pci/block/cciss!c0d0/queue/io_poll", "0"),
             ("/sys/devices/pci/driver", "->/sys/bus/cciss"),
             ("/sys/devices/pci/irq", "9"),
@@ -147,8 +141,8 @@ mod tests {
         let disks = host.all_disks().disks;
         assert_eq!((&disks[..], &host.disks_by_interrupt()["9"]), (&["cciss/c0d0".to_owned()][..], &disks));
         assert_eq!((host.disk_counts(&disks).unwrap().ops, host.is_partition("cciss/c0d0p1")), (7, true));
-        let settings = (host.io_scheduler(&disks[0]), host.max_request_bytes(&disks[0]), host.can_poll(&disks[0]));
-        assert_eq!(settings, (Some("bfq".to_owned()), Some(2048), Some(false)));
+        let settings = (host.io_scheduler(&disks[0]), host.can_poll(&disks[0]));
+        assert_eq!(settings, (Some("bfq".to_owned()), Some(false)));
     }
 
     #[test]

@@ -84,11 +84,11 @@ pub struct Finding {
     pub interrupt_cpus: Vec<Cpu>,
     pub iops: f64,
     pub rate_reached: bool,
-    /// The kernel may split or merge what a worker asks for.
-    pub requests_per_io: f64,
+    /// The kernel may split or merge what a worker asks for. `None` if the disk had other traffic.
+    pub requests_per_io: Option<f64>,
     /// The time taken from the hogs, less steal.
     pub us_per_io: Option<Estimate>,
-    /// `None` for a probe of iotoll 0.1.0, whose price includes its pacing timer.
+    /// How that time was measured, if known. Only probes that agree in this are compared.
     pub price_source: Option<PriceSource>,
     /// In cores.
     pub steal: Option<Estimate>,

@@ -1,22 +1,8 @@
-//! What the daemon was asked to do.
+//! Which probes the daemon was asked for, and their limits.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Settings {
-    pub listen: SocketAddr,
-    /// `None` for the usual place.
-    pub state_dir: Option<PathBuf>,
-    pub textfile: Option<super::SaveTo>,
-    pub history_bytes: u64,
-    pub trace: bool,
-    pub sweeps: Vec<PathBuf>,
-    pub limits: Limits,
-    pub probes: Vec<ProbePlan>,
-}
 
 /// When probes must keep out of the way. Each is a share of the time, for which something was busy.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

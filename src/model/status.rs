@@ -1,36 +1,10 @@
 //! What the daemon serves, and what its history holds.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{
-    CpuParts, CpuSplit, DiskRate, Estimate, IoCpu, Named, Probe, ProbeOutcome, ProbePoint, Reason, Shift, Watch,
-};
-
-named!(Coverage {
-    Covered = "covered",
-    NoReads = "no_reads",
-    NoModel = "no_model",
-    RateNotCovered = "rate_not_covered",
-    SizeNotCovered = "size_not_covered",
-    Probing = "probing",
-    MostlyWrites = "mostly_writes",
-});
-
-/// What a disk's reads cost now, by its model. It is no measurement, and holds no steal.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct LiveEstimate {
-    pub coverage: Coverage,
-    /// Its range includes assumed errors of the model, and so is not a 95 % interval.
-    pub cores: Option<Estimate>,
-    /// All writes, and the reads unless they are covered.
-    pub uncovered_bytes_per_s: f64,
-    /// Of the newest measurement behind it.
-    pub model_age_s: Option<i64>,
-}
+use super::{CpuParts, CpuSplit, DiskRate, Estimate, IoCpu, Probe, ProbeOutcome, ProbePoint, Reason, Shift, Watch};
 
 /// Quantities that add up over time, so that thinning the history only sums them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -41,12 +15,14 @@ pub struct DiskTotals {
     pub read_bytes: f64,
     pub written_bytes: f64,
     pub busy_s: f64,
-    pub uncovered_bytes: f64,
     pub interrupts: Option<f64>,
-    pub estimated_cpu_s: Option<Estimate>,
 }
 
 impl DiskTotals {
+    pub fn requests(&self) -> f64 {
+        self.reads + self.writes
+    }
+
     pub fn plus(&self, other: &Self) -> Self {
         Self {
             reads: self.reads + other.reads,
@@ -54,8 +30,32 @@ impl DiskTotals {
             read_bytes: self.read_bytes + other.read_bytes,
             written_bytes: self.written_bytes + other.written_bytes,
             busy_s: self.busy_s + other.busy_s,
-            uncovered_bytes: self.uncovered_bytes + other.uncovered_bytes,
             interrupts: super::sum_of_known(self.interrupts, other.interrupts, |a, b| a + b),
+        }
+    }
+}
+
+/// A disk in the history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct StoredDisk {
+    #[serde(flatten)]
+    pub totals: DiskTotals,
+    /// The traffic that has no estimate.
+    pub uncovered_bytes: f64,
+    /// Of its reads, where the history holds an estimate. The daemon adds none.
+    pub estimated_cpu_s: Option<Estimate>,
+}
+
+impl StoredDisk {
+    pub fn of(totals: DiskTotals) -> Self {
+        Self { totals, uncovered_bytes: totals.read_bytes + totals.written_bytes, estimated_cpu_s: None }
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            totals: self.totals.plus(&other.totals),
+            uncovered_bytes: self.uncovered_bytes + other.uncovered_bytes,
             estimated_cpu_s: super::sum_of_known(self.estimated_cpu_s, other.estimated_cpu_s, |a, b| a.plus(&b)),
         }
     }
@@ -68,7 +68,6 @@ pub struct DiskStatus {
     pub rate: DiskRate,
     /// On its controller's lines, which other disks may share.
     pub interrupts_per_s: Option<f64>,
-    pub estimate: LiveEstimate,
     /// Since the daemon started.
     pub totals: DiskTotals,
 }
@@ -101,7 +100,7 @@ pub struct Health {
     pub history_error: Option<String>,
     pub history_size_bytes: u64,
     pub reload_error: Option<String>,
-    /// Why it does not trace, although it was asked to.
+    /// Why it cannot trace. `None` if it does, or was told not to.
     pub trace_error: Option<String>,
     /// How often each source is read.
     pub sample_periods_s: BTreeMap<&'static str, u64>,
@@ -130,7 +129,7 @@ pub struct Latest {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TracedStatus {
-    /// Of the last 30 to 60 seconds.
+    /// Of the last 30 to 60 seconds. It lists processes only with `serve_private`.
     pub watch: Watch,
     pub cpu: IoCpu,
     /// An interrupt's entry and exit. `None` until a probe has priced them.
@@ -150,7 +149,7 @@ pub struct Span {
     /// For how much of it the daemon ran.
     pub sampled_s: f64,
     pub cpu: Option<CpuSplit>,
-    pub disks: BTreeMap<String, DiskTotals>,
+    pub disks: BTreeMap<String, StoredDisk>,
     /// What the tracer measured, if it ran.
     #[serde(skip_serializing_if = "IoCpu::is_empty")]
     #[cfg_attr(test, schemars(default))]
@@ -159,7 +158,7 @@ pub struct Span {
 
 impl Span {
     /// One of a disk's totals, for each second.
-    pub fn rate(&self, disk: &str, total: fn(&DiskTotals) -> f64) -> f64 {
+    pub fn rate(&self, disk: &str, total: fn(&StoredDisk) -> f64) -> f64 {
         self.disks.get(disk).map_or(0.0, total) / self.sampled_s
     }
 
@@ -168,7 +167,7 @@ impl Span {
         (!self.io_cpu.is_empty()).then(|| table(&self.io_cpu).get(name).map_or(0.0, CpuParts::sum_s) / self.sampled_s)
     }
 
-    /// In cores. `None` unless the model covered some of the disk's reads.
+    /// In cores. `None` unless the history holds an estimate for the disk's reads.
     pub fn estimate(&self, disk: &str) -> Option<Estimate> {
         let cpu_s = self.disks.get(disk)?.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0)?;
         Some(cpu_s.times(1.0 / self.sampled_s))
@@ -194,13 +193,13 @@ pub type Costs = BTreeMap<ProbePoint, Vec<(i64, Estimate)>>;
 
 impl History {
     /// Each disk's sums over the whole time, the busiest first.
-    pub fn disks(&self) -> Vec<(&str, DiskTotals)> {
-        let mut sums = BTreeMap::<&str, DiskTotals>::new();
+    pub fn disks(&self) -> Vec<(&str, StoredDisk)> {
+        let mut sums = BTreeMap::<&str, StoredDisk>::new();
         for (disk, totals) in self.samples.iter().flat_map(|span| &span.disks) {
             sums.entry(disk).and_modify(|sum| *sum = sum.plus(totals)).or_insert(*totals);
         }
         let mut disks = Vec::from_iter(sums);
-        disks.sort_by(|(_, a), (_, b)| (b.reads + b.writes).total_cmp(&(a.reads + a.writes)));
+        disks.sort_by(|(_, a), (_, b)| b.totals.requests().total_cmp(&a.totals.requests()));
         disks
     }
 

@@ -1,201 +1,175 @@
 //! The daemon's state in Prometheus's text format. What is unknown has no series.
 
-use prometheus::TextEncoder;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
-use crate::model::{DiskStatus, Estimate, Finding, Latest, Named, Probe, TargetStatus, TracedStatus};
+use super::format::clean;
+use crate::model::{DiskStatus, Latest, Named, Probe, TracedStatus};
 
-type Labels = Vec<(&'static str, String)>;
-/// A name without its prefix, its help, and its value.
-type Definition<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
-
-const OF_DAEMON: [Definition<Latest>; 7] = [
-    ("last_sample_timestamp_seconds", "When the machine was last sampled.", |all| Some(all.time_s as f64)),
-    ("disks_left_out", "Disks beyond the limit, which have no series.", |all| Some(all.disks_left_out as f64)),
-    ("tracing_up", "Whether the tracer runs, where it was asked for.", |all| {
-        (all.traced.is_some() || all.health.trace_error.is_some()).then(|| all.traced.is_some().into())
-    }),
-    ("interrupt_entry_exit_seconds", "The CPU time of one interrupt's entry and exit, as a probe priced it.", |all| {
-        Some(all.traced.as_ref()?.entry_exit_us?.value / 1e6)
-    }),
-    ("history_up", "Whether the history can be written.", |all| Some(all.health.history_error.is_none().into())),
-    ("history_size_bytes", "The size of the history's files.", |all| Some(all.health.history_size_bytes as f64)),
-    ("config_last_reload_successful", "Whether the last reload took effect.", |all| {
-        Some(all.health.reload_error.is_none().into())
-    }),
-];
-
-const OF_DISK: [Definition<DiskStatus>; 13] = [
-    ("disk_reads_total", "Reads completed.", |disk| Some(disk.totals.reads)),
-    ("disk_writes_total", "Writes completed.", |disk| Some(disk.totals.writes)),
-    ("disk_read_bytes_total", "Bytes read.", |disk| Some(disk.totals.read_bytes)),
-    ("disk_written_bytes_total", "Bytes written.", |disk| Some(disk.totals.written_bytes)),
-    ("disk_busy_seconds_total", "Time with requests in flight.", |disk| Some(disk.totals.busy_s)),
-    ("disk_interrupts_total", "Interrupts of the disk's controller, which others may share.", |disk| {
-        disk.totals.interrupts
-    }),
-    ("disk_uncovered_bytes_total", "Traffic that the estimate leaves out.", |disk| Some(disk.totals.uncovered_bytes)),
-    ("disk_estimated_cpu_seconds_total", "Estimated CPU time of the covered reads, less steal.", |disk| {
-        Some(disk.totals.estimated_cpu_s?.value)
-    }),
-    ("disk_estimated_cores", "Estimated CPU of the reads now, less steal.", |disk| Some(disk.estimate.cores?.value)),
-    ("disk_estimated_low_cores", "The lower end of the estimate's likely range.", |disk| {
-        Some(disk.estimate.cores?.low)
-    }),
-    ("disk_estimated_high_cores", "The upper end of the estimate's likely range.", |disk| {
-        Some(disk.estimate.cores?.high)
-    }),
-    ("disk_estimate_covered", "Whether the estimate covers most of the traffic now.", |disk| {
-        Some(disk.estimate.cores.is_some().into())
-    }),
-    ("disk_model_age_seconds", "The age of the newest measurement behind the estimate.", |disk| {
-        Some(disk.estimate.model_age_s? as f64)
-    }),
-];
-
-const OF_TARGET: [Definition<TargetStatus>; 3] = [
-    ("probe_hog_seconds_total", "Time for which probes ran their hogs.", |target| Some(target.hog_s)),
-    ("cost_shifts_total", "Lasting changes in CPU per I/O.", |target| Some(target.shifts as f64)),
-    ("cost_shift_ratio", "CPU per I/O after the last shift, over that before.", |target| {
-        Some(target.last_shift.as_ref()?.ratio)
-    }),
-];
-
-const OF_PROBE: [Definition<Probe>; 6] = [
-    ("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal and pacing.", |probe| {
-        Some(cost_s(probe)?.value)
-    }),
-    ("probe_cpu_per_io_low_seconds", "The lower end of that time's 95% interval.", |probe| Some(cost_s(probe)?.low)),
-    ("probe_cpu_per_io_high_seconds", "The upper end of that time's 95% interval.", |probe| Some(cost_s(probe)?.high)),
-    ("probe_steal_cores", "Steal that the probe's reads added.", |probe| Some(finding(probe)?.steal?.value)),
-    ("probe_reads_per_second", "The rate that the probe reached.", |probe| Some(finding(probe)?.iops)),
-    ("probe_timestamp_seconds", "When this size and rate was last measured.", |probe| Some(probe.time_s as f64)),
-];
-
-fn finding(probe: &Probe) -> Option<&Finding> {
-    probe.result.as_ref()
-}
-
-fn cost_s(probe: &Probe) -> Option<Estimate> {
-    Some(finding(probe)?.us_per_io?.times(1e-6))
-}
-
+/// Each family is declared with its labels, and gives a function that adds a series to it.
 #[derive(Default)]
-struct Families(Vec<MetricFamily>);
+struct Families(Registry);
+
+fn options(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("iotoll")
+}
 
 impl Families {
-    fn add(&mut self, name: &str, help: &str, series: impl IntoIterator<Item = (Labels, f64)>) {
-        let is_counter = name.ends_with("_total");
-        let metrics = series.into_iter().map(|(labels, value)| {
-            let pairs = labels.into_iter().map(|(name, value)| {
-                let mut pair = LabelPair::default();
-                pair.set_name(name.to_owned());
-                pair.set_value(value);
-                pair
-            });
-            let (mut metric, mut counter, mut gauge) =
-                (Metric::from_label(pairs.collect()), Counter::default(), Gauge::default());
-            counter.set_value(value);
-            gauge.set_value(value);
-            if is_counter {
-                metric.set_counter(counter)
-            } else {
-                metric.set_gauge(gauge)
+    /// Names that are alike once cleaned add up.
+    fn counter<const N: usize>(&self, name: &str, help: &str, labels: [&str; N]) -> impl Fn([&str; N], f64) + use<N> {
+        let family = CounterVec::new(options(name, help), &labels).expect("its names are valid");
+        self.0.register(Box::new(family.clone())).expect("it is declared once");
+        move |values, total| {
+            // Noise can leave a measured sum below zero, which no counter can hold.
+            if total >= 0.0 {
+                family.with_label_values(&values.map(clean)).inc_by(total);
             }
-            metric
-        });
-        let mut family = MetricFamily::default();
-        family.set_name(format!("iotoll_{name}"));
-        family.set_help(help.to_owned());
-        family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
-        family.set_metric(metrics.collect());
-        self.0.extend((!family.get_metric().is_empty()).then_some(family));
+        }
     }
 
-    fn add_all<'a, T: 'a>(
-        &mut self,
-        table: &[Definition<T>],
-        items: impl Iterator<Item = &'a T> + Clone,
-        labels: fn(&T) -> Labels,
-    ) {
-        for (name, help, value) in table {
-            self.add(name, help, items.clone().filter_map(|item| Some((labels(item), value(item)?))));
+    fn gauge<const N: usize>(&self, name: &str, help: &str, labels: [&str; N]) -> impl Fn([&str; N], f64) + use<N> {
+        let family = GaugeVec::new(options(name, help), &labels).expect("its names are valid");
+        self.0.register(Box::new(family.clone())).expect("it is declared once");
+        move |values, value| family.with_label_values(&values.map(clean)).set(value)
+    }
+
+    /// A gauge without labels.
+    fn single(&self, name: &str, help: &str, value: f64) {
+        self.gauge(name, help, [])([], value);
+    }
+}
+
+fn add_health(all: &Families, latest: &Latest) {
+    let health = &latest.health;
+    all.gauge("build_info", "The version of iotoll.", ["version"])([env!("CARGO_PKG_VERSION")], 1.0);
+    all.single("last_sample_timestamp_seconds", "When the machine was last sampled.", latest.time_s as f64);
+    all.single("disks_left_out", "Disks beyond the limit, which have no series.", latest.disks_left_out as f64);
+    all.single("history_up", "Whether the history can be written.", health.history_error.is_none().into());
+    all.single("history_size_bytes", "The size of the history's files.", health.history_size_bytes as f64);
+    let is_reloaded = health.reload_error.is_none();
+    all.single("config_last_reload_successful", "Whether the last reload took effect.", is_reloaded.into());
+    if latest.traced.is_some() || health.trace_error.is_some() {
+        all.single("tracing_up", "Whether the tracer runs, unless it is turned off.", latest.traced.is_some().into());
+    }
+    let period = all.gauge("sample_period_seconds", "How often each source is read.", ["source"]);
+    for (source, &period_s) in &health.sample_periods_s {
+        period([source], period_s as f64);
+    }
+}
+
+fn add_samples(all: &Families, latest: &Latest) {
+    let help = "The time of all CPUs, as the kernel accounts it. Here idle is without iowait.";
+    let cpu = all.counter("cpu_seconds_total", help, ["mode"]);
+    for (mode, &seconds) in &latest.cpu_s {
+        cpu([mode], seconds);
+    }
+    let counter = |name, help| all.counter(name, help, ["disk"]);
+    let reads = counter("disk_reads_total", "Reads completed.");
+    let writes = counter("disk_writes_total", "Writes completed.");
+    let read_bytes = counter("disk_read_bytes_total", "Bytes read.");
+    let written_bytes = counter("disk_written_bytes_total", "Bytes written.");
+    let busy = counter("disk_busy_seconds_total", "Time with requests in flight.");
+    let interrupts = counter("disk_interrupts_total", "Interrupts of the disk's controller, which others may share.");
+    for DiskStatus { rate, totals, .. } in &latest.disks {
+        let disk = [rate.name.as_str()];
+        reads(disk, totals.reads);
+        writes(disk, totals.writes);
+        read_bytes(disk, totals.read_bytes);
+        written_bytes(disk, totals.written_bytes);
+        busy(disk, totals.busy_s);
+        if let Some(count) = totals.interrupts {
+            interrupts(disk, count);
         }
     }
 }
 
-fn add_traced(all: &mut Families, traced: &TracedStatus) {
-    let tables = [
-        (
-            "io_cpu_seconds_total",
-            "Traced CPU time of I/O. The disk other has what is for no disk.",
-            "disk",
-            &traced.cpu.disks,
-        ),
-        ("cgroup_io_cpu_seconds_total", "The same by cgroup, with unowned and other.", "cgroup", &traced.cpu.cgroups),
-    ];
-    for (name, help, label, table) in tables {
-        let series = table.iter().flat_map(|(own, parts)| {
-            parts.named().map(|(part, seconds)| (vec![(label, own.clone()), ("part", part.to_owned())], seconds))
-        });
-        all.add(name, help, series);
+fn add_traced(all: &Families, traced: &TracedStatus) {
+    let help = "Traced CPU time of I/O. The disk other has what is for no disk.";
+    let by_disk = all.counter("io_cpu_seconds_total", help, ["disk", "part"]);
+    let help = "The same by cgroup, with unowned and other.";
+    let by_cgroup = all.counter("cgroup_io_cpu_seconds_total", help, ["cgroup", "part"]);
+    for (family, table) in [(by_disk, &traced.cpu.disks), (by_cgroup, &traced.cpu.cgroups)] {
+        for (name, parts) in table {
+            parts.named().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
+        }
     }
-    let entries = traced.entry_exit_s.iter().map(|(disk, &seconds)| (vec![("disk", disk.clone())], seconds));
-    all.add(
-        "disk_entry_exit_cpu_seconds_total",
-        "Its interrupts' entry and exit, which no other figure holds.",
-        entries,
-    );
+    let help = "Its interrupts' entry and exit, which no other figure holds.";
+    let entry_exit = all.counter("disk_entry_exit_cpu_seconds_total", help, ["disk"]);
+    for (disk, &seconds) in &traced.entry_exit_s {
+        entry_exit([disk], seconds);
+    }
+    if let Some(us) = traced.entry_exit_us {
+        let help = "The CPU time of one interrupt's entry and exit, as a probe priced it.";
+        all.single("interrupt_entry_exit_seconds", help, us.value / 1e6);
+    }
+}
+
+fn add_probe_counts(all: &Families, latest: &Latest) {
+    let probes = all.counter("probes_total", "Probes, by how they ended.", ["target", "outcome", "reason"]);
+    let hog_time = all.counter("probe_hog_seconds_total", "Time for which probes ran their hogs.", ["target"]);
+    for status in &latest.targets {
+        hog_time([&status.target], status.hog_s);
+        for count in &status.counts {
+            probes([&status.target, count.outcome.name(), count.reason.map_or("", Named::name)], count.count as f64);
+        }
+    }
+}
+
+fn add_probe_costs(all: &Families, latest: &Latest) {
+    let gauge = |name, help| all.gauge(name, help, ["target", "bs", "rate_iops"]);
+    let cost = gauge("probe_cpu_per_io_seconds", "Measured CPU time of one read, less steal and pacing.");
+    let low = gauge("probe_cpu_per_io_low_seconds", "The lower end of that time's 95% interval.");
+    let high = gauge("probe_cpu_per_io_high_seconds", "The upper end of that time's 95% interval.");
+    let steal = gauge("probe_steal_cores", "Steal that the probe's reads added.");
+    let rate = gauge("probe_reads_per_second", "The rate that the probe reached.");
+    let time = gauge("probe_timestamp_seconds", "When this size and rate was last measured.");
+    for probe @ Probe { target, point, .. } in latest.targets.iter().flat_map(|status| &status.points) {
+        let Some((finding, us)) = probe.sound() else { continue };
+        let labels: [&str; 3] = [target, &point.bs.to_string(), &point.rate_iops.to_string()];
+        let seconds = us.times(1e-6);
+        cost(labels, seconds.value);
+        low(labels, seconds.low);
+        high(labels, seconds.high);
+        rate(labels, finding.iops);
+        time(labels, probe.time_s as f64);
+        if let Some(cores) = finding.steal {
+            steal(labels, cores.value);
+        }
+    }
+}
+
+/// A disk's own traffic has shifts as a probe's target does.
+fn add_shifts(all: &Families, latest: &Latest) {
+    let count = all.counter("cost_shifts_total", "Lasting changes in CPU per I/O.", ["target"]);
+    let ratio = all.gauge("cost_shift_ratio", "CPU per I/O after the last shift, over that before.", ["target"]);
+    for status in &latest.targets {
+        count([&status.target], status.shifts as f64);
+        status.last_shift.iter().for_each(|shift| ratio([&shift.target], shift.ratio));
+    }
+    if let Some(traced) = &latest.traced {
+        traced.shifts.iter().for_each(|(disk, &shifts)| count([disk], shifts as f64));
+        traced.last_shifts.iter().for_each(|shift| ratio([&shift.target], shift.ratio));
+    }
 }
 
 pub fn text(latest: &Latest) -> String {
-    let (mut all, one) = (Families::default(), |name, value: &str| vec![(name, value.to_owned())]);
-    all.add("build_info", "The version of iotoll.", [(one("version", env!("CARGO_PKG_VERSION")), 1.0)]);
-    all.add_all(&OF_DAEMON, std::iter::once(latest), |_| Vec::new());
-    let periods =
-        latest.health.sample_periods_s.iter().map(|(source, &period_s)| (one("source", source), period_s as f64));
-    all.add("sample_period_seconds", "How often each source is read.", periods);
-    let modes = latest.cpu_s.iter().map(|(mode, &seconds)| (one("mode", mode), seconds));
-    all.add(
-        "cpu_seconds_total",
-        "The time of all CPUs, as the kernel accounts it. Here idle is without iowait.",
-        modes,
-    );
-    all.add_all(&OF_DISK, latest.disks.iter(), |disk| vec![("disk", disk.rate.name.clone())]);
-    let counts = latest.targets.iter().flat_map(|target| {
-        target.counts.iter().map(|count| {
-            let (outcome, reason) = (count.outcome.name(), count.reason.map_or("", Named::name));
-            (
-                [one("target", &target.target), one("outcome", outcome), one("reason", reason)].concat(),
-                count.count as f64,
-            )
-        })
-    });
-    all.add("probes_total", "Probes, by how they ended.", counts);
-    // A disk's own traffic has shifts as a probe's target does.
-    let disks = Vec::from_iter(latest.traced.iter().flat_map(|traced| {
-        traced.shifts.iter().map(|(disk, &shifts)| {
-            let last_shift = traced.last_shifts.iter().find(|shift| shift.target == *disk).cloned();
-            TargetStatus { target: disk.clone(), shifts, last_shift, ..TargetStatus::default() }
-        })
-    }));
-    let (of_probes, of_shifts) = OF_TARGET.split_at(1);
-    all.add_all(of_probes, latest.targets.iter(), |target| vec![("target", target.target.clone())]);
-    all.add_all(of_shifts, latest.targets.iter().chain(&disks), |target| vec![("target", target.target.clone())]);
-    latest.traced.iter().for_each(|traced| add_traced(&mut all, traced));
-    all.add_all(
-        &OF_PROBE,
-        latest.targets.iter().flat_map(|target| &target.points),
-        |Probe { target, point, .. }| {
-            vec![("target", target.clone()), ("bs", point.bs.to_string()), ("rate_iops", point.rate_iops.to_string())]
-        },
-    );
-    TextEncoder::new().encode_to_string(&all.0).expect("every family has a name and a series")
+    let all = Families::default();
+    add_health(&all, latest);
+    add_samples(&all, latest);
+    add_probe_counts(&all, latest);
+    add_probe_costs(&all, latest);
+    add_shifts(&all, latest);
+    if let Some(traced) = &latest.traced {
+        add_traced(&all, traced);
+    }
+    TextEncoder::new().encode_to_string(&all.0.gather()).expect("every family that is gathered has a series")
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::daemon::policy::samples::{activity, monitor, traced};
+    use itertools::Itertools;
+
+    use crate::daemon::policy::samples::{POINTS, activity, monitor, probe, traced};
+    use crate::model::Estimate;
 
     #[test]
     fn traced_costs() {
@@ -207,7 +181,7 @@ mod tests {
     }
 
     #[test]
-    fn a_covered_disk_has_an_estimate_and_another_has_none() {
+    fn samples_and_probes() {
         let mut monitor = monitor();
         monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("s\"db", 1000.0, 0.0)]), 160);
         let text = super::text(&monitor.latest());
@@ -215,18 +189,47 @@ mod tests {
     }
 
     #[test]
-    fn every_released_metric_keeps_its_type_and_labels() {
+    fn names_lose_control_and_bidirectional_characters_and_stay_one_series() {
         let mut monitor = monitor();
-        monitor.sample(&activity(&[("sda", 1000.0, 0.0)]), 160);
+        monitor.sample(&activity(&[("a\u{1b}\r", 1000.0, 0.0), ("a\n\u{202e}", 500.0, 0.0)]), 160);
+        let text = super::text(&monitor.latest());
+        let reads = Vec::from_iter(text.lines().filter(|line| line.starts_with("iotoll_disk_reads_total")));
+        assert_eq!(reads, ["iotoll_disk_reads_total{disk=\"a??\"} 3000"]);
+    }
+
+    #[test]
+    fn every_released_metric_keeps_its_type_and_labels_or_is_in_the_changelog() {
+        let mut monitor = monitor();
+        let mut probe = probe(150, POINTS[0], 50.0);
+        let finding = probe.result.as_mut().unwrap();
+        finding.steal = Estimate::new(0.1, 0.0);
+        finding.entry_exit_us = Estimate::new(2.0, 0.0);
+        monitor.results.add(probe, None);
+        monitor.health.sample_periods_s.insert("stat", 1);
+        traced(&mut monitor, 160);
+        monitor.sample(&activity(&[("sda", 1000.0, 0.0)]), 170);
         let shape = |line: &str| match line.split_once(['{', ' ']) {
             Some((name, rest)) if name != "#" => {
-                let labels = rest.split(',').filter_map(|pair| Some(format!(" {}", pair.split_once('=')?.0)));
-                name.to_owned() + &String::from_iter(labels)
+                let labels = rest.split(',').filter_map(|pair| Some(pair.split_once('=')?.0));
+                [name].into_iter().chain(labels.sorted()).join(" ")
             }
             _ => line.to_owned(),
         };
         let now = Vec::from_iter(super::text(&monitor.latest()).lines().map(shape));
-        let mut released = include_str!("../../tests/fixtures/interface-v1/metrics.txt").lines();
-        assert_eq!(released.find(|&line| !now.iter().any(|shape| shape == line)), None);
+        let first = include_str!("../../tests/fixtures/interface-v1/metrics.txt");
+        let second = include_str!("../../tests/fixtures/interface-v2/metrics.txt");
+        let sections = include_str!("../../CHANGELOG.md").split("\n#").filter(|text| text.starts_with("## Removed"));
+        let removed = Vec::from_iter(sections.flat_map(str::lines).filter_map(|row| row.split('|').nth(1)));
+        for line in first.lines().chain(second.lines()) {
+            let mut words = line.trim_start_matches("# TYPE ").split(' ');
+            let name = words.next().unwrap();
+            let released = if line.starts_with('#') {
+                line.to_owned()
+            } else {
+                [name].into_iter().chain(words.sorted()).join(" ")
+            };
+            let is_removed = removed.iter().any(|cell| cell.contains(&format!("`{name}`")));
+            assert!(now.contains(&released) || is_removed, "{line}");
+        }
     }
 }

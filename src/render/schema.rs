@@ -50,7 +50,9 @@ fn the_kept_schemas_are_up_to_date() {
             .and_then(Value::as_array_mut)
             .into_iter()
             .for_each(|all| all.retain(|name| name != "started"));
-        require_no_more(&mut schema, &released);
+        if name == "result" {
+            require_no_more(&mut schema, &released);
+        }
         let schema = Schema::try_from(schema).unwrap();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));
         // Doc comments are the descriptions, and they speak Rust.

@@ -383,7 +383,7 @@ pub fn word_doubt(doubt: &ProbeDoubt) -> String {
         ProbeDoubt::LostInNoise => "Its cost was lost in the noise of other work.".to_owned(),
         ProbeDoubt::UnseenInterrupts { cpus_are_known } => format!(
             "The disk's own interrupts cannot be seen, and may have gone to CPUs without a hog. {}.",
-            if *cpus_are_known { "The next probe puts hogs there" } else { "Give the daemon a --sweep instead" }
+            if *cpus_are_known { "The next probe puts hogs there" } else { "Use `iotoll measure` instead" }
         ),
     }
 }

@@ -1,5 +1,6 @@
 //! The daemon's HTTP endpoint. It only reads, and no client can hold it up.
 
+mod hosts;
 mod routes;
 
 use std::collections::VecDeque;
@@ -15,6 +16,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
+pub use self::hosts::is_allowed_host;
 pub use self::routes::Source;
 
 /// One more ends the oldest, so idle clients cannot keep an honest one out.
@@ -29,9 +31,9 @@ pub struct Server {
 }
 
 async fn converse(stream: TcpStream, source: Arc<dyn Source>) {
-    let service = service_fn(|request| {
+    let service = service_fn(|request: hyper::Request<_>| {
         let source = source.clone();
-        async move { Ok::<_, Infallible>(routes::answer(request.method(), request.uri().path(), source).await) }
+        async move { Ok::<_, Infallible>(routes::answer(&request.into_parts().0, source).await) }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(MAX_HEADER_BYTES);

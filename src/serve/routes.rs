@@ -7,6 +7,7 @@ use std::time::Duration;
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 
 use crate::model::{History, Latest};
@@ -20,6 +21,7 @@ const MAX_WAITING: usize = 8;
 
 pub trait Source: Send + Sync {
     fn latest(&self) -> Latest;
+    fn answers_to(&self, host: &str) -> bool;
     fn sample_age(&self) -> Duration;
     /// The last hour and the last week. This may block.
     fn history(&self) -> Result<[History; 2], String>;
@@ -40,10 +42,19 @@ async fn history(source: Arc<dyn Source>) -> Result<[History; 2], String> {
     tokio::time::timeout(HISTORY_TIME, reading).await.ok().and_then(Result::ok).unwrap_or_else(slow)
 }
 
-pub async fn answer(method: &Method, path: &str, source: Arc<dyn Source>) -> Response<Full<Bytes>> {
+/// A request that names no host is not a browser's.
+fn is_misdirected(request: &Parts, source: &dyn Source) -> bool {
+    let headers = request.headers.get_all(header::HOST).iter().map(|host| host.to_str().unwrap_or_default());
+    headers.chain(request.uri.host()).any(|host| !source.answers_to(host))
+}
+
+pub async fn answer(request: &Parts, source: Arc<dyn Source>) -> Response<Full<Bytes>> {
     let mut extra = None;
-    let (status, kind, body) = match path {
-        _ if ![Method::GET, Method::HEAD].contains(method) => {
+    let (status, kind, body) = match request.uri.path() {
+        _ if is_misdirected(request, &*source) => {
+            (StatusCode::FORBIDDEN, TEXT, "this host name is not allowed; see --allow-host\n".to_owned())
+        }
+        _ if ![Method::GET, Method::HEAD].contains(&request.method) => {
             extra = Some((header::ALLOW, "GET, HEAD"));
             (StatusCode::METHOD_NOT_ALLOWED, TEXT, "this server only reads; use GET\n".to_owned())
         }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::daemon::support::Server;
+use crate::schema::misfit;
 use crate::support::*;
 
 /// Where `new` has lost a field of `old`, or where two plain values do not `agree`. It may have gained fields.
@@ -74,54 +75,58 @@ fn every_result_is_shown_in_every_form() {
     }
 }
 
-#[test]
-fn a_history_and_a_configuration_open_whole() {
-    let (place, fixtures) =
-        (Place::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v1"));
+/// Copies the files of a daemon, and gives what its release printed of that history.
+fn with_daemon_files(place: &Place, release: &str) -> Value {
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(release);
     std::fs::create_dir(place.path("state")).unwrap();
-    for (from, to) in [
-        ("history.sqlite", "state/history.sqlite"),
-        ("iotoll.toml", "iotoll.toml"),
-        ("../results-v1/sweep.json", "sweep.json"),
-    ] {
-        std::fs::copy(fixtures.join(from), place.path(to)).unwrap();
+    std::fs::copy(fixtures.join("history.sqlite"), place.path("state/history.sqlite")).unwrap();
+    if fixtures.join("iotoll.toml").exists() {
+        std::fs::copy(fixtures.join("iotoll.toml"), place.path("iotoll.toml")).unwrap();
     }
-    // A sweep is taken only from this kind of CPU.
-    let mut sweep = read_json(&place.path("sweep.json"));
-    sweep["record"]["machine"]["cpu_model"] = place.json("data --runtime 0.2")["machine"]["cpu_model"].take();
-    // A tick of steal is more than all that so short a sweep cost.
-    sweep["record"]["machine"]["steal_reported"] = false.into();
-    std::fs::write(place.path("sweep.json"), sweep.to_string()).unwrap();
-    let (old, read) =
-        (read_json(&fixtures.join("history.json")), || place.json("history --state-dir state --since all"));
-    let new = read();
-    assert_eq!(departure(&old, &new, Value::eq), None);
-    for list in ["samples", "probes", "shifts"] {
-        let [old, new] = [&old, &new].map(|history| history[list].as_array().unwrap().len());
-        assert!(old == new && old > 0, "{list}");
-    }
-    assert_eq!(
-        place.json("history --state-dir state --export 1")["points"][0]["io"]["iops"],
-        old["probes"][0]["result"]["iops"]
-    );
-
-    let daemon = Server::daemon(&place, "--config iotoll.toml");
-    let target = daemon.latest()["targets"][0].take();
-    assert_eq!(departure(&old["shifts"][0], &target["last_shift"], Value::eq), None);
-    assert!(target["points"][0].is_object(), "{target}");
-    daemon.stop();
-    assert_eq!(departure(&old["probes"], &read()["probes"], Value::eq), None);
+    read_json(&fixtures.join("history.json"))
 }
 
 #[test]
-fn a_traced_history_opens_whole() {
-    let (place, fixtures) =
-        (Place::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v2"));
-    std::fs::copy(fixtures.join("history.sqlite"), place.path("history.sqlite")).unwrap();
-    let (old, new) = (read_json(&fixtures.join("history.json")), place.json("history --state-dir . --since all"));
-    assert_eq!(departure(&old, &new, Value::eq), None);
-    let traced = |history: &Value| {
-        history["samples"].as_array().unwrap().iter().filter(|span| span["io_cpu"].is_object()).count()
-    };
-    assert!(traced(&old) > 0 && traced(&old) == traced(&new));
+fn every_history_opens_whole_and_unchanged() {
+    for release in ["daemon-v1", "daemon-v2", "daemon-v2-probed"] {
+        let place = Place::new();
+        let old = with_daemon_files(&place, release);
+        let stored = std::fs::read(place.path("state/history.sqlite")).unwrap();
+        let new = place.json("history --state-dir state --since all");
+        assert_eq!(departure(&old, &new, Value::eq), None, "{release}");
+        assert_eq!(misfit("history", &new), None, "{release}");
+        for list in ["samples", "probes", "shifts"] {
+            assert_eq!(old[list].as_array().unwrap().len(), new[list].as_array().unwrap().len(), "{release} {list}");
+        }
+        assert!(std::fs::read(place.path("state/history.sqlite")).unwrap() == stored, "{release}");
+    }
+}
+
+#[test]
+fn a_history_still_shows_its_estimates_beside_what_was_traced() {
+    let place = Place::new();
+    with_daemon_files(&place, "daemon-v2-probed");
+    let shown = text(&place.run("history --state-dir state --since all").stdout);
+    for figure in ["I/O took 0.52 s of CPU", "/fixture-db", "have an estimate took 0.19 ± 0.07 s of CPU", "33 ± 3"] {
+        assert!(shown.contains(figure), "{figure}: {shown}");
+    }
+}
+
+#[test]
+fn a_daemon_goes_on_from_a_stored_configuration_and_history() {
+    for (release, target) in [("daemon-v1", "/no/such/data"), ("daemon-v2-probed", "data")] {
+        let place = Place::new();
+        let old = with_daemon_files(&place, release);
+        let exported = place.json("history --state-dir state --export 1");
+        assert_eq!(exported["points"][0]["io"]["iops"], old["probes"][0]["result"]["iops"]);
+        let daemon = Server::daemon(&place, "--config iotoll.toml");
+        let status = daemon.latest()["targets"][0].take();
+        assert!(status["target"].as_str().unwrap().ends_with(target), "{status}");
+        assert_eq!(departure(&old["shifts"][0], &status["last_shift"], Value::eq), None);
+        assert_eq!(status["points"][0].is_object(), status["target"] == old["probes"][0]["target"], "{status}");
+        assert!(daemon.log().contains("`sweep` has no effect"));
+        daemon.stop();
+        let new = place.json("history --state-dir state --since all");
+        assert_eq!(departure(&old["probes"], &new["probes"], Value::eq), None);
+    }
 }

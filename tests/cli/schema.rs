@@ -86,8 +86,6 @@ fn the_files_of_the_first_release_fit_as_they_are() {
     for name in place.with_saved_results() {
         assert_eq!(misfit("result", &read_json(&place.path(&name))), None, "{name}");
     }
-    let history = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/daemon-v1/history.json");
-    assert_eq!(misfit("history", &read_json(&history)), None);
 }
 
 #[test]

@@ -51,7 +51,7 @@ pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Opti
     let unknown =
         us_per_io.map_or(Some(ProbeDoubt::NoToll), |cost| (!cost.is_positive()).then_some(ProbeDoubt::LostInNoise));
     let finding = Finding {
-        requests_per_io: requests_per_io(point, disk.as_deref()).unwrap_or(1.0),
+        requests_per_io: requests_per_io(point, disk.as_deref()),
         disk,
         cpus: report.instrument.cpus.clone(),
         interrupt_cpus,

@@ -1,5 +1,4 @@
-//! The prices that the daemon keeps of each disk.
+//! What the daemon's probes found.
 
-pub mod disk_model;
 pub mod finding;
 mod price;

@@ -9,7 +9,7 @@ use crate::model::{CostModel, Estimate};
 use crate::stats::{Line, Sample, jackknife_margin};
 
 /// No cost is exactly linear. Allowing each size this much keeps the quietest from deciding the fit alone.
-pub const MODEL_ERROR: f64 = 0.2;
+const MODEL_ERROR: f64 = 0.2;
 const WORST_GOOD_FIT: f64 = 0.25;
 
 /// One block size. `cost` is for each MiB, so a request costs `mib` times that.
@@ -21,7 +21,7 @@ struct Size<'a> {
 
 /// A line through costs by size. Weights come from the fitted costs rather than the measured ones, which would favour
 /// sizes that came out low.
-pub fn weighted_fit(costs: &[(f64, Estimate)]) -> Option<(Line, Vec<Sample>)> {
+fn weighted_fit(costs: &[(f64, Estimate)]) -> Option<(Line, Vec<Sample>)> {
     let mut fitted: Option<(Line, Vec<Sample>)> = None;
     for _ in 0..4 {
         let samples = costs.iter().map(|&(x, cost)| {

@@ -1,7 +1,7 @@
 //! What a sweep's points say together: the knee, the cheapest, crossovers and projections.
 
 pub mod advice;
-pub mod cost_model;
+mod cost_model;
 pub mod latency;
 mod series;
 #[cfg(test)]

@@ -77,7 +77,7 @@ mod tests {
         };
         let pressure =
             Pressure { cpus: (0..).zip(cpus).collect(), disks: [("sda".into(), disk), ("sdb".into(), 1.0)].into() };
-        let limits = crate::daemon::policy::config::Options::default().settle().unwrap().limits;
+        let limits = crate::daemon::policy::config::Settings::default().limits();
         place(&site, &pressure, &limits).map(|footprint| footprint.cpus).map_err(|obstacle| obstacle.reason)
     }
 

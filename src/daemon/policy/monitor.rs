@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use super::io_costs::IoCosts;
 use super::probe_results::ProbeResults;
 use crate::model::{
-    Activity, Coverage, DiskRate, DiskStatus, DiskTotals, Estimate, FORMAT, FORMAT_VERSION, Footprint, Health, IoCpu,
-    Latest, LiveEstimate, Pressure, Shift, Span, Watched,
+    Activity, DiskRate, DiskStatus, DiskTotals, FORMAT, FORMAT_VERSION, Footprint, Health, IoCpu, Latest, Pressure,
+    Shift, Span, StoredDisk, Watched,
 };
 
 /// This bounds the metrics' series and the history's rows.
@@ -55,29 +55,6 @@ impl Monitor {
         self.probe.is_some()
     }
 
-    fn estimate(&self, disk: &DiskRate, time_s: i64) -> LiveEstimate {
-        let model = self.results.models.get(&disk.name);
-        let is_probed = self.probe.as_ref().is_some_and(|(probe, _)| probe.devices.contains(&disk.name));
-        let (coverage, cores, model_time_s) = match model {
-            _ if is_probed => (Coverage::Probing, None, None),
-            None => (Coverage::NoModel, None, None),
-            Some(_) if disk.writes_per_s > disk.reads_per_s || disk.written_bytes_per_s > disk.read_bytes_per_s => {
-                (Coverage::MostlyWrites, None, None)
-            }
-            Some(_) if disk.reads_per_s == 0.0 => (Coverage::NoReads, Estimate::new(0.0, 0.0), None),
-            Some(model) => match model.estimate(disk.reads_per_s, disk.read_bytes_per_s) {
-                Ok((cores, time_s)) => (Coverage::Covered, Some(cores), Some(time_s)),
-                Err(coverage) => (coverage, None, None),
-            },
-        };
-        LiveEstimate {
-            coverage,
-            cores,
-            uncovered_bytes_per_s: disk.written_bytes_per_s + if cores.is_some() { 0.0 } else { disk.read_bytes_per_s },
-            model_age_s: model.map(|model| (time_s - model_time_s.unwrap_or_else(|| model.time_s())).max(0)),
-        }
-    }
-
     fn note_pressure(&mut self, activity: &Activity) {
         let hogged = self.probe.as_ref().map_or(&[][..], |(probe, _)| &probe.cpus);
         let cpus = activity.cpus.iter().filter_map(|(&cpu, split)| {
@@ -120,10 +97,10 @@ impl Monitor {
             FADING * self.traffic.get(&disk.name).unwrap_or(&0.0) + disk.reads_per_s + disk.writes_per_s
         };
         self.traffic = rates.iter().map(|disk| (disk.name.clone(), faded(disk))).collect();
-        // Disks that have a model go first. Those that are shown get a head start, so that series do not come and go.
+        // Disks that are shown get a head start, so that series do not come and go.
         rates.sort_by_cached_key(|disk| {
             let traffic = (self.traffic[&disk.name] as u64 + 1) * if before.contains_key(&disk.name) { 2 } else { 1 };
-            std::cmp::Reverse((self.results.models.contains_key(&disk.name), traffic))
+            std::cmp::Reverse(traffic)
         });
         self.latest.disks_left_out = rates.split_off(rates.len().min(MAX_DISKS)).len();
         rates.sort_by_key(|disk| &disk.name);
@@ -131,25 +108,22 @@ impl Monitor {
         for rate in rates {
             // A busy disk whose lines stand still is polled, or their counts are made up.
             let is_counted = |&per_s: &f64| per_s > 0.0 || rate.reads_per_s + rate.writes_per_s < 100.0;
-            let (estimate, interrupts_per_s) =
-                (self.estimate(rate, time_s), interrupts.get(rate.name.as_str()).copied().filter(is_counted));
+            let interrupts_per_s = interrupts.get(rate.name.as_str()).copied().filter(is_counted);
             let over = |seconds: f64, interrupts_s: f64| DiskTotals {
                 reads: (rate.reads_per_s * seconds).round(),
                 writes: (rate.writes_per_s * seconds).round(),
                 read_bytes: (rate.read_bytes_per_s * seconds).round(),
                 written_bytes: (rate.written_bytes_per_s * seconds).round(),
                 busy_s: rate.busy_percent / 100.0 * seconds,
-                uncovered_bytes: (estimate.uncovered_bytes_per_s * seconds).round(),
                 interrupts: interrupts_per_s.map(|per_s| (per_s * interrupts_s).round()),
-                estimated_cpu_s: estimate.cores.map(|cores| cores.times(seconds)),
             };
             // The history is smooth, and the counters are exact.
             let (held, added) = (over(seconds, seconds), over(fresh.disks_s, fresh.interrupts_s));
-            if held.reads + held.writes + held.busy_s > 0.0 {
-                span.disks.insert(rate.name.clone(), held);
+            if held.requests() + held.busy_s > 0.0 {
+                span.disks.insert(rate.name.clone(), StoredDisk::of(held));
             }
             let totals = before.get(&rate.name).map_or(added, |totals| totals.plus(&added));
-            self.latest.disks.push(DiskStatus { rate: rate.clone(), interrupts_per_s, estimate, totals });
+            self.latest.disks.push(DiskStatus { rate: rate.clone(), interrupts_per_s, totals });
         }
         self.probe.take_if(|(_, running)| !*running);
         (self.latest.time_s, self.latest.cpu) = (time_s, activity.cpu);
@@ -236,29 +210,12 @@ pub mod tests {
         }
     }
 
-    /// With a model of `sda`, at 50 µs a read.
+    /// With a probe of `sda`, at 50 µs a read.
     pub fn monitor() -> Monitor {
         let mut monitor = Monitor::default();
-        monitor.results.configure(&plans(), Vec::new());
+        monitor.results.configure(&plans());
         monitor.results.add(probe(100, POINTS[0], 50.0), None);
         monitor
-    }
-
-    #[test]
-    fn reads_are_priced_and_all_else_is_shown_as_not_covered() {
-        let mut monitor = monitor();
-        let mut estimate = |name, reads, writes| {
-            monitor.sample(&activity(&[(name, reads, writes)]), 160);
-            let LiveEstimate { coverage, cores, uncovered_bytes_per_s, model_age_s } =
-                monitor.latest().disks[0].estimate;
-            (coverage, cores.map(|cores| (cores.value * 1e3).round()), uncovered_bytes_per_s / 4096.0, model_age_s)
-        };
-        assert_eq!(estimate("sda", 1500.0, 9.0), (Coverage::Covered, Some(75.0), 9.0, Some(60)));
-        assert_eq!(estimate("sda", 0.0, 0.0), (Coverage::NoReads, Some(0.0), 0.0, Some(60)));
-        assert_eq!(estimate("sda", 0.0, 5000.0), (Coverage::MostlyWrites, None, 5000.0, Some(60)));
-        assert_eq!(estimate("sda", 1000.0, 5000.0), (Coverage::MostlyWrites, None, 6000.0, Some(60)));
-        assert_eq!(estimate("sda", 2500.0, 9.0), (Coverage::RateNotCovered, None, 2509.0, Some(60)));
-        assert_eq!(estimate("sdb", 1000.0, 0.0), (Coverage::NoModel, None, 1000.0, None));
     }
 
     #[test]
@@ -271,13 +228,9 @@ pub mod tests {
             monitor.pressure(),
             Pressure { cpus: [(0, 0.6), (1, 0.1)].into(), disks: [("sda".into(), 0.3)].into() }
         );
-        assert_eq!(monitor.latest().disks[0].estimate.coverage, Coverage::Probing);
         monitor.sample(&busy, 2);
         let Latest { disks, cpu_s, .. } = monitor.latest();
-        assert_eq!(
-            (disks[0].estimate.coverage, disks[0].totals.reads, disks[0].totals.interrupts),
-            (Coverage::Covered, 4000.0, Some(56.0))
-        );
+        assert_eq!((disks[0].totals.reads, disks[0].totals.interrupts), (4000.0, Some(56.0)));
         assert!((cpu_s.values().sum::<f64>() - 8.0).abs() < 1e-9 && (cpu_s["idle"] - 1.6).abs() < 1e-9);
     }
 
@@ -285,19 +238,19 @@ pub mod tests {
     fn rates_that_are_held_are_counted_once() {
         let (mut monitor, busy) = (monitor(), activity(&[("sda", 1000.0, 0.0)]));
         monitor.take_in(&busy, Fresh { disks_s: 7.0, interrupts_s: 3.0, ..Fresh::default() }, 0);
-        assert_eq!(monitor.take_in(&busy, Fresh::default(), 2).disks["sda"].reads, 2000.0);
+        assert_eq!(monitor.take_in(&busy, Fresh::default(), 2).disks["sda"].totals.reads, 2000.0);
         let totals = monitor.latest().disks[0].totals;
         assert_eq!((totals.reads, totals.interrupts), (7000.0, Some(42.0)));
     }
 
     #[test]
-    fn of_too_many_disks_the_modelled_and_the_busy_are_kept() {
+    fn of_too_many_disks_the_busy_are_kept() {
         let names: Vec<String> = (0..500).map(|number| format!("dm-{number}")).collect();
         let disks = names.iter().zip(0..).map(|(name, reads)| (name.as_str(), f64::from(reads), 0.0));
         let mut monitor = monitor();
         monitor.sample(&activity(&disks.chain([("sda", 0.0, 0.0)]).collect::<Vec<_>>()), 0);
         let Latest { disks, disks_left_out, .. } = monitor.latest();
-        assert_eq!((&*disks[0].rate.name, &*disks[63].rate.name, disks_left_out), ("dm-437", "sda", 437));
+        assert_eq!((&*disks[0].rate.name, &*disks[63].rate.name, disks_left_out), ("dm-436", "dm-499", 437));
         let idle = names.iter().map(|name| (name.as_str(), 0.0, 0.0));
         monitor.sample(&activity(&idle.chain([("new", 9000.0, 0.0)]).collect::<Vec<_>>()), 0);
         assert_eq!(monitor.latest().disks[63].rate.name, "new");

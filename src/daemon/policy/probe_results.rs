@@ -1,18 +1,12 @@
-//! What probes and saved sweeps have shown: each target's record, and each disk's model.
+//! What each target's probes have shown.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use super::shift;
-use crate::analysis::{Cell, DiskModel};
-use crate::model::{
-    Estimate, Finding, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus,
-};
+use crate::model::{Estimate, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
-/// A model rests on so many probes of each size and rate, none more than a week older than the target's newest.
-const PROBES_POOLED: usize = 8;
-const POOLED_AGE_S: i64 = 7 * 86_400;
 
 #[derive(Default)]
 struct TargetProbes {
@@ -24,11 +18,9 @@ struct TargetProbes {
 
 #[derive(Default)]
 pub struct ProbeResults {
-    /// After a boot, a disk's name may be another's and the kernel a new one, so models take only this boot's probes.
+    /// After a boot, a disk's name may be another's and the kernel a new one, so only this boot's probes speak for now.
     boot_id: Option<String>,
     targets: Vec<TargetProbes>,
-    swept: Vec<(String, Cell)>,
-    pub models: BTreeMap<String, DiskModel>,
 }
 
 impl ProbeResults {
@@ -36,7 +28,7 @@ impl ProbeResults {
         Self { boot_id, ..Self::default() }
     }
 
-    pub fn configure(&mut self, plans: &[ProbePlan], swept: Vec<(String, Cell)>) {
+    pub fn configure(&mut self, plans: &[ProbePlan]) {
         let mut old = std::mem::take(&mut self.targets);
         for plan in plans {
             let counts = ProbeOutcome::ALL.iter().flat_map(|&outcome| {
@@ -47,8 +39,6 @@ impl ProbeResults {
             let known = kept.unwrap_or(TargetProbes { status, ..TargetProbes::default() });
             self.targets.push(TargetProbes { planned: plan.points.clone(), ..known });
         }
-        self.swept = swept;
-        self.refit();
     }
 
     fn probes_of(&mut self, target: &str) -> Option<&mut TargetProbes> {
@@ -96,38 +86,6 @@ impl ProbeResults {
         let outdated = shift.as_ref().and_then(|shift| sound.iter().rposition(|probe| probe.time_s < shift.time_s));
         sound.drain(..outdated.map_or(0, |last| last + 1).max(sound.len().saturating_sub(PROBES_KEPT)));
         status.last_shift = shift.or(status.last_shift.take());
-        self.refit();
-    }
-
-    fn refit(&mut self) {
-        let mut cells = BTreeMap::<String, Vec<Cell>>::new();
-        for (disk, cell) in &self.swept {
-            cells.entry(disk.clone()).or_default().push(*cell);
-        }
-        for TargetProbes { sound, status, .. } in &self.targets {
-            let Some((newest, disk)) = sound.back().and_then(|probe| Some((probe, probe.sound()?.0.disk.as_ref()?)))
-            else {
-                continue;
-            };
-            let mut runs = BTreeMap::<ProbePoint, Vec<_>>::new();
-            for probe in sound.iter().rev().filter(|probe| newest.time_s - probe.time_s <= POOLED_AGE_S) {
-                // The price of a probe from before an upgrade holds its pacing timer.
-                let is_usable = |run: &&Finding| {
-                    run.boot_id == self.boot_id && run.disk.as_ref() == Some(disk) && run.price_source.is_some()
-                };
-                let Some(run) = probe.result.as_ref().filter(is_usable) else { continue };
-                let pooled: &mut Vec<(&Finding, i64)> = runs.entry(probe.point).or_default();
-                if pooled.first().is_none_or(|(newest, _)| newest.is_like(run)) {
-                    pooled.push((run, probe.time_s));
-                }
-            }
-            let pooled =
-                runs.iter().filter_map(|(point, runs)| Cell::of(point.bs, &runs[..runs.len().min(PROBES_POOLED)]));
-            let cells = cells.entry(disk.clone()).or_default();
-            cells.retain(|cell| status.last_shift.as_ref().is_none_or(|shift| cell.time_s >= shift.time_s));
-            cells.extend(pooled);
-        }
-        self.models = cells.into_iter().filter_map(|(disk, cells)| Some((disk, DiskModel::fit(cells)?))).collect();
     }
 
     pub fn statuses(&self) -> Vec<TargetStatus> {
@@ -142,7 +100,7 @@ impl ProbeResults {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::model::{Estimate, PriceSource};
+    use crate::model::{Finding, PriceSource};
 
     pub const POINTS: [ProbePoint; 2] =
         [ProbePoint { bs: 4096, rate_iops: 1000 }, ProbePoint { bs: 65_536, rate_iops: 1000 }];
@@ -154,7 +112,7 @@ pub mod tests {
             cpus: vec![0],
             iops: point.rate_iops as f64,
             rate_reached: true,
-            requests_per_io: 1.0,
+            requests_per_io: Some(1.0),
             us_per_io: Estimate::new(us, us / 10.0),
             price_source: Some(PriceSource::Parts),
             conditions: [("kernel".into(), "6.1".into()), ("scheduler".into(), "none".into())].into(),
@@ -181,8 +139,7 @@ pub mod tests {
     /// Feeds probes that cost 50 and 100 µs times `factor`, with a scatter of 6 %. Returns the shifts.
     fn feed(results: &mut ProbeResults, count: i64, factor: impl Fn(i64) -> f64) -> Vec<Shift> {
         let mut rng = fastrand::Rng::with_seed(1);
-        let swept = Cell::of(4096, &[(&probe(0, POINTS[0], 50.0).result.unwrap(), 0)]).unwrap();
-        results.configure(&plans(), vec![("sda".into(), swept)]);
+        results.configure(&plans());
         let shifts = (0..count).filter_map(|turn| {
             let noise = 0.06 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
             let us = 50.0 * (1 + turn % 2) as f64 * factor(turn) * (1.0 + noise);
@@ -198,32 +155,28 @@ pub mod tests {
     }
 
     #[test]
-    fn a_lasting_shift_is_recorded_once_with_what_changed_and_the_model_follows() {
+    fn a_lasting_shift_is_recorded_once_with_what_changed() {
         for factor in [1.5, 0.6] {
             let mut results = ProbeResults::default();
             let shifts = feed(&mut results, 36, |turn| if turn < 30 { 1.0 } else { factor });
             let [shift] = &shifts[..] else { panic!("{shifts:?}") };
             assert!(shift.time_s == 30 * 600 && (shift.ratio / factor - 1.0).abs() < 0.1, "{shift:?}");
             assert!(shift.to_string().ends_with("; kernel changed from 6.1 to 6.12"), "{shift}");
-            let (cores, _) = results.models["sda"].estimate(1000.0, 4096e3).unwrap();
-            assert!((cores.value / (0.05 * factor) - 1.0).abs() < 0.1, "{cores:?}");
         }
     }
 
     #[test]
-    fn neither_an_upgrade_nor_a_lowered_rate_is_a_shift_or_pooled() {
+    fn neither_another_way_of_measuring_nor_a_lowered_rate_is_a_shift() {
         let unlike: [fn(&mut Finding); 2] = [|old| old.price_source = None, |old| old.iops *= 1.5];
         for make_unlike in unlike {
             let mut results = ProbeResults::default();
-            results.configure(&plans(), Vec::new());
+            results.configure(&plans());
             for turn in 0..24 {
                 let mut probe = probe(turn, POINTS[0], if turn < 20 { 90.0 } else { 50.0 } + (turn % 2) as f64);
                 probe.result.iter_mut().filter(|_| turn < 20).for_each(make_unlike);
                 assert_eq!(results.shift_with(&probe), None);
                 results.add(probe, None);
             }
-            let (cores, _) = results.models["sda"].estimate(1000.0, 4096e3).unwrap();
-            assert!((cores.value - 0.0505).abs() < 1e-9, "{cores:?}");
         }
     }
 
@@ -241,17 +194,17 @@ pub mod tests {
     }
 
     #[test]
-    fn neither_another_boot_nor_a_doubtful_probe_makes_a_model() {
+    fn neither_another_boot_nor_a_doubtful_probe_says_where_a_target_is() {
         let doubtful = Probe { outcome: ProbeOutcome::Doubtful, ..probe(0, POINTS[0], 50.0) };
-        for (boot_id, probe, models) in [
-            (Some("new".into()), probe(0, POINTS[0], 50.0), 0),
-            (None, doubtful, 0),
-            (None, probe(0, POINTS[0], 50.0), 1),
+        for (boot_id, probe, disk) in [
+            (Some("new".into()), probe(0, POINTS[0], 50.0), None),
+            (None, doubtful, None),
+            (None, probe(0, POINTS[0], 50.0), Some("sda")),
         ] {
             let mut results = ProbeResults::new(boot_id);
-            results.configure(&plans(), Vec::new());
+            results.configure(&plans());
             results.add(probe, None);
-            assert_eq!(results.models.len(), models);
+            assert_eq!(results.disk_of("disk").as_deref(), disk);
         }
     }
 }

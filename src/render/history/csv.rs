@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use super::show_time;
-use crate::model::{DiskTotals, Probe, Span};
+use crate::model::{Probe, Span, StoredDisk};
 use crate::render::csv::{Row, write_rows};
 
-fn sample_row(span: &Span, disk: Option<(&String, &DiskTotals)>) -> Row {
-    let (mut row, (name, totals)) = (Row::default(), disk.unzip());
+fn sample_row(span: &Span, disk: Option<(&String, &StoredDisk)>) -> Row {
+    let mut row = Row::default();
+    let (name, stored) = disk.unzip();
+    let totals = stored.map(|disk| disk.totals);
     row.value("time", Some(show_time(span.time_s)));
     row.value("sampled_s", Some(span.sampled_s));
     span.cpu
@@ -22,8 +24,8 @@ fn sample_row(span: &Span, disk: Option<(&String, &DiskTotals)>) -> Row {
     row.value("written_bytes", totals.map(|disk| disk.written_bytes));
     row.value("busy_s", totals.map(|disk| disk.busy_s));
     row.value("interrupts", totals.and_then(|disk| disk.interrupts));
-    row.value("uncovered_bytes", totals.map(|disk| disk.uncovered_bytes));
-    row.estimate("estimated_cpu_s", totals.and_then(|disk| disk.estimated_cpu_s));
+    row.value("uncovered_bytes", stored.map(|disk| disk.uncovered_bytes));
+    row.estimate("estimated_cpu_s", stored.and_then(|disk| disk.estimated_cpu_s));
     let cpu = name.and_then(|name| span.io_cpu.disks.get(name));
     row.value("own_cpu_s", cpu.map(|cpu| cpu.own_s));
     row.value("interrupts_cpu_s", cpu.map(|cpu| cpu.interrupts_s));

@@ -8,7 +8,7 @@ use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, with_margin};
 use super::watch::shortened;
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{CpuSplit, DiskTotals, History, IoCpu, ProbeOutcome, Span};
+use crate::model::{CpuSplit, History, IoCpu, ProbeOutcome, Span, StoredDisk};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
@@ -49,7 +49,7 @@ fn verdict(past: &History) -> String {
         Some((disk, cpu_s)) => {
             format!("The reads of {disk} that have an estimate took {} s of CPU", with_margin(cpu_s))
         }
-        None => "The CPU cost of I/O in this time is unknown: it was neither traced nor estimated".to_owned(),
+        None => "The CPU cost of I/O in this time is unknown: it was not traced".to_owned(),
     }
 }
 
@@ -95,15 +95,18 @@ fn write_samples(page: &mut Document, past: &History) {
     let tables = [traced("I/O's CPU, by disk", |cpu| &cpu.disks), traced("I/O's CPU, by cgroup", |cpu| &cpu.cgroups)];
     tables.iter().filter(|(_, rows)| !rows.is_empty()).for_each(|(name, rows)| write(page, name, rows));
     write(page, "All CPUs", &Vec::from_iter(modes));
-    for (disk, totals) in past.disks() {
+    for (disk, stored) in past.disks() {
         let rate =
-            |name, show, total: fn(&DiskTotals) -> f64| series(past, name, show, |span| Some(span.rate(disk, total)));
-        let cpu_s = totals.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0);
+            |name, show, total: fn(&StoredDisk) -> f64| series(past, name, show, |span| Some(span.rate(disk, total)));
+        let cpu_s = stored.estimated_cpu_s.filter(|cpu_s| cpu_s.value > 0.0);
         let rows = [
-            rate("reads/s", show_number, |disk| disk.reads),
-            rate("writes/s", show_number, |disk| disk.writes),
-            rate("traffic", show_rate, |disk| disk.read_bytes + disk.written_bytes),
-            totals.interrupts.and(rate("interrupts/s", show_number, |disk| disk.interrupts.unwrap_or(0.0))),
+            rate("reads/s", show_number, |disk| disk.totals.reads),
+            rate("writes/s", show_number, |disk| disk.totals.writes),
+            rate("traffic", show_rate, |disk| disk.totals.read_bytes + disk.totals.written_bytes),
+            stored
+                .totals
+                .interrupts
+                .and(rate("interrupts/s", show_number, |disk| disk.totals.interrupts.unwrap_or(0.0))),
             cpu_s.and(rate("not estimated", show_rate, |disk| disk.uncovered_bytes)),
             series(past, "estimated CPU", show_cores, |span| Some(span.estimate(disk)?.value)),
         ];
@@ -164,11 +167,19 @@ pub fn text(past: &History, each_probe: bool) -> String {
 pub mod tests {
     use super::*;
     use crate::daemon::policy::samples::{POINTS, activity, monitor, probe, traced};
+    use crate::model::Estimate;
 
-    /// A rising load, with a gap in which the daemon did not run.
+    /// A rising load that has estimates in its middle, with a gap in which the daemon did not run.
     pub fn history() -> History {
-        let span =
-            |step: i32| monitor().sample(&activity(&[("sda", f64::from(step) * 300.0, 5.0)]), i64::from(step) * 2);
+        let span = |step: i32| {
+            let mut span = monitor().sample(&activity(&[("sda", f64::from(step) * 300.0, 5.0)]), i64::from(step) * 2);
+            if (2..7).contains(&step) {
+                let disk = span.disks.get_mut("sda").unwrap();
+                disk.uncovered_bytes = disk.totals.written_bytes;
+                disk.estimated_cpu_s = Estimate::new(0.03, 0.009).map(|cpu_s| cpu_s.times(f64::from(step)));
+            }
+            span
+        };
         let probes = [50.0, 48.0, 100.0].map(|us| probe(4, POINTS[0], us)).into();
         History { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..History::default() }
     }

@@ -58,11 +58,6 @@ const DISKS: Sums = Sums {
 const IO_CPU: Sums =
     Sums { table: "io_cpu", key: ", is_cgroup, name", columns: &["own_s", "interrupts_s", "workers_s"] };
 
-/// A history that no daemon has migrated yet lacks the later tables.
-fn has_table(connection: &Connection, table: &str) -> rusqlite::Result<bool> {
-    connection.table_exists(None, table)
-}
-
 impl Sums {
     fn list(&self, each: impl Fn(&str) -> String) -> String {
         self.columns.iter().map(|column| each(column)).collect::<Vec<_>>().join(", ")
@@ -82,8 +77,8 @@ impl Sums {
     }
 }
 
-/// Also says whether the database is still empty. One that this iotoll does not know is left as it is.
-fn connect(directory: &Path, flags: OpenFlags) -> Result<(Connection, bool)> {
+/// Also gives the version, which is 0 while the database is empty. One that this iotoll does not know is left as it is.
+fn connect(directory: &Path, flags: OpenFlags) -> Result<(Connection, i64)> {
     // SQLite would take a relative path that starts with `file:` for a URI.
     let connection = Connection::open_with_flags(std::path::absolute(directory.join(FILE))?, flags)?;
     // The log's files then stay, without which a user who may not write here could not read.
@@ -93,8 +88,8 @@ fn connect(directory: &Path, flags: OpenFlags) -> Result<(Connection, bool)> {
     connection.execute_batch("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY")?;
     let marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
     match connection.query_row(marks, [], |row| <(i64, i64, i64)>::try_from(row))? {
-        (0, 0, 0) => Ok((connection, true)),
-        (APPLICATION_ID, 1..=VERSION, _) => Ok((connection, false)),
+        (0, 0, 0) => Ok((connection, 0)),
+        (APPLICATION_ID, version @ 1..=VERSION, _) => Ok((connection, version)),
         (APPLICATION_ID, version, _) => {
             bail!("it has version {version}, and this iotoll reads up to {VERSION}; upgrade iotoll")
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
-use super::{FILE, connect, has_table, spans};
+use super::{FILE, connect, migrations, spans};
 use crate::model::{FORMAT, FORMAT_VERSION, History, Probe, Record, Shift, Span};
 use crate::store::saved;
 
@@ -50,9 +50,10 @@ impl Reader {
             "there is no history in {}; start `iotoll daemon`, or name its --state-dir",
             directory.display()
         );
-        let (connection, is_empty) =
+        let (connection, version) =
             connect(directory, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(super::plain).with_context(failed)?;
-        ensure!(!is_empty, "{} holds no history yet", path.display());
+        ensure!(version > 0, "{} holds no history yet", path.display());
+        migrations::apply_in_memory(&connection, version).with_context(failed)?;
         Ok(Self { connection, path })
     }
 
@@ -119,15 +120,9 @@ impl Reader {
             let (step_s, range, samples) = (self.step_s(query)?, [query.since_s, query.until_s], Vec::new());
             let probes = self.probes("time_s BETWEEN ? AND ?", range, query.probes)?;
             let mut shifts = self.shifts("time_s BETWEEN ? AND ?", range, query.probes)?;
-            if has_table(&self.connection, "traffic_shifts")? {
-                shifts.extend(self.newest(
-                    ["traffic_shifts", "time_s BETWEEN ? AND ?"],
-                    range,
-                    query.probes,
-                    |_, shift| shift,
-                )?);
-                shifts.sort_by_key(|shift| shift.time_s);
-            }
+            let in_traffic = ["traffic_shifts", "time_s BETWEEN ? AND ?"];
+            shifts.extend(self.newest(in_traffic, range, query.probes, |_, shift| shift)?);
+            shifts.sort_by_key(|shift| shift.time_s);
             let past =
                 History { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
             Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)

@@ -3,23 +3,20 @@
 use itertools::{Itertools, process_results};
 use rusqlite::{Connection, Result, Row};
 
-use super::{DISKS, IO_CPU, Query, SAMPLES, Sums, has_table};
-use crate::model::{CpuParts, CpuSplit, DiskTotals, Estimate, Span};
+use super::{DISKS, IO_CPU, Query, SAMPLES, Sums};
+use crate::model::{CpuParts, CpuSplit, DiskTotals, Estimate, Span, StoredDisk};
 
 fn sample(row: &Row<'_>) -> Result<(i64, [f64; 9])> {
     let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait) = row.try_into()?;
     Ok((time_s, [sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait]))
 }
 
-fn disk(row: &Row<'_>) -> Result<(i64, String, DiskTotals)> {
+fn disk(row: &Row<'_>) -> Result<(i64, String, StoredDisk)> {
     let (time_s, name, reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, value, low, high) =
         row.try_into()?;
     let estimated_cpu_s = Option::zip(value, low).zip(high).map(|((value, low), high)| Estimate { value, low, high });
-    Ok((
-        time_s,
-        name,
-        DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, estimated_cpu_s },
-    ))
+    let totals = DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, interrupts };
+    Ok((time_s, name, StoredDisk { totals, uncovered_bytes, estimated_cpu_s }))
 }
 
 fn io_cpu(row: &Row<'_>) -> Result<(i64, bool, String, CpuParts)> {
@@ -47,8 +44,8 @@ pub fn with<T>(
     };
     let (mut samples, mut disks, range) = (select(SAMPLES)?, select(DISKS)?, (step_s, query.since_s, query.until_s));
     let (samples, disks) = (samples.query_map(range, sample)?, disks.query_map(range, disk)?);
-    let mut cpu = has_table(connection, IO_CPU.table)?.then(|| select(IO_CPU)).transpose()?;
-    let cpu = cpu.as_mut().map(|rows| rows.query_map(range, io_cpu)).transpose()?.into_iter().flatten();
+    let mut cpu = select(IO_CPU)?;
+    let cpu = cpu.query_map(range, io_cpu)?;
     process_results(samples, |samples| {
         process_results(disks, |disks| process_results(cpu, |cpu| work(&mut joined(samples, disks, cpu))))
     })??
@@ -56,7 +53,7 @@ pub fn with<T>(
 
 fn joined(
     samples: impl Iterator<Item = (i64, [f64; 9])>,
-    disks: impl Iterator<Item = (i64, String, DiskTotals)>,
+    disks: impl Iterator<Item = (i64, String, StoredDisk)>,
     cpu: impl Iterator<Item = (i64, bool, String, CpuParts)>,
 ) -> impl Iterator<Item = Span> {
     let (mut samples, mut disks, mut cpu) = (samples.peekable(), disks.peekable(), cpu.peekable());

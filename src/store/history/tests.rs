@@ -5,14 +5,16 @@ use crate::analysis::tests::mixed;
 use crate::daemon::policy::samples::{POINTS, activity, monitor, probe};
 use crate::measure::sim::World;
 use crate::model::units::MIB;
-use crate::model::{History, Probe, ProbeOutcome, Shift, Span};
+use crate::model::{Estimate, History, Probe, ProbeOutcome, Shift, Span};
 
 const DAY_S: i64 = 86_400;
 const START_S: i64 = 20_000 * DAY_S;
 
-/// Two seconds, with 2000 reads of `sda` that its model covers, and 10 writes of `sdb`.
+/// Two seconds, with 2000 reads of `sda` that have an estimate, and 10 writes of `sdb`.
 fn span(time_s: i64) -> Span {
-    monitor().sample(&activity(&[("sda", 1000.0, 0.0), ("sdb", 0.0, 5.0)]), time_s)
+    let mut span = monitor().sample(&activity(&[("sda", 1000.0, 0.0), ("sdb", 0.0, 5.0)]), time_s);
+    span.disks.get_mut("sda").unwrap().estimated_cpu_s = Estimate::new(0.125, 0.0625);
+    span
 }
 
 fn entry(time_s: i64) -> Entry {
@@ -49,7 +51,7 @@ fn what_was_written_is_read_back() {
     assert_eq!(reader.record(None).unwrap(), record);
     assert!(reader.record(Some(99)).unwrap_err().to_string().starts_with("there is no probe 99"));
     let [both] = &everything(directory.path(), Step::Seconds(60)).samples[..] else { panic!() };
-    assert_eq!((both.sampled_s, both.cpu, both.rate("sda", |disk| disk.reads)), (4.0, spans[0].cpu, 1000.0));
+    assert_eq!((both.sampled_s, both.cpu, both.rate("sda", |disk| disk.totals.reads)), (4.0, spans[0].cpu, 1000.0));
 }
 
 #[test]
@@ -80,7 +82,8 @@ fn thinning_keeps_every_sum() {
     let read = everything(directory.path(), Step::Seconds(1));
     let with_length = |length_s: f64| read.samples.iter().filter(|span| span.sampled_s == length_s).count();
     assert_eq!([360.0, 6.0, 2.0].map(with_length), [24, 47 * 60, 180]);
-    assert_eq!(read.disks()[0].1.reads, 72.0 * 180.0 * 2000.0);
+    assert_eq!(read.disks()[0].1.totals.reads, 72.0 * 180.0 * 2000.0);
+    assert_eq!(read.disks()[0].1.estimated_cpu_s, Estimate::new(1620.0, 810.0));
     assert!(read.samples.iter().all(|span| span.cpu == each.cpu && span.disks["sdb"].estimated_cpu_s.is_none()));
     assert_eq!(everything(directory.path(), Step::Count(40)).step_s, 7200);
 }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use super::thinning::Thinner;
 use super::{DISKS, FILE, IO_CPU, SAMPLES, connect, directory, migrations};
-use crate::model::{DiskTotals, Probe, Record, Shift, Span};
+use crate::model::{DiskTotals, Probe, Record, Shift, Span, StoredDisk};
 
 const PAGE_BYTES: u64 = 4096;
 const TRAFFIC_SHIFTS_KEPT: i64 = 500;
@@ -48,9 +48,9 @@ fn open(directory: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-fn disk_columns(totals: &DiskTotals) -> impl Iterator<Item = Option<f64>> {
-    let DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes, interrupts, estimated_cpu_s } =
-        *totals;
+fn disk_columns(disk: &StoredDisk) -> impl Iterator<Item = Option<f64>> {
+    let StoredDisk { totals, uncovered_bytes, estimated_cpu_s } = *disk;
+    let DiskTotals { reads, writes, read_bytes, written_bytes, busy_s, interrupts } = totals;
     let estimate = [estimated_cpu_s.map(|e| e.value), estimated_cpu_s.map(|e| e.low), estimated_cpu_s.map(|e| e.high)];
     [reads, writes, read_bytes, written_bytes, busy_s, uncovered_bytes]
         .map(Some)

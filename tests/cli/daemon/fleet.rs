@@ -67,7 +67,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     }
     let daemon = Server::daemon(
         &place,
-        &format!("--trace --probe data {}", EAGER.replace("every 1s", "every 5s").replace("500ms", "1500ms")),
+        &format!("--probe data {} --trace", EAGER.replace("every 1s", "every 5s").replace("500ms", "1500ms")),
     );
     let config = read("prometheus.yml").replace("127.0.0.1:9847", &daemon.address).replace("15s", "500ms");
     std::fs::write(place.path("prometheus.yml"), config).unwrap();
@@ -81,7 +81,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let dashboard: Value = serde_json::from_str(&read("grafana.json")).unwrap();
     let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
     let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
-    assert_eq!(queries.len(), 17);
+    assert_eq!(queries.len(), 11);
     let probed = daemon.probe(0, |probe| probe["outcome"] == "done" || probe["id"].as_i64() >= Some(8));
     if probed["message"].as_str().is_some_and(|message| message.contains("starved") || message.contains("noise")) {
         return skipped("the dashboard's queries, since this machine is too busy for a probe");

@@ -16,7 +16,8 @@ fn with_nothing_configured_it_only_watches() {
     command.env("XDG_STATE_HOME", place.path("xdg")).env_remove("STATE_DIRECTORY");
     let daemon = Server::start(command, place.path("log"), "listening on");
     assert_eq!(daemon.get("/healthz"), (200, "ok\n".to_owned()));
-    assert!(daemon.get("/metrics").1.contains("\niotoll_history_up 1\n") && daemon.get("/").1.contains("or a --probe"));
+    assert!(daemon.get("/metrics").1.contains("\niotoll_history_up 1\n"));
+    assert_eq!(daemon.latest()["traced"].is_object(), place.can_trace(), "{}", daemon.log());
     eventually("the history has samples", || place.json("history --state-dir xdg/iotoll")["samples"][1].is_object());
     eventually("the textfile is written", || place.path("iotoll.prom").exists());
     assert!(text(&place.run("history --state-dir xdg/iotoll").stdout).contains("  idle "));
@@ -41,9 +42,10 @@ fn it_counts_a_disks_traffic_once_and_exactly() {
         std::fs::create_dir_all(place.path(directory)).unwrap();
     }
     set(2000);
-    let daemon = Server::daemon(&place, "--sample-root root");
+    let daemon = Server::daemon(&place, "--no-trace --sample-root root");
     set(2777);
     eventually("the reads show", || daemon.get("/metrics").1.contains("iotoll_disk_reads_total{disk=\"sda\"} 777\n"));
+    assert!(!daemon.get("/metrics").1.contains("tracing_up") && daemon.get("/").1.contains("no cost for running I/O"));
     let latest = daemon.latest();
     assert!(latest["cpu"].is_null() && latest["disks"][1].is_null(), "{latest}");
     daemon.stop();
@@ -55,7 +57,7 @@ fn it_counts_a_disks_traffic_once_and_exactly() {
 #[test]
 fn the_server_only_reads_and_idle_clients_cannot_fill_it() {
     let place = Place::new();
-    let daemon = Server::daemon(&place, "");
+    let daemon = Server::daemon(&place, "--no-trace");
     let _idle: Vec<_> = (0..400).map(|_| TcpStream::connect(&daemon.address).unwrap()).collect();
     let requests = [
         "GET /metrics?a=b HTTP/1.1\r\n\r\n",
@@ -66,6 +68,43 @@ fn the_server_only_reads_and_idle_clients_cannot_fill_it() {
     ];
     assert_eq!(requests.map(|request| daemon.ask(request).0), [200, 405, 404, 431, 400]);
     assert!(names_in(format!("/proc/{}/fd", daemon.running.pid()).as_ref()).len() < 300);
+    daemon.stop();
+}
+
+#[test]
+fn it_answers_only_to_loopback_names_and_those_configured() {
+    let place = Place::new();
+    let daemon = Server::daemon(&place, "--no-trace --allow-host db1.example");
+    for path in ["/", "/metrics", "/api/v1/latest", "/healthz"] {
+        let status = |host| daemon.ask(&format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n")).0;
+        assert_eq!(
+            [&*daemon.address, "localhost", "db1.example:443", "evil.example"].map(status),
+            [200, 200, 200, 403]
+        );
+    }
+    assert_eq!(daemon.ask("GET http://evil.example/ HTTP/1.1\r\nHost: localhost\r\n\r\n").0, 403);
+    daemon.stop();
+}
+
+#[test]
+fn it_serves_processes_only_when_configured_to() {
+    let place = Place::new();
+    if !place.can_trace() || !place.is_on_a_disk() {
+        return;
+    }
+    std::fs::write(place.path("iotoll.toml"), "serve_private = true").unwrap();
+    let daemon = Server::daemon(&place, "--config iotoll.toml");
+    let processes = || daemon.latest()["traced"]["watch"]["processes"].as_array().unwrap().len();
+    eventually("a process is served", || {
+        std::fs::write(place.path("written"), Place::data()).unwrap();
+        std::fs::File::open(place.path("written")).unwrap().sync_all().unwrap();
+        processes() > 0
+    });
+    std::fs::write(place.path("iotoll.toml"), "").unwrap();
+    daemon.running.signal(Signal::HUP);
+    daemon.wait_for("reloaded");
+    assert_eq!(processes(), 0);
+    assert!(!daemon.get("/").1.contains("Processes"));
     daemon.stop();
 }
 
@@ -86,8 +125,8 @@ fn a_reload_takes_a_good_configuration_and_keeps_the_old_over_a_bad_one() {
     assert_eq!(daemon.latest()["targets"][0]["target"], failed["target"]);
     daemon.stop();
     assert_refused(&place.run("daemon --config iotoll.toml"), 2, "line 2, key `lisen`");
-    write("\n\n sweep = ['gone']\n");
-    assert_refused(&place.run("daemon --config iotoll.toml"), 1, "line 3, key `sweep`: cannot open gone");
+    write("\n\n textfile = 'gone/a.prom'\n");
+    assert_refused(&place.run("daemon --config iotoll.toml"), 1, "line 3, key `textfile`: cannot save to gone");
 }
 
 #[test]
@@ -97,7 +136,6 @@ fn bad_input_is_named_and_loses_nothing() {
         ("daemon --state-dir state --textfile data", 1, "--textfile: data holds something other"),
         ("daemon --state-dir state --textfile gone/a.prom", 1, "cannot save to gone/a.prom"),
         ("daemon --state-dir data", 1, "cannot use data as the state directory"),
-        ("daemon --state-dir state --sweep data", 1, "not a result of iotoll"),
         ("daemon --config /dev/zero", 2, "too large"),
         ("daemon --config gone.toml", 1, "cannot read gone.toml"),
         ("daemon --probe data --probe-every 2s", 2, "`probe_every` is shorter than the runtime of 5s"),

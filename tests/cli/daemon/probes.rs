@@ -68,7 +68,7 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
     std::fs::write(place.path("root/proc/stat"), "cpu 1 0 0 1\ncpu0 1 0 0 1\n").unwrap();
     std::fs::copy(place.path("data"), place.path("next")).unwrap();
     // The first probe lasts until it is cut short, and the other is due by then.
-    let flags = "--sample-root root --probe data --probe next --probe-every 5m --probe-runtime 5m --max-cpu-busy 10 --allow-unyielding-hogs";
+    let flags = "--no-trace --sample-root root --probe data --probe next --probe-every 5m --probe-runtime 5m --max-cpu-busy 10 --allow-unyielding-hogs";
     let daemon = Server::daemon(&place, flags);
     let is_measuring = |pid| threads(pid).iter().any(|(name, _)| name == "iotoll-sampler");
     eventually("a probe measures", || daemon.running.child("iotoll-probe").is_some_and(is_measuring));
@@ -79,9 +79,10 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
         std::os::unix::fs::FileExt::write_at(&stat, format!("cpu {ticks} 0 0 1\ncpu0 {ticks} 0 0 1\n").as_bytes(), 0)
             .unwrap();
         let metrics = daemon.get("/metrics").1;
-        ["cut_short", "skipped"]
-            .iter()
-            .all(|outcome| metrics.contains(&format!("\"{outcome}\",reason=\"cpu_busy\"}} 1")))
+        ["cut_short", "skipped"].iter().all(|outcome| {
+            let labels = format!("outcome=\"{outcome}\",reason=\"cpu_busy\"");
+            metrics.lines().any(|line| line.contains(&labels) && line.ends_with("} 1"))
+        })
     });
     daemon.stop();
 }
@@ -89,15 +90,16 @@ fn a_busy_machine_cuts_a_probe_short_and_skips_the_next() {
 #[test]
 fn any_name_is_probed_and_stays_text_in_labels_json_and_the_page() {
     use std::os::unix::ffi::OsStrExt;
-    let (place, name) = (Place::new(), std::ffi::OsStr::from_bytes(b"a\xff\"b\\\n<i>"));
+    let (place, name) = (Place::new(), std::ffi::OsStr::from_bytes(b"a\xff\"b\\\n\x1b\xe2\x80\xae<i>"));
     std::fs::create_dir(place.path("").join(name)).unwrap();
     let mut command = place.command(&format!("daemon --listen 0 --state-dir state {EAGER} --probe"));
     command.arg(name);
     let daemon = Server::start(command, place.path("log"), "listening on");
-    assert!(daemon.probe(0, measured)["target"].as_str().unwrap().ends_with("a\u{fffd}\"b\\\n<i>"));
+    assert!(daemon.probe(0, measured)["target"].as_str().unwrap().ends_with("a\u{fffd}\"b\\\n\u{1b}\u{202e}<i>"));
     let (metrics, page) = (daemon.get("/metrics").1, daemon.get("/").1);
-    assert!(metrics.contains("a\u{fffd}\\\"b\\\\\\n<i>\""), "{metrics}");
+    assert!(metrics.contains("a\u{fffd}\\\"b\\\\???<i>\""), "{metrics}");
     assert!(metrics.lines().all(|line| line.starts_with("iotoll_") || line.starts_with("# ")));
+    daemon.wait_for("a\u{fffd}\"b\\???<i>");
     assert!(page.contains("&lt;i&gt;") && !page.contains("<i>\n"));
     daemon.stop();
 }

@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::support::*;
 
 /// Short probes that nothing keeps away, since other tests keep the machine busy.
-pub const EAGER: &str = "--probe-every 1s --probe-runtime 500ms --probe-bs 4k --probe-rate-iops 200 --max-cpu-busy 100 \
-                         --max-sibling-busy 100 --max-disk-busy 100 --allow-unyielding-hogs";
+pub const EAGER: &str = "--no-trace --probe-every 1s --probe-runtime 500ms --probe-bs 4k --probe-rate-iops 200 \
+                         --max-cpu-busy 100 --max-sibling-busy 100 --max-disk-busy 100 --allow-unyielding-hogs";
 
 /// A server that logs to a file.
 pub struct Server {

@@ -1,275 +1,185 @@
-//! The configuration file, and the defaults of what neither it nor a flag sets.
+//! The daemon's settings. Each is declared once, as a flag and as a key of the configuration file.
 
+mod file;
+mod probes;
 mod values;
 
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
-use serde::de::{self, Deserialize, Deserializer};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::parser::ValueSource;
+use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
-pub use self::values::{Address, BlockSize, Cap, Every, Rate, Runtime, Share};
-use crate::model::units::{KIB, MIB, SECOND_NS};
-use crate::model::{Limits, ProbePlan, ProbePoint, SaveTo, Settings};
+pub use self::file::place_of;
+use self::probes::ProbeOptions;
+use self::values::{Address, BlockSize, Cap, Every, HostName, Rate, Runtime, Share};
+use crate::model::{Limits, ProbePlan, SaveTo};
 
-const PORT: u16 = 9847;
-const SIZES: [u64; 3] = [4 * KIB, 32 * KIB, 256 * KIB];
-/// Four times apart, so that together they cover every rate from 125 to 8000.
-const RATES: [u64; 3] = [250, 1000, 4000];
-/// No probe reads faster, unless both its size and its rate were asked for.
-const GENTLE_BYTES_PER_S: u64 = 64 * MIB;
-/// These two bound the metrics' series.
-const MAX_TARGETS: usize = 16;
-const MAX_POINTS: usize = 16;
-
-fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-    let path = PathBuf::deserialize(deserializer)?;
-    if path.as_os_str().is_empty() { Err(de::Error::custom("expected a path")) } else { Ok(path) }
-}
-
-fn some_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
-    path(deserializer).map(Some)
-}
-
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [[probe]] table")]
-pub struct ProbeOptions {
-    #[serde(deserialize_with = "path")]
-    pub target: PathBuf,
-    pub every: Option<Every>,
-    pub runtime: Option<Runtime>,
-    pub bs: Option<Vec<BlockSize>>,
-    pub rate_iops: Option<Vec<Rate>>,
-    /// Where its table starts, if it is from the file.
-    #[serde(skip)]
-    pub line: Option<usize>,
-}
-
-/// What the flags or the file say. A key is its flag's name with underscores.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+// A key is its field's name, and a flag is that name with dashes.
+#[derive(Clone, Debug, Args, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {
-    pub listen: Option<Address>,
-    #[serde(deserialize_with = "some_path")]
+#[group(skip)]
+pub struct Settings {
+    /// A port on loopback, or an address and port
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9847")]
+    pub listen: Address,
+    /// Also answer requests for these host names, such as a proxy's
+    ///
+    /// On loopback the daemon otherwise answers only to localhost and loopback addresses. On another address it
+    /// answers to any name, unless this is given.
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub allow_host: Vec<HostName>,
+    /// Also serve what /proc hides from other users, such as each process's name and traffic
+    #[arg(long)]
+    pub serve_private: bool,
+    /// Where the history is kept [default: $STATE_DIRECTORY, $XDG_STATE_HOME/iotoll or ~/.local/state/iotoll]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[serde(deserialize_with = "file::some_path")]
     pub state_dir: Option<PathBuf>,
-    #[serde(deserialize_with = "some_path")]
-    pub textfile: Option<PathBuf>,
-    pub force: bool,
-    pub trace: bool,
-    pub history_size: Option<Cap>,
+    /// The most that the history may take
+    #[arg(long, value_name = "SIZE", default_value = "64M")]
+    pub history_size: Cap,
+    /// Also write the metrics to this file, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[serde(deserialize_with = "file::some_path")]
+    textfile: Option<PathBuf>,
+    /// Let the textfile replace a file of another kind
+    #[arg(long)]
+    force: bool,
+    /// Do not trace, and so have no cost for running I/O
+    ///
+    /// Otherwise the daemon traces with eBPF whenever it may. That needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON
+    /// and CAP_SYSLOG.
+    #[arg(long = "no-trace", action = ArgAction::SetFalse)]
+    trace: bool,
+    /// Trace even if the file says `trace = false`
+    #[arg(long = "trace", overrides_with = "trace")]
+    #[serde(skip)]
+    trace_anyway: bool,
+    /// Measure reads of this block device or file; a directory gets one probe file of 64 MiB, which is kept
+    #[arg(long, value_name = "TARGET", value_hint = ValueHint::AnyPath, help_heading = "Probes")]
+    #[arg(value_parser = PathBufValueParser::new().map(ProbeOptions::of))]
+    probe: Vec<ProbeOptions>,
+    /// The time between a target's probes, give or take 10% [default: so that hogs run under 1% of the time]
+    #[arg(long, value_name = "TIME", help_heading = "Probes")]
+    probe_every: Option<Every>,
+    /// The length of a probe
+    #[arg(long, value_name = "TIME", default_value = "5s", help_heading = "Probes")]
+    probe_runtime: Runtime,
+    /// The block sizes that probes take in turn [default: 4k,32k,256k]
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', help_heading = "Probes")]
+    probe_bs: Option<Vec<BlockSize>>,
+    /// The rates that probes take in turn [default: 250,1000,4000, up to 64 MiB/s]
+    #[arg(long, value_name = "RATES", value_delimiter = ',', help_heading = "Probes")]
+    probe_rate_iops: Option<Vec<Rate>>,
+    /// Skip or cut short a probe when the CPUs are busier than this
+    #[arg(long, value_name = "PERCENT", default_value = "80", help_heading = "Limits")]
+    max_cpu_busy: Share,
+    /// The same for the SMT sibling of a CPU that has a hog
+    #[arg(long, value_name = "PERCENT", default_value = "65", help_heading = "Limits")]
+    max_sibling_busy: Share,
+    /// The same for the probed disk
+    #[arg(long, value_name = "PERCENT", default_value = "90", help_heading = "Limits")]
+    max_disk_busy: Share,
+    /// Probe even where the hogs would compete with other work, as in most containers
+    #[arg(long, help_heading = "Limits")]
+    allow_unyielding_hogs: bool,
+    /// It has no effect, and is read so that a stored configuration loads.
+    #[arg(skip)]
     pub sweep: Vec<PathBuf>,
-    pub max_cpu_busy: Option<Share>,
-    pub max_sibling_busy: Option<Share>,
-    pub max_disk_busy: Option<Share>,
-    pub allow_unyielding_hogs: bool,
-    pub probe_every: Option<Every>,
-    pub probe_runtime: Option<Runtime>,
-    pub probe_bs: Option<Vec<BlockSize>>,
-    pub probe_rate_iops: Option<Vec<Rate>>,
-    pub probe: Vec<ProbeOptions>,
+    /// Each of `probe`, completed by the settings for all probes.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub plans: Vec<ProbePlan>,
 }
 
-#[derive(serde::Deserialize)]
-struct Tables {
-    #[serde(default)]
-    probe: Vec<toml::Spanned<de::IgnoredAny>>,
-}
-
-fn line_after(before: &str) -> usize {
-    before.matches('\n').count() + 1
-}
-
-/// For a mistake that shows only once the file which `key` names is opened.
-pub fn place_of(key: &str, text: &str) -> String {
-    let line = text.lines().position(|line| line.split('=').next().is_some_and(|name| name.trim() == key));
-    format!("{}key `{key}`", line.map(|at| format!("line {}, ", at + 1)).unwrap_or_default())
-}
-
-/// Names the line of a mistake, and its key.
-fn read<T: de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    let explain = |error: &toml::de::Error, key: Option<&str>| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
-        // A mistake of syntax has no key yet, but usually follows one.
-        let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].split(['=', '\n']).next().unwrap_or_default();
-        let key: String = key.unwrap_or(line.trim()).chars().take(60).collect();
-        format!("line {}, key `{key}`: {}", line_after(before), error.message())
-    };
-    let document = toml::Deserializer::parse(text).map_err(|error| explain(&error, None))?;
-    serde_path_to_error::deserialize(document).map_err(|error| {
-        let key = error.path().iter().rev().find_map(|segment| match segment {
-            serde_path_to_error::Segment::Map { key } => Some(key.as_str()),
-            _ => None,
-        });
-        explain(error.inner(), key)
-    })
-}
-
-fn points(sizes: Option<Vec<BlockSize>>, rates: Option<Vec<Rate>>) -> Vec<ProbePoint> {
-    let (own_sizes, own_rates) = (sizes.is_some(), rates.is_some());
-    let sizes = sizes.map_or(SIZES.into(), |sizes| Vec::from_iter(sizes.iter().map(|size| size.0)));
-    let rates = rates.map_or(RATES.into(), |rates| Vec::from_iter(rates.iter().map(|rate| rate.0)));
-    let mut points = Vec::new();
-    for (turn, &rate_iops) in rates.iter().enumerate() {
-        for &bs in &sizes {
-            match (own_sizes, own_rates) {
-                _ if bs * rate_iops <= GENTLE_BYTES_PER_S => points.push(ProbePoint { bs, rate_iops }),
-                // A size or a rate that was asked for is never left out.
-                (true, false) if turn == 0 => points.push(ProbePoint { bs, rate_iops: GENTLE_BYTES_PER_S / bs }),
-                (_, true) if own_sizes || bs == SIZES[0] => points.push(ProbePoint { bs, rate_iops }),
-                _ => {}
-            }
-        }
+impl Default for Settings {
+    fn default() -> Self {
+        let no_flags = Self::augment_args(Command::new("daemon")).get_matches_from(["daemon"]);
+        Self::from_arg_matches(&no_flags).expect("every setting has a default")
     }
-    let mut seen = std::collections::BTreeSet::new();
-    points.retain(|&point| seen.insert(point));
-    points
 }
 
-impl Options {
+impl Settings {
     /// Relative paths in the file start from `directory`.
     pub fn parse(text: &str, directory: &Path) -> Result<Self, String> {
-        let mut options: Self = read(text)?;
-        let Self { state_dir, textfile, sweep, probe, .. } = &mut options;
-        let Tables { probe: tables } = read(text)?;
-        for (probe, table) in probe.iter_mut().zip(tables) {
-            probe.line = text.get(..table.span().start).map(line_after);
+        let mut settings: Self = file::read(text)?;
+        for (probe, line) in settings.probe.iter_mut().zip(file::probe_lines(text)?) {
+            probe.target = directory.join(&probe.target);
+            probe.line = line;
         }
-        let targets = probe.iter_mut().map(|probe| &mut probe.target);
-        for path in state_dir.iter_mut().chain(textfile).chain(sweep).chain(targets) {
+        for path in settings.state_dir.iter_mut().chain(&mut settings.textfile) {
             *path = directory.join(&path);
         }
-        Ok(options)
+        Ok(settings)
     }
 
-    /// These options, and those of `file` where these say nothing. Probes and sweeps add up.
-    pub fn over(self, mut file: Self) -> Self {
-        file.probe.retain(|probe| self.probe.iter().all(|own| own.target != probe.target));
-        Self {
-            listen: self.listen.or(file.listen),
-            state_dir: self.state_dir.or(file.state_dir),
-            textfile: self.textfile.or(file.textfile),
-            force: self.force || file.force,
-            trace: self.trace || file.trace,
-            history_size: self.history_size.or(file.history_size),
-            sweep: [file.sweep, self.sweep].concat(),
-            max_cpu_busy: self.max_cpu_busy.or(file.max_cpu_busy),
-            max_sibling_busy: self.max_sibling_busy.or(file.max_sibling_busy),
-            max_disk_busy: self.max_disk_busy.or(file.max_disk_busy),
-            allow_unyielding_hogs: self.allow_unyielding_hogs || file.allow_unyielding_hogs,
-            probe_every: self.probe_every.or(file.probe_every),
-            probe_runtime: self.probe_runtime.or(file.probe_runtime),
-            probe_bs: self.probe_bs.or(file.probe_bs),
-            probe_rate_iops: self.probe_rate_iops.or(file.probe_rate_iops),
-            probe: [file.probe, self.probe].concat(),
+    /// Puts the flags over these settings, and plans the probes of both.
+    pub fn with(mut self, flags: &Flags, working_directory: &Path) -> Result<Self, String> {
+        let mut from_file = std::mem::take(&mut self.probe);
+        self.update_from_arg_matches(&flags.0).map_err(|error| error.to_string())?;
+        // A target is known by its name, in the history too, whatever directory the daemon starts in.
+        for probe in from_file.iter_mut().chain(&mut self.probe) {
+            probe.target = working_directory.join(&probe.target).components().collect();
         }
+        from_file.retain(|probe| self.probe.iter().all(|own| own.target != probe.target));
+        self.probe.splice(..0, from_file);
+        self.plans = probes::plans(&self)?;
+        Ok(self)
     }
 
-    pub fn settle(self) -> Result<Settings, String> {
-        let mut probes: Vec<ProbePlan> = Vec::new();
-        for ProbeOptions { target, every, runtime, bs, rate_iops, line } in self.probe {
-            let plan = ProbePlan {
-                target,
-                every_ns: every.or(self.probe_every).map(|every| every.0),
-                runtime_ns: runtime.or(self.probe_runtime).map_or(5 * SECOND_NS, |runtime| runtime.0),
-                points: points(bs.or(self.probe_bs.clone()), rate_iops.or(self.probe_rate_iops.clone())),
-            };
-            let mistake = match plan.points.len() {
-                _ if probes.iter().any(|other| other.target == plan.target || other.name() == plan.name()) => {
-                    "`target` is given twice".to_owned()
-                }
-                _ if probes.len() == MAX_TARGETS => format!("there can be at most {MAX_TARGETS} targets"),
-                _ if plan.every_ns.is_some_and(|ns| ns < plan.runtime_ns) => {
-                    let key = if every.is_some() { "every" } else { "probe_every" };
-                    format!(
-                        "`{key}` is shorter than the runtime of {}s; raise the one or lower the other",
-                        plan.runtime_ns as f64 / 1e9
-                    )
-                }
-                count if !(1..=MAX_POINTS).contains(&count) => {
-                    format!("`bs` and `rate_iops` make {count} pairs, and there must be 1 to {MAX_POINTS}")
-                }
-                _ => {
-                    probes.push(plan);
-                    continue;
-                }
-            };
-            let place = line.map_or("--probe".to_owned(), |line| format!("line {line}, key `probe`"));
-            return Err(format!("{place}: for {}, {mistake}", plan.name()));
+    pub fn traces(&self) -> bool {
+        self.trace || self.trace_anyway
+    }
+
+    pub fn textfile(&self) -> Option<SaveTo> {
+        self.textfile.clone().map(|path| SaveTo { path, force: self.force })
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits {
+            cpu: self.max_cpu_busy.0,
+            sibling: self.max_sibling_busy.0,
+            disk: self.max_disk_busy.0,
+            hogs_must_yield: !self.allow_unyielding_hogs,
         }
-        let share = |given: Option<Share>, default| given.map_or(default, |share| share.0);
-        Ok(Settings {
-            listen: self.listen.map_or((Ipv4Addr::LOCALHOST, PORT).into(), |address| address.0),
-            state_dir: self.state_dir,
-            textfile: self.textfile.map(|path| SaveTo { path, force: self.force }),
-            history_bytes: self.history_size.map_or(64 * MIB, |cap| cap.0),
-            trace: self.trace,
-            sweeps: self.sweep,
-            limits: Limits {
-                cpu: share(self.max_cpu_busy, 0.8),
-                sibling: share(self.max_sibling_busy, 0.65),
-                disk: share(self.max_disk_busy, 0.9),
-                hogs_must_yield: !self.allow_unyielding_hogs,
-            },
-            probes,
-        })
+    }
+}
+
+/// The settings that were typed. A flag's default must not go over the file.
+pub struct Flags(ArgMatches);
+
+impl Flags {
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_id(key)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut typed = matches.clone();
+        for id in matches.ids().map(clap::Id::as_str) {
+            if matches.value_source(id) == Some(ValueSource::DefaultValue) {
+                typed.try_clear_id(id).expect("the id is one of its own");
+            }
+        }
+        Ok(Self(typed))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+impl Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        Settings::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Settings::augment_args_for_update(command)
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn settle(text: &str) -> Result<Settings, String> {
-        Options::parse(text, Path::new("/etc"))?.settle()
-    }
-
-    #[test]
-    fn flags_go_over_the_file_and_a_probes_own_keys_over_both() {
-        let text = "listen = 80\r\nmax_cpu_busy = 50\r\nprobe_every = '1h'\r\n[[probe]]\r\ntarget = 'a'\r\nevery = 90\r\n\
-                    [[probe]]\r\ntarget = '/b'\r\n";
-        let flags = Options { probe_every: "2m".parse().ok(), ..Options::default() };
-        let Settings { listen, limits, probes, .. } =
-            flags.over(Options::parse(text, Path::new("/etc")).unwrap()).settle().unwrap();
-        let probes: Vec<_> = probes.iter().map(|plan| (plan.name(), plan.every_ns.unwrap() / SECOND_NS)).collect();
-        assert_eq!((listen.to_string(), limits.cpu), ("127.0.0.1:80".to_owned(), 0.5));
-        assert_eq!(probes, [("/etc/a".to_owned(), 90), ("/b".to_owned(), 120)]);
-    }
-
-    #[test]
-    fn only_a_size_and_rate_that_were_both_asked_for_may_read_fast() {
-        let points = |keys: &str| {
-            let points = settle(&format!("[[probe]]\ntarget = 'a'\n{keys}")).unwrap().probes.remove(0).points;
-            points.iter().map(|point| (point.bs / KIB, point.rate_iops)).collect::<Vec<_>>()
-        };
-        assert_eq!(points(""), [(4, 250), (32, 250), (256, 250), (4, 1000), (32, 1000), (4, 4000)]);
-        assert_eq!(points("bs = ['1M']"), [(1024, 64)]);
-        assert_eq!(points("rate_iops = [50000]"), [(4, 50_000)]);
-        assert_eq!(points("bs = ['1M', 1048576]\nrate_iops = [500]"), [(1024, 500)]);
-    }
-
-    #[test]
-    fn a_mistake_is_named_with_its_line_and_key() {
-        let cases = [
-            ("\nlisen = 1", "line 2, key `lisen`: unknown field `lisen`"),
-            ("listen = 'here'", "line 1, key `listen`: expected a port"),
-            ("max_cpu_busy = 0.8", "line 1, key `max_cpu_busy`: expected a percentage from 1 to 100"),
-            ("probe_every = 5m", "line 1, key `probe_every`: "),
-            ("listen = 1\nlisten = 2", "line 2, key `listen`: duplicate key"),
-            ("[[probe]]\ntarget = 'a'\nbs = [\n'4k',\n'huge',\n]", "line 3, key `bs`: expected a size"),
-            ("[[probe]]\ntarget = 'a'\nrw = 'write'", "line 3, key `rw`: unknown field"),
-            ("\n\n[[probe]]\nevery = 60", "line 3, key `probe`: missing field `target`"),
-            ("[[probe]]\ntarget = ''", "line 2, key `target`: expected a path"),
-            (
-                "\n[[probe]]\ntarget = 'a'\nevery = 2",
-                "line 2, key `probe`: for /etc/a, `every` is shorter than the runtime of 5s",
-            ),
-            (
-                "[[probe]]\ntarget = 'a'\n[[probe]]\ntarget = 'a/'",
-                "line 3, key `probe`: for /etc/a/, `target` is given twice",
-            ),
-        ];
-        for (text, start) in cases {
-            let message = settle(text).unwrap_err();
-            assert!(message.starts_with(start), "{message}");
-        }
-    }
-}
+mod tests;

@@ -4,13 +4,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use serde::de::{self, Deserialize, Deserializer};
 
-use super::PORT;
 use crate::model::units::{self, MIB, MILLISECOND_NS, SECOND_NS};
 
 macro_rules! spelled {
     ($name:ident($type:ty), $parse:expr) => {
-        #[derive(Clone, Copy, Debug)]
-        pub struct $name(pub(super) $type);
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $name(pub $type);
 
         impl std::str::FromStr for $name {
             type Err = String;
@@ -35,7 +34,12 @@ fn within<T: PartialOrd>(value: T, least: T, most: T, expected: &str) -> Result<
 spelled!(Address(SocketAddr), |text| {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
     let on_loopback = port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
-    on_loopback.or(text.parse()).map_err(|_| format!("expected a port, or an address such as 0.0.0.0:{PORT}"))
+    on_loopback.or(text.parse()).map_err(|_| "expected a port, or an address such as 0.0.0.0:9847".to_owned())
+});
+spelled!(HostName(String), |text| {
+    let is_ipv6 = text.starts_with('[') && format!("{text}:0").parse::<SocketAddr>().is_ok();
+    let is_name = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    if is_name || is_ipv6 { Ok(text.to_owned()) } else { Err("expected a host's name, without a port".to_owned()) }
 });
 spelled!(Cap(u64), |text| within(units::parse_size(text)?, MIB, u64::MAX, "a size of at least 1M"));
 spelled!(Share(f64), |text| within(units::parse_percent(text)?, 0.01, 1.0, "a percentage from 1 to 100"));

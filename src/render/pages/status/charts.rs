@@ -64,7 +64,7 @@ impl Charts<'_> {
             disks.iter().map(|(disk, _)| self.series(subject(disk), |span| Some(span.estimate(disk)?.times(100.0))));
         let requests = disks
             .iter()
-            .map(|(disk, _)| self.series(subject(disk), |span| exact(span.rate(disk, |d| d.reads + d.writes))));
+            .map(|(disk, _)| self.series(subject(disk), |span| exact(span.rate(disk, |d| d.totals.requests()))));
         let modes = MODES
             .into_iter()
             .map(|(mode, percent)| self.series(Subject::Category(mode), |span| exact(percent(&span.cpu?))));

@@ -1,13 +1,12 @@
 //! The daemon's status page.
 
-mod answer;
 mod charts;
 #[cfg(test)]
 mod tests;
 
 use self::charts::Charts;
 use crate::model::units::show_number;
-use crate::model::{Coverage, CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
+use crate::model::{CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
 use crate::render::bar::{self, Bar};
 use crate::render::document::{Block, Document, StackedBar, Table};
 use crate::render::format::{PLAIN, percent, percent_or_bound, with_margin};
@@ -32,6 +31,17 @@ fn ago(seconds: i64) -> String {
     let units = [("days", 86_400), ("h", 3600), ("min", 60)];
     let (unit, size) = units.into_iter().find(|&(_, size)| seconds >= 2 * size).unwrap_or(("s", 1));
     if seconds < 1 { "just now".to_owned() } else { format!("{} {unit} ago", seconds.saturating_add(size / 2) / size) }
+}
+
+fn write_answer(page: &mut Document, latest: &Latest) {
+    if let Some(traced) = &latest.traced {
+        return page.add([Block::Verdict(watch::verdict(&traced.watch))]);
+    }
+    page.add([Block::Verdict("There is no cost for running I/O without tracing".to_owned())]);
+    match &latest.health.trace_error {
+        Some(why) => page.wrapped(PLAIN, &format!("The daemon cannot trace: {why}.")),
+        None => page.wrapped(PLAIN, "It is turned off, by --no-trace or `trace = false`."),
+    }
 }
 
 fn write_traced(page: &mut Document, traced: &TracedStatus) {
@@ -59,19 +69,6 @@ fn write_cpu(page: &mut Document, split: &CpuSplit) {
     ]);
 }
 
-fn estimate_cell(disk: &DiskStatus) -> String {
-    let why = match disk.estimate.coverage {
-        Coverage::Covered => return disk.estimate.cores.map(percent).unwrap_or_default(),
-        Coverage::NoReads => "no reads",
-        Coverage::NoModel => "unknown: disk not measured",
-        Coverage::RateNotCovered => "unknown at this rate",
-        Coverage::SizeNotCovered => "unknown at this size",
-        Coverage::Probing => "unknown during a probe",
-        Coverage::MostlyWrites => "unknown: mostly writes",
-    };
-    why.to_owned()
-}
-
 fn write_disks(page: &mut Document, latest: &Latest) {
     let traffic = latest.disks.iter().map(|DiskStatus { rate, interrupts_per_s, .. }| {
         [
@@ -87,17 +84,6 @@ fn write_disks(page: &mut Document, latest: &Latest) {
     page.table(Table::new("=>>>>>", ["Disk", "Traffic", "Reads/s", "Writes/s", "Busy", "Interrupts/s"]).with(traffic));
     if latest.disks_left_out > 0 {
         page.wrapped(PLAIN, &format!("Less busy disks that are not listed: {}.", latest.disks_left_out));
-    }
-    let estimates = Vec::from_iter(latest.disks.iter().filter_map(|disk| {
-        let (age_s, left_out) = (disk.estimate.model_age_s?, show_rate(disk.estimate.uncovered_bytes_per_s));
-        Some([disk.rate.name.clone(), estimate_cell(disk), left_out, ago(age_s)])
-    }));
-    if !estimates.is_empty() {
-        let heading = ["Disk", "Estimated cost of reads", "Traffic left out", "Measured"];
-        page.table(Table::new("=<>>", heading).with(estimates));
-        let note = "An estimate applies the cost that was measured earlier to the disk's reads now, and is a share of one \
-                    CPU. Its range includes assumed errors of that model. It leaves out writes and steal.";
-        page.wrapped(PLAIN, note);
     }
 }
 
@@ -136,7 +122,6 @@ fn write_probes(page: &mut Document, target: &TargetStatus, now_s: i64) {
 fn warnings(latest: &Latest, past: &Result<[History; 2], String>) -> Vec<String> {
     let health = &latest.health;
     let faults = [
-        health.trace_error.as_ref().map(|error| format!("Nothing is traced: {error}")),
         health.reload_error.as_ref().map(|error| format!("The old configuration is still in use: {error}")),
         (health.history_error.as_ref().or(past.as_ref().err()))
             .map(|error| format!("The history is unavailable: {error}")),
@@ -149,7 +134,7 @@ fn warnings(latest: &Latest, past: &Result<[History; 2], String>) -> Vec<String>
 pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     let now_s = latest.time_s;
     let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
-    page.add(answer::blocks(latest));
+    write_answer(&mut page, latest);
     page.warnings(warnings(latest, past));
     latest.traced.iter().for_each(|traced| write_traced(&mut page, traced));
     if !latest.disks.is_empty() {

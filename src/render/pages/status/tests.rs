@@ -1,34 +1,22 @@
 use super::*;
 use crate::daemon::policy::Monitor;
 use crate::daemon::policy::samples::{activity, monitor, traced};
-use crate::model::Footprint;
 use crate::render::history::tests::history;
 
 /// All that stands above the first heading.
-fn answer(mut monitor: Monitor, disks: &[(&str, f64, f64)]) -> String {
-    monitor.sample(&activity(disks), 160);
+fn answer(mut monitor: Monitor) -> String {
+    monitor.sample(&activity(&[("sda", 1000.0, 0.0)]), 160);
     let text = build(&monitor.latest(), &Ok(Default::default())).text();
-    anstream::adapter::strip_str(text.split("\n\n").next().unwrap()).to_string()
+    anstream::adapter::strip_str(text.split("\n\n").next().unwrap()).to_string().trim_end().to_owned()
 }
 
 #[test]
-fn the_answer_names_traffic_that_has_no_estimate_and_says_why() {
-    let (mut probing, mut untraceable) = (monitor(), Monitor::default());
-    probing.probe_began(Footprint { devices: vec!["sda".into()], ..Footprint::default() });
-    untraceable.stop_tracing("it needs root".into());
-    let answers = [
-        answer(monitor(), &[("sda", 1000.0, 0.0)]),
-        answer(monitor(), &[("sda", 1000.0, 500.0)]),
-        answer(monitor(), &[("sda", 1000.0, 0.0), ("sdb", 45_568.0, 0.0)]),
-        answer(monitor(), &[("sda", 45_568.0, 0.0), ("sdb", 45_568.0, 0.0)]),
-        answer(monitor(), &[("sda", 0.0, 45_568.0)]),
-        answer(monitor(), &[("sda", 0.0, 0.0)]),
-        answer(probing, &[("sda", 1000.0, 0.0)]),
-        answer(Monitor::default(), &[("sda", 45_568.0, 0.0)]),
-        answer(Monitor::default(), &[]),
-        answer(untraceable, &[("sda", 45_568.0, 0.0)]),
-    ];
-    insta::assert_snapshot!(answers.join("\n\n"));
+fn without_tracing_the_answer_is_no_cost_even_for_a_probed_disk() {
+    let verdict = "There is no cost for running I/O without tracing";
+    assert_eq!(answer(monitor()), format!("{verdict}\nIt is turned off, by --no-trace or `trace = false`."));
+    let mut unable = monitor();
+    unable.stop_tracing("it needs root".into());
+    assert_eq!(answer(unable), format!("{verdict}\nThe daemon cannot trace: it needs root."));
 }
 
 #[test]
@@ -39,15 +27,14 @@ fn what_was_traced_leads_the_page() {
     let page = build(&monitor.latest(), &Ok([past.clone(), past])).html();
     let parts = ["\"verdict\">I/O cost 13.0% ± ", "db &lt;writer&gt; 812", "it takes a probe", "Cost of I/O by cgroup"];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
-    assert!(!page.contains("Traffic left out"), "no disk here has a model");
 }
 
 #[test]
-fn the_page_labels_its_estimate_escapes_names_and_breaks_lines_at_gaps() {
+fn the_page_charts_stored_estimates_escapes_names_and_breaks_lines_at_gaps() {
     let mut monitor = monitor();
     monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("<b>", 1.0, 0.0)]), 160);
     let page = build(&monitor.latest(), &Ok([history(), history()])).html();
-    assert!(page.contains("Reads of sda cost an estimated 5.0% ± ") && page.contains(">&lt;b&gt;</td>"));
+    assert!(page.contains("Reads that have an estimate") && page.contains(">&lt;b&gt;</td>"));
     // Two pieces each for the estimate, six modes and the requests, and one for the probes.
     assert_eq!((page.matches("<polyline").count(), page.contains("NaN")), (17, false));
 }

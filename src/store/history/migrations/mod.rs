@@ -1,20 +1,26 @@
 //! The history's schema, as numbered steps. Add a step, and never change one that was released.
 //!
-//! Only the daemon migrates. A reader may meet any earlier version, so a step only adds.
+//! Only the daemon migrates. A reader may meet any earlier version, so a step only adds tables.
 
 use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
-const STEPS: &[M<'_>] = &[M::up(include_str!("1.sql")), M::up(include_str!("2.sql"))];
+const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 pub const VERSION: i64 = STEPS.len() as i64;
 
 /// All steps are one transaction.
 pub fn apply(connection: &mut Connection) -> anyhow::Result<()> {
-    Migrations::from_slice(STEPS).to_latest(connection).map_err(|error| match error {
+    Migrations::from_iter(STEPS.iter().copied().map(M::up)).to_latest(connection).map_err(|error| match error {
         // The writer knows a damaged or full database by SQLite's own error.
         rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
         other => other.into(),
     })
+}
+
+/// Lets a reader see the latest version, without a write to the file: the tables that it lacks are made in memory.
+pub fn apply_in_memory(connection: &Connection, version: i64) -> rusqlite::Result<()> {
+    let mut missing = STEPS.iter().skip(version as usize);
+    missing.try_for_each(|step| connection.execute_batch(&step.replace("CREATE TABLE", "CREATE TEMP TABLE")))
 }
 
 #[cfg(test)]
@@ -37,7 +43,7 @@ mod tests {
             Ok(())
         });
         let mut connection = Connection::open(path).unwrap();
-        Migrations::from_iter(STEPS.iter().cloned().chain([next])).to_latest(&mut connection).unwrap();
+        Migrations::from_iter(STEPS.iter().copied().map(M::up).chain([next])).to_latest(&mut connection).unwrap();
     }
 
     /// The version, the tables named `added`, and the probes.
