@@ -14,6 +14,7 @@ mod job;
 mod load;
 mod measure;
 mod model;
+mod paths;
 mod render;
 #[cfg(test)]
 mod seeded;

@@ -7,8 +7,10 @@ use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
+use rustix::fs::OFlags;
 
 use super::Cli;
+use crate::paths::Directory;
 
 /// What the flags cannot say: a title, then terms and their meanings.
 const SECTIONS: [(&str, &[(&str, &str)]); 4] = [
@@ -75,9 +77,9 @@ fn write_page(command: &Command, is_top: bool, out: &mut dyn Write) -> io::Resul
     roff.control("SH", ["SEE ALSO"]).text([roman(related)]).to_writer(out)
 }
 
-fn write_tree(command: &Command, is_top: bool, directory: &Path) -> io::Result<()> {
+fn write_tree(command: &Command, is_top: bool, directory: &Directory) -> io::Result<()> {
     let name = Man::new(command.clone()).get_filename();
-    write_page(command, is_top, &mut std::fs::File::create(directory.join(name))?)?;
+    write_page(command, is_top, &mut directory.file(name, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC, 0o666)?)?;
     let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
     shown.try_for_each(|command| write_tree(command, false, directory))
 }
@@ -85,6 +87,6 @@ fn write_tree(command: &Command, is_top: bool, directory: &Path) -> io::Result<(
 pub fn write_pages(directory: &Path) -> Result<()> {
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
-    let written = std::fs::create_dir_all(directory).and_then(|()| write_tree(&command, true, directory));
+    let written = Directory::create(directory, 0o777).and_then(|made| write_tree(&command, true, &made));
     written.with_context(|| format!("cannot write the man pages to {}", directory.display()))
 }

@@ -16,6 +16,7 @@ mod versus;
 mod watch;
 mod workload;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -25,7 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::fio_line::FioLine;
 use crate::commands::{self, Stopped, helpers};
 use crate::daemon::{probe, textfile};
-use crate::model::{CannotRun, Cpu, Outcome, UsageError, units};
+use crate::model::{CannotRun, Cpu, Outcome, UsageError, secrets, units};
 
 /// Measure how much CPU disk I/O really costs
 ///
@@ -171,7 +172,12 @@ pub fn main() -> ExitCode {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
             Err(error) if let Some(cause) = fio_line::misplaced(&error) => Err(cause.into()),
             Err(error) => {
-                let _ = error.print();
+                // clap repeats the words that it refuses.
+                let plain = error.to_string();
+                let _ = match secrets::mask(&plain) {
+                    masked if error.use_stderr() && masked != plain => std::io::stderr().write_all(masked.as_bytes()),
+                    _ => error.print(),
+                };
                 return ExitCode::from(if error.use_stderr() { misused } else { 0 });
             }
         },

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::load::Stop;
+use crate::model::secrets::mask;
 use crate::render;
 use crate::sys::signal;
 
@@ -54,12 +55,12 @@ fn write_to(stream: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Res
 
 /// Tells the user what is going on, on standard error.
 pub fn note(text: &str) {
-    let _ = io::stderr().write_all(render::paragraph(text).as_bytes());
+    let _ = io::stderr().write_all(render::paragraph(&mask(text)).as_bytes());
 }
 
 /// Says why iotoll is ending. With standard error closed there is nobody left to tell.
 pub fn complain(message: &str) {
-    let _ = writeln!(io::stderr(), "iotoll: {}", render::clean(message));
+    let _ = writeln!(io::stderr(), "iotoll: {}", render::clean(&mask(message)));
 }
 
 /// Ends the process without unwinding, for when a thread is stuck in the kernel.

@@ -14,6 +14,7 @@ use crate::load::command::{Setups, Victim};
 use crate::load::hog::Hogs;
 use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject, WindowTracer};
+use crate::model::secrets::mask;
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
     Cpu, Ending, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, SMALL_MACHINE_CPUS,
@@ -57,7 +58,9 @@ pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, mut points: Vec<Point
     points.iter_mut().for_each(|point| point.settings = host.tuning(point.load.target()));
     let started = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
     let command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    Record { command_line, ..Record::new(kind, started, host.facts(), cpus, points) }
+    let mut record = Record { command_line, ..Record::new(kind, started, host.facts(), cpus, points) };
+    record.mask_secrets();
+    record
 }
 
 impl Session {
@@ -150,7 +153,7 @@ impl Session {
         };
         let mut record = Record {
             hogs: hog_facts,
-            victim: self.plan.victim.clone(),
+            victim: self.plan.victim.as_deref().map(mask),
             fs: self.fs.clone(),
             tracing,
             job: if let Work::Jobs(file) = &self.plan.work { Some(file.facts.clone()) } else { None },
@@ -177,7 +180,7 @@ impl Session {
         let ended = collect(machine, schedule, &mut record, true);
         record.ending = match &ended {
             Ok(()) => Ending::Complete,
-            Err(error) if is_failure(error) => Ending::Failed(format!("{error:#}")),
+            Err(error) if is_failure(error) => Ending::Failed(mask(&format!("{error:#}"))),
             Err(_) => Ending::Interrupted,
         };
         let report = analysis::analyse(&record);

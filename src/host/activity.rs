@@ -22,7 +22,6 @@ pub struct Reading {
     stat: Option<Stat>,
     interrupts: Option<InterruptTable>,
     disks: Vec<DiskStat>,
-    /// Nothing says how far apart copies were really taken, so their counters cannot be checked against the time.
     is_copy: bool,
     /// It has only some of the interrupts' lines.
     is_partial: bool,
@@ -119,13 +118,16 @@ impl Reading {
     fn since(&self, earlier: &Self, interval_s: f64, served: &Served) -> Activity {
         let mut activity = Activity { interval_s, ..Activity::default() };
         if let Some((now, then)) = self.stat.as_ref().zip(earlier.stat.as_ref()) {
+            let interval_ns = (interval_s * 1e9) as u64;
+            let moved_enough = |times: &CpuTimes| times.fits(interval_ns.max(times.total_ns()));
+            let of_all = moved(&now.all, &then.all).filter(|times| now.cpus.is_empty() && moved_enough(times));
             // Added up here, since the kernel's own sum jumps when a CPU comes or goes.
-            let mut sum =
-                if now.cpus.is_empty() { moved(&now.all, &then.all).unwrap_or_default() } else { CpuTimes::default() };
+            let mut sum = of_all.unwrap_or_default();
             let mut is_made_up = false;
             for (&cpu, times) in &now.cpus {
                 let times = then.cpus.get(&cpu).and_then(|then| moved(times, then)).unwrap_or_default();
-                let is_sound = self.is_copy || times.fits((interval_s * 1e9) as u64);
+                // Copies may have been taken further apart than the interval says.
+                let is_sound = if self.is_copy { moved_enough(&times) } else { times.fits(interval_ns) };
                 is_made_up |= !is_sound && then.cpus.contains_key(&cpu);
                 let times = if is_sound { times } else { CpuTimes::default() };
                 activity.cpus.insert(cpu, CpuSplit::of(&times));
@@ -178,7 +180,19 @@ mod tests {
             &[("stat", "cpu 99 99 99 9\ncpu0 20 0 25 175\ncpu1 5 0 5 50\ncpu2 9 0 5 7\ncpu4 900 0 900 1\n")],
         );
         let split = Some(CpuSplit { user: 10.0, sys: 15.0, idle: 75.0, ..CpuSplit::default() });
-        assert_eq!((found.cpu, found.cpus), (split, [(0, split), (1, None), (2, None), (4, None)].into()));
+        assert_eq!((found.cpu, found.cpus), (None, [(0, split), (1, None), (2, None), (4, None)].into()));
+    }
+
+    #[test]
+    fn copied_counters_whose_idle_is_stuck_give_nothing() {
+        for label in ["cpu", "cpu0"] {
+            let user = |after: &str| {
+                let [before, after] = ["0 0 0 1000", after].map(|times| format!("{label} {times}\n"));
+                activity(&[("stat", &before)], &[("stat", &after)]).cpu.map(|split| split.user)
+            };
+            let found = ["30 0 20 1000", "120 0 80 1000", "60 0 0 1140", "600 0 0 2400"].map(user);
+            assert_eq!(found, [None, Some(60.0), Some(30.0), Some(30.0)], "{label}");
+        }
     }
 
     #[test]

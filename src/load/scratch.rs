@@ -1,18 +1,18 @@
 //! Scratch files. They have no name, so nothing is left behind however iotoll ends.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, OFlags};
 use rustix::io::Errno;
 use rustix::process::Resource;
 
 use super::{Stop, data};
 use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
+use crate::paths::{self, Directory};
 use crate::sys::memory::Buffers;
 
 /// The file's length is a multiple of this, which suits any disk's direct I/O.
@@ -32,11 +32,17 @@ pub fn space(file: &File) -> Option<Space> {
     Some(Space { used_bytes: bytes(found.f_blocks.saturating_sub(found.f_bfree)), free_bytes: bytes(found.f_bavail) })
 }
 
-pub fn create(directory: &Path, size: u64) -> Result<File> {
-    let (place, size) = (directory.display(), size.next_multiple_of(GRAIN_BYTES));
-    let file = tempfile::tempfile_in(directory).map_err(|error| {
-        anyhow!("cannot make a scratch file in {place}: {}; name a directory that you can write to", error)
-    })?;
+fn cannot_make(place: &Path, error: std::io::Error) -> anyhow::Error {
+    anyhow!("cannot make a scratch file in {}: {error}; name a directory that you can write to", place.display())
+}
+
+pub fn create(place: &Path, size: u64) -> Result<File> {
+    let file = Directory::open(place).and_then(|directory| directory.nameless_file());
+    check_size(file.map_err(|error| cannot_make(place, error))?, place, size)
+}
+
+fn check_size(file: File, directory: &Path, size: u64) -> Result<File> {
+    let size = size.next_multiple_of(GRAIN_BYTES);
     if let Some(limit) = rustix::process::getrlimit(Resource::Fsize).current.filter(|&limit| limit < size) {
         bail!(
             "files are limited to {} (ulimit -f), and the scratch file needs {}; lower --size",
@@ -78,17 +84,17 @@ pub fn check_inodes(file: &File, directory: &Path, wanted: u64) -> Result<()> {
 
 /// Makes a scratch file that stays. It gets its name only once it is whole, and never replaces another.
 pub fn keep(path: &Path, size: u64, stop: &Stop) -> Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    if let Err(Errno::OPNOTSUPP | Errno::ISDIR) =
-        rustix::fs::open(directory, OFlags::TMPFILE | OFlags::WRONLY, Mode::RUSR)
-    {
-        bail!("the file system of {} cannot make a file safely; name an existing file", directory.display());
-    }
-    let file = create(directory, size)?;
-    fill(&file, directory, size, 0, stop)?;
+    let (place, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    let directory = Directory::open(place).map_err(|error| cannot_make(place, error))?;
+    let file = match directory.file(".", OFlags::TMPFILE | OFlags::RDWR, 0o600) {
+        Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::OPNOTSUPP | Errno::ISDIR)) => {
+            bail!("the file system of {} cannot make a file safely; name an existing file", place.display())
+        }
+        file => check_size(file.map_err(|error| cannot_make(place, error))?, place, size)?,
+    };
+    fill(&file, place, size, 0, stop)?;
     let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
-    let nameless = format!("/proc/self/fd/{}", file.as_raw_fd());
-    match rustix::fs::linkat(CWD, nameless, CWD, path, AtFlags::SYMLINK_FOLLOW) {
+    match rustix::fs::linkat(CWD, paths::pinned(&file), &directory, name, AtFlags::SYMLINK_FOLLOW) {
         Ok(()) | Err(Errno::EXIST) => Ok(()),
         Err(error) => bail!("cannot make {}: {error}; name an existing file or a block device", path.display()),
     }

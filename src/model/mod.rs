@@ -21,6 +21,7 @@ mod probe;
 mod properties;
 mod record;
 mod report;
+pub mod secrets;
 mod settings;
 mod shape;
 pub mod stacks;

@@ -1,90 +1,139 @@
 //! A file that is written whole or not at all, and that costs nobody their data.
 
-use std::fs::Permissions;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata};
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use tempfile::NamedTempFile;
+use rustix::fs::{Access, AtFlags, OFlags};
 
 use super::occupant::{Form, Occupant};
 use crate::model::{SaveTo, UsageError};
+use crate::paths::{self, Directory, ForeignLink};
 
-/// As many as the kernel follows.
-const MAX_LINKS: usize = 40;
-
+/// It is looked up afresh for each use, since a measured command may remove the directory and make it again.
 pub struct Destination {
     path: PathBuf,
     form: Form,
     force: bool,
 }
 
-/// Where a link to a file that is still to be made leads. The kernel has just agreed to follow it.
-fn end_of_links(path: &Path) -> PathBuf {
-    let next = |path: &PathBuf| Some(path.parent()?.join(path.read_link().ok()?));
-    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1).last().unwrap_or_default()
+/// Makes a file with the owner and permissions of `old`, or leaves none.
+fn write_new(
+    directory: &Directory,
+    name: &OsStr,
+    old: Option<&Metadata>,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let file = directory.new_file(name, old.map_or(0o666, |old| old.mode() & 0o777))?;
+    let fill = || {
+        if let Some(old) = old {
+            // Root must not take a file from its owner. Others may not be allowed to give it back.
+            let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
+            file.set_permissions(old.permissions())?;
+        }
+        let mut out = BufWriter::new(&file);
+        contents(&mut out)?;
+        out.into_inner()?.sync_all()
+    };
+    fill().inspect_err(|_| _ = directory.remove(name))
+}
+
+/// To the first free name of NAME.bak, NAME.bak2 and so on. No glob or collector takes those for the real thing.
+fn back_up(directory: &Directory, name: &OsStr, mut old: &File) -> io::Result<OsString> {
+    old.rewind()?;
+    for number in 1.. {
+        let extension = if number == 1 { "bak".to_owned() } else { format!("bak{number}") };
+        let backup = Path::new(name).with_added_extension(extension).into_os_string();
+        match write_new(directory, &backup, Some(&old.metadata()?), |out| io::copy(&mut old, out).map(drop)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            kept => return kept.map(|()| backup),
+        }
+    }
+    unreachable!("there is no last number")
+}
+
+fn existing(directory: &Directory, name: &OsStr) -> io::Result<Option<Metadata>> {
+    match directory.file(name, OFlags::PATH, 0).and_then(|entry| entry.metadata()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+        found => found.map(Some),
+    }
 }
 
 impl Destination {
     /// Finds out before a measurement, not after it, whether its result can be saved without harm to any of `inputs`.
     pub fn new<'a>(to: &SaveTo, form: Form, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
         let path = &to.path;
-        let mut destination = Self { path: path.to_owned(), form, force: to.force };
-        match path.metadata() {
-            Ok(found) if found.is_file() => {
-                let is_same =
-                    |input: &Path| input.metadata().is_ok_and(|m| (m.dev(), m.ino()) == (found.dev(), found.ino()));
-                if inputs.into_iter().any(is_same) {
-                    bail!(UsageError(format!(
-                        "saving to {} would replace what is being read; choose another name",
-                        path.display()
-                    )));
-                }
-                let streams = [1, 2].map(|descriptor| PathBuf::from(format!("/proc/self/fd/{descriptor}")));
-                if streams.iter().any(|stream| is_same(stream)) {
-                    bail!(UsageError(format!(
-                        "{} is where the output goes; use --json, or another name",
-                        path.display()
-                    )));
-                }
-                // A rename would replace even a file that this user may not write, and a link rather than its file.
-                rustix::fs::access(path, rustix::fs::Access::WRITE_OK).map_err(|e| destination.failed(e.into()))?;
-                destination.path = path.canonicalize().map_err(|error| destination.failed(error))?;
-                if !to.force && form.occupant(path).map_err(|error| destination.failed(error))? == Occupant::OtherKind {
-                    bail!(UsageError(format!(
-                        "{} holds something other than {}; name another file, or replace it with --force",
-                        path.display(),
-                        form.name()
-                    )));
-                }
-            }
-            Ok(_) => bail!("cannot save to {}: it is not a regular file; name a file", path.display()),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(destination.failed(error)),
-            Err(_) if path.file_name().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
-                bail!("cannot save to {}: it has no file name; name a file", path.display())
-            }
-            Err(_) => destination.path = end_of_links(path),
+        let destination = Self { path: path.to_owned(), form, force: to.force };
+        let failed = |error| destination.failed(error);
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            bail!("cannot save to {}: it is not a regular file; name a file", path.display());
+        } else if path.file_name().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            bail!("cannot save to {}: it has no file name; name a file", path.display());
         }
-        tempfile::tempfile_in(destination.directory()).map_err(|error| destination.failed(error))?;
+        let (directory, name) = Directory::of_file(path).map_err(failed)?;
+        if let Some(found) = existing(&directory, &name).map_err(failed)? {
+            let is_same =
+                |input: &Path| input.metadata().is_ok_and(|m| (m.dev(), m.ino()) == (found.dev(), found.ino()));
+            if inputs.into_iter().any(is_same) {
+                bail!(UsageError(format!(
+                    "saving to {} would replace what is being read; choose another name",
+                    path.display()
+                )));
+            }
+            if ["/proc/self/fd/1", "/proc/self/fd/2"].iter().any(|stream| is_same(stream.as_ref())) {
+                bail!(UsageError(format!("{} is where the output goes; use --json, or another name", path.display())));
+            }
+            // A rename would replace even a file that this user may not write.
+            rustix::fs::accessat(&directory, &name, Access::WRITE_OK, AtFlags::empty())
+                .map_err(|e| failed(e.into()))?;
+            if !to.force && destination.judge(&directory, &name).map_err(failed)?.1 == Occupant::OtherKind {
+                bail!(UsageError(format!(
+                    "{} holds something other than {}; name another file, or replace it with --force",
+                    path.display(),
+                    form.name()
+                )));
+            }
+        }
+        directory.nameless_file().map_err(failed)?;
         Ok(destination)
     }
 
     /// Where it will be, however it was spelled.
     pub fn place(&self) -> PathBuf {
-        self.directory().canonicalize().unwrap_or_default().join(self.path.file_name().unwrap_or_default())
-    }
-
-    fn directory(&self) -> &Path {
-        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+        let place =
+            Directory::of_file(&self.path).and_then(|(at, name)| Ok(paths::pinned(&at).read_link()?.join(name)));
+        place.unwrap_or_else(|_| self.path.clone())
     }
 
     fn failed(&self, error: io::Error) -> anyhow::Error {
-        anyhow!(
-            "cannot save to {}: {}; choose a place that exists, is writable and has room",
-            self.path.display(),
-            error
-        )
+        let remedy = match error.get_ref().is_some_and(|cause| cause.is::<ForeignLink>()) {
+            true => "name the place itself",
+            false => "choose a place that exists, is writable and has room",
+        };
+        anyhow!("cannot save to {}: {error}; {remedy}", self.path.display())
+    }
+
+    fn judge(&self, directory: &Directory, name: &OsStr) -> io::Result<(File, Occupant)> {
+        let file = directory.file(name, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY, 0)?;
+        self.form.occupant(&file).map(|occupant| (file, occupant))
+    }
+
+    /// Backs up the old file if it is worth keeping, and then returns a note for the user.
+    fn keep_old(&self, directory: &Directory, name: &OsStr, is_complete: bool) -> io::Result<Option<String>> {
+        let (old, why) = match self.judge(directory, name) {
+            Ok((old, Occupant::CompleteResult)) if !is_complete => (old, "was a complete result, and this one is not"),
+            Ok((_, Occupant::Replaceable | Occupant::CompleteResult)) => return Ok(None),
+            Ok((_, Occupant::OtherKind)) | Err(_) if self.force => return Ok(None),
+            Ok((old, Occupant::SameKind | Occupant::OtherKind)) => (old, "was not iotoll's"),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let (backup, place) = (back_up(directory, name, &old)?, self.place());
+        Ok(Some(format!("{} {why}. It is kept as {}.", place.display(), place.with_file_name(backup).display())))
     }
 
     /// Returns a note for the user, if the old file was first kept as a backup. The file is judged again now, since
@@ -95,50 +144,17 @@ impl Destination {
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<Option<String>> {
         let replace = || {
-            let draft = self.draft(contents)?;
-            let why = match self.form.occupant(&self.path) {
-                Ok(Occupant::Replaceable) => None,
-                Ok(Occupant::CompleteResult) => (!is_complete).then_some("was a complete result, and this one is not"),
-                Ok(Occupant::OtherKind) | Err(_) if self.force => None,
-                Ok(Occupant::SameKind | Occupant::OtherKind) => Some("was not iotoll's"),
-                Err(error) => return Err(error),
-            };
-            let backup = why.map(|why| self.back_up().map(|backup| (why, backup))).transpose()?;
-            draft.persist(&self.path)?;
-            Ok(backup
-                .map(|(why, backup)| format!("{} {why}. It is kept as {}.", self.path.display(), backup.display())))
+            let (directory, name) = Directory::of_file(&self.path)?;
+            let old = existing(&directory, &name)?;
+            let draft = paths::unique_name(".iotoll-");
+            write_new(&directory, &draft, old.as_ref(), contents)?;
+            let replaced = self.keep_old(&directory, &name, is_complete).and_then(|note| {
+                rustix::fs::renameat(&directory, &draft, &directory, &name)?;
+                Ok(note)
+            });
+            replaced.inspect_err(|_| _ = directory.remove(&draft))
         };
         replace().map_err(|error| self.failed(error))
-    }
-
-    fn draft(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
-        let old = self.path.metadata().ok();
-        let permissions = old.as_ref().map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let draft =
-            tempfile::Builder::new().prefix(".iotoll-").permissions(permissions).tempfile_in(self.directory())?;
-        if let Some(old) = old {
-            // Root must not take a file from its owner. Others may not be allowed to give it back.
-            let _ = std::os::unix::fs::fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        let mut out = BufWriter::new(draft.as_file());
-        contents(&mut out)?;
-        out.into_inner()?.sync_all()?;
-        Ok(draft)
-    }
-
-    /// To the first free name of NAME.bak, NAME.bak2 and so on. No glob or collector takes those for the real thing.
-    fn back_up(&self) -> io::Result<PathBuf> {
-        let mut copy = self.draft(|out| io::copy(&mut std::fs::File::open(&self.path)?, out).map(drop))?;
-        for number in 1.. {
-            let backup =
-                self.path.with_added_extension(if number == 1 { "bak".to_owned() } else { format!("bak{number}") });
-            match copy.persist_noclobber(&backup) {
-                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
-                kept => return Ok(kept.map(|_| backup)?),
-            }
-        }
-        unreachable!("there is no last number")
     }
 }
 

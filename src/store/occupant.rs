@@ -1,7 +1,7 @@
 //! What a file holds that an output would replace. It is judged by its contents, whatever its name.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 
 use super::saved;
 
@@ -20,7 +20,7 @@ pub enum Form {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occupant {
-    /// No file, an empty one, or one that iotoll wrote in this form.
+    /// An empty file, or one that iotoll wrote in this form.
     Replaceable,
     /// Like that, but worth more than a result that was cut short.
     CompleteResult,
@@ -47,12 +47,10 @@ impl Form {
         }
     }
 
-    pub fn occupant(self, path: &Path) -> io::Result<Occupant> {
+    pub fn occupant(self, mut file: &File) -> io::Result<Occupant> {
         let mut head = Vec::new();
-        match std::fs::File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Occupant::Replaceable),
-            file => file?.take(HEAD_BYTES).read_to_end(&mut head)?,
-        };
+        file.take(HEAD_BYTES).read_to_end(&mut head)?;
+        file.rewind()?;
         let text = saved::decode(&head);
         let (text, is_whole) = (text.trim_start(), (head.len() as u64) < HEAD_BYTES);
         let lines = text.lines().take(text.lines().count().saturating_sub(usize::from(!is_whole)));
@@ -62,7 +60,7 @@ impl Form {
                 let start = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>().next();
                 let is_json =
                     text.starts_with(['{', '[']) && start.is_some_and(|read| read.err().is_none_or(|e| e.is_eof()));
-                match is_json.then(|| saved::open(path).ok()).flatten() {
+                match is_json.then(|| saved::read(file).ok()).flatten() {
                     Some(record) if record.is_complete() => return Ok(Occupant::CompleteResult),
                     record => (record.is_some(), is_json),
                 }
@@ -137,7 +135,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         for (text, occupants) in cases {
             std::fs::write(file.path(), text).unwrap();
-            let found = [Form::Result, Form::Page, Form::Metrics].map(|form| form.occupant(file.path()).unwrap());
+            let found =
+                [Form::Result, Form::Page, Form::Metrics].map(|form| form.occupant(&file.reopen().unwrap()).unwrap());
             assert_eq!(found, occupants, "{text:.60}");
         }
         let cases = [
@@ -151,7 +150,7 @@ mod tests {
         for (text, occupants) in cases {
             std::fs::write(file.path(), text).unwrap();
             assert_eq!(
-                [Form::Svg, Form::Folded].map(|form| form.occupant(file.path()).unwrap()),
+                [Form::Svg, Form::Folded].map(|form| form.occupant(&file.reopen().unwrap()).unwrap()),
                 occupants,
                 "{text:.60}"
             );

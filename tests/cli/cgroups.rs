@@ -13,7 +13,8 @@ pub struct Cgroup {
 
 impl Cgroup {
     pub fn new(controller: &str) -> Option<Self> {
-        let (v2, v1) = (Path::new("/sys/fs/cgroup"), Path::new("/sys/fs/cgroup").join(controller));
+        let v1_name = if controller == "io" { "blkio" } else { controller };
+        let (v2, v1) = (Path::new("/sys/fs/cgroup"), Path::new("/sys/fs/cgroup").join(v1_name));
         let enabled = std::fs::read_to_string(v2.join("cgroup.subtree_control")).unwrap_or_default();
         let is_v1 = v1.join("release_agent").exists();
         let is_v2 = !v2.join("cgroup.type").exists() && enabled.split_whitespace().any(|name| name == controller);

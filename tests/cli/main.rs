@@ -17,6 +17,7 @@ mod run;
 mod saved;
 mod schema;
 mod setups;
+mod skipping;
 mod stalls;
 mod support;
 mod sweep;

@@ -107,12 +107,15 @@ fn a_precision_out_of_reach_is_too_noisy_to_decide() {
 }
 
 #[test]
-fn polling_is_refused_where_the_disk_cannot_poll() {
+fn polling_is_refused_only_where_the_disk_cannot_poll() {
     let place = Place::new();
     let disk = place.json("doctor data")["target"]["device"]["disks"][0].as_str().unwrap_or_default().to_owned();
     let setting = std::fs::read_to_string(format!("/sys/block/{disk}/queue/io_poll")).unwrap_or_default();
-    if setting.trim() != "0" || !engines(&place).contains(&"io_uring") {
-        return skipped("--iopoll, which needs io_uring and a disk without poll queues");
+    if disk.is_empty() || !engines(&place).contains(&"io_uring") {
+        return skipped("--iopoll, which needs io_uring and a visible disk");
+    } else if setting.trim() == "1" {
+        let report = place.json("data --ioengine io_uring --iopoll --runtime 100ms");
+        return assert_eq!(report["points"][0]["workload"]["iopoll"], true);
     }
     assert_refused(&place.run("data --ioengine io_uring --iopoll"), 1, "queue/io_poll of");
 }

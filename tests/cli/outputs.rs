@@ -87,3 +87,39 @@ fn a_dangling_link_is_followed() {
     assert!(place.path("results/latest.json").is_symlink());
     assert_eq!(read_json(&place.path("results/new.json"))["kind"], "measure");
 }
+
+#[test]
+fn root_makes_no_file_through_another_users_link() {
+    if !rustix::process::geteuid().is_root() {
+        return skipped("another user's links, which need root");
+    }
+    let place = Place::new();
+    place.with_saved_results();
+    ["theirs", "theirs/state", "private"].iter().for_each(|name| std::fs::create_dir(place.path(name)).unwrap());
+    let links = [
+        ("theirs/dir", "../private"),
+        ("theirs/file", "../private/new"),
+        ("theirs/state/history.sqlite", "../../private/new"),
+    ];
+    for (name, target) in links {
+        std::os::unix::fs::symlink(target, place.path(name)).unwrap();
+        std::os::unix::fs::lchown(place.path(name), Some(65534), Some(65534)).unwrap();
+    }
+    std::os::unix::fs::symlink("theirs/file", place.path("own")).unwrap();
+    for arguments in [
+        "data --save theirs/file",
+        "data --save theirs/dir/a.json --force",
+        "data --save own",
+        "report measure.json --html theirs/file",
+        "report watch.json --folded theirs/dir/a",
+        "daemon --listen 0 --state-dir state --textfile theirs/file",
+        "daemon --listen 0 --state-dir theirs/dir/state",
+        "history --state-dir theirs/state",
+        "manual theirs/dir",
+    ] {
+        assert_refused(&place.run(arguments), 1, "another user's symbolic link");
+    }
+    let planted = place.command("run --save theirs/late -- sh -c").arg("mv theirs/file theirs/late").output().unwrap();
+    assert_refused(&planted, 125, "another user's symbolic link");
+    assert_eq!(names_in(&place.path("private")), [""; 0]);
+}

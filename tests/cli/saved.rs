@@ -38,3 +38,42 @@ fn compare_refuses_unlike_work_and_cannot_gate_without_a_toll() {
     assert_refused(&place.run("compare a a --vs b"), 2, "repeats a run");
     assert_refused(&place.run("compare a b c"), 2, "give two files");
 }
+
+#[test]
+fn no_form_of_a_result_and_no_message_holds_a_secret() {
+    let place = Place::new();
+    let all_that_is_said = |words: &[&str]| {
+        let output = place.command("").args(words).output().unwrap();
+        text(&output.stdout) + &text(&output.stderr)
+    };
+    let assert_masked =
+        |said: String| assert!(said.replace('\\', "").contains("***") && !said.contains("hunter"), "{said}");
+    let assert_forms_masked = |file| {
+        for form in ["--json", "--markdown", "--verbose"] {
+            assert_masked(all_that_is_said(&["report", file, form]));
+        }
+        assert!(!all_that_is_said(&["report", file, "--csv"]).contains("hunter"));
+    };
+    let checks = ["sh", "-c", "[ ${#PGPASSWORD} = 15 ]"];
+    let run = ["run", "--save", "run.json", "--prepare", "A_TOKEN=hunter1 true", "env", "PGPASSWORD=hunter2 hunter3"];
+    assert_masked(all_that_is_said(&[&run[..], &checks].concat()));
+    assert_eq!(read_json(&place.path("run.json"))["points"][0]["runs"]["exit"]["status"], 0);
+    all_that_is_said(&["data", "--runtime", "100ms", "--save", "victim.json", "--victim", "true --password hunter2"]);
+    for file in ["run.json", "victim.json"] {
+        assert_masked(std::fs::read_to_string(place.path(file)).unwrap());
+        assert_forms_masked(file);
+    }
+    let unmasked = std::fs::read_to_string(place.path("run.json")).unwrap().replace("***", "hunter2 hunter3");
+    std::fs::write(place.path("old.json"), unmasked.replace("TOKEN=hunter2 ", "TOKEN=")).unwrap();
+    assert_forms_masked("old.json");
+    assert_masked(all_that_is_said(&["data", "--runtime", "KEY=hunter2"]));
+    assert_masked(all_that_is_said(&["versus", "false https://me:hunter2@localhost", "true"]));
+    assert_masked(all_that_is_said(&[
+        "sweep",
+        "data",
+        "--setup",
+        "a=KEY=hunter2 false",
+        "--setup",
+        "b=KEY=hunter2 false",
+    ]));
+}

@@ -11,7 +11,7 @@ use crate::support::*;
 /// Throttles the reads of a running measurement to almost nothing, in a cgroup of its own. Returns
 /// its exit status, its report, and what it told the user.
 fn stalled(runtime: &str, when_told: impl FnOnce(&Running)) -> Option<(Option<i32>, serde_json::Value, String)> {
-    let (place, cgroup) = (Place::new(), Cgroup::new("blkio").or_else(|| Cgroup::new("io"))?);
+    let (place, cgroup) = (Place::new(), Cgroup::new("io")?);
     // A device of its own: on a shared disk, a page of a program that had left the cache would be throttled too.
     let attached = Command::new("losetup").args(["--find", "--show", "--read-only"]).arg(place.path("data")).output();
     let Some(device) = attached.ok().filter(|done| done.status.success()).map(|done| text(&done.stdout)) else {

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
+pub use crate::skipping::skipped;
+
 /// A directory on the checkout's disk, with `data`, a file of 4 MiB, in it.
 pub struct Place(tempfile::TempDir);
 
@@ -66,7 +68,6 @@ impl Place {
     pub fn can_trace(&self) -> bool {
         let checks = self.json("doctor data")["checks"].take();
         let check = checks.as_array().unwrap().iter().find(|check| check["name"] == "tracing").unwrap();
-        assert!(check["ok"] == true || std::env::var_os("IOTOLL_TEST_ALL").is_none(), "{check}");
         if check["ok"] == false {
             skipped(&format!("a test of tracing, which {}", check["finding"].as_str().unwrap()));
         }
@@ -92,11 +93,6 @@ impl Place {
         }
         on_disk
     }
-}
-
-/// Unlike `eprintln!`, this shows even when the test passes.
-pub fn skipped(what: &str) {
-    std::io::Write::write_all(&mut std::io::stderr(), format!("skipped {what}\n").as_bytes()).unwrap();
 }
 
 pub fn names_in(directory: &Path) -> Vec<String> {
@@ -184,5 +180,7 @@ pub fn warnings(report: &Value) -> Vec<&str> {
 pub fn engines(place: &Place) -> Vec<&'static str> {
     let checks = place.json("doctor")["checks"].as_array().unwrap().clone();
     let refused = |name: &str| checks.iter().any(|check| check["name"] == name && check["ok"] == false);
-    ["psync", "libaio", "io_uring"].into_iter().filter(|name| !refused(name)).collect()
+    let (missing, permitted): (Vec<_>, _) = ["psync", "libaio", "io_uring"].into_iter().partition(|name| refused(name));
+    missing.iter().for_each(|name| skipped(&format!("the checks of {name}, which this machine refuses")));
+    permitted
 }

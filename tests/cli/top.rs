@@ -35,22 +35,28 @@ fn live_samples_stop_at_their_count() {
     assert_eq!(objects(&Place::new(), "--interval 10ms --count 3").len(), 3);
 }
 
+/// This machine's, and those of any others that are beside the checkout.
 #[test]
-fn other_machines_files_give_shares_that_add_up() {
+fn real_files_give_shares_that_add_up() {
     let (place, samples) = (Place::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/proc-samples"));
-    let folders: Vec<String> = names_in(&samples).into_iter().filter(|name| samples.join(name).is_dir()).collect();
-    if folders.is_empty() {
-        return skipped("other machines' files: there are no copies of /proc beside this checkout");
-    }
     std::os::unix::fs::symlink(&samples, place.path("s")).unwrap();
+    let mut folders = Vec::from_iter(names_in(&samples).into_iter().map(|name| format!("s/{name}")));
+    folders.retain(|name| place.path(name).is_dir());
+    for copy in ["own-1", "own-2"] {
+        std::fs::create_dir(place.path(copy)).unwrap();
+        for file in ["stat", "interrupts"] {
+            std::fs::write(place.path(copy).join(file), std::fs::read(format!("/proc/{file}")).unwrap()).unwrap();
+        }
+        folders.push(copy.to_owned());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
     for name in &folders {
-        let still = objects(&place, &format!("--replay s/{name} s/{name}")).remove(0);
+        let still = objects(&place, &format!("--replay {name} {name}")).remove(0);
         let sources = still["interrupts"].as_array().unwrap();
         assert!(!sources.is_empty() && sources.iter().all(|source| source["per_s"] == 0.0), "{name}");
     }
-    let sequence: String =
-        folders.iter().filter(|name| name.contains("hotplug")).map(|name| format!(" s/{name}")).collect();
-    for activity in objects(&place, &format!("--replay{sequence}")) {
+    folders.retain(|name| name.starts_with("own") || name.contains("hotplug"));
+    for activity in objects(&place, &format!("--interval 100ms --replay {}", folders.join(" "))) {
         for split in
             activity["cpus"].as_object().unwrap().values().chain([&activity["cpu"]]).filter(|split| !split.is_null())
         {

@@ -3,16 +3,16 @@
 //! Its owner holds a lock on a marker inside, which the kernel releases however that process ends. So a later run can
 //! tell an abandoned area from one in use, and from a directory that merely has such a name.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use crate::load::Stop;
+use crate::paths::{self, Directory};
 
 pub const FILES_PER_DIRECTORY: u64 = 100;
 const PREFIX: &str = ".iotoll-scratch-";
@@ -58,6 +58,7 @@ fn own_names(directory: &OwnedFd, letters: &[char]) -> Vec<String> {
 
 struct Held {
     path: PathBuf,
+    parent: Directory,
     directory: OwnedFd,
     _locked_marker: File,
 }
@@ -67,22 +68,30 @@ struct Held {
 pub struct Area(Arc<Held>);
 
 impl Area {
-    pub fn create(parent: &Path) -> io::Result<Self> {
-        let path =
-            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
-        let path = path.keep();
-        let directory = open_directory(rustix::fs::CWD, &path)?;
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let mut marker = File::from(rustix::fs::openat(&directory, MARKER, flags, Mode::RUSR | Mode::WUSR)?);
-        if let Err(error) = marker.lock().and_then(|()| marker.write_all(marker_text(&directory)?.as_bytes())) {
-            let _ = (rustix::fs::unlinkat(&directory, MARKER, AtFlags::empty()), fs::remove_dir(&path));
-            return Err(error);
-        }
-        Ok(Self(Arc::new(Held { path, directory, _locked_marker: marker })))
+    pub fn create(place: &Path) -> io::Result<Self> {
+        let (parent, name) = (Directory::open(place)?, paths::unique_name(PREFIX));
+        rustix::fs::mkdirat(&parent, &name, Mode::RWXU)?;
+        let directory = open_directory(&parent, name.as_ref())?;
+        let mark = || {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mut marker = File::from(rustix::fs::openat(&directory, MARKER, flags, Mode::RUSR | Mode::WUSR)?);
+            // Whoever may write in the parent could have put a directory of theirs there, and would fill it with links.
+            if rustix::fs::fstat(&directory)?.st_uid != rustix::fs::fstat(&marker)?.st_uid {
+                return Err(io::Error::other("another user has replaced it"));
+            }
+            marker.lock()?;
+            marker.write_all(marker_text(&directory)?.as_bytes()).map(|()| marker)
+        };
+        let marker = mark().inspect_err(|_| {
+            let _ = rustix::fs::unlinkat(&directory, MARKER, AtFlags::empty());
+            let _ = rustix::fs::unlinkat(&parent, &name, AtFlags::REMOVEDIR);
+        })?;
+        Ok(Self(Arc::new(Held { path: place.join(name), parent, directory, _locked_marker: marker })))
     }
 
     fn abandoned(path: PathBuf) -> Option<Self> {
-        let directory = open_directory(rustix::fs::CWD, &path).ok()?;
+        let parent = Directory::open(path.parent()?).ok()?;
+        let directory = open_directory(&parent, path.file_name()?.as_ref()).ok()?;
         let is_own = rustix::fs::fstat(&directory).ok()?.st_uid == rustix::process::geteuid().as_raw();
         let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let marker = File::from(is_own.then(|| rustix::fs::openat(&directory, MARKER, flags, Mode::empty()))?.ok()?);
@@ -90,7 +99,7 @@ impl Area {
         marker.try_lock().ok()?;
         (&marker).take(100).read_to_string(&mut text).ok()?;
         (text == marker_text(&directory).ok()?)
-            .then(|| Self(Arc::new(Held { path, directory, _locked_marker: marker })))
+            .then(|| Self(Arc::new(Held { path, parent, directory, _locked_marker: marker })))
     }
 
     // All by descriptor: the area's own name may be in a directory where somebody else can change it.
@@ -151,7 +160,7 @@ impl Area {
             return Err(io::ErrorKind::DirectoryNotEmpty.into());
         }
         rustix::fs::unlinkat(top, MARKER, AtFlags::empty())?;
-        fs::remove_dir(&self.0.path)
+        Ok(rustix::fs::unlinkat(&self.0.parent, self.0.path.file_name().unwrap_or_default(), AtFlags::REMOVEDIR)?)
     }
 
     pub fn path(&self) -> &Path {

@@ -1,6 +1,7 @@
 //! The next thing to try, where the evidence points to one: the user's own line, with one change.
 
-use crate::model::{Estimate, Kind, Method, PointReport, Record, Report, Severity, Versus};
+use crate::model::secrets::MASK;
+use crate::model::{Estimate, Kind, Method, Record, Report, Severity, Versus};
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.
@@ -18,11 +19,12 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn of(record: &'a Record, point: &PointReport) -> Option<Self> {
-        let words = record.command_line.get(1..)?;
+    fn of(record: &'a Record) -> Option<Self> {
+        // With a secret masked, the line would not work.
+        let words = record.command_line.get(1..).filter(|words| !words.iter().any(|word| word.contains(MASK)))?;
         let words = words.strip_prefix(&[record.kind.to_string()]).unwrap_or(words);
         let start = match record.kind {
-            Kind::Run => (0..words.len()).rfind(|&at| words[at..].join(" ") == point.name)?,
+            Kind::Run => words.len().checked_sub(record.command_line.len() - record.command_start()?)?,
             _ => words.len(),
         };
         let (mut own, mut rest) = (Vec::new(), words[..start].iter());
@@ -74,7 +76,7 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     let is_sound =
         record.is_complete() && report.warnings.iter().all(|warning| warning.concern.severity() < Severity::Partial);
     let point = report.points.first().filter(|_| is_sound)?;
-    let line = Line::of(record, point)?;
+    let line = Line::of(record)?;
     let command = match report.kind {
         Kind::Watch => return of_watch(report, &line),
         Kind::Measure => "iotoll".to_owned(),

@@ -126,6 +126,7 @@ fn the_next_step_keeps_the_users_words_and_replaces_none_of_their_files() {
     let in_threads = World::with(Cost { io_threads: 0.3, iops: 1000.0, ..Cost::default() });
     let page = screen(in_threads.record(0), "iotoll measure '$(x); y' --save=a.json --bs 1m --flamegraph f");
     assert!(page.ends_with("\n  sudo iotoll --trace '$(x); y' --bs 1m\n"), "{page}");
+    assert!(!screen(in_threads.record(0), "iotoll --victim 'TOKEN=*** x'").contains("sudo iotoll"));
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! The state directory: where it is, who holds it, and the files in it.
 
+use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::fs::OFlags;
 
 use super::FILE;
+use crate::paths::{self, Directory};
 
 /// Where the systemd unit keeps it.
 const SYSTEM: &str = "/var/lib/iotoll";
@@ -35,7 +38,8 @@ pub fn directory_to_read() -> PathBuf {
 /// Makes the directory, and holds it until the file is closed. This needs no space on the disk.
 pub fn lock(directory: &Path) -> Result<File> {
     let failed = || format!("cannot use {} as the state directory", directory.display());
-    let file = std::fs::create_dir_all(directory).and_then(|()| File::open(directory)).with_context(failed)?;
+    let file =
+        Directory::create(directory, 0o750).and_then(|made| made.file(".", OFlags::RDONLY, 0)).with_context(failed)?;
     // A daemon that has just been killed may take a moment to let go.
     for _ in 0..20 {
         match file.try_lock() {
@@ -49,22 +53,28 @@ pub fn lock(directory: &Path) -> Result<File> {
 
 /// A database, its log and the log's index.
 pub fn files(database: &Path) -> [PathBuf; 3] {
-    ["sqlite", "sqlite-wal", "sqlite-shm"].map(|extension| database.with_extension(extension))
+    ["", "-wal", "-shm"].map(|suffix| OsString::from_iter([database.as_os_str(), suffix.as_ref()]).into())
 }
 
 pub fn size_bytes(directory: &Path) -> u64 {
     files(&directory.join(FILE)).iter().filter_map(|path| path.metadata().ok()).map(|found| found.len()).sum()
 }
 
+pub fn names_aside() -> impl Iterator<Item = String> {
+    (1..=MAX_SET_ASIDE).map(|number| format!("damaged-{number}.sqlite"))
+}
+
 /// Renames the database, and returns its new path.
 pub fn set_aside(directory: &Path) -> Result<PathBuf> {
-    let mut names = (1..=MAX_SET_ASIDE).map(|number| directory.join(format!("damaged-{number}.sqlite")));
-    let free = names.find(|path| !path.exists());
-    let path = free.context("it is damaged, as were those before it; check the disk, and remove damaged-*.sqlite")?;
+    let open = Directory::open(directory)?;
+    let here = paths::pinned(&open);
+    let free = names_aside().find(|name| !here.join(name).exists());
+    let name = free.context("it is damaged, as were those before it; check the disk, and remove damaged-*.sqlite")?;
     // The database goes last, since SQLite would delete a log that it found alone.
-    for (from, to) in files(&directory.join(FILE)).into_iter().zip(files(&path)).rev().filter(|(from, _)| from.exists())
-    {
-        std::fs::rename(from, to).context("it is damaged, and cannot be renamed")?;
+    for (from, to) in files(&here.join(FILE)).into_iter().zip(files(&here.join(&name))).rev() {
+        if from.exists() {
+            std::fs::rename(from, to).context("it is damaged, and cannot be renamed")?;
+        }
     }
-    Ok(path)
+    Ok(directory.join(name))
 }

@@ -1,23 +1,18 @@
 //! The daemon's history, in SQLite.
 
+mod database;
 mod directory;
 mod migrations;
 mod reader;
 mod spans;
+#[allow(unsafe_code)]
+mod sqlite;
 #[cfg(test)]
 mod tests;
 mod thinning;
 mod writer;
 
-use std::path::Path;
-use std::time::Duration;
-
-use anyhow::{Result, bail};
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
-
 pub use self::directory::{Locked, default_directory, directory_to_read, lock};
-use self::migrations::VERSION;
 pub use self::reader::{Query, Reader, Step};
 pub use self::writer::{Entry, Writer};
 
@@ -74,26 +69,6 @@ impl Sums {
     fn by_step(&self, condition: &str) -> String {
         let (Self { table, key, .. }, sums) = (self, self.list(|name| format!("sum({name})")));
         format!("SELECT time_s / ?1 * ?1 AS start_s{key}, {sums} FROM {table} WHERE {condition} GROUP BY start_s{key}")
-    }
-}
-
-/// Also gives the version, which is 0 while the database is empty. One that this iotoll does not know is left as it is.
-fn connect(directory: &Path, flags: OpenFlags) -> Result<(Connection, i64)> {
-    // SQLite would take a relative path that starts with `file:` for a URI.
-    let connection = Connection::open_with_flags(std::path::absolute(directory.join(FILE))?, flags)?;
-    // The log's files then stay, without which a user who may not write here could not read.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.busy_timeout(Duration::from_secs(2))?;
-    // A small cache keeps the daemon small, and sorting in memory works beside a full disk.
-    connection.execute_batch("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY")?;
-    let marks = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-    match connection.query_row(marks, [], |row| <(i64, i64, i64)>::try_from(row))? {
-        (0, 0, 0) => Ok((connection, 0)),
-        (APPLICATION_ID, version @ 1..=VERSION, _) => Ok((connection, version)),
-        (APPLICATION_ID, version, _) => {
-            bail!("it has version {version}, and this iotoll reads up to {VERSION}; upgrade iotoll")
-        }
-        _ => bail!("it is another program's database; move it away, or choose another --state-dir"),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
+use rusqlite::{OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
-use super::{FILE, connect, migrations, spans};
+use super::database::Database;
+use super::{FILE, migrations, spans};
 use crate::model::{FORMAT, FORMAT_VERSION, History, Probe, Record, Shift, Span};
 use crate::store::saved;
 
@@ -36,7 +37,7 @@ impl Query {
 }
 
 pub struct Reader {
-    connection: Connection,
+    database: Database,
     path: PathBuf,
 }
 
@@ -44,17 +45,17 @@ impl Reader {
     pub fn open(directory: &Path) -> Result<Self> {
         let path = directory.join(FILE);
         let failed = || format!("cannot read {}", path.display());
-        let exists = path.try_exists().with_context(failed)?;
+        // Any other error has its cause named below.
+        let exists = !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
         ensure!(
             exists,
             "there is no history in {}; start `iotoll daemon`, or name its --state-dir",
             directory.display()
         );
-        let (connection, version) =
-            connect(directory, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(super::plain).with_context(failed)?;
-        ensure!(version > 0, "{} holds no history yet", path.display());
-        migrations::apply_in_memory(&connection, version).with_context(failed)?;
-        Ok(Self { connection, path })
+        let database = Database::to_read(directory).map_err(super::plain).with_context(failed)?;
+        ensure!(database.version > 0, "{} holds no history yet", path.display());
+        migrations::apply_in_memory(&database.connection, database.version).with_context(failed)?;
+        Ok(Self { database, path })
     }
 
     pub fn files(&self) -> [PathBuf; 3] {
@@ -63,7 +64,7 @@ impl Reader {
 
     /// All that `work` reads is of one moment.
     fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let read = self.connection.unchecked_transaction().map_err(Into::into).and_then(|_snapshot| work());
+        let read = self.database.connection.unchecked_transaction().map_err(Into::into).and_then(|_snapshot| work());
         read.map_err(super::plain).with_context(|| format!("cannot read {}", self.path.display()))
     }
 
@@ -77,8 +78,10 @@ impl Reader {
     ) -> Result<Vec<T>> {
         // Only the ids are sorted, since SQLite sorts in memory.
         let ids = format!("SELECT id FROM {table} WHERE {condition} ORDER BY id DESC LIMIT {limit}");
-        let mut select =
-            self.connection.prepare(&format!("SELECT id, json FROM {table} WHERE id IN ({ids}) ORDER BY id"))?;
+        let mut select = self
+            .database
+            .connection
+            .prepare(&format!("SELECT id, json FROM {table} WHERE id IN ({ids}) ORDER BY id"))?;
         let rows = select.query_map(params, |row| <(i64, String)>::try_from(row))?.map(|row| {
             let (id, json) = row?;
             Ok(finish(id, serde_json::from_str(&json).with_context(|| format!("entry {id} is damaged"))?))
@@ -101,7 +104,7 @@ impl Reader {
         };
         let extent = "SELECT max(time_s) - min(time_s), max(sampled_s) FROM samples WHERE time_s BETWEEN ? AND ?";
         let (range_s, longest_s): (Option<i64>, Option<f64>) =
-            self.connection.query_row(extent, [query.since_s, query.until_s], |row| row.try_into())?;
+            self.database.connection.query_row(extent, [query.since_s, query.until_s], |row| row.try_into())?;
         let least_s = (range_s.unwrap_or(0) / (count - 1) + 1).max((longest_s.unwrap_or(0.0) * 0.9) as i64);
         Ok(ROUND_STEPS_S.into_iter().find(|&step_s| step_s >= least_s).unwrap_or((least_s / 86_400 + 1) * 86_400))
     }
@@ -125,7 +128,7 @@ impl Reader {
             shifts.sort_by_key(|shift| shift.time_s);
             let past =
                 History { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
-            Ok(spans::with(&self.connection, query, step_s, |spans| work(past, spans))?)
+            Ok(spans::with(&self.database.connection, query, step_s, |spans| work(past, spans))?)
         })
     }
 
@@ -143,7 +146,7 @@ impl Reader {
     pub fn record(&self, id: Option<i64>) -> Result<Record> {
         let select = "SELECT json FROM records WHERE id = coalesce(?, (SELECT max(id) FROM records))";
         let (json, probes) = self.read(|| {
-            let json: Option<String> = self.connection.query_row(select, [id], |row| row.get(0)).optional()?;
+            let json: Option<String> = self.database.connection.query_row(select, [id], |row| row.get(0)).optional()?;
             Ok((json, self.probes("id = ?", [id], 1)?))
         })?;
         let json = json.with_context(|| match (id, probes.first()) {

@@ -1,4 +1,7 @@
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use rusqlite::Connection;
 
 use super::*;
 use crate::analysis::tests::mixed;
@@ -154,4 +157,30 @@ fn version_1_is_read_as_it_is_and_then_takes_traced_costs_through_thinning() {
         ([2.0, 0.5, 0.1].into(), [0.0, 0.0, 0.1].into(), Some(shift))
     );
     assert_eq!((new.probes, new.shifts, new.samples.len()), (old.probes, old.shifts, old.samples.len()));
+}
+
+#[test]
+fn a_history_is_private_and_an_older_one_becomes_so() {
+    let directory = tempfile::tempdir().unwrap();
+    let files = || std::fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path());
+    let modes_after_writing = || {
+        Writer::new(directory.path().into(), MIB).add_spans(&[span(1)], &[]).unwrap();
+        Vec::from_iter(files().map(|file| file.metadata().unwrap().permissions().mode() & 0o777))
+    };
+    assert_eq!(Vec::from_iter(modes_after_writing().iter().map(|mode| mode & 0o727)), [0o600; 3]);
+    std::fs::write(directory.path().join("damaged-2.sqlite"), "old").unwrap();
+    files().for_each(|file| std::fs::set_permissions(file, PermissionsExt::from_mode(0o664)).unwrap());
+    assert_eq!(modes_after_writing(), [0o660; 4]);
+}
+
+#[test]
+fn a_link_that_takes_the_directorys_place_gets_none_of_sqlites_files() {
+    let top = tempfile::tempdir().unwrap();
+    let path = |name: &str| top.path().join(name);
+    ["state", "elsewhere"].iter().for_each(|name| std::fs::create_dir(path(name)).unwrap());
+    let database = database::Database::to_write(&path("state")).unwrap();
+    std::fs::rename(path("state"), path("moved")).unwrap();
+    std::os::unix::fs::symlink("elsewhere", path("state")).unwrap();
+    database.connection.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE late (a)").unwrap();
+    assert_eq!(["moved", "elsewhere"].map(|name| std::fs::read_dir(path(name)).unwrap().count()), [3, 0]);
 }

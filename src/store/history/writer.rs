@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rusqlite::types::Value;
-use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
+use rusqlite::{Connection, ErrorCode, params_from_iter};
 
+use super::database::Database;
 use super::thinning::Thinner;
-use super::{DISKS, FILE, IO_CPU, SAMPLES, connect, directory, migrations};
+use super::{DISKS, FILE, IO_CPU, SAMPLES, directory, migrations};
 use crate::model::{DiskTotals, Probe, Record, Shift, Span, StoredDisk};
 
 const PAGE_BYTES: u64 = 4096;
@@ -24,7 +25,7 @@ pub struct Writer {
     pub cap_bytes: u64,
     /// Where a damaged database went, until the caller has told the user.
     pub set_aside: Option<PathBuf>,
-    connection: Option<Connection>,
+    database: Option<Database>,
     thinner: Thinner,
 }
 
@@ -37,15 +38,16 @@ fn is_damage(error: &anyhow::Error) -> bool {
     error.is::<Damaged>() || matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
-fn open(directory: &Path) -> Result<Connection> {
-    let (mut connection, _) = connect(directory, OpenFlags::default())?;
+fn open(directory: &Path) -> Result<Database> {
+    let mut database = Database::to_write(directory)?;
+    let connection = &mut database.connection;
     if connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok" {
         return Err(Damaged.into());
     }
     connection
         .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 0")?;
-    migrations::apply(&mut connection)?;
-    Ok(connection)
+    migrations::apply(connection)?;
+    Ok(database)
 }
 
 fn disk_columns(disk: &StoredDisk) -> impl Iterator<Item = Option<f64>> {
@@ -106,7 +108,7 @@ fn insert_probe(connection: &Connection, Entry { probe, record, shift }: &Entry)
 impl Writer {
     /// The caller must hold the directory's lock.
     pub fn new(directory: PathBuf, cap_bytes: u64) -> Self {
-        Self { directory, cap_bytes, set_aside: None, connection: None, thinner: Thinner::default() }
+        Self { directory, cap_bytes, set_aside: None, database: None, thinner: Thinner::default() }
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -114,19 +116,19 @@ impl Writer {
     }
 
     fn attempt<T>(&mut self, work: impl Fn(&Connection, &mut Thinner) -> Result<T>) -> Result<T> {
-        if self.connection.is_none() {
-            self.connection = Some(open(&self.directory)?);
+        if self.database.is_none() {
+            self.database = Some(open(&self.directory)?);
         }
-        work(self.connection.as_ref().expect("it was just opened"), &mut self.thinner)
+        work(&self.database.as_ref().expect("it was just opened").connection, &mut self.thinner)
     }
 
     fn with<T>(&mut self, work: impl Fn(&Connection, &mut Thinner) -> Result<T>) -> Result<T> {
         let path = self.directory.join(FILE);
         // Somebody has removed it, and what went on being written would be lost.
-        self.connection.take_if(|_| !path.exists());
+        self.database.take_if(|_| !path.exists());
         let done = match self.attempt(&work) {
             Err(error) if is_damage(&error) => {
-                self.connection = None;
+                self.database = None;
                 directory::set_aside(&self.directory).and_then(|moved| {
                     self.set_aside = Some(moved);
                     self.attempt(&work)

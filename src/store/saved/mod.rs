@@ -4,6 +4,7 @@
 mod properties;
 mod soundness;
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -28,18 +29,20 @@ struct Body {
 }
 
 pub fn open(path: &Path) -> Result<Record> {
-    read(path).and_then(|bytes| parse(&bytes)).with_context(|| format!("cannot open {}", path.display()))
+    File::open(path)
+        .map_err(Into::into)
+        .and_then(|file| read(&file))
+        .with_context(|| format!("cannot open {}", path.display()))
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub fn read(file: &File) -> Result<Record> {
     let too_large = || anyhow!("it is over {}, which no result of iotoll is", show_size(MAX_BYTES));
-    let file = std::fs::File::open(path)?;
     ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
     // A pipe or a device has no length to go by.
     let mut bytes = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
-    Ok(bytes)
+    parse(&bytes)
 }
 
 /// Windows editors add a byte order mark, and PowerShell's redirection writes UTF-16.
@@ -71,8 +74,9 @@ pub fn parse(bytes: &[u8]) -> Result<Record> {
         Some(1..) => {}
         _ => bail!("its version is {version} rather than a whole number from 1; use the file as iotoll wrote it"),
     }
-    let Body { record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
+    let Body { mut record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
     soundness::check(&record).context("its raw record is damaged")?;
+    record.mask_secrets();
     Ok(record)
 }
 

@@ -19,7 +19,6 @@ fn read(name: &str) -> String {
 
 fn is_installed(program: &str) -> bool {
     let found = Command::new(program).arg("--version").output().is_ok();
-    assert!(found || std::env::var_os("IOTOLL_TEST_ALL").is_none(), "{program} is not installed");
     if !found {
         skipped(&format!("the checks that need {program}"));
     }
