@@ -14,7 +14,7 @@ pub struct Job {
     /// A fio job file, or - for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
-    /// The size of each job's file or region, whatever the job file says
+    /// The size of each job's files or regions together, whatever the job file says
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
     size: Option<u64>,
     #[command(flatten)]
@@ -24,7 +24,7 @@ pub struct Job {
 // What a job file and a line of fio's flags have in common.
 #[derive(Args)]
 pub struct JobFlags {
-    /// Where scratch files go [default: the job's directory, or as for a measurement without a target]
+    /// Where scratch files go [default: where fio would put the job's files]
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
     /// Run only this section; repeat it for several
@@ -57,6 +57,6 @@ impl JobFlags {
 
 impl Job {
     pub fn run(self) -> Result<Outcome> {
-        self.flags.run(&Source::File(self.file), self.size)
+        self.flags.run(&Source { flags: Vec::new(), file: Some(self.file) }, self.size)
     }
 }

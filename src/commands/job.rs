@@ -1,13 +1,23 @@
 //! `iotoll job`: the toll of a fio job file, or of fio's flags.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use super::console;
 use crate::host::Host;
 use crate::job::{self, Surroundings};
 pub use crate::job::{Overrides, Source, is_option};
+use crate::load::Target;
 use crate::model::{Format, JobFile, MAX_POINTS, Outcome, Output, Plan, UsageError};
 use crate::render;
+
+/// By its contents, whatever its name.
+pub fn is_job_file(path: &Path) -> bool {
+    let is_small = path.metadata().is_ok_and(|found| found.is_file() && found.len() <= job::MAX_BYTES);
+    let contents = || Target::existing(path).ok()?.contents(job::MAX_BYTES);
+    is_small && contents().is_some_and(|bytes| job::is_job_file(&bytes))
+}
 
 pub fn read(source: &Source, overrides: &Overrides) -> Result<JobFile> {
     if let Some(directory) = overrides.directory.as_ref().filter(|path| !path.is_dir()) {

@@ -9,7 +9,7 @@ use super::options::{self, Fate};
 use super::syntax::Setting;
 use super::values::{self, Amount, Numbers, Surroundings, switch};
 use crate::model::units::parse_cpus;
-use crate::model::{BlockSizes, Cpu, Distribution, EngineKind, Named, Rw, SyncFlag};
+use crate::model::{BlockSizes, Cpu, Distribution, EngineKind, FileSet, Named, Rw, SyncFlag};
 
 #[derive(Clone, Default)]
 pub struct Draft<'a> {
@@ -75,18 +75,29 @@ impl<'a> Options<'a> {
         self.draft.setting(name).map(read).transpose()
     }
 
-    /// Each option that is not honoured, in the file's order. One that is refused or unknown is the error.
+    /// What becomes of each option, in the file's order. One that is refused or unknown is the error.
     pub fn fates(&self) -> Result<Vec<(&'a Setting, Fate)>> {
         let mut all = Vec::from_iter(self.draft.settings.values().copied().chain(self.draft.unknown));
         all.sort_by_key(|&(order, _)| order);
         let fate = |(_, setting): (usize, &'a Setting)| {
             let known = options::find(&setting.name).ok_or_else(|| setting.error(options::unknown(&setting.name)))?;
-            match known.fate(&self.around.expand(&setting.value).unwrap_or_else(|_| setting.value.clone())) {
+            match known
+                .fate(&self.around.expand(&setting.value).unwrap_or_else(|_| setting.value.clone()).to_lowercase())
+            {
                 Fate::Refused(reason) => Err(setting.error(reason)),
                 fate => Ok((setting, fate)),
             }
         };
         all.into_iter().map(fate).collect()
+    }
+
+    pub fn is_given(&self, name: &str) -> bool {
+        self.draft.setting(name).is_some()
+    }
+
+    /// For a value that is a word, in whatever case.
+    fn word<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+        self.get(name, |text| parse(&text.to_ascii_lowercase()))
     }
 
     pub fn is_on(&self, name: &str, default: bool) -> Result<bool> {
@@ -110,12 +121,43 @@ impl<'a> Options<'a> {
     pub fn file_size(&self) -> Result<Option<(u64, u64)>> {
         self.get("filesize", |text| {
             let (least, most) = text.split_once(['-', ':']).filter(|_| !text.starts_with('(')).unwrap_or((text, text));
-            Ok((self.numbers.number(least)?, self.numbers.number(most)?))
+            let [first, second] = [self.numbers.number(least)?, self.numbers.number(most)?];
+            Ok((first.min(second), first.max(second)))
         })
     }
 
+    /// The middle of a range. A bare number is in seconds, and zero turns it off.
+    pub fn time_ns(&self, name: &str) -> Result<Option<u64>> {
+        let time = self.get(name, |text| {
+            let (least, most) = text.split_once(['-', ':']).filter(|_| !text.starts_with('(')).unwrap_or((text, text));
+            Ok(values::time_ns(least, "s")?.midpoint(values::time_ns(most, "s")?))
+        });
+        Ok(time?.filter(|&ns| ns > 0))
+    }
+
+    /// `None` for one file.
+    pub fn file_set(&self, count: usize) -> Result<Option<FileSet>> {
+        let in_turn = FileSet { count, run: Some(1), is_random: false };
+        let set = self.word("file_service_type", |text| {
+            let (kind, run) = text.split_once(':').unwrap_or((text, "1"));
+            let run = || self.numbers.within(run, 1, u32::MAX.into()).map(Some);
+            match kind {
+                "roundrobin" => Ok(FileSet { run: run()?, ..in_turn }),
+                "random" => Ok(FileSet { run: run()?, is_random: true, ..in_turn }),
+                "sequential" => Ok(FileSet { run: None, ..in_turn }),
+                _ => Err("iotoll skews no choice of files; use roundrobin, random or sequential".to_owned()),
+            }
+        });
+        let mut set = set?.unwrap_or(in_turn);
+        // fio closes a file only at the end of its pass.
+        if self.count("openfiles")? == Some(1) {
+            set.run = None;
+        }
+        Ok((count > 1).then_some(set))
+    }
+
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-        self.get(name, |text| {
+        self.word(name, |text| {
             let names = || Vec::from_iter(choices.iter().map(|&(name, _)| name).filter(|name| !name.is_empty()));
             let found = choices.iter().find(|&&(name, _)| name == text);
             found.map(|&(_, value)| value).ok_or_else(|| format!("expected {}", names().join(", ")))
@@ -123,7 +165,7 @@ impl<'a> Options<'a> {
     }
 
     pub fn engine(&self) -> Result<Engine> {
-        let engine = self.get("ioengine", |text| match text {
+        let engine = self.word("ioengine", |text| match text {
             "psync" => Ok(Engine::Same(EngineKind::Psync)),
             "libaio" | "aio" => Ok(Engine::Same(EngineKind::Libaio)),
             "io_uring" => Ok(Engine::Same(EngineKind::IoUring)),
@@ -142,7 +184,7 @@ impl<'a> Options<'a> {
     }
 
     pub fn rw(&self) -> Result<Rw> {
-        let rw = self.get("rw", |text| match Rw::from_name(if text == "readwrite" { "rw" } else { text }) {
+        let rw = self.word("rw", |text| match Rw::from_name(if text == "readwrite" { "rw" } else { text }) {
             Some(rw) => Ok(rw),
             None if text.contains("trim") => Err("iotoll never trims".to_owned()),
             None if text.contains(':') => {
@@ -195,11 +237,11 @@ impl<'a> Options<'a> {
     }
 
     pub fn distribution(&self) -> Result<Option<Distribution>> {
-        Ok(self.get("random_distribution", Distribution::parse)?.flatten())
+        Ok(self.word("random_distribution", Distribution::parse)?.flatten())
     }
 
     pub fn think_ns(&self) -> Result<Option<u64>> {
-        Ok(self.get("thinktime", values::pause_ns)?.filter(|&ns| ns > 0))
+        Ok(self.get("thinktime", |text| values::time_ns(text, "us"))?.filter(|&ns| ns > 0))
     }
 
     pub fn sync_flag(&self) -> Result<Option<SyncFlag>> {

@@ -2,7 +2,9 @@
 
 mod draft;
 mod files;
+mod layout;
 mod options;
+mod sharing;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -10,25 +12,27 @@ mod translate;
 mod values;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
 use self::draft::{Draft, Options};
+use self::files::MAX_FILES;
+use self::options::Fate;
 pub use self::syntax::MAX_BYTES;
 use self::syntax::{Line, Place, Section, Setting, quoted};
-use self::translate::{Translator, add_once};
+use self::translate::Translator;
 pub use self::values::Surroundings;
-use crate::model::{HogKind, JobFile, JobTarget, UsageError};
+use crate::model::{HogKind, JobFacts, JobFile, JobTarget, PlannedJob, UsageError};
 
 /// Counting each of a section's `numjobs`.
 const MAX_JOBS: u64 = 4096;
 
 #[derive(Clone, Debug)]
-pub enum Source {
-    File(PathBuf),
-    /// Each flag's name and value.
-    Flags(Vec<(String, String)>),
+pub struct Source {
+    /// The name and value of each of fio's flags.
+    pub flags: Vec<(String, String)>,
+    pub file: Option<PathBuf>,
 }
 
 /// What iotoll's own flags say, which goes over the file.
@@ -59,7 +63,7 @@ pub fn is_job_file(bytes: &[u8]) -> bool {
     matches!(lines.first(), Some(Line::Section(_))) && 2 * known.clone().filter(|&is| is).count() > known.count()
 }
 
-/// As in fio, each `--name` begins a job, and flags before the first hold for all.
+/// As in fio, each `--name` begins a job, and flags before the first hold for all, those of a file too.
 fn sections_of(flags: &[(String, String)]) -> Vec<Section> {
     let section = |name: &str| Section { name: name.to_owned(), place: Place::CommandLine, settings: Vec::new() };
     let mut sections = vec![section("global")];
@@ -69,25 +73,54 @@ fn sections_of(flags: &[(String, String)]) -> Vec<Section> {
             None => sections.push(section(&value)),
         }
     }
-    if sections.iter().all(Section::is_global) {
-        sections.push(section("job"));
-    }
     sections
 }
 
-/// A file that an earlier job has laid out, or that another uses at the same time, is overwritten and not extended.
-fn share_files(file: &mut JobFile) {
-    let name =
-        |target: &JobTarget| if let JobTarget::Scratch { instead_of, .. } = target { instead_of.clone() } else { None };
-    let mut known = BTreeSet::new();
-    for group in &mut file.groups {
-        let shared = BTreeSet::from_iter(
-            group.iter().filter_map(|job| name(&job.file)).filter(|path| !known.insert(path.clone())),
-        );
-        for job in group.iter_mut().filter(|job| name(&job.file).is_some_and(|path| shared.contains(&path))) {
-            job.workload.shape.fresh = None;
+/// A job, with what is settled only once its group is known.
+struct Pending {
+    job: PlannedJob,
+    /// Its options that say for how long it runs.
+    lengths: Vec<String>,
+    unlinks: bool,
+}
+
+fn read_groups(
+    sections: &[Section],
+    overrides: &Overrides,
+    around: &Surroundings<'_>,
+    facts: &mut JobFacts,
+) -> Result<Vec<Vec<Pending>>> {
+    let mut groups: Vec<Vec<Pending>> = Vec::new();
+    let mut defaults = Draft::default();
+    let mut threads = 0;
+    let mut files_left = MAX_FILES;
+    for section in sections {
+        if section.is_global() {
+            section.settings.iter().for_each(|setting| defaults.set(setting));
+            // A section's own name goes over it.
+            defaults.forget("name").into_iter().for_each(|name| facts.ignore(&name.name));
+            continue;
+        } else if !overrides.sections.is_empty() && !overrides.sections.contains(&section.name) {
+            continue;
+        }
+        let mut draft = defaults.clone();
+        section.settings.iter().for_each(|setting| draft.set(setting));
+        let options = &Options::new(&draft, around)?;
+        let name = options.get("name", |name| Ok(name.to_owned()))?.unwrap_or_else(|| section.name.clone());
+        let waits = options.is_on("stonewall", false)?;
+        let job = Translator { options, section, overrides, facts }.job(&name, files_left)?;
+        files_left -= job.extents().count();
+        threads += u64::from(job.workload.numjobs);
+        ensure!(threads <= MAX_JOBS, section.place.error(format!("that makes more than {MAX_JOBS} jobs")));
+        let lengths = options.fates()?.into_iter().filter(|&(_, fate)| fate == Fate::Length);
+        let lengths = lengths.map(|(setting, _)| setting.name.clone()).collect();
+        let pending = Pending { job, lengths, unlinks: options.is_on("unlink", false)? };
+        match groups.last_mut().filter(|_| !waits) {
+            Some(group) => group.push(pending),
+            None => groups.push(vec![pending]),
         }
     }
+    Ok(groups)
 }
 
 fn plan(sections: &[Section], overrides: &Overrides, around: &Surroundings<'_>) -> Result<JobFile> {
@@ -96,44 +129,46 @@ fn plan(sections: &[Section], overrides: &Overrides, around: &Surroundings<'_>) 
         let names = Vec::from_iter(jobs().take(20).map(|section| quoted(&section.name))).join(", ");
         bail!(UsageError(format!("there is no section [{name}]; --section can name {names}")));
     }
-    let (mut file, mut defaults, mut threads) = (JobFile::default(), Draft::default(), 0);
-    for section in sections {
-        if section.is_global() {
-            section.settings.iter().for_each(|setting| defaults.set(setting));
-            // A section's own name goes over it.
-            defaults.forget("name").into_iter().for_each(|name| add_once(&mut file.facts.ignored, name.name.clone()));
-            continue;
-        } else if !overrides.sections.is_empty() && !overrides.sections.contains(&section.name) {
-            continue;
+    let mut file = JobFile::default();
+    let mut laid_out = BTreeSet::new();
+    let mut honoured = BTreeSet::new();
+    for pending in read_groups(sections, overrides, around, &mut file.facts)? {
+        let mut group = Vec::from_iter(pending.iter().map(|pending| pending.job.clone()));
+        sharing::share_files(&mut group, &mut laid_out);
+        sharing::drop_equal_stints(&mut group);
+        for (job, Pending { lengths, unlinks, .. }) in group.iter_mut().zip(pending) {
+            if unlinks {
+                job.extents().filter_map(|extent| extent.file.instead_of()).for_each(|path| _ = laid_out.remove(path));
+            }
+            lengths.iter().for_each(|option| file.facts.ignore(option));
+            if job.workload.shape.stint.is_some() || job.workload.shape.fresh_once {
+                honoured.extend(lengths);
+            }
+            let reads_existing = job.extents().any(|extent| matches!(extent.file, JobTarget::Existing(_)));
+            if reads_existing && std::mem::take(&mut job.workload.shape.invalidate) {
+                let instead = "the cached pages of an existing file are left alone, and may serve the reads";
+                file.facts.approximate("invalidate", instead);
+            }
         }
-        let mut draft = defaults.clone();
-        section.settings.iter().for_each(|setting| draft.set(setting));
-        let options = Options::new(&draft, around)?;
-        let name = options.get("name", |name| Ok(name.to_owned()))?.unwrap_or_else(|| section.name.clone());
-        let waits = options.is_on("stonewall", false)?;
-        let job = Translator { options, section, overrides, facts: &mut file.facts }.job(quoted(&name))?;
-        threads += u64::from(job.workload.numjobs);
-        ensure!(threads <= MAX_JOBS, section.place.error(format!("that makes more than {MAX_JOBS} jobs")));
-        match file.groups.last_mut().filter(|_| !waits) {
-            Some(group) => group.push(job),
-            None => file.groups.push(vec![job]),
-        }
+        file.groups.push(group);
     }
-    share_files(&mut file);
-    Ok(file)
-}
-
-fn read_file(path: &Path, overrides: &Overrides, around: &Surroundings<'_>) -> Result<JobFile> {
-    let mut file = plan(&syntax::read(path)?, overrides, around)?;
-    let name = path.display().to_string();
-    ensure!(!file.groups.is_empty(), UsageError(format!("{name} has no job; add a section such as [job]")));
-    file.facts.file = Some(name);
+    file.facts.ignored.retain(|option| !honoured.contains(option));
     Ok(file)
 }
 
 pub fn read(source: &Source, overrides: &Overrides, around: &Surroundings<'_>) -> Result<JobFile> {
-    match source {
-        Source::File(path) => read_file(path, overrides, around),
-        Source::Flags(flags) => plan(&sections_of(flags), overrides, around),
+    let mut sections = sections_of(&source.flags);
+    let name = source.file.as_ref().map(|path| path.display().to_string());
+    if let Some(path) = &source.file {
+        sections.extend(syntax::read(path)?);
     }
+    if sections.iter().all(Section::is_global) {
+        if let Some(name) = name {
+            bail!(UsageError(format!("{name} has no job; add a section such as [job]")));
+        }
+        sections.push(Section { name: "job".to_owned(), place: Place::CommandLine, settings: Vec::new() });
+    }
+    let mut file = plan(&sections, overrides, around)?;
+    file.facts.file = name;
+    Ok(file)
 }

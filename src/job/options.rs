@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 pub enum Fate {
     Honoured,
     Ignored,
+    /// It says for how long a job runs, which matters only beside other jobs or on a new file.
+    Length,
     /// With what iotoll does instead.
     Approximated(&'static str),
     Refused(&'static str),
@@ -35,6 +37,7 @@ static OPTIONS: LazyLock<BTreeMap<&str, Known>> = LazyLock::new(|| {
             fate = match heading.split_once(": ").unwrap_or((heading, "")) {
                 ("honoured", _) => Fate::Honoured,
                 ("ignored", _) => Fate::Ignored,
+                ("length", _) => Fate::Length,
                 ("approximated", instead) => Fate::Approximated(instead),
                 (_, reason) => Fate::Refused(reason),
             };

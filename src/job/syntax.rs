@@ -70,19 +70,27 @@ pub enum Line<'a> {
     Setting(&'a str, &'a str),
 }
 
+fn unquoted(value: &str) -> &str {
+    let value = value.trim();
+    ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value)
+}
+
 /// Each line that says something, with its number.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, Result<Line<'_>, &'static str>)> {
-    let bare = text.lines().map(|line| line.split([';', '#']).next().unwrap_or_default().trim());
+    let bare = text
+        .lines()
+        .flat_map(|line| line.trim_end_matches('\r').split('\r'))
+        .map(|line| line.split([';', '#']).next().unwrap_or_default().trim());
     (1..).zip(bare).filter(|(_, line)| !line.is_empty()).map(|(number, line)| {
         let parsed = match (line.strip_prefix('['), line.split_once(char::is_whitespace)) {
             (Some(rest), _) => match rest.strip_suffix(']').map(str::trim) {
                 None | Some("") => Err("expected a section's name between [ and ]"),
                 Some(name) => Ok(Line::Section(name)),
             },
-            (_, Some(("include", file))) => Ok(Line::Include(file.trim())),
+            (_, Some(("include", file))) => Ok(Line::Include(unquoted(file))),
             _ => {
                 let (name, value) = line.split_once('=').unwrap_or((line, ""));
-                Ok(Line::Setting(name.trim(), value.trim()))
+                Ok(Line::Setting(name.trim(), unquoted(value)))
             }
         };
         (number, parsed)

@@ -1,9 +1,11 @@
 //! Job files as users write them.
 
+use std::path::Path;
+
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{BlockSizes, EngineKind, Fresh, Rw, Workload};
+use crate::model::{BlockSizes, EngineKind, Fresh, Rw, Stint, Workload};
 
 fn overrides() -> Overrides {
     Overrides { directory: None, size: None, sections: Vec::new(), hog: HogKind::Count, is_dry_run: true }
@@ -19,7 +21,7 @@ fn read_all(files: &[(&str, &[u8])], overrides: &Overrides) -> Result<JobFile, S
     }
     let variable = |name: &str| (name == "DEPTH").then(|| "8".to_owned());
     let around = Surroundings { memory_bytes: 1 << 30, cpus: 4, page_bytes: 4096, variable: &variable };
-    let file = read(&Source::File(directory.path().join(files[0].0)), overrides, &around);
+    let file = read(&Source { flags: Vec::new(), file: Some(directory.path().join(files[0].0)) }, overrides, &around);
     let file = file.map_err(|error| format!("{error:#}").replace(place, "@"))?;
     Ok(JobFile { facts: crate::model::JobFacts { file: None, ..file.facts }, ..file })
 }
@@ -48,7 +50,7 @@ fn globals_reach_later_jobs_and_stonewall_belongs_to_the_job_that_waits() {
         groups,
         [vec!["a randread 4 KiB 1 None", "b randwrite 16 KiB 1 None"], vec!["a read 4 KiB 4 Some(4096)"]]
     );
-    assert_eq!(found.facts.ignored, ["runtime"]);
+    assert_eq!(file("[j]\nruntime=9").unwrap().facts.ignored, ["runtime"]);
 }
 
 #[test]
@@ -56,8 +58,13 @@ fn a_file_as_editors_save_it_reads_as_a_clean_one() {
     let utf_16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     let windows = format!("\u{feff}{}", TWO_GROUPS.replace('\n', " \t\r\n"));
     let latin_1 = [b"; caf\xe9\n", TWO_GROUPS.trim_end().as_bytes()].concat();
-    for bytes in [windows.clone().into_bytes(), utf_16(&windows), latin_1, TWO_GROUPS.replace('=', " = ").into_bytes()]
-    {
+    let typed = [
+        TWO_GROUPS.replace('=', " = "),
+        TWO_GROUPS.replace('\n', "\r"),
+        TWO_GROUPS.replace("libaio", "LIBAIO").replace("randread", "RandRead"),
+        TWO_GROUPS.replace("libaio", "\"libaio\"").replace("8m", "'8m'"),
+    ];
+    for bytes in [utf_16(&windows), windows.into_bytes(), latin_1].into_iter().chain(typed.map(String::into_bytes)) {
         assert_eq!(read_all(&[("a.fio", &bytes)], &overrides()), file(TWO_GROUPS));
         assert!(is_job_file(&bytes));
     }
@@ -74,10 +81,6 @@ fn rates_and_sizes_have_fios_meanings() {
     assert_eq!((sizes.bs, sizes.shape.sizes), (34 << 10, Some([4 << 10, 64 << 10].map(BlockSizes::fixed))));
     assert_eq!((workload("bssplit=4k/75:8k/25").bs, workload("bs=4kib").bs), (5120, 4000));
     assert_eq!(
-        [workload("rw=write").shape.fresh, workload("rw=write overwrite=1").shape.fresh],
-        [Some(Fresh::Extended), None]
-    );
-    assert_eq!(
         (workload("").rw, workload("").buffered, workload("ioengine=sync iodepth=9").iodepth),
         (Rw::Read, true, 1)
     );
@@ -92,13 +95,120 @@ fn requests_are_submitted_singly_unless_the_file_asks_for_batches() {
 
 #[test]
 fn only_a_job_that_reads_gets_a_file_that_exists() {
-    let is_existing =
-        |options: &str| matches!(file(&format!("[j]\n{options}")).unwrap().groups[0][0].file, JobTarget::Existing(_));
+    let is_existing = |options: &str| {
+        matches!(file(&format!("[j]\n{options}")).unwrap().groups[0][0].first_file(), JobTarget::Existing(_))
+    };
     assert!(is_existing("filename=@/data") && is_existing("directory=@\nfilename=data\nrw=randread"));
     for rw in ["write", "randwrite", "rw", "randrw\nrwmixread=100"] {
         assert!(!is_existing(&format!("filename=@/data\nrw={rw}")), "{rw}");
     }
     assert!(file("[j]\nfilename=@/gone").unwrap().facts.notes[0].ends_with("since it does not exist."));
+}
+
+fn jobs(text: &str) -> Vec<PlannedJob> {
+    file(&format!("[global] bs=1k directory=@ {text}").replace(' ', "\n")).unwrap().groups.concat()
+}
+
+/// Each thread's files: their names and regions in KiB, their sizes if larger, and `!` for the user's own.
+fn layout(text: &str) -> String {
+    let show = |extent: &crate::model::Extent| {
+        let (mark, path) = match &extent.file {
+            JobTarget::Existing(path) => ("!", path),
+            JobTarget::Scratch { instead_of, .. } => ("", instead_of),
+        };
+        let name =
+            PathBuf::from_iter(path.iter().skip_while(|part| !part.to_string_lossy().starts_with(".tmp")).skip(1));
+        let [start, end, size] = [extent.region.start, extent.region.end, extent.file_bytes].map(|bytes| bytes >> 10);
+        let size = if size > end { format!("/{size}") } else { String::new() };
+        format!("{mark}{} {start}-{end}{size}", name.display())
+    };
+    let jobs = jobs(text);
+    let threads = jobs.iter().flat_map(|job| &job.threads);
+    Vec::from_iter(threads.map(|files| Vec::from_iter(files.iter().map(show)).join(", "))).join("; ")
+}
+
+/// What fio 3.33 does with these, as its system calls show. `data` exists, and has 8 KiB.
+#[test]
+fn files_have_fios_places_number_and_sizes() {
+    let cases = [
+        ("[j] size=8k nrfiles=2", "j.0.0 0-4, j.0.1 0-4"),
+        ("[j] size=8k nrfiles=2 offset=2k", "j.0.0 2-6, j.0.1 2-6"),
+        ("[j] filesize=4k size=16k nrfiles=2", "j.0.0 0-4, j.0.1 0-4"),
+        ("[j] filesize=8k size=2k rw=randread", "j.0.0 0-8"),
+        ("[j] filesize=8k size=2k", "j.0.0 0-2/8"),
+        ("[j] filesize=8k offset=2k", "j.0.0 2-8"),
+        ("[j] size=8k offset=50%", "j.0.0 0-8"),
+        ("[j] size=8k offset_increment=8k numjobs=2", "j.0.0 0-8; j.1.0 8-16"),
+        ("[j] size=8k numjobs=3 directory=@/a:@/b", "a/j.0.0 0-8; b/j.1.0 0-8; a/j.2.0 0-8"),
+        ("[j] size=8k numjobs=2 directory=@/a:@/b filename=f", "a/f 0-8; a/f 0-8"),
+        ("[j] size=8k filename=f:g nrfiles=5", "f 0-4, g 0-4"),
+        ("[j] size=8k filename=/x/f", "x/f 0-8"),
+        ("[j] size=8k numjobs=2 filename_format=x.$filenum", "x.0 0-8; x.0 0-8"),
+        ("size=8k [j] [j] [k] filename=./j.0.0", "j.0.0 0-8; j.0.0 0-8; j.0.0 0-8"),
+        ("[j] filename=data offset_increment=2k numjobs=2", "!data 0-8; !data 2-8"),
+        ("[j] filename=data size=50% offset=25%", "!data 2-6"),
+        ("[j] filename=data offset=30% offset_align=2k", "!data 4-8"),
+        ("[j] filename=data filesize=4k", "!data 0-4"),
+        ("[j] filename=data size=16k", "data 0-16"),
+        ("[j] filename=data rw=write", "data 0-8"),
+        ("[j] filename=data rw=write size=50%", "data 0-4"),
+        ("filename=data [r] [w] rw=write [later] stonewall", "data 0-8; data 0-8; !data 0-8"),
+        ("[j] opendir=@", "!data 0-8"),
+    ];
+    for (text, wanted) in cases {
+        assert_eq!(layout(text), wanted, "{text}");
+    }
+    let sizes = BTreeSet::from_iter(jobs("[j] filesize=2k-4k nrfiles=99")[0].extents().map(|file| file.file_bytes));
+    assert!(sizes.len() > 1 && sizes.is_subset(&[2048, 3072, 4096].into()), "{sizes:?}");
+}
+
+#[test]
+fn a_new_file_is_written_first_only_where_fio_does_that() {
+    use Fresh::*;
+    let cases = [
+        ("[j] rw=randwrite", Some(Preallocated), false),
+        ("[j] rw=write fallocate=none", Some(Extended), false),
+        ("[j] rw=write fallocate=truncate", Some(Sparse), false),
+        ("[j] rw=write create_on_open=1", Some(Extended), false),
+        ("[j] rw=write time_based runtime=9", Some(Preallocated), true),
+        ("[j] rw=write loops=2", Some(Preallocated), true),
+        ("[j] rw=write loops=2 unlink_each_loop=1", Some(Extended), false),
+        ("[j] rw=randwrite filename=f numjobs=2", Some(Preallocated), true),
+        ("[j] rw=randwrite overwrite=1", None, false),
+        ("[j] rw=randrw", None, false),
+        ("[j] rw=write filename=data", None, false),
+        ("filename=f [r] [w] rw=write", None, false),
+        ("rw=write [j] [j] stonewall", None, false),
+        ("rw=write unlink=1 [j] [j] stonewall", Some(Preallocated), false),
+    ];
+    for (text, fresh, is_once) in cases {
+        let last = jobs(&format!("size=8k {text}")).pop().unwrap().workload;
+        assert_eq!((last.shape.fresh, last.shape.fresh_once), (fresh, is_once), "{text}");
+    }
+}
+
+#[test]
+fn lengths_count_among_jobs_that_do_not_start_and_end_together() {
+    let stints =
+        |text| Vec::from_iter(jobs(text).iter().map(|job| job.workload.shape.stint.as_ref().map(Stint::to_string)));
+    assert_eq!(stints("time_based runtime=8 [a] [b] [alone] stonewall runtime=1"), [None, None, None]);
+    assert_eq!(
+        stints(
+            "size=8k [a] time_based runtime=1 startdelay=2-4 [b] runtime=8 loops=2 [c] number_ios=3 [d] io_size=50%"
+        ),
+        ["for 1s after 3s", "for 8s or 16 KiB", "for 3 KiB", "for 4 KiB"].map(|words| Some(words.to_owned()))
+    );
+    assert!(file("[a]\nruntime=1\n[b]\nruntime=8").unwrap().facts.ignored.is_empty());
+}
+
+#[test]
+fn a_ring_registers_only_what_the_job_asks_for() {
+    let registered = |options| {
+        let found = workload(&format!("ioengine=io_uring {options}"));
+        [!found.shape.unregistered_buffers, !found.shape.unregistered_files]
+    };
+    let wanted = [[false, false], [true, false], [false, true], [false, true]];
+    assert_eq!(["", "fixedbufs", "registerfiles=1", "sqthread_poll"].map(registered), wanted);
 }
 
 #[test]
@@ -107,7 +217,10 @@ fn the_flags_go_over_the_file() {
         Overrides { size: Some(1 << 20), sections: vec!["b".into()], directory: Some("/d".into()), ..overrides() };
     let found = read_all(&[("a.fio", b"[a]\nverify=md5\n[b]\nfilesize=1t\ndirectory=/gone")], &asked).unwrap();
     let job = &found.groups[0][0];
-    assert_eq!((found.groups[0].len(), job.workload.size, job.file.path()), (1, Some(1 << 20), Some(Path::new("/d"))));
+    assert_eq!(
+        (found.groups[0].len(), job.workload.size, job.first_file().path()),
+        (1, Some(1 << 20), Path::new("/d"))
+    );
 }
 
 #[test]
@@ -148,13 +261,13 @@ fn no_option_is_dropped_in_silence() {
         };
         // An option that is honoured has its value read, and any text is a name.
         let is_told = outcome.as_ref().map_or_else(|message| message.contains(&format!(":2: {name}=")), is_listed);
-        assert!(is_told || ["name", "filename"].contains(&name), "{name}: {outcome:?}");
+        assert!(is_told || ["name", "directory", "filename", "filename_format"].contains(&name), "{name}: {outcome:?}");
     }
 }
 
 fn line() -> impl Strategy<Value = String> {
     const VALUES: &str = "0 1 2 100 4k 4k,0 ,1 1m-4k 4k/50:8k/ 50% 100% 9007199254740991 8191t (2^62) 1g randrw write rw io_uring \
-        libaio zipf:0.01 pareto:0.99 zoned:100/0:/ poisson @/data /dev/zero ${DEPTH} $ncpus*9 1h";
+        libaio zipf:0.01 pareto:0.99 zoned:100/0:/ poisson @/data @/a:@/b /dev/zero ${DEPTH} $ncpus*9 1h";
     let honoured = options::names().filter(|name| options::find(name).unwrap().fate("?") == options::Fate::Honoured);
     let (name, value) = (Vec::from_iter(honoured), Vec::from_iter(VALUES.split_whitespace()));
     let setting = (proptest::sample::select(name), proptest::sample::select(value));
@@ -181,7 +294,10 @@ proptest! {
         for job in file(&lines.join("\n")).unwrap().groups.concat() {
             let w = &job.workload;
             prop_assert!(w.bs > 0 && w.size.is_none_or(|size| size >= w.largest_bs()) && (0.0..=1.0).contains(&w.read_share()));
-            prop_assert!(!w.rw.writes() || matches!(job.file, JobTarget::Scratch { .. }), "{:?}", job);
+            for extent in job.extents() {
+                prop_assert!(extent.region.start + w.largest_bs() <= extent.region.end && extent.region.end <= extent.file_bytes);
+                prop_assert!(!w.rw.writes() || matches!(extent.file, JobTarget::Scratch { .. }), "{:?}", job);
+            }
         }
     }
 

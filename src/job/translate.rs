@@ -1,34 +1,28 @@
 //! From one job's options to the workload that does the same.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::draft::{Engine, Options};
+use super::files::{self, MAX_FILES, Names};
+use super::layout::Layout;
 use super::options::Fate;
 use super::syntax::{Section, quoted};
-use super::values::Amount;
-use super::{MAX_JOBS, Overrides, files};
+use super::{MAX_JOBS, Overrides};
 use crate::model::units::show_size;
 use crate::model::{
-    Approximation, EngineKind, Fresh, JobFacts, JobTarget, PlannedJob, Rates, Rw, SCRATCH_BYTES, Shape, Think, Workload,
+    EngineKind, Extent, Fresh, JobFacts, JobTarget, PlannedJob, Rates, Rw, Shape, Stint, Think, Workload,
 };
 
 pub struct Translator<'a> {
-    pub options: Options<'a>,
+    pub options: &'a Options<'a>,
     pub section: &'a Section,
     pub overrides: &'a Overrides,
     pub facts: &'a mut JobFacts,
 }
 
-pub fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
-    if !list.contains(&item) {
-        list.push(item);
-    }
-}
-
 impl Translator<'_> {
     fn approximate(&mut self, option: &str, instead: &str) {
-        let option = self.options.draft.setting(option).map_or(option, |setting| &setting.name).to_owned();
-        add_once(&mut self.facts.approximated, Approximation { option, instead: instead.to_owned() });
+        self.facts.approximate(self.options.draft.setting(option).map_or(option, |setting| &setting.name), instead);
     }
 
     fn engine(&mut self, engine: Engine) -> Result<Workload> {
@@ -36,7 +30,7 @@ impl Translator<'_> {
             Engine::Same(kind) => kind,
             Engine::LikePsync => {
                 let name = self.options.get("ioengine", |name| Ok(name.to_owned()))?.unwrap_or_default();
-                add_once(&mut self.facts.notes, format!("ioengine={name} runs as psync."));
+                self.facts.note(&format!("ioengine={name} runs as psync."));
                 EngineKind::Psync
             }
             Engine::Nearest(kind, instead) => {
@@ -46,7 +40,7 @@ impl Translator<'_> {
         };
         let mut iodepth = self.options.within("iodepth", 1, 4096)?.unwrap_or(1) as u32;
         if ioengine == EngineKind::Psync && std::mem::replace(&mut iodepth, 1) > 1 {
-            add_once(&mut self.facts.notes, "A synchronous engine has a depth of 1, as in fio.".to_owned());
+            self.facts.note("A synchronous engine has a depth of 1, as in fio.");
         }
         let mut polls = |name: &str| {
             let is_on = self.options.is_on(name, false)?;
@@ -70,11 +64,14 @@ impl Translator<'_> {
             self.approximate("blockalign", "reads and writes both get the larger one");
         }
         let blockalign = for_reads.filter(|_| rw.reads()).max(for_writes.filter(|_| rw.writes()));
-        let options = &self.options;
+        let options = self.options;
         let percent = |name| anyhow::Ok(options.within(name, 0, 100)?.unwrap_or(0) as u8);
         let (is_zeros, repeats) = (options.is_on("zero_buffers", false)?, !options.is_on("scramble_buffers", true)?);
         let distribution = options.distribution()?.filter(|_| rw.is_random());
-        let random_map = !options.is_on("norandommap", false)? && rw.is_random() && distribution.is_none();
+        let generators = [("tausworthe", false), ("tausworthe64", false), ("lfsr", true)];
+        let never_repeats = options.choice("random_generator", &generators)?.unwrap_or(false);
+        let random_map =
+            (!options.is_on("norandommap", false)? || never_repeats) && rw.is_random() && distribution.is_none();
         // Without a map, fio's timed run of random I/O never comes to the end of a pass.
         let has_passes = !options.is_on("time_based", false)? || random_map || !rw.is_random();
         let blocks = options.count("thinktime_blocks")?.unwrap_or(1);
@@ -111,6 +108,11 @@ impl Translator<'_> {
             hog: self.overrides.hog,
             ..base
         };
+        let may_be_a_ring = matches!(workload.ioengine, EngineKind::IoUring | EngineKind::Auto);
+        workload.shape.unregistered_buffers = !self.options.is_on("fixedbufs", false)? && may_be_a_ring;
+        // fio registers the files for a polling thread.
+        workload.shape.unregistered_files =
+            !self.options.is_on("registerfiles", false)? && may_be_a_ring && !workload.sqpoll;
         // fio submits singly by default, which can double the CPU time of a request.
         let batch = self.options.within("iodepth_batch", 0, u64::from(u32::MAX))?.unwrap_or(1) as u32;
         workload.shape.iodepth_batch = Some(batch).filter(|batch| (1..workload.iodepth).contains(batch));
@@ -131,113 +133,126 @@ impl Translator<'_> {
         Ok(workload)
     }
 
-    /// The region's offset, its increment and its size.
-    fn region(&mut self, file: &JobTarget, workload: &Workload) -> Result<(u64, u64, Option<u64>)> {
-        let file_size = self.options.file_size()?;
-        let (length, unit) = (files::length(file), workload.all_sizes().into_iter().min().unwrap_or(1));
-        let own_size =
-            self.options.amount("size")?.filter(|size| !matches!(size, Amount::Bytes(0) | Amount::Percent(0)));
-        let whole = match own_size {
-            _ if length.is_some() => length,
-            Some(Amount::Bytes(bytes)) => self.overrides.size.or(file_size.map(|(_, most)| most)).or(Some(bytes)),
-            _ => self.overrides.size.or(file_size.map(|(_, most)| most)),
-        };
-        let bytes = |amount| match amount {
-            Amount::Bytes(bytes) => bytes,
-            Amount::Percent(percent) => {
-                whole.unwrap_or(SCRATCH_BYTES) / 100 * percent + whole.unwrap_or(SCRATCH_BYTES) % 100 * percent / 100
-            }
-        };
-        let start = |amount| if let Amount::Percent(_) = amount { bytes(amount) / unit * unit } else { bytes(amount) };
-        let [offset, increment] =
-            [self.options.amount("offset")?, self.options.amount("offset_increment")?].map(|at| at.map_or(0, start));
-        let size = match (self.overrides.size, own_size.map(bytes), file_size) {
-            (Some(size), ..) => Some(size),
-            (_, Some(size), Some((_, most))) if size < most => {
-                self.approximate("filesize", "the job uses only as much of the file as its size");
-                Some(size)
-            }
-            (_, _, Some((least, most))) => {
-                if least != most {
-                    self.approximate("filesize", "each file has the largest size");
+    /// The files of each thread, and whether none of them holds data yet.
+    fn files(
+        &mut self,
+        names: &Names<'_>,
+        layout: &mut Layout,
+        workload: &Workload,
+    ) -> Result<(Vec<Vec<Extent>>, bool)> {
+        let writes = workload.rw.writes();
+        // What fio left under names of its own making would keep its cached pages, which fio would drop.
+        let reads_existing = !writes && (names.option.is_some() || !layout.has_sizes());
+        let mut threads = vec![Vec::new(); workload.numjobs as usize];
+        let mut are_new = true;
+        let mut first_stand_in = None;
+        for (thread, extents) in threads.iter_mut().enumerate() {
+            for number in 0..names.count {
+                let path = names.path(thread, number, writes)?;
+                let length = files::length(&path).filter(|&length| length > 0);
+                let (file_bytes, region) = layout.next(thread as u64, length);
+                let is_short = path.is_file() && length.unwrap_or(0) < region.end;
+                let holds_data = path.exists() && !is_short;
+                are_new &= !holds_data;
+                if reads_existing && holds_data {
+                    extents.push(Extent { file: JobTarget::Existing(path), file_bytes, region });
+                    continue;
                 }
-                Some(most.max(least))
+                extents.push(Extent { file: names.stand_in(&path), file_bytes, region });
+                first_stand_in.get_or_insert(path);
             }
-            (_, size, None) => size,
-        };
-        let default = matches!(file, JobTarget::Scratch { .. }).then(|| SCRATCH_BYTES.max(workload.buffer_bytes()));
-        let rest = length.filter(|_| increment == 0).and_then(|length| length.checked_sub(offset));
-        Ok((offset, increment, size.or(default).or(rest)))
-    }
-
-    /// Whether each pass begins with an empty file.
-    fn fresh(&mut self, file: &JobTarget, workload: &Workload) -> Result<Option<Fresh>> {
-        let (kept, not) = (Fresh::Preallocated, Fresh::Extended);
-        let choices = [
-            ("none", not),
-            ("0", not),
-            ("truncate", not),
-            ("native", kept),
-            ("posix", kept),
-            ("keep", kept),
-            ("1", kept),
-        ];
-        let fresh = self.options.choice("fallocate", &choices)?.unwrap_or(Fresh::Extended);
-        let (overwrites, appends) =
-            (self.options.is_on("overwrite", false)?, self.options.is_on("file_append", false)?);
-        let is_new = match file {
-            JobTarget::Scratch { instead_of: Some(path), .. } => workload.numjobs == 1 && (appends || !path.exists()),
-            _ => true,
-        };
-        let is_fresh = workload.rw == Rw::Write && is_new && (appends || !overwrites);
-        if appends && !is_fresh {
-            self.approximate(
-                "file_append",
-                "only one thread's sequential writes append; this job stays within its file",
-            );
         }
-        Ok(is_fresh.then_some(fresh))
+        if let Some(path) = first_stand_in.filter(|_| names.option.is_some()) {
+            let why = match path.exists() {
+                false => "it does not exist",
+                true if writes => "iotoll writes to no file of yours",
+                true => "it is smaller than the job needs",
+            };
+            self.facts.note(&format!("A scratch file stands in for {}, since {why}.", quoted(&path.to_string_lossy())));
+        }
+        Ok((threads, are_new))
     }
 
-    pub fn job(&mut self, name: String) -> Result<PlannedJob> {
+    /// When fio would start and end the job. `region_bytes` is the sum of a thread's regions.
+    fn stint(&self, layout: &Layout, workload: &Workload, region_bytes: u64) -> Result<Stint> {
+        let options = self.options;
+        let ramp_ns = options.time_ns("ramp_time")?.unwrap_or(0);
+        let runtime_ns = options.time_ns("runtime")?.map(|ns| ns + ramp_ns);
+        let size = layout.pass_bytes().unwrap_or(region_bytes);
+        let by_size = options.amount("io_size")?.map(|amount| amount.of(size)).filter(|&bytes| bytes > 0);
+        let by_count = options.count("number_ios")?.map_or(u64::MAX, |count| count.saturating_mul(workload.bs));
+        let bytes = by_size.unwrap_or(size).min(by_count).saturating_mul(options.count("loops")?.unwrap_or(1));
+        let is_timed = options.is_on("time_based", false)? && runtime_ns.is_some();
+        Ok(Stint {
+            delay_ns: options.time_ns("startdelay")?.unwrap_or(0),
+            runtime_ns,
+            bytes: (!is_timed).then_some(bytes),
+            ends_group: options.is_on("exitall", false)?,
+        })
+    }
+
+    /// How fio leaves a job's files for it, unless it writes them first.
+    fn fresh(&mut self, rw: Rw, are_new: bool) -> Result<Option<Fresh>> {
+        let choices = [
+            ("none", Fresh::Extended),
+            ("0", Fresh::Extended),
+            ("truncate", Fresh::Sparse),
+            ("keep", Fresh::Reserved),
+            ("native", Fresh::Preallocated),
+            ("posix", Fresh::Preallocated),
+            ("1", Fresh::Preallocated),
+        ];
+        let mut fresh = self.options.choice("fallocate", &choices)?.unwrap_or(Fresh::Preallocated);
+        // fio allocates only while it sets up, and these make the file later.
+        if self.options.is_on("create_on_open", false)? | self.options.is_on("unlink_each_loop", false)? {
+            fresh = Fresh::Extended;
+        }
+        let overwrites = self.options.is_on("overwrite", false)?;
+        let appends = self.options.is_on("file_append", false)?;
+        if appends && rw.reads() {
+            self.approximate("file_append", "a job that reads stays within its file");
+        }
+        Ok((!rw.reads() && (appends || are_new && !overwrites)).then_some(fresh))
+    }
+
+    /// `files_left` is how many more all jobs together may have.
+    pub fn job(&mut self, full_name: &str, files_left: usize) -> Result<PlannedJob> {
         // An engine that is refused has options of its own, which are no mistakes.
         let engine = self.options.engine()?;
         for (setting, fate) in self.options.fates()? {
             match fate {
                 Fate::Approximated(instead) => self.approximate(&setting.name, instead),
-                Fate::Ignored => add_once(&mut self.facts.ignored, setting.name.clone()),
-                Fate::Honoured | Fate::Refused(_) => {}
+                Fate::Ignored => self.facts.ignore(&setting.name),
+                Fate::Honoured | Fate::Length | Fate::Refused(_) => {}
             }
         }
+        let name = quoted(full_name);
+        let place = &self.section.place;
         let mut workload = self.workload(engine)?;
-        let file = files::target(&self.options, workload.rw.writes(), self.overrides)?;
-        let (offset, offset_increment, size) = self.region(&file, &workload)?;
-        (workload.shape.offset, workload.shape.fresh, workload.size) = (offset, self.fresh(&file, &workload)?, size);
-        if let Some(size) = size.filter(|&size| size < workload.largest_bs()) {
-            let (name, size, bs) = (quoted(&name), format!("{size} bytes"), show_size(workload.largest_bs()));
-            bail!(
-                self.section
-                    .place
-                    .error(format!("{name} has {size}, less than one block of {bs}; give a larger --size"))
-            );
-        }
-        match &file {
-            JobTarget::Existing(_) if std::mem::take(&mut workload.shape.invalidate) => {
-                self.approximate(
-                    "invalidate",
-                    "the cached pages of an existing file are left alone, and may serve the reads",
-                );
-            }
-            JobTarget::Scratch { instead_of: Some(path), .. } => {
-                let why = if path.exists() { "iotoll writes to no file of yours" } else { "it does not exist" };
-                let path = quoted(&path.to_string_lossy());
-                add_once(&mut self.facts.notes, format!("A scratch file stands in for {path}, since {why}."));
-                if self.options.paths("filename")?.len() > 1 {
-                    self.approximate("filename", "one scratch file of the whole size stands in for the list");
-                }
-            }
-            _ => {}
-        }
-        Ok(PlannedJob { name, workload, file, offset_increment })
+        let names = Names::read(self.options, self.overrides, place, full_name, workload.largest_bs())?;
+        let count = names.count * workload.numjobs as usize;
+        ensure!(count <= files_left, place.error(format!("that makes more than {MAX_FILES} files")));
+        let mut layout = Layout::read(self.options, self.overrides, &workload, names.count)?;
+        let (threads, are_new) = self.files(&names, &mut layout, &workload)?;
+
+        let bytes = |extent: &Extent| extent.region.end - extent.region.start;
+        let least = threads.iter().flatten().map(bytes).min().unwrap_or(0);
+        let bs = show_size(workload.largest_bs());
+        ensure!(
+            least >= workload.largest_bs(),
+            place.error(format!(
+                "{name} has {least} bytes of a file, less than one block of {bs}; give a larger --size"
+            ))
+        );
+        let size = threads[0].iter().map(bytes).fold(0, u64::saturating_add);
+        let stint = self.stint(&layout, &workload, size)?;
+        let goes_round_again = stint.bytes.is_none_or(|bytes| bytes > layout.pass_bytes().unwrap_or(size).max(size));
+        workload.size = Some(size);
+        workload.shape.offset = threads[0][0].region.start;
+        workload.shape.files = self.options.file_set(names.count)?;
+        workload.shape.stint = Some(stint);
+        workload.shape.fresh = self.fresh(workload.rw, are_new)?;
+        workload.shape.fresh_once = goes_round_again && !self.options.is_on("unlink_each_loop", false)?;
+        Ok(PlannedJob { name, workload, threads })
     }
 }

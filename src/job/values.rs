@@ -142,18 +142,30 @@ impl Numbers {
     }
 }
 
-/// A bare number is in microseconds.
-pub fn pause_ns(text: &str) -> Result<u64, String> {
+impl Amount {
+    pub fn of(self, whole: u64) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => (u128::from(whole) * u128::from(percent) / 100) as u64,
+        }
+    }
+}
+
+/// A bare number is in `bare_unit`, and arithmetic is in microseconds.
+pub fn time_ns(text: &str, bare_unit: &str) -> Result<u64, String> {
     let (number, unit) = split(text)?;
-    let micros = match &*unit {
+    let unit = if unit.is_empty() && !text.starts_with('(') { bare_unit } else { &unit };
+    let micros: u64 = match unit {
         "" | "us" | "usec" => 1,
         "ms" | "msec" => 1000,
         "s" | "sec" => 1_000_000,
-        "m" => 60_000_000,
+        "m" | "min" => 60_000_000,
         "h" => 3_600_000_000,
+        "d" => 86_400_000_000,
         _ => return Err("expected a time such as 100us, 5ms or 1s".to_owned()),
     };
-    scaled(number, micros * 1000)
+    // People write a huge runtime for "until I stop it".
+    Ok(number.saturating_mul(micros * 1000).min(MAX_NUMBER))
 }
 
 pub fn switch(text: &str) -> Result<bool, String> {
@@ -188,7 +200,7 @@ mod tests {
         );
         assert_eq!(["1m", "1mib"].map(|t| Numbers { is_decimal: true }.number(t).unwrap()), [1_000_000, 1 << 20]);
         assert_eq!(["1.5g", "2*4k", "4x", "-1", "9000p", "1i", ""].map(|t| number(t).is_err()), [true; 7]);
-        assert_eq!(["100", "2ms", "1s"].map(|t| pause_ns(t).unwrap()), [100_000, 2_000_000, 1_000_000_000]);
+        assert_eq!(["100", "2ms", "1s"].map(|t| time_ns(t, "us").unwrap()), [100_000, 2_000_000, 1_000_000_000]);
     }
 
     #[test]

@@ -11,12 +11,14 @@ mod offsets;
 mod pace;
 mod pattern;
 mod pool;
+mod rota;
 mod scratch;
 mod stop;
 pub mod stream;
 mod stride;
 mod tally;
 mod target;
+mod turns;
 mod worker;
 
 pub use engine::probe as probe_engine;
@@ -26,6 +28,7 @@ pub use scratch::keep as keep_scratch;
 pub use stop::{Stalled, Stop, Stopped};
 pub use tally::Tally;
 pub use target::Target;
+pub use turns::Timeline;
 
 /// A command that runs this very binary, even if its file has been replaced since, with a hidden subcommand.
 pub fn helper_command(subcommand: &str) -> std::process::Command {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::offsets::Offsets;
+use super::rota::Rota;
 use crate::model::{BlockSizes, Workload};
 use crate::sys::Request;
 
@@ -21,15 +22,16 @@ enum Order {
     },
 }
 
-/// The requests of one job. They lie wholly in its region, so a short transfer is always an error.
+/// The requests of one job. Each lies wholly in its file's region, so a short transfer is always an error.
 pub struct Pattern {
     rng: Rng,
     read_share: f64,
     /// `None` if all requests have `largest_bytes`.
     sizes: Option<[BlockSizes; 2]>,
     largest_bytes: u64,
-    region: Range<u64>,
-    order: Order,
+    /// For each file.
+    regions: Vec<(Range<u64>, Order)>,
+    rota: Option<Rota>,
     /// Whether anything is to be done between passes.
     marks_passes: bool,
     has_ended_pass: bool,
@@ -49,28 +51,38 @@ fn draw(sizes: &BlockSizes, rng: &mut Rng) -> u64 {
     }
 }
 
+impl Order {
+    fn new(workload: &Workload, length: u64, start_share: f64, rng: &mut Rng) -> Self {
+        let largest_bytes = workload.largest_bs();
+        if !workload.rw.is_random() {
+            return Self::Sequential {
+                next: [((length / largest_bytes) as f64 * start_share) as u64 * largest_bytes; 2],
+            };
+        }
+        let unit_bytes = workload.shape.blockalign.or(workload.all_sizes().into_iter().min()).unwrap_or(1);
+        let places = (length - largest_bytes) / unit_bytes + 1;
+        let offsets = Offsets::new(places, workload.shape.distribution.as_ref(), workload.shape.random_map, rng);
+        let pass = (length / workload.bs).max(1);
+        Self::Random { offsets, unit_bytes, left_in_pass: pass, pass }
+    }
+}
+
 impl Pattern {
-    /// The region must hold the largest request. Sequential I/O begins `start_share` of the way through it.
-    pub fn new(workload: &Workload, region: Range<u64>, start_share: f64, seed: u64) -> Self {
-        let (mut rng, shape, largest_bytes) = (Rng::with_seed(seed), &workload.shape, workload.largest_bs());
-        let (length, smallest) = (region.end - region.start, workload.all_sizes().into_iter().min().unwrap_or(1));
-        let order = if workload.rw.is_random() {
-            let unit_bytes = shape.blockalign.unwrap_or(smallest);
-            let places = (length - largest_bytes) / unit_bytes + 1;
-            let offsets = Offsets::new(places, shape.distribution.as_ref(), shape.random_map, &mut rng);
-            let pass = (length / workload.bs).max(1);
-            Order::Random { offsets, unit_bytes, left_in_pass: pass, pass }
-        } else {
-            Order::Sequential { next: [((length / largest_bytes) as f64 * start_share) as u64 * largest_bytes; 2] }
+    /// Each region must hold the largest request. Sequential I/O begins `start_share` of the way through it.
+    pub fn new(workload: &Workload, regions: &[Range<u64>], start_share: f64, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let ordered = |region: &Range<u64>| {
+            (region.clone(), Order::new(workload, region.end - region.start, start_share, &mut rng))
         };
+        let regions = regions.iter().map(ordered).collect();
         Self {
             rng,
             read_share: workload.read_share(),
-            sizes: shape.sizes.clone(),
-            largest_bytes,
-            region,
-            order,
-            marks_passes: shape.invalidate || shape.fresh.is_some(),
+            sizes: workload.shape.sizes.clone(),
+            largest_bytes: workload.largest_bs(),
+            regions,
+            rota: workload.shape.files.map(Rota::new),
+            marks_passes: workload.shape.invalidate || workload.renews_files(),
             has_ended_pass: false,
         }
     }
@@ -81,10 +93,12 @@ impl Pattern {
         let write = write.unwrap_or_else(|| self.read_share < 1.0 && self.rng.f64() >= self.read_share);
         let bytes =
             self.sizes.as_ref().map_or(self.largest_bytes, |sizes| draw(&sizes[usize::from(write)], &mut self.rng));
-        let offset = match &mut self.order {
+        let file = self.rota.as_ref().map_or(0, Rota::file);
+        let (region, order) = &mut self.regions[file];
+        let offset = match order {
             Order::Sequential { next } => {
                 let next = &mut next[usize::from(write)];
-                self.has_ended_pass = self.region.start + *next + bytes + self.largest_bytes > self.region.end;
+                self.has_ended_pass = region.start + *next + bytes + self.largest_bytes > region.end;
                 std::mem::replace(next, if self.has_ended_pass { 0 } else { *next + bytes })
             }
             Order::Random { offsets, unit_bytes, left_in_pass, pass } => {
@@ -93,7 +107,10 @@ impl Pattern {
                 offsets.draw(&mut self.rng) * *unit_bytes
             }
         };
-        Request { slot: 0, offset: self.region.start + offset, bytes: bytes as u32, write }
+        if let Some(rota) = &mut self.rota {
+            self.has_ended_pass = rota.advance(self.has_ended_pass, &mut self.rng);
+        }
+        Request { slot: 0, file, offset: region.start + offset, bytes: bytes as u32, write }
     }
 
     /// Whether the last request was the last of its pass, where that matters.
@@ -102,8 +119,9 @@ impl Pattern {
         self.marks_passes && self.has_ended_pass
     }
 
-    pub fn end(&self) -> u64 {
-        self.region.end
+    /// Of a file's region.
+    pub fn end(&self, file: usize) -> u64 {
+        self.regions[file].0.end
     }
 }
 
@@ -112,10 +130,10 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::model::{Rw, Shape};
+    use crate::model::{FileSet, Rw, Shape};
 
     fn requests(workload: &Workload, region: Range<u64>) -> Vec<Request> {
-        let mut pattern = Pattern::new(workload, region, 0.0, 1);
+        let mut pattern = Pattern::new(workload, &[region], 0.0, 1);
         (0..100_000).map(|_| pattern.next(None)).collect()
     }
 
@@ -127,9 +145,29 @@ mod tests {
     fn a_stream_wraps_before_a_partial_block() {
         let workload =
             Workload { bs: 10, shape: Shape { invalidate: true, ..Shape::default() }, ..Workload::default() };
-        let mut second_job = Pattern::new(&workload, 100..145, 0.5, 0);
+        let mut second_job = Pattern::new(&workload, std::slice::from_ref(&(100..145)), 0.5, 0);
         let seen = [(); 5].map(|()| (second_job.next(None).offset, second_job.has_ended_pass()));
         assert_eq!(seen, [(120, false), (130, true), (100, false), (110, false), (120, false)]);
+    }
+
+    #[test]
+    fn files_take_turns_and_a_pass_ends_with_the_longest() {
+        let pass = |run, is_random| {
+            let files = Some(FileSet { count: 3, run, is_random });
+            let workload = Workload {
+                bs: 10,
+                shape: Shape { files, invalidate: true, ..Shape::default() },
+                ..Workload::default()
+            };
+            let mut pattern = Pattern::new(&workload, &[0..20, 0..40, 0..20], 0.0, 1);
+            let files = [(); 8].map(|()| pattern.next(None).file);
+            assert!(pattern.has_ended_pass());
+            files
+        };
+        assert_eq!(pass(Some(1), false), [0, 1, 2, 0, 1, 2, 1, 1]);
+        assert_eq!(pass(Some(2), false), [0, 0, 1, 1, 2, 2, 1, 1]);
+        assert_eq!(pass(None, false), [0, 0, 1, 1, 1, 1, 2, 2]);
+        assert_ne!(pass(Some(1), true), pass(Some(1), false));
     }
 
     #[test]

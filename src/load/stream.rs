@@ -10,8 +10,9 @@ use super::data;
 use super::engine::{Aio, Engine, Options, Psync, Uring, probe};
 use super::pattern::Pattern;
 use super::pool::Job;
+use super::turns::Turns;
 use super::worker::Worker;
-use super::{Stop, Target, WorkerPool};
+use super::{Stop, Target, Timeline, WorkerPool};
 use crate::model::{Cpu, EngineFacts, EngineKind, Fallback, UsageError, Workload};
 use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
@@ -68,20 +69,27 @@ fn choose_among(workload: &mut Workload, probe: impl Fn(EngineKind) -> std::io::
     Ok(facts)
 }
 
+/// A job's place in its group.
+#[derive(Clone)]
+pub struct Seat {
+    pub number: u32,
+    /// Unless all of the group's jobs run all of the time.
+    pub timeline: Option<Arc<Timeline>>,
+}
+
 /// Everything that one job is built from.
 struct Recipe {
     workload: Workload,
-    file: Arc<File>,
+    files: Vec<Arc<File>>,
     cpus: Vec<Cpu>,
     pattern: Pattern,
     seed: u64,
-    /// Its job's place in a group.
-    job: Option<u32>,
+    seat: Option<Seat>,
 }
 
 impl Recipe {
-    fn build(mut self) -> Result<(Job, Vec<&'static str>)> {
-        self.file = Arc::new(take_private(&self.file)?);
+    fn build(self) -> Result<(Job, Vec<&'static str>)> {
+        let files: Arc<[File]> = take_private(&Vec::from_iter(self.files.iter().map(Arc::as_ref)))?.into();
         let Workload { ioengine, sqpoll, iopoll, .. } = self.workload;
         let mut buffers = Buffers::new(self.workload.buffer_slots(), self.workload.largest_bs() as usize)
             .context("cannot allocate I/O buffers; lower --bs, --iodepth or --numjobs")?;
@@ -89,32 +97,43 @@ impl Recipe {
             let (mut rng, percent) = (fastrand::Rng::with_seed(self.seed), self.workload.shape.compress_percent);
             (0..buffers.slots()).for_each(|slot| data::fill(buffers.slot_mut(slot), percent, &mut rng));
         }
-        let file = Arc::clone(&self.file);
+        let own = Arc::clone(&files);
         match ioengine {
-            EngineKind::Auto | EngineKind::Psync => self.job(Psync::new(file, buffers), Vec::new()),
-            EngineKind::Libaio => self.job(Aio::new(file, buffers).map_err(|e| unavailable(ioengine, &e))?, Vec::new()),
+            EngineKind::Auto | EngineKind::Psync => self.job(files, Psync::new(own, buffers), Vec::new()),
+            EngineKind::Libaio => {
+                self.job(files, Aio::new(own, buffers).map_err(|e| unavailable(ioengine, &e))?, Vec::new())
+            }
             EngineKind::IoUring => {
-                let options = Options { sqpoll, iopoll, cpus: &self.cpus };
-                let ring = Uring::new(file, buffers, &options).map_err(|error| unavailable(ioengine, &error))?;
+                let options = Options {
+                    sqpoll,
+                    iopoll,
+                    registers_files: !self.workload.shape.unregistered_files,
+                    registers_buffers: !self.workload.shape.unregistered_buffers,
+                    cpus: &self.cpus,
+                };
+                let ring = Uring::new(own, buffers, &options).map_err(|error| unavailable(ioengine, &error))?;
                 let features = ring.features().to_vec();
-                self.job(ring, features)
+                self.job(files, ring, features)
             }
         }
     }
 
-    fn job<T>(self, engine: impl Engine + 'static, built: T) -> Result<(Job, T)> {
-        let mut worker = Worker::new(engine, self.file, self.workload, self.pattern, self.seed);
+    fn job<T>(self, files: Arc<[File]>, engine: impl Engine + 'static, built: T) -> Result<(Job, T)> {
+        let mut worker = Worker::new(engine, files, self.workload, self.pattern, self.seed);
+        let job = self.seat.as_ref().map(|seat| seat.number);
+        worker.turns = self.seat.and_then(|seat| Some(Turns::new(seat.timeline?, seat.number as usize)));
         worker.try_out()?;
-        Ok((Box::new(move |gate, dry| worker.run(gate, dry, self.job)), built))
+        Ok((Box::new(move |gate, dry| worker.run(gate, dry, job)), built))
     }
 }
 
 /// One of a workload's threads.
 pub struct Thread {
     /// From [`Target::open_for`].
-    pub file: Arc<File>,
-    pub region: Range<u64>,
-    /// How far into that its sequential I/O begins.
+    pub files: Vec<Arc<File>>,
+    /// Of each file.
+    pub regions: Vec<Range<u64>>,
+    /// How far into each its sequential I/O begins.
     pub start_share: f64,
 }
 
@@ -123,15 +142,21 @@ pub fn add(
     pool: &mut WorkerPool,
     threads: Vec<Thread>,
     workload: &Workload,
-    job: Option<u32>,
+    seat: Option<&Seat>,
     cpus: &[Cpu],
     stop: &Stop,
 ) -> Result<Vec<String>> {
     let mut common: Option<Vec<&str>> = None;
-    for Thread { file, region, start_share } in threads {
-        let pattern = Pattern::new(workload, region, start_share, fastrand::u64(..));
-        let recipe =
-            Recipe { workload: workload.clone(), file, cpus: cpus.to_vec(), pattern, seed: fastrand::u64(..), job };
+    for Thread { files, regions, start_share } in threads {
+        let pattern = Pattern::new(workload, &regions, start_share, fastrand::u64(..));
+        let recipe = Recipe {
+            workload: workload.clone(),
+            files,
+            cpus: cpus.to_vec(),
+            pattern,
+            seed: fastrand::u64(..),
+            seat: seat.cloned(),
+        };
         let features = pool.spawn(cpus.to_vec(), stop, || recipe.build())?;
         common.get_or_insert_with(|| features.clone()).retain(|feature| features.contains(feature));
     }
@@ -141,9 +166,10 @@ pub fn add(
 /// Starts a workload's threads on one target. They start apart, so that none reads what another has just cached.
 pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<(WorkerPool, Vec<String>)> {
     let (mut pool, file, offset) = (WorkerPool::default(), Arc::new(target.open_for(workload)?), workload.shape.offset);
+    let region = offset..offset + target.region_bytes(workload);
     let thread = |at: u32| Thread {
-        file: Arc::clone(&file),
-        region: offset..offset + target.region_bytes(workload),
+        files: vec![Arc::clone(&file)],
+        regions: vec![region.clone()],
         start_share: f64::from(at) / f64::from(workload.numjobs),
     };
     let features = add(&mut pool, (0..workload.numjobs).map(thread).collect(), workload, None, cpus, stop)?;

@@ -13,6 +13,8 @@ pub struct Tally {
     pub audit: Audit,
     pub exit: Option<Exit>,
     pub has_stalled: bool,
+    /// The mean time of a request or of a sync, in the thread where that was longest.
+    pub request_ns: u64,
 }
 
 impl Tally {
@@ -26,6 +28,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.io = self.io.plus(&other.io);
         self.has_stalled |= other.has_stalled;
+        self.request_ns = self.request_ns.max(other.request_ns);
         self.exit = other.exit.or(self.exit);
         self.audit = self.audit.plus(&other.audit);
         self.latency.merge(&other.latency);

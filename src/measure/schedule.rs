@@ -17,6 +17,10 @@ const PLAIN_SETTLE_NS: u64 = 20 * MILLISECOND_NS;
 const JITTER_PARTS: u64 = 8;
 /// A short run shrinks its windows to keep this many rounds.
 const MIN_ROUNDS: u32 = 5;
+/// A window is to be so many times as long as a request, as far as the runtime allows.
+const REQUESTS_IN_WINDOW: u64 = 8;
+/// With fewer rounds than this, a load of slow requests would seldom get a cost.
+const MIN_STRETCHED_ROUNDS: u32 = 4;
 /// A long run stretches its windows to keep at most this many, and so a bounded record.
 const MAX_WINDOWS: u64 = 1400;
 const MAX_CPU_WINDOWS: u64 = 40_000;
@@ -37,6 +41,8 @@ struct Needs {
     pacing_every: Option<u32>,
     traces: bool,
     defers_work: bool,
+    /// It is one workload, which keeps its queue full.
+    is_flat_out: bool,
     limit_ns: Option<u64>,
 }
 
@@ -50,7 +56,8 @@ impl Needs {
             Load::Stream(_) | Load::Group { .. } => Some(if hogs { 4 } else { 1 }),
             Load::Command { .. } | Load::Known(_) | Load::Watched => None,
         };
-        let is_paced = hogs && point.load.requests_per_s() >= Some(MIN_PACED_IOPS);
+        let takes_turns = point.load.workloads().any(|workload| workload.shape.stint.is_some());
+        let is_paced = hogs && !takes_turns && point.load.requests_per_s() >= Some(MIN_PACED_IOPS);
         Self {
             point: index,
             hogs: hogs || record.victim.is_some(),
@@ -59,6 +66,7 @@ impl Needs {
             pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
             traces: record.sample_period_ns().is_some(),
             defers_work: point.load.phase().is_none() && point.load.workloads().any(Workload::defers_work),
+            is_flat_out: point.load.workload().is_some_and(|workload| !workload.is_paced()),
             limit_ns: point.load.limit_ns(),
         }
     }
@@ -83,6 +91,21 @@ pub struct Step {
     pub defers_work: bool,
 }
 
+impl Step {
+    pub fn issues_requests(&self) -> bool {
+        !self.role.is_baseline() && self.role != Role::Pacing
+    }
+}
+
+/// A longer window, for slow requests.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub window_ns: u64,
+    pub request_ns: u64,
+    /// The load starts and drains inside it, so that it holds every request and all of their cost.
+    pub is_whole: bool,
+}
+
 pub struct Schedule {
     pub timing: Timing,
     pub program: Program,
@@ -92,6 +115,8 @@ pub struct Schedule {
     /// Its commands run in turns, for as long as the runtime lasts.
     pub takes_turns: bool,
     retest_share: f64,
+    /// A probe must not stay longer on a disk because that is struggling.
+    may_stretch: bool,
     needs: Vec<Needs>,
 }
 
@@ -108,7 +133,17 @@ impl Schedule {
         let retest_share =
             if record.has_alternatives() { LEAST_RETEST_SHARE.max(2.0 / (needs.len() + 2) as f64) } else { 0.0 };
         let takes_turns = record.kind == Kind::Versus;
-        let mut schedule = Self { timing, program, has_victim, traces, has_setups, takes_turns, retest_share, needs };
+        let mut schedule = Self {
+            timing,
+            program,
+            has_victim,
+            traces,
+            has_setups,
+            takes_turns,
+            retest_share,
+            may_stretch: !is_probe,
+            needs,
+        };
         if program != Program::Rounds || schedule.has_victim {
             return schedule;
         }
@@ -130,6 +165,22 @@ impl Schedule {
         self.timing.settle_ns + self.timing.settle_ns / JITTER_PARTS / 2 + self.timing.window_ns
     }
 
+    /// For a point whose requests take so long. `None` if the usual window holds enough of them.
+    pub fn stretch(&self, point: usize, request_ns: u64) -> Option<Stretch> {
+        if !self.may_stretch || request_ns * REQUESTS_IN_WINDOW <= self.timing.window_ns {
+            return None;
+        }
+        let is_flat_out = self.needs.iter().any(|needs| needs.point == point && needs.is_flat_out);
+        let is_whole = is_flat_out && request_ns > self.timing.window_ns && !self.has_victim;
+        // In requests: the shortest window, and what draining and settling add to it.
+        let (fewest, added) = if is_whole { (1, 1) } else { (2, 3) };
+        let windows = self.needs.len() as u64 * u64::from(MIN_ROUNDS + 2);
+        let affordable = (self.first_part_ns() / windows / request_ns).saturating_sub(added);
+        // A whole number of requests, since a full queue can complete all at once.
+        let requests = affordable.clamp(fewest, REQUESTS_IN_WINDOW).max(self.timing.window_ns.div_ceil(request_ns));
+        Some(Stretch { window_ns: requests * request_ns, request_ns, is_whole })
+    }
+
     fn windows_in(&self, round: u32) -> u64 {
         self.needs.iter().map(|needs| needs.roles(round).len() as u64).sum()
     }
@@ -148,18 +199,29 @@ impl Schedule {
         ended_early.map_or(u64::MAX, |ns| (ns as f64 / (1.0 - self.retest_share)) as u64).min(self.timing.runtime_ns)
     }
 
-    /// How long the next round should take. Only the last one shows what a victim or a set-up adds.
-    pub fn round_ns(&self, windows: usize, last_round_ns: u64) -> u64 {
+    /// How long the next round should take. Only the last one shows what a victim, a set-up or slow requests add.
+    pub fn round_ns(&self, windows: usize, last_round_ns: u64, is_stretched: bool) -> u64 {
         match windows as u64 * self.step_ns() {
             _ if self.has_victim => last_round_ns,
-            ns if self.has_setups => ns.max(last_round_ns),
+            ns if self.has_setups || is_stretched => ns.max(last_round_ns),
             ns => ns,
         }
     }
 
     /// A round is begun if most of it fits. The first few always are, since one alone gives no interval.
-    pub fn has_time_for(&self, rounds_done: u32, spent_ns: u64, round_ns: u64, end_ns: u64) -> bool {
-        let fewest = if self.has_victim { MIN_ROUNDS } else { 2 };
+    pub fn has_time_for(
+        &self,
+        rounds_done: u32,
+        spent_ns: u64,
+        round_ns: u64,
+        end_ns: u64,
+        is_stretched: bool,
+    ) -> bool {
+        let fewest = match () {
+            _ if self.has_victim => MIN_ROUNDS,
+            _ if is_stretched && self.has_hogs() => MIN_STRETCHED_ROUNDS,
+            _ => 2,
+        };
         let allowed_overrun_ns = (round_ns / 2).min(self.timing.runtime_ns / 25);
         !self.needs.is_empty() && (rounds_done < fewest || spent_ns + round_ns <= end_ns + allowed_overrun_ns)
     }

@@ -1,6 +1,7 @@
 //! A fio job file: what it asks for, and what each of its jobs did.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -20,26 +21,46 @@ pub struct JobFile {
 pub struct PlannedJob {
     pub name: String,
     pub workload: Workload,
-    pub file: JobTarget,
-    /// Each thread's region begins this much after the last one's.
-    pub offset_increment: u64,
+    /// The files of each of its threads.
+    pub threads: Vec<Vec<Extent>>,
 }
 
+impl PlannedJob {
+    pub fn first_file(&self) -> &JobTarget {
+        &self.threads[0][0].file
+    }
+
+    pub fn extents(&self) -> impl Iterator<Item = &Extent> {
+        self.threads.iter().flatten()
+    }
+}
+
+/// A thread's use of one file.
 #[derive(Clone, Debug, PartialEq)]
+pub struct Extent {
+    pub file: JobTarget,
+    /// How large the file must be.
+    pub file_bytes: u64,
+    pub region: Range<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum JobTarget {
     /// It is only read.
     Existing(PathBuf),
-    /// Threads that name the same file share one. The others have one each.
-    Scratch { directory: Option<PathBuf>, instead_of: Option<PathBuf> },
+    /// Threads that would have the same file in fio share one.
+    Scratch { directory: PathBuf, instead_of: PathBuf },
 }
 
 impl JobTarget {
     /// Of the file, or of a scratch file's directory.
-    pub fn path(&self) -> Option<&Path> {
-        match self {
-            Self::Existing(path) => Some(path),
-            Self::Scratch { directory, .. } => directory.as_deref(),
-        }
+    pub fn path(&self) -> &Path {
+        let (Self::Existing(path) | Self::Scratch { directory: path, .. }) = self;
+        path
+    }
+
+    pub fn instead_of(&self) -> Option<&PathBuf> {
+        if let Self::Scratch { instead_of, .. } = self { Some(instead_of) } else { None }
     }
 }
 
@@ -54,6 +75,26 @@ pub struct JobFacts {
     pub approximated: Vec<Approximation>,
     /// What stands in for a file or an engine.
     pub notes: Vec<String>,
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+impl JobFacts {
+    pub fn ignore(&mut self, option: &str) {
+        add_once(&mut self.ignored, option.to_owned());
+    }
+
+    pub fn approximate(&mut self, option: &str, instead: &str) {
+        add_once(&mut self.approximated, Approximation { option: option.to_owned(), instead: instead.to_owned() });
+    }
+
+    pub fn note(&mut self, note: &str) {
+        add_once(&mut self.notes, note.to_owned());
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +120,9 @@ pub struct JobCounts {
     pub ops: u64,
     pub writes: u64,
     pub bytes: u64,
+    /// How often it waited for its turn, as a job does that would not run for all of its group's time.
+    #[serde(default)]
+    pub rests: u64,
     pub latency: Histogram,
     pub sync_latency: Histogram,
 }
@@ -105,6 +149,7 @@ impl Sums {
         for (&job, more) in &other.jobs {
             let sum = self.jobs.entry(job).or_default();
             (sum.ops, sum.writes, sum.bytes) = (sum.ops + more.ops, sum.writes + more.writes, sum.bytes + more.bytes);
+            sum.rests += more.rests;
             sum.latency.merge(&more.latency);
             sum.sync_latency.merge(&more.sync_latency);
         }

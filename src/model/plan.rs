@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cpu, FsWork, JobFile, Named, Program, Setup, Workload, Wrapped};
+use super::{Cpu, FsWork, JobFile, Named, PlannedJob, Program, Setup, Workload, Wrapped};
 
 named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "none" });
 named!(Kind {
@@ -143,7 +143,10 @@ impl Work {
         match self {
             Self::Streams { streams, .. } => streams.iter().map(|stream| stream.target.as_deref()).collect(),
             Self::Fs { directory, .. } => vec![directory.as_deref()],
-            Self::Jobs(file) => file.groups.iter().flatten().map(|job| job.file.path()).collect(),
+            Self::Jobs(file) => {
+                let extents = file.groups.iter().flatten().flat_map(PlannedJob::extents);
+                extents.map(|extent| Some(extent.file.path())).collect()
+            }
             Self::Command(_) | Self::Rivals(_) | Self::Known(_) => Vec::new(),
         }
     }

@@ -42,8 +42,18 @@ pub struct Shape {
     pub invalidate: bool,
     /// The kernel is told whether access will be sequential or random.
     pub fadvise: bool,
-    /// Each pass writes a file that is empty at first, rather than overwrite one.
+    /// Each pass writes a file that holds no data at first, rather than overwrite one.
     pub fresh: Option<Fresh>,
+    /// Only the first pass does.
+    pub fresh_once: bool,
+    /// Where each job has more than one file. They share `size`.
+    pub files: Option<FileSet>,
+    /// Where the jobs of its group do not all start and end together.
+    pub stint: Option<Stint>,
+    /// io_uring goes without registered buffers.
+    pub unregistered_buffers: bool,
+    /// io_uring goes without registered files.
+    pub unregistered_files: bool,
     /// The most requests that one system call submits, if that is fewer than the depth.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iodepth_batch: Option<u32>,
@@ -53,8 +63,60 @@ pub struct Shape {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Fresh {
+    /// Writes make it longer.
     Extended,
+    /// It has its length, and no blocks.
+    Sparse,
+    /// It has its blocks, and writes make it longer.
+    Reserved,
+    /// It has its length and its blocks.
     Preallocated,
+}
+
+impl Fresh {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Extended => "appending",
+            Self::Sparse => "sparse",
+            Self::Reserved => "appending to reserved blocks",
+            Self::Preallocated => "preallocated",
+        }
+    }
+}
+
+/// How a job goes through its files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FileSet {
+    pub count: usize,
+    /// How many requests a file gets in a row. `None` for a whole pass.
+    pub run: Option<u64>,
+    /// The next file is drawn at random, and not taken in turn.
+    pub is_random: bool,
+}
+
+/// When a job starts in its group's run, and the limits of which the first ends it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Stint {
+    pub delay_ns: u64,
+    pub runtime_ns: Option<u64>,
+    /// Of each thread.
+    pub bytes: Option<u64>,
+    /// The other jobs end with it.
+    pub ends_group: bool,
+}
+
+impl fmt::Display for Stint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = |ns| humantime::format_duration(std::time::Duration::from_nanos(ns)).to_string();
+        let limits = Vec::from_iter(self.runtime_ns.map(time).into_iter().chain(self.bytes.map(show_size)));
+        write!(f, "for {}", limits.join(" or "))?;
+        if self.delay_ns > 0 {
+            write!(f, " after {}", time(self.delay_ns))?;
+        }
+        Ok(())
+    }
 }
 
 /// Requests a second, over all of a workload's jobs. A direction without a rate has no limit.
@@ -241,7 +303,9 @@ impl Shape {
             self.sync.map(|flag| format!("O_{}", flag.name().to_uppercase())),
             flag(self.compress_percent > 0, &format!("{}% compressible", self.compress_percent)),
             flag(self.dedupe_percent > 0, &format!("{}% duplicates", self.dedupe_percent)),
-            self.fresh.map(|fresh| if fresh == Fresh::Extended { "appending" } else { "preallocated" }.to_owned()),
+            self.fresh.map(|fresh| fresh.words().to_owned() + if self.fresh_once { " at first" } else { "" }),
+            self.files.map(|files| format!("{} files", files.count)),
+            self.stint.as_ref().map(Stint::to_string),
         ];
         aspects.into_iter().flatten().collect()
     }

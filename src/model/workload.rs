@@ -153,6 +153,16 @@ impl Workload {
         self.rw.writes() && (self.buffered || self.shape.end_fsync)
     }
 
+    /// Whether it is meant to leave its queue short.
+    pub fn is_paced(&self) -> bool {
+        self.rate_iops.is_some() || self.shape.rates.is_some() || self.shape.think.is_some()
+    }
+
+    /// Whether its files are emptied for each pass.
+    pub fn renews_files(&self) -> bool {
+        self.shape.fresh.is_some() && !self.shape.fresh_once
+    }
+
     /// Whether both ask for the same I/O, by whatever means and on whichever target.
     pub fn is_same_work(&self, other: &Self) -> bool {
         let work = |w: &Self| (w.rw, w.read_share(), w.bs, w.buffered, w.rate_iops, w.fdatasync, w.shape.aspects());

@@ -1,5 +1,7 @@
 //! A job file: what would run, and what each group of it cost.
 
+use std::collections::BTreeSet;
+
 use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, cut, or_dash, tail};
 use super::{headline, ledger, measure, parts, target, warnings};
@@ -26,12 +28,16 @@ pub fn dry_run(JobFile { groups, facts }: &JobFile) -> String {
     for (number, jobs) in (1..).zip(groups) {
         page.add([Block::Heading(format!("Group {number}: {}", count(jobs.len(), "job")))]);
         for job in jobs {
-            let place = job.file.path().map_or(String::new(), |path| format!(" in {}", path.display()));
-            let file = match &job.file {
-                JobTarget::Existing(path) => path.display().to_string(),
-                JobTarget::Scratch { .. } => format!("a scratch file{place}"),
+            let files = BTreeSet::from_iter(job.extents().map(|extent| &extent.file));
+            let file = match (job.first_file(), files.len()) {
+                (JobTarget::Existing(path), 1) => path.display().to_string(),
+                (JobTarget::Existing(path), all) => format!("{} and {} more", path.display(), all - 1),
+                (JobTarget::Scratch { .. }, all) => {
+                    let places = BTreeSet::from_iter(files.iter().map(|file| file.path().display().to_string()));
+                    format!("{} in {}", count(all, "scratch file"), Vec::from_iter(places).join(", "))
+                }
             };
-            let size = job.workload.size.map_or(String::new(), |size| format!("{} of ", show_size(size)));
+            let size = job.workload.size.map_or(String::new(), |size| format!("{} a thread, of ", show_size(size)));
             page.wrapped(PLAIN, &format!("{}: {}; on {size}{file}", job.name, measure::describe(&job.workload)));
         }
     }

@@ -87,7 +87,7 @@ struct Group {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct DryJob {
     name: String,
-    /// If so, `target` is its directory, or empty where iotoll will choose one.
+    /// If so, `target` is its directory. Both are of the job's first file.
     scratch: bool,
     #[serde(flatten)]
     workload: Workload,
@@ -96,11 +96,8 @@ struct DryJob {
 pub fn write_dry_run(out: &mut dyn Write, JobFile { groups, facts }: &JobFile) -> io::Result<()> {
     let job = |job: &PlannedJob| DryJob {
         name: job.name.clone(),
-        scratch: matches!(job.file, JobTarget::Scratch { .. }),
-        workload: Workload {
-            target: job.file.path().map_or(String::new(), |path| path.display().to_string()),
-            ..job.workload.clone()
-        },
+        scratch: matches!(job.first_file(), JobTarget::Scratch { .. }),
+        workload: Workload { target: job.first_file().path().display().to_string(), ..job.workload.clone() },
     };
     let groups = groups.iter().map(|jobs| Group { jobs: jobs.iter().map(job).collect() }).collect();
     write(out, &DryRun { groups, ignored: &facts.ignored, approximated: &facts.approximated, notes: &facts.notes })

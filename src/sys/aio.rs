@@ -37,7 +37,7 @@ struct Event {
 
 pub struct Aio {
     context: c_ulong,
-    file: Arc<File>,
+    files: Arc<[File]>,
     buffers: Buffers,
     controls: Box<[Control]>,
     queued: Vec<*const Control>,
@@ -45,12 +45,12 @@ pub struct Aio {
 }
 
 impl Aio {
-    pub fn new(file: Arc<File>, buffers: Buffers) -> io::Result<Self> {
+    pub fn new(files: Arc<[File]>, buffers: Buffers) -> io::Result<Self> {
         let (depth, mut context) = (buffers.slots(), 0 as c_ulong);
         // SAFETY: `context` is zero, and a valid place for the result.
         check(unsafe { libc::syscall(libc::SYS_io_setup, depth as c_long, &mut context) })?;
         let (controls, events) = (vec![Control::default(); depth].into(), vec![Event::default(); depth].into());
-        Ok(Self { context, file, buffers, controls, queued: Vec::with_capacity(depth), events })
+        Ok(Self { context, files, buffers, controls, queued: Vec::with_capacity(depth), events })
     }
 
     /// The slot must not be in flight.
@@ -64,7 +64,7 @@ impl Aio {
         self.controls[request.slot] = Control {
             data: request.slot as u64,
             opcode: u16::from(request.write),
-            fd: self.file.as_raw_fd() as u32,
+            fd: self.files[request.file].as_raw_fd() as u32,
             buffer: self.buffers.slot_ptr(request.slot) as u64,
             bytes: u64::from(request.bytes).min(self.buffers.slot_bytes() as u64),
             offset: request.offset,

@@ -24,25 +24,23 @@ pub fn peer_pid(socket: &std::os::fd::OwnedFd) -> Option<i32> {
     Some(peer.pid).filter(|&pid| pid > 0)
 }
 
-/// A second descriptor for `file`, in a table that the calling thread then has to itself. With a shared table, the
+/// Second descriptors for `files`, in a table that the calling thread then has to itself. With a shared table, the
 /// kernel takes and drops a reference in every system call. The thread must hold no other descriptor.
-pub fn take_private(file: &std::fs::File) -> io::Result<std::fs::File> {
-    // SAFETY: the new table is a copy, so `file` stays valid, and no descriptor made here goes to another thread.
+pub fn take_private(files: &[&std::fs::File]) -> io::Result<Vec<std::fs::File>> {
+    // SAFETY: the new table is a copy, so `files` stay valid, and no descriptor made here goes to another thread.
     let is_private = unsafe { libc::unshare(libc::CLONE_FILES) } == 0;
     // Where that is refused, the table stays shared and only the saving is lost.
     if is_private {
-        // The copies would hold pipes and connections open after their owners had closed them.
-        let kept = file.as_raw_fd();
-        // Standard output goes too, or its reader would wait for a worker that is stuck in the kernel.
-        for (first, last) in [(1, if kept == 1 { 0 } else { 1 }), (3, kept - 1), ((kept + 1).max(3), i32::MAX)]
-            .into_iter()
-            .filter(|(first, last)| first <= last)
-        {
+        // The copies would hold pipes and connections open after their owners had closed them. Standard output goes
+        // too, or its reader would wait for a worker that is stuck in the kernel.
+        let mut kept = Vec::from_iter(files.iter().map(|file| file.as_raw_fd()).chain([0, 2, i32::MAX]));
+        kept.sort_unstable();
+        for gap in kept.windows(2).filter(|pair| pair[1] - pair[0] > 1) {
             // SAFETY: the table is this thread's own, and it uses none of these. Before Linux 5.9 they stay open.
-            unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) };
+            unsafe { libc::syscall(libc::SYS_close_range, gap[0] + 1, gap[1] - 1, 0) };
         }
     }
-    file.try_clone()
+    files.iter().map(|file| file.try_clone()).collect()
 }
 
 #[cfg(test)]
@@ -56,7 +54,7 @@ mod tests {
             |file: &std::fs::File| std::fs::exists(format!("/proc/thread-self/fd/{}", file.as_raw_fd())).unwrap();
         let seen = std::thread::scope(|scope| {
             let look = || {
-                drop(take_private(&file).unwrap());
+                drop(take_private(&[&file]).unwrap());
                 (is_open(&file), is_open(&other))
             };
             scope.spawn(look).join().unwrap()

@@ -13,6 +13,8 @@ pub mod uring;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub slot: usize,
+    /// Its place among the thread's files.
+    pub file: usize,
     pub offset: u64,
     /// At most the size of a slot.
     pub bytes: u32,

@@ -18,6 +18,8 @@ const SQPOLL_IDLE_MS: u32 = 10;
 pub struct Options<'a> {
     pub sqpoll: bool,
     pub iopoll: bool,
+    pub registers_files: bool,
+    pub registers_buffers: bool,
     /// Where the kernel's helper threads may run. They do not inherit the worker's affinity.
     pub cpus: &'a [usize],
 }
@@ -25,7 +27,7 @@ pub struct Options<'a> {
 /// It must stay in the thread that built it.
 pub struct Uring {
     ring: IoUring,
-    file: Arc<File>,
+    files: Arc<[File]>,
     buffers: ManuallyDrop<Buffers>,
     fixed_file: bool,
     fixed_buffers: bool,
@@ -63,7 +65,7 @@ fn build_ring(depth: u32, options: &Options<'_>) -> io::Result<(IoUring, Vec<&'s
 }
 
 impl Uring {
-    pub fn new(file: Arc<File>, buffers: Buffers, options: &Options<'_>) -> io::Result<Self> {
+    pub fn new(files: Arc<[File]>, buffers: Buffers, options: &Options<'_>) -> io::Result<Self> {
         let (ring, mut features) = build_ring(buffers.slots() as u32, options)?;
         let submitter = ring.submitter();
         let mut probe = Probe::new();
@@ -72,16 +74,17 @@ impl Uring {
         }
         // Each registration only saves CPU, and old kernels or a small RLIMIT_MEMLOCK refuse some.
         let _ = submitter.register_iowq_aff(&super::sched::cpu_set(options.cpus));
-        let fixed_file = submitter.register_files(&[file.as_raw_fd()]).is_ok();
+        let descriptors = Vec::from_iter(files.iter().map(File::as_raw_fd));
+        let fixed_file = options.registers_files && submitter.register_files(&descriptors).is_ok();
         let slots: Vec<_> = (0..buffers.slots())
             .map(|slot| libc::iovec { iov_base: buffers.slot_ptr(slot).cast(), iov_len: buffers.slot_bytes() })
             .collect();
         // SAFETY: the buffers stay mapped for as long as requests can use them: see `drop`.
-        let fixed_buffers = unsafe { submitter.register_buffers(&slots) }.is_ok();
+        let fixed_buffers = options.registers_buffers && unsafe { submitter.register_buffers(&slots) }.is_ok();
         features.extend(fixed_file.then_some("registered_files"));
         features.extend(fixed_buffers.then_some("registered_buffers"));
         let buffers = ManuallyDrop::new(buffers);
-        Ok(Self { ring, file, buffers, fixed_file, fixed_buffers, in_flight: 0, features })
+        Ok(Self { ring, files, buffers, fixed_file, fixed_buffers, in_flight: 0, features })
     }
 
     pub fn features(&self) -> &[&'static str] {
@@ -96,7 +99,7 @@ impl Uring {
 
     #[inline]
     fn entry(&self, request: Request) -> squeue::Entry {
-        let Request { slot, offset, bytes, write } = request;
+        let Request { slot, file, offset, bytes, write } = request;
         let (buffer, bytes) = (self.buffers.slot_ptr(slot), bytes.min(self.buffers.slot_bytes() as u32));
         macro_rules! on {
             ($file:expr) => {
@@ -108,7 +111,7 @@ impl Uring {
                 }
             };
         }
-        let entry = if self.fixed_file { on!(Fixed(0)) } else { on!(Fd(self.file.as_raw_fd())) };
+        let entry = if self.fixed_file { on!(Fixed(file as u32)) } else { on!(Fd(self.files[file].as_raw_fd())) };
         entry.user_data(slot as u64)
     }
 

@@ -69,7 +69,7 @@ fn the_etcd_check_works_as_it_is_typed_for_fio() {
     let workload = &point["workload"];
     assert_eq!(
         json!([workload["bs"], workload["buffered"], workload["shape"]["fresh"]]),
-        json!([2300, true, "extended"])
+        json!([2300, true, "preallocated"])
     );
     assert_eq!(point["io"]["bytes"], 2300 * point["io"]["ops"].as_u64().unwrap());
     assert_refused(&place.run("--direct=1 --rate-iops 5"), 2, "fio has no --rate-iops");
@@ -79,8 +79,22 @@ fn the_etcd_check_works_as_it_is_typed_for_fio() {
 }
 
 #[test]
-fn a_job_file_given_as_a_target_is_pointed_to_its_command() {
-    let output = with_job("[j] rw=read").run("a.fio");
+fn a_job_file_on_a_line_of_fios_runs_with_the_flags_as_defaults() {
+    let place = with_job("[plain] [fixed] fixedbufs registerfiles bs=8k");
+    let report = place.json("--startdelay 1 -size=64k -bs=16k -nrfiles 2 -ioengine=io_uring --runtime 300ms a.fio");
+    let jobs = &report["points"][0]["jobs"];
+    assert_eq!(each(jobs, "/workload/bs"), [16_384, 8192]);
+    assert!(each(jobs, "/ops").iter().all(|ops| ops != 0), "{jobs}");
+    let registered = each(&report["record"]["points"][0]["jobs"], "/engine/features")
+        .into_iter()
+        .map(|features| features.to_string().matches("registered_").count());
+    assert_eq!(Vec::from_iter(registered), [0, 2]);
+    assert_eq!(place.names(), ["a.fio", "data"]);
+}
+
+#[test]
+fn a_job_file_given_to_a_sweep_is_pointed_to_its_command() {
+    let output = with_job("[j] rw=read").run("sweep a.fio");
     assert_refused(&output, 1, "too small");
     assert!(text(&output.stderr).replace('\n', " ").contains("use `iotoll job`"));
 }

@@ -84,7 +84,8 @@ fn interrupts_elsewhere(point: &Point<'_>) -> Option<Concern> {
 
 fn rate(point: &Point<'_>) -> Option<Concern> {
     if let jobs @ [_, _, ..] = &point.report.jobs[..] {
-        let (asked, reached) = jobs.iter().find_map(|job| jobs::missed_rate(job, point.rounds).zip(job.iops))?;
+        let missed = |(job, number)| jobs::missed_rate(job, number, point.rounds).zip(job.iops);
+        let (asked, reached) = jobs.iter().zip(0..).find_map(missed)?;
         return Some(Concern::RateNotReached { asked, reached });
     }
     let (asked, reached) = (point.workload.rate_iops?, point.report.io.iops?);
@@ -98,8 +99,7 @@ fn depth(point: &Point<'_>) -> Option<Concern> {
         return Some(Concern::DepthNotReached { asked, reached: None });
     }
     // A paced load is meant to leave its queue short, and a cache has no queue.
-    let is_paced = workload.rate_iops.is_some() || workload.shape.rates.is_some() || workload.shape.think.is_some();
-    let fills_queue = workload.iodepth > 1 && !is_paced && !workload.buffered;
+    let fills_queue = workload.iodepth > 1 && !workload.is_paced() && !workload.buffered;
     let on_device = io.device_depth.filter(|_| io.from_device_share.is_none_or(|share| share >= FROM_DEVICE_SHARE));
     let reached = io.depth.filter(|_| fills_queue && io.ops > 0)?.min(on_device.unwrap_or(f64::INFINITY));
     (reached < f64::from(asked) / 3.0).then_some(Concern::DepthNotReached { asked, reached: Some(reached) })

@@ -87,13 +87,14 @@ impl Engine for Uring {
 /// Whether the kernel lets this process use an engine, and with which optional features. It does no I/O.
 pub fn probe(kind: EngineKind) -> io::Result<Vec<&'static str>> {
     let null = File::open("/dev/null").map_err(|error| io::Error::other(format!("cannot open /dev/null: {error}")))?;
-    let (file, buffers) = (Arc::new(null), Buffers::new(1, 1)?);
+    let (files, buffers) = (Arc::new([null]), Buffers::new(1, 1)?);
     match kind {
         EngineKind::Auto | EngineKind::Psync => Ok(Vec::new()),
-        EngineKind::Libaio => Aio::new(file, buffers).map(|_| Vec::new()),
+        EngineKind::Libaio => Aio::new(files, buffers).map(|_| Vec::new()),
         EngineKind::IoUring => {
-            let options = Options { sqpoll: false, iopoll: false, cpus: &[] };
-            Uring::new(file, buffers, &options).map(|ring| ring.features().to_vec())
+            let options =
+                Options { sqpoll: false, iopoll: false, registers_files: true, registers_buffers: true, cpus: &[] };
+            Uring::new(files, buffers, &options).map(|ring| ring.features().to_vec())
         }
     }
 }

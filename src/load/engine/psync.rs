@@ -11,14 +11,14 @@ use crate::sys::memory::Buffers;
 use crate::sys::{Completion, Request};
 
 pub struct Psync {
-    file: Arc<File>,
+    files: Arc<[File]>,
     buffers: Buffers,
     queued: Option<Request>,
 }
 
 impl Psync {
-    pub fn new(file: Arc<File>, buffers: Buffers) -> Self {
-        Self { file, buffers, queued: None }
+    pub fn new(files: Arc<[File]>, buffers: Buffers) -> Self {
+        Self { files, buffers, queued: None }
     }
 }
 
@@ -31,10 +31,10 @@ impl Engine for Psync {
     #[inline]
     fn transfer(
         &mut self,
-        Request { slot, offset, bytes, write }: Request,
+        Request { slot, file, offset, bytes, write }: Request,
         _: &mut Vec<Completion>,
     ) -> io::Result<i64> {
-        let (file, buffer) = (&*self.file, &mut self.buffers.slot_mut(slot)[..bytes as usize]);
+        let (file, buffer) = (&self.files[file], &mut self.buffers.slot_mut(slot)[..bytes as usize]);
         // rustix makes the system call itself, without the C library's bookkeeping for thread cancellation.
         let result =
             retry_on_intr(|| if write { pwrite(file, buffer, offset) } else { pread(file, &mut *buffer, offset) });

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use fastrand::Rng;
 use rustix::fs::{Advice, FallocateFlags};
+use rustix::io::Errno;
 
 use super::Tally;
 use super::data::Stamps;
@@ -17,6 +18,7 @@ use super::pattern::Pattern;
 use super::pool::Gate;
 use super::stride::Stride;
 use super::tally::LatencyRecorder;
+use super::turns::Turns;
 use crate::model::{Fresh, IoCounts, JobCounts, Workload};
 use crate::sys::clock::now_ns;
 use crate::sys::{Completion, Request};
@@ -31,7 +33,11 @@ struct InFlight {
 
 pub struct Worker<E> {
     engine: E,
-    file: Arc<File>,
+    files: Arc<[File]>,
+    /// Which of them have been written since they were flushed, and which was written last.
+    is_dirty: Vec<bool>,
+    last_written: usize,
+    pub turns: Option<Turns>,
     workload: Workload,
     pattern: Pattern,
     rng: Rng,
@@ -46,6 +52,9 @@ pub struct Worker<E> {
     /// Only if the workload asks for syncs, since it is large.
     sync_latency: Option<LatencyRecorder>,
     counted_writes: u64,
+    rests: u64,
+    /// Summed over all requests since the start.
+    in_flight_ns: u64,
     /// What is left until the worker lets its queue empty, and then syncs, thinks or begins another pass.
     writes_to_sync: [u64; 2],
     requests_to_think: u64,
@@ -58,11 +67,14 @@ fn sync_intervals(workload: &Workload) -> [u64; 2] {
 }
 
 impl<E: Engine> Worker<E> {
-    pub fn new(engine: E, file: Arc<File>, workload: Workload, pattern: Pattern, seed: u64) -> Self {
+    pub fn new(engine: E, files: Arc<[File]>, workload: Workload, pattern: Pattern, seed: u64) -> Self {
         let depth = workload.iodepth as usize;
         Self {
             engine,
-            file,
+            is_dirty: vec![false; files.len()],
+            files,
+            last_written: 0,
+            turns: None,
             pattern,
             rng: Rng::with_seed(seed),
             slots: vec![InFlight::default(); depth],
@@ -74,6 +86,8 @@ impl<E: Engine> Worker<E> {
             write_slots: workload.buffer_slots() - depth,
             sync_latency: workload.shape.fsync.or(workload.fdatasync).map(|_| LatencyRecorder::default()),
             counted_writes: 0,
+            rests: 0,
+            in_flight_ns: 0,
             writes_to_sync: sync_intervals(&workload),
             requests_to_think: workload.shape.think.map_or(u64::MAX, |think| think.blocks),
             think_left_ns: workload.shape.think.map_or(0, |think| think.ns),
@@ -90,9 +104,11 @@ impl<E: Engine> Worker<E> {
         }
         if self.workload.shape.fadvise {
             let advice = if self.workload.rw.is_random() { Advice::Random } else { Advice::Sequential };
-            let _ = rustix::fs::fadvise(&*self.file, 0, None, advice);
+            self.advise(advice);
         }
-        self.begin_pass()
+        self.allocate()?;
+        self.invalidate();
+        Ok(())
     }
 
     /// With a `job`, the counts are also kept under its number.
@@ -103,15 +119,17 @@ impl<E: Engine> Worker<E> {
             Pacer::None if is_plain_read => self.read_one_by_one(gate)?,
             pacer => self.stream(gate, pacer)?,
         }
-        if self.workload.defers_work() {
-            self.sync(self.workload.shape.end_fsync)?;
-        }
+        self.flush()?;
         let mut tally = Tally { latency: self.latency.take(), ..std::mem::take(&mut self.tally) };
         tally.sums.sync_latency = self.sync_latency.as_mut().map(LatencyRecorder::take).unwrap_or_default();
+        let syncs = &tally.sums.sync_latency;
+        let sync_ns = syncs.sum_ns / syncs.count().max(1);
+        tally.request_ns = sync_ns.max(std::mem::take(&mut self.in_flight_ns) / tally.audit.ops.max(1));
+        let rests = std::mem::take(&mut self.rests);
         let (IoCounts { ops, bytes, .. }, writes) = (tally.io, std::mem::take(&mut self.counted_writes));
         let counts = |job| {
             let (latency, sync_latency) = (tally.latency.clone(), tally.sums.sync_latency.clone());
-            (job, JobCounts { ops, writes, bytes, latency, sync_latency })
+            (job, JobCounts { ops, writes, bytes, rests, latency, sync_latency })
         };
         tally.sums.jobs = job.map(counts).into_iter().collect();
         Ok(tally)
@@ -143,6 +161,7 @@ impl<E: Engine> Worker<E> {
             let start_ns = std::mem::replace(&mut last_ns, now);
             let latencies = stride.latencies(first_ns - start_ns, now - first_ns);
             all += count;
+            self.in_flight_ns += now - start_ns;
             if gate.is_timing() {
                 latencies
                     .into_iter()
@@ -183,6 +202,8 @@ impl<E: Engine> Worker<E> {
         let mut request = Request { slot, ..self.pattern.next(write) };
         if request.write {
             request.slot += self.write_slots;
+            self.is_dirty[request.file] = true;
+            self.last_written = request.file;
             self.stamps.apply(&mut self.engine.slot_mut(request.slot)[..request.bytes as usize]);
             self.writes_to_sync = self.writes_to_sync.map(|left| left - 1);
         }
@@ -194,14 +215,18 @@ impl<E: Engine> Worker<E> {
 
     fn stream(&mut self, gate: &Gate, mut pacer: Pacer) -> Result<()> {
         let (mut now, batch) = (now_ns(), self.workload.shape.iodepth_batch.unwrap_or(u32::MAX));
+        self.turns.iter_mut().for_each(|turns| turns.start(now));
         loop {
             let running = gate.is_running();
+            let is_idle = self.free.len() == self.slots.len();
+            let rest_until_ns = self.turns.as_mut().and_then(|turns| turns.rest_until(now, is_idle));
+            let may_queue = running && rest_until_ns.is_none();
             let mut queued = 0;
             let mut next_due_ns = None;
-            while let Some(&slot) = self.free.last().filter(|_| running && !self.must_pause()) {
+            while let Some(&slot) = self.free.last().filter(|_| may_queue && !self.must_pause()) {
                 let (due_ns, write) = pacer.take(now);
                 if due_ns > now {
-                    next_due_ns = Some(due_ns);
+                    next_due_ns = Some(self.turns.as_ref().map_or(due_ns, |turns| due_ns.min(turns.end_ns()).max(now)));
                     break;
                 }
                 self.free.pop();
@@ -220,9 +245,15 @@ impl<E: Engine> Worker<E> {
                 self.reap(now, gate, queued > 0)?;
             } else if let Some(due_ns) = next_due_ns {
                 now = self.sleep(gate, due_ns, now);
+            } else if let Some(until_ns) = rest_until_ns.filter(|_| running) {
+                now = gate.sleep_until(until_ns, now);
+                self.rests += 1;
+                // No requests fall due while it rests.
+                pacer = Pacer::of(&self.workload, now, &mut self.rng);
             } else if running {
                 now = self.pause(gate, now)?;
             } else {
+                self.turns.iter_mut().for_each(|turns| turns.stop(now));
                 return Ok(());
             }
         }
@@ -232,7 +263,7 @@ impl<E: Engine> Worker<E> {
     fn pause(&mut self, gate: &Gate, before_ns: u64) -> Result<u64> {
         if let Some(kind) = self.writes_to_sync.iter().position(|&left| left == 0) {
             self.writes_to_sync[kind] = sync_intervals(&self.workload)[kind];
-            self.sync(kind == 0)?;
+            self.sync(self.last_written, kind == 0)?;
             self.tally.io.syncs += u64::from(gate.is_counting());
             let now = now_ns();
             self.sync_latency
@@ -249,29 +280,53 @@ impl<E: Engine> Worker<E> {
             }
             Ok(now)
         } else {
-            // Data that is thrown away unwritten would cost nothing to write.
-            if self.workload.shape.fresh.is_some() && self.workload.defers_work() {
-                self.sync(self.workload.shape.end_fsync)?;
-            }
             self.begin_pass().map(|()| now_ns())
         }
     }
 
     /// Only a scratch file is open for writing, and so only that can be emptied.
     fn begin_pass(&mut self) -> Result<()> {
-        let (shape, file) = (&self.workload.shape, &*self.file);
         self.is_pass_over = false;
-        if shape.fresh.is_some() {
-            file.set_len(0).map_err(|error| self.explain("empty the scratch file in", &error))?;
+        if self.workload.renews_files() {
+            // Data that is thrown away unwritten would cost nothing to write.
+            self.flush()?;
+            let emptied = self.files.iter().try_for_each(|file| file.set_len(0));
+            emptied.map_err(|error| self.explain("empty the scratch file in", &error))?;
+            self.allocate()?;
         }
-        if shape.fresh == Some(Fresh::Preallocated) {
-            let allocated = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, self.pattern.end());
-            allocated.map_err(|errno| self.explain("preallocate the scratch file in", &errno.into()))?;
-        }
-        if shape.invalidate {
-            let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
+        self.invalidate();
+        Ok(())
+    }
+
+    /// Gives new files the length and the blocks that they have before they are written.
+    fn allocate(&self) -> Result<()> {
+        for (number, file) in self.files.iter().enumerate() {
+            let end = self.pattern.end(number);
+            let allocated = match self.workload.shape.fresh {
+                None | Some(Fresh::Extended) => Ok(()),
+                // Another thread may need it longer.
+                Some(Fresh::Sparse) => rustix::fs::ftruncate(file, end.max(file.metadata()?.len())),
+                Some(Fresh::Reserved) => rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, end),
+                Some(Fresh::Preallocated) => rustix::fs::fallocate(file, FallocateFlags::empty(), 0, end),
+            };
+            // Where the file system cannot, fio goes without too.
+            if let Some(errno) = allocated.err().filter(|&errno| errno != Errno::OPNOTSUPP) {
+                return Err(self.explain("preallocate the scratch file in", &errno.into()));
+            }
         }
         Ok(())
+    }
+
+    fn invalidate(&self) {
+        if self.workload.shape.invalidate {
+            self.advise(Advice::DontNeed);
+        }
+    }
+
+    fn advise(&self, advice: Advice) {
+        for file in self.files.iter() {
+            let _ = rustix::fs::fadvise(file, 0, None, advice);
+        }
     }
 
     #[inline]
@@ -298,6 +353,8 @@ impl<E: Engine> Worker<E> {
             (run_due_ns, run_length) = (due_ns, run_length + 1);
         }
         self.done.clear();
+        self.in_flight_ns += in_flight_ns;
+        self.turns.iter_mut().for_each(|turns| turns.bytes += bytes);
         let Tally { io, audit, .. } = &mut self.tally;
         audit.ops += count;
         audit.read_bytes += bytes - written_bytes;
@@ -318,8 +375,18 @@ impl<E: Engine> Worker<E> {
         Ok(())
     }
 
-    fn sync(&self, with_metadata: bool) -> Result<()> {
-        if with_metadata { self.file.sync_all() } else { self.file.sync_data() }
+    /// Waits for whatever work the writes have left.
+    fn flush(&mut self) -> Result<()> {
+        for file in 0..self.files.len() {
+            if std::mem::take(&mut self.is_dirty[file]) && self.workload.defers_work() {
+                self.sync(file, self.workload.shape.end_fsync)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sync(&self, file: usize, with_metadata: bool) -> Result<()> {
+        if with_metadata { self.files[file].sync_all() } else { self.files[file].sync_data() }
             .map_err(|error| self.explain("flush", &error))
     }
 

@@ -42,8 +42,8 @@ fn run_with(workload: Workload, results: &[i64], before: fn(&Gate)) -> Result<Ta
     gate.set_counting(true);
     before(&gate);
     let engine = Scripted { gate: Arc::clone(&gate), results: results.to_vec(), queued: Vec::new(), buffer: [0; 10] };
-    let (file, pattern) = (Arc::new(tempfile::tempfile()?), Pattern::new(&workload, 0..100, 0.0, 0));
-    Worker::new(engine, file, workload, pattern, 0).run(&gate, false, Some(7))
+    let pattern = Pattern::new(&workload, std::slice::from_ref(&(0..100)), 0.0, 0);
+    Worker::new(engine, Arc::new([tempfile::tempfile()?]), workload, pattern, 0).run(&gate, false, Some(7))
 }
 
 #[test]
@@ -71,6 +71,7 @@ fn latency_counts_the_time_overdue() {
     assert!(tally.latency.sum_ns > tally.io.in_flight_ns);
     let tally = run(Workload::default(), &[10; 100]).unwrap();
     assert_eq!(tally.latency.sum_ns, tally.io.in_flight_ns);
+    assert_eq!(tally.request_ns, tally.io.in_flight_ns / 100);
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 mod executions;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::schedule::{Schedule, Step};
+use super::schedule::{Schedule, Step, Stretch};
 use super::{Listener, Machine, Sample, Snapshot};
 use crate::load::Tally;
 use crate::model::{Disturbance, Extras, Program, Rivals, Role, Tuning};
@@ -24,6 +26,7 @@ pub fn run(machine: &mut impl Machine, schedule: &Schedule, listener: &mut dyn L
         spent: (0, start_ns),
         tuning: None,
         is_warming_up: false,
+        request_ns: BTreeMap::new(),
     };
     match schedule.program {
         Program::Rounds => driver.rounds(),
@@ -46,6 +49,8 @@ struct Driver<'a, M> {
     /// What the last set-up left, until a window has carried it to the record.
     tuning: Option<Tuning>,
     is_warming_up: bool,
+    /// How long each point's requests took when it last ran.
+    request_ns: BTreeMap<usize, u64>,
 }
 
 /// How a window came to close.
@@ -95,8 +100,9 @@ impl<M: Machine> Driver<'_, M> {
         let (first, mut last_round_ns) = (self.round, 0);
         loop {
             let (steps, before_ns) = (self.schedule.steps(self.round, rivals, &mut self.rng), self.spent.0);
-            let round_ns = self.schedule.round_ns(steps.len(), last_round_ns);
-            if !self.schedule.has_time_for(self.round - first, before_ns, round_ns, end_ns) {
+            let is_stretched = self.schedule.points().any(|point| self.stretch(point).is_some());
+            let round_ns = self.schedule.round_ns(steps.len(), last_round_ns, is_stretched);
+            if !self.schedule.has_time_for(self.round - first, before_ns, round_ns, end_ns, is_stretched) {
                 return Ok(());
             }
             let last = steps.last().map(|step| step.point);
@@ -127,7 +133,7 @@ impl<M: Machine> Driver<'_, M> {
             self.tuning = self.machine.set_up(steps[0].point)?;
         }
         for (index, step) in steps.iter().enumerate() {
-            let (open, close, tally) = self.step(step)?;
+            let (open, close, tally) = self.fitted_step(step)?;
             let closing = Closing { ends_round: is_last && index + 1 == steps.len(), ..Closing::default() };
             self.emit(step.point, step.role, (&open, &close), tally, closing);
             if self.listener.has_enough() {
@@ -137,20 +143,44 @@ impl<M: Machine> Driver<'_, M> {
         Ok(())
     }
 
+    /// A point's first window with requests is run again if they prove too slow for it.
+    fn fitted_step(&mut self, step: &Step) -> Result<(Snapshot, Snapshot, Tally)> {
+        let (open, close, tally) = self.step(step)?;
+        if step.issues_requests() {
+            let is_first = self.request_ns.insert(step.point, tally.request_ns).is_none();
+            if is_first && self.stretch(step.point).is_some() && !tally.has_stalled {
+                return self.fitted_step(step);
+            }
+        }
+        Ok((open, close, tally))
+    }
+
+    fn stretch(&self, point: usize) -> Option<Stretch> {
+        self.schedule.stretch(point, *self.request_ns.get(&point)?)
+    }
+
     fn step(&mut self, step: &Step) -> Result<(Snapshot, Snapshot, Tally)> {
+        let stretch = self.stretch(step.point).filter(|_| step.issues_requests());
+        let window_ns = stretch.map_or(self.schedule.timing.window_ns, |stretch| stretch.window_ns);
         let (machine, point, dry) = (&mut *self.machine, step.point, step.role == Role::Pacing);
         let running = (!step.role.is_baseline()).then_some(point);
+        let is_whole = stretch.is_some_and(|stretch| stretch.is_whole);
+        // The window must hold the writeback of its own writes, and of no others.
+        let drains = running.is_some() && step.defers_work || is_whole;
         let mut tally = Tally::default();
         machine.run_tracer(step.role.is_traced())?;
         machine.run_hogs(step.role != Role::Alone);
-        if running.is_some() {
+        if running.is_none() || is_whole {
+            machine.wait(step.settle_ns, None)?;
+        } else {
             machine.start(point, dry)?;
-        }
-        machine.wait(step.settle_ns, running)?;
-        // The window must hold the writeback of its own writes, and of no others.
-        let drains = running.is_some() && step.defers_work;
-        if drains {
-            tally = machine.finish(point)?;
+            // The window opens once requests are completing, and at no particular moment in their rhythm.
+            let in_rhythm =
+                |stretch: Stretch| step.settle_ns.max(stretch.request_ns) + self.rng.u64(..stretch.request_ns);
+            machine.wait(stretch.map_or(step.settle_ns, in_rhythm), running)?;
+            if drains {
+                tally = machine.finish(point)?;
+            }
         }
         let open = machine.open_window(point)?;
         if drains {
@@ -158,7 +188,7 @@ impl<M: Machine> Driver<'_, M> {
         }
         match self.schedule.has_victim && matches!(step.role, Role::Quiet | Role::Loaded) {
             true => machine.run_victim(running)?,
-            false => drop(machine.wait(self.schedule.timing.window_ns, running)?),
+            false => drop(machine.wait(window_ns, running)?),
         }
         if drains {
             tally.merge(&machine.finish(point)?);

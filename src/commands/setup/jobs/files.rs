@@ -1,56 +1,34 @@
-//! The files of a job file's threads: which share one, and how large each is.
+//! Opens the files of a job file's threads, and writes those that must hold data.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::commands::session::Session;
 use crate::commands::{console, targets};
 use crate::load::Target;
 use crate::model::units::show_size;
-use crate::model::{JobTarget, PlannedJob};
+use crate::model::{Extent, JobTarget, PlannedJob};
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Owner {
-    /// Whoever names this path.
-    Named(PathBuf),
-    /// This thread of each group. Groups take turns, so one file serves them all if they treat it alike.
-    Thread { number: usize, is_buffered: bool, compress_percent: u8 },
-    /// One thread of one group, which empties it.
-    Appender { group: usize, number: usize },
-}
+/// No disk is larger, and a reserve can be added to it.
+const MAX_BYTES: u64 = 1 << 60;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
-    /// A directory, for a scratch file.
-    path: Option<PathBuf>,
-    /// `None` for a file that exists.
-    owner: Option<Owner>,
+    file: JobTarget,
+    /// Groups take turns, so one that must find the file new has its own.
+    new_in_group: Option<usize>,
 }
 
-/// Each of a group's jobs, with each thread's file and the offset of its region.
-pub fn of_group(group: usize, jobs: &[PlannedJob]) -> Vec<Vec<(Key, u64)>> {
-    let mut numbers = 0..;
-    let threads = |PlannedJob { workload, file, offset_increment, .. }: &PlannedJob| {
-        let (is_buffered, compress_percent) = (workload.buffered, workload.shape.compress_percent);
-        let thread = |(at, number): (u64, usize)| {
-            let (path, owner) = match file {
-                JobTarget::Existing(path) => (Some(path.clone()), None),
-                JobTarget::Scratch { directory, instead_of } => {
-                    let owner = match instead_of {
-                        _ if workload.shape.fresh.is_some() => Owner::Appender { group, number },
-                        Some(path) => Owner::Named(path.clone()),
-                        None => Owner::Thread { number, is_buffered, compress_percent },
-                    };
-                    (directory.clone(), Some(owner))
-                }
-            };
-            (Key { path, owner }, workload.shape.offset.saturating_add(offset_increment.saturating_mul(at)))
-        };
-        (0..u64::from(workload.numjobs)).zip(&mut numbers).map(thread).collect()
-    };
-    jobs.iter().map(threads).collect()
+impl Key {
+    pub fn of(group: usize, job: &PlannedJob, extent: &Extent) -> Self {
+        Self { file: extent.file.clone(), new_in_group: job.workload.shape.fresh.map(|_| group) }
+    }
+
+    fn is_scratch(&self) -> bool {
+        matches!(self.file, JobTarget::Scratch { .. })
+    }
 }
 
 struct Needs {
@@ -59,47 +37,61 @@ struct Needs {
     compress_percent: u8,
 }
 
+fn needs(groups: &[Vec<PlannedJob>]) -> BTreeMap<Key, Needs> {
+    let mut wanted = BTreeMap::new();
+    for (group, job) in groups.iter().enumerate().flat_map(|(at, jobs)| jobs.iter().map(move |job| (at, job))) {
+        for extent in job.extents() {
+            let nothing = Needs { bytes: 0, is_buffered: true, compress_percent: 0 };
+            let needs = wanted.entry(Key::of(group, job, extent)).or_insert(nothing);
+            needs.bytes = needs.bytes.max(extent.file_bytes);
+            needs.is_buffered &= job.workload.buffered;
+            needs.compress_percent = needs.compress_percent.max(job.workload.shape.compress_percent);
+        }
+    }
+    wanted
+}
+
+/// Whether each file system has room for all of its scratch files.
+fn check_room(session: &Session, wanted: &BTreeMap<Key, Needs>, has_offsets: bool) -> Result<()> {
+    let mut by_directory = BTreeMap::<_, Vec<&Needs>>::new();
+    for (key, needs) in wanted.iter().filter(|(key, _)| key.is_scratch()) {
+        by_directory.entry(key.file.path()).or_default().push(needs);
+    }
+    let mut by_device = BTreeMap::<_, (u64, u64)>::new();
+    for (directory, files) in by_directory {
+        let place = targets::open_sized(&session.host, Some(directory), 0, files.iter().all(|file| file.is_buffered))?;
+        let (bytes, count) = by_device.entry(place.device_number()).or_default();
+        *bytes = files.iter().fold(*bytes, |sum, file| (sum + file.bytes).min(MAX_BYTES));
+        *count += files.len() as u64;
+        place.check_room(*bytes).map_err(|error| match has_offsets {
+            true => anyhow!("{error}; a scratch file also holds its job's offset"),
+            false => error,
+        })?;
+        place.check_inodes(*count)?;
+        if session.host.is_in_memory(place.path()) {
+            session.check_memory("the scratch files", *bytes, "--size")?;
+        }
+    }
+    Ok(())
+}
+
 #[derive(Default)]
 pub struct Files(BTreeMap<Key, (Target, Needs)>);
 
 impl Files {
     /// Opens them all, and checks that there is room, before anything is written.
     pub fn open(&mut self, session: &Session, groups: &[Vec<PlannedJob>]) -> Result<()> {
-        let mut wanted = BTreeMap::<Key, Needs>::new();
-        for (job, threads) in groups.iter().enumerate().flat_map(|(at, jobs)| jobs.iter().zip(of_group(at, jobs))) {
-            for (key, offset) in threads {
-                let needs = wanted.entry(key).or_insert(Needs { bytes: 0, is_buffered: true, compress_percent: 0 });
-                needs.bytes = needs.bytes.max(offset.saturating_add(job.workload.size.unwrap_or(0)).min(1 << 60));
-                needs.is_buffered &= job.workload.buffered;
-                needs.compress_percent = needs.compress_percent.max(job.workload.shape.compress_percent);
-            }
-        }
-        let mut by_directory = BTreeMap::<_, u64>::new();
-        for (key, needs) in wanted.iter().filter(|(key, _)| key.owner.is_some()) {
-            let sum = by_directory.entry(key.path.clone()).or_default();
-            *sum = sum.saturating_add(needs.bytes).min(1 << 60);
-        }
-        let has_offset = |job: &PlannedJob| job.workload.shape.offset > 0 || job.offset_increment > 0;
-        let (mut places, mut by_device) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
-        for (directory, bytes) in by_directory {
-            let is_buffered = wanted.iter().all(|(key, needs)| needs.is_buffered || key.path != directory);
-            let place = targets::open_sized(&session.host, directory.as_deref(), 0, is_buffered)?;
-            let sum = by_device.entry(place.device_number()).or_default();
-            *sum = sum.saturating_add(bytes).min(1 << 60);
-            place.check_room(*sum).map_err(|error| match groups.iter().flatten().any(has_offset) {
-                true => anyhow!("{error}; a scratch file also holds its job's offset"),
-                false => error,
-            })?;
-            if session.host.is_in_memory(place.path()) {
-                session.check_memory("the scratch files", *sum, "--size")?;
-            }
-            places.insert(directory, place.path().to_owned());
-        }
+        let wanted = needs(groups);
+        let has_offsets = groups.iter().flatten().flat_map(PlannedJob::extents).any(|extent| extent.region.start > 0);
+        check_room(session, &wanted, has_offsets)?;
+        // A file without a name must stay open, and the usual soft limit allows only a few hundred.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
         for (key, needs) in wanted {
             session.stop.check()?;
-            let target = match (&key.owner, &key.path) {
-                (None, Some(path)) => Target::existing(path)?,
-                _ => Target::scratch(&places[&key.path], needs.bytes)?,
+            let target = match &key.file {
+                JobTarget::Existing(path) => Target::existing(path)?,
+                JobTarget::Scratch { directory, .. } => Target::scratch(directory, needs.bytes)?,
             };
             self.0.insert(key, (target, needs));
         }
@@ -111,8 +103,7 @@ impl Files {
     }
 
     pub fn fill(&self, session: &Session) -> Result<()> {
-        let laid_out =
-            self.0.iter().filter(|(key, _)| matches!(key.owner, Some(Owner::Named(_) | Owner::Thread { .. })));
+        let laid_out = self.0.iter().filter(|(key, _)| key.is_scratch() && key.new_in_group.is_none());
         let files = Vec::from_iter(laid_out.map(|(_, file)| file));
         if let Some((first, _)) = files.first() {
             let size = show_size(files.iter().map(|(target, _)| target.size()).sum());

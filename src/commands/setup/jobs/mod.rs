@@ -13,10 +13,12 @@ use super::Points;
 use super::streams::check_polling;
 use crate::commands::session::Session;
 use crate::commands::{limits, targets};
-use crate::load::WorkerPool;
-use crate::load::stream::{self, Thread};
+use crate::load::stream::{self, Seat, Thread};
+use crate::load::{Timeline, WorkerPool};
 use crate::measure::Subject;
-use crate::model::{Approximation, Job, JobFacts, JobFile, Load, PlannedJob, Point, Requests, TargetFacts, Work};
+use crate::model::{
+    EngineKind, Job, JobFacts, JobFile, Load, PlannedJob, Point, Requests, TargetFacts, Work, Workload,
+};
 
 /// A job that is known to fit its files.
 struct Draft {
@@ -24,40 +26,36 @@ struct Draft {
     threads: Vec<Thread>,
 }
 
-fn draft(
-    session: &Session,
-    planned: &PlannedJob,
-    threads: &[(Key, u64)],
-    files: &Files,
-    facts: &mut JobFacts,
-) -> Result<Draft> {
-    let (first, mut workload) = (files.get(&threads[0].0), planned.workload.clone());
-    let target = targets::describe(&session.host, first);
-    workload.target = target.path.clone();
+fn draft(session: &Session, group: usize, planned: &PlannedJob, files: &Files, facts: &mut JobFacts) -> Result<Draft> {
+    let file_of = |extent| files.get(&Key::of(group, planned, extent));
+    let mut devices = BTreeSet::new();
+    let one_on_each = planned.extents().map(file_of).filter(|file| devices.insert(file.device_number()));
+    let target = with_devices_of_all(one_on_each.map(|file| targets::describe(&session.host, file)).collect());
+    let mut workload = Workload { target: target.path.clone(), ..planned.workload.clone() };
     // The file may have been written for another machine.
-    let mut approximate = |option: &str, instead: &str| {
-        let approximation = Approximation { option: option.to_owned(), instead: instead.to_owned() };
-        facts.approximated.extend(Some(approximation).filter(|new| !facts.approximated.contains(new)));
-    };
     if let Some(asked) = workload.io_cpus.take_if(|cpus| cpus.iter().any(|cpu| !session.cpus.contains(cpu))) {
-        approximate("cpus_allowed", "the CPUs that are not measured here are left out");
+        facts.approximate("cpus_allowed", "the CPUs that are not measured here are left out");
         let kept = Vec::from_iter(asked.into_iter().filter(|cpu| session.cpus.contains(cpu)));
         workload.io_cpus = Some(kept).filter(|cpus| !cpus.is_empty());
     }
     if workload.iopoll && (workload.buffered || check_polling(session, &workload, &target).is_err()) {
-        approximate("hipri", "polling needs direct I/O and a device with poll queues, so interrupts are used");
+        facts.approximate("hipri", "polling needs direct I/O and a device with poll queues, so interrupts are used");
         workload.iopoll = false;
     }
-    let (engine, alignment) = (stream::choose_engine(&mut workload)?, targets::alignment(&session.host, first));
-    let thread = |(key, offset): &(Key, u64)| {
-        let (file, mut own) = (files.get(key), workload.clone());
-        own.shape.offset = *offset;
-        file.check(&own, alignment)?;
-        let region = *offset..offset + file.region_bytes(&own);
-        Ok(Thread { file: Arc::new(file.open_for(&own)?), region, start_share: 0.0 })
-    };
-    let threads = threads.iter().map(thread).collect::<Result<_>>()?;
-    workload.size = Some(first.region_bytes(&workload));
+    let engine = stream::choose_engine(&mut workload)?;
+    let mut threads = Vec::new();
+    for extents in &planned.threads {
+        let mut thread = Thread { files: Vec::new(), regions: Vec::new(), start_share: 0.0 };
+        for extent in extents {
+            let file = file_of(extent);
+            let mut own = Workload { size: Some(extent.region.end - extent.region.start), ..workload.clone() };
+            own.shape.offset = extent.region.start;
+            file.check(&own, targets::alignment(&session.host, file))?;
+            thread.files.push(Arc::new(file.open_for(&own)?));
+            thread.regions.push(extent.region.clone());
+        }
+        threads.push(thread);
+    }
     Ok(Draft {
         job: Job { name: planned.name.clone(), requests: Requests { workload, target, engine: Some(engine) } },
         threads,
@@ -68,10 +66,10 @@ fn add_new<T: PartialEq + Clone>(all: &mut Vec<T>, more: &[T]) {
     all.extend(Vec::from_iter(more.iter().filter(|item| !all.contains(item)).cloned()));
 }
 
-/// The first job's target, with the devices of all.
-fn disks_of(drafts: &[Draft]) -> TargetFacts {
-    let mut disks = drafts[0].job.requests.target.clone();
-    for target in drafts.iter().map(|draft| &draft.job.requests.target) {
+/// The first of the targets.
+fn with_devices_of_all(targets: Vec<TargetFacts>) -> TargetFacts {
+    let mut disks = targets[0].clone();
+    for target in &targets {
         add_new(&mut disks.device.layers, &target.device.layers);
         add_new(&mut disks.device.disks, &target.device.disks);
         add_new(&mut disks.device.interrupts, &target.device.interrupts);
@@ -82,15 +80,29 @@ fn disks_of(drafts: &[Draft]) -> TargetFacts {
     disks
 }
 
-fn point(session: &Session, drafts: Vec<Draft>) -> Result<(Point, Subject)> {
-    let (disks, mut pool, mut jobs, mut used) = (disks_of(&drafts), WorkerPool::default(), Vec::new(), BTreeSet::new());
+fn point(session: &Session, drafts: Vec<Draft>, facts: &mut JobFacts) -> Result<(Point, Subject)> {
+    let disks = with_devices_of_all(drafts.iter().map(|draft| draft.job.requests.target.clone()).collect());
+    let stints: Option<_> = drafts.iter().map(|draft| draft.job.requests.workload.shape.stint).collect();
+    let timeline = stints.map(Timeline::new).map(Arc::new);
+    let (mut pool, mut jobs, mut used) = (WorkerPool::default(), Vec::new(), BTreeSet::new());
     let threads = drafts.iter().map(|draft| draft.threads.len() + usize::from(draft.job.requests.workload.sqpoll));
     let placed = session.place(None, threads.sum(), &disks.device.disks)?;
     for (number, Draft { mut job, threads }) in (0..).zip(drafts) {
         let Requests { workload, engine, .. } = &mut job.requests;
         let cpus = workload.io_cpus.as_ref().unwrap_or(&placed.io_cpus);
-        let added = stream::add(&mut pool, threads, workload, Some(number), cpus, &session.stop);
-        engine.get_or_insert_default().features = added.map_err(limits::explain)?;
+        let seat = Seat { number, timeline: timeline.clone() };
+        let added = stream::add(&mut pool, threads, workload, Some(&seat), cpus, &session.stop);
+        let features = added.map_err(limits::explain)?;
+        let registrations = [
+            ("fixedbufs", "registered_buffers", workload.shape.unregistered_buffers),
+            ("registerfiles", "registered_files", workload.shape.unregistered_files),
+        ];
+        for (option, feature, is_off) in registrations {
+            if workload.ioengine == EngineKind::IoUring && !is_off && !features.iter().any(|got| got == feature) {
+                facts.approximate(option, "the kernel refused it; check ulimit -l and ulimit -n");
+            }
+        }
+        engine.get_or_insert_default().features = features;
         used.extend(cpus.iter().copied());
         jobs.push(job);
     }
@@ -109,14 +121,15 @@ pub fn set_up(session: &mut Session, mut file: JobFile, files: &mut Files) -> Re
     files.open(session, &file.groups).map_err(limits::explain)?;
     let mut groups = Vec::new();
     for (at, jobs) in file.groups.iter().enumerate() {
-        let drafts = jobs.iter().zip(files::of_group(at, jobs)).map(|(job, threads)| {
+        let drafts = jobs.iter().map(|job| {
             session.stop.check()?;
-            draft(session, job, &threads, files, &mut file.facts).with_context(|| format!("job {}", job.name))
+            draft(session, at, job, files, &mut file.facts).with_context(|| format!("job {}", job.name))
         });
         groups.push(drafts.collect::<Result<Vec<_>>>()?);
     }
-    session.plan.work = Work::Jobs(file);
     files.fill(session)?;
     session.start_hogs()?;
-    groups.into_iter().map(|drafts| point(session, drafts)).collect()
+    let points = groups.into_iter().map(|drafts| point(session, drafts, &mut file.facts)).collect();
+    session.plan.work = Work::Jobs(file);
+    points
 }
