@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::format::{cut, percent, percent_bound, seconds, time_unit};
-use super::measure::victim_verdict;
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Estimate, PointReport, Report, Runs, Toll};
+use crate::model::{Estimate, PointReport, Report, Runs, Toll, Victim};
 
 fn time(seconds: f64) -> String {
     let (unit, factor) = time_unit(seconds);
@@ -112,6 +111,15 @@ fn of_command(report: &Report, point: &PointReport) -> String {
     let Some(toll) = &point.toll else { return format!("`{name}` ran for {elapsed}{each}, without hogs.{timed}") };
     let amount = amount(point, toll).unwrap_or_else(|_| "an unknown amount of CPU".to_owned());
     format!("`{name}` took {amount} in {elapsed}{each}{}.{timed}", other_case(report, point, toll))
+}
+
+pub fn victim_verdict(victim: &Victim) -> String {
+    match victim.slower_share {
+        None => "unknown: it takes two complete rounds".to_owned(),
+        Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
+        Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
+        Some(share) => format!("was not measurably slower (under {})", percent_bound(share)),
+    }
 }
 
 /// What a result of one point begins with.

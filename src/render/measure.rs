@@ -1,8 +1,8 @@
 //! The result of one workload, from the verdict down to the details.
 
 use super::document::{Document, Table};
-use super::format::{PLAIN, STRONG, count, or_dash, percent, percent_bound, resolved, with_margin};
-use super::{layers, ledger, target};
+use super::format::{PLAIN, STRONG, count, or_dash, percent, resolved, with_margin};
+use super::{headline, layers, ledger, target};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
 use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
 
@@ -58,18 +58,9 @@ pub fn write_toll(page: &mut Document, report: &Report, point: &PointReport, per
     layers::write(page, point);
 }
 
-pub fn victim_verdict(victim: &Victim) -> String {
-    match victim.slower_share {
-        None => "unknown: it takes two complete rounds".to_owned(),
-        Some(share) if share.is_positive() => format!("took {} longer beside the I/O", percent(share)),
-        Some(share) if share.high < 0.0 => format!("changed its time by {} beside the I/O", percent(share)),
-        Some(share) => format!("was not measurably slower (under {})", percent_bound(share)),
-    }
-}
-
 fn write_victim(page: &mut Document, victim: &Victim, rounds: usize) {
     page.gap();
-    page.hanging(STRONG, "The victim    ", &victim_verdict(victim));
+    page.hanging(STRONG, "The victim    ", &headline::victim_verdict(victim));
     page.field("  command", &victim.command);
     if let Some(((alone, beside), lost)) = victim.alone_s.zip(victim.beside_s).zip(victim.overhead_share) {
         let (alone, beside) = (with_margin(alone), with_margin(beside));
