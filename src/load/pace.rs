@@ -57,6 +57,13 @@ impl Pacer {
         }
     }
 
+    /// For time in which no requests fall due.
+    pub fn put_off(&mut self, ns: u64) {
+        if let Self::All(pace) | Self::OneWay { pace, .. } = self {
+            pace.start_ns += ns;
+        }
+    }
+
     /// When the next request is due, and whether it must be a write or a read. If that is by `now_ns`, it is taken.
     #[inline]
     pub fn take(&mut self, now_ns: u64) -> (u64, Option<bool>) {

@@ -59,7 +59,13 @@ pub struct Timeline(Vec<Member>);
 
 impl Timeline {
     pub fn new(stints: Vec<Stint>) -> Self {
-        Self(stints.into_iter().map(|stint| Member { stint, bytes: 0.into(), busy_ns: 0.into() }).collect())
+        // The group's run begins with its first job.
+        let first_ns = stints.iter().map(|stint| stint.delay_ns).min().unwrap_or(0);
+        let member = |stint: Stint| {
+            let stint = Stint { delay_ns: stint.delay_ns - first_ns, ..stint };
+            Member { stint, bytes: 0.into(), busy_ns: 0.into() }
+        };
+        Self(stints.into_iter().map(member).collect())
     }
 
     fn part(&self, job: usize) -> Option<Part> {
@@ -190,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_job_that_starts_as_another_ends_never_runs_beside_it() {
-        let [first, second] = issued([(seconds(0, 1), 1000), (seconds(1, 3), 1000)]);
+        let [first, second] = issued([(seconds(5, 1), 1000), (seconds(6, 3), 1000)]);
         assert_eq!([first.len(), second.len()], [20_000, 60_000]);
         assert!(first.iter().all(|ns| ns % CYCLE_NS < CYCLE_NS / 4));
         assert!(second.iter().all(|ns| ns % CYCLE_NS >= CYCLE_NS / 4));

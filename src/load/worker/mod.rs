@@ -246,10 +246,10 @@ impl<E: Engine> Worker<E> {
             } else if let Some(due_ns) = next_due_ns {
                 now = self.sleep(gate, due_ns, now);
             } else if let Some(until_ns) = rest_until_ns.filter(|_| running) {
-                now = gate.sleep_until(until_ns, now);
+                let woken = gate.sleep_until(until_ns, now);
+                pacer.put_off(woken - now);
                 self.rests += 1;
-                // No requests fall due while it rests.
-                pacer = Pacer::of(&self.workload, now, &mut self.rng);
+                now = woken;
             } else if running {
                 now = self.pause(gate, now)?;
             } else {
