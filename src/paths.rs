@@ -21,7 +21,11 @@ pub struct Directory(OwnedFd);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} is another user's symbolic link, which root does not follow", .0.display())]
-pub struct ForeignLink(OsString);
+struct ForeignLink(OsString);
+
+pub fn is_foreign_link(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<ForeignLink>())
+}
 
 #[derive(Default)]
 struct Walk {
@@ -146,6 +150,18 @@ pub fn pinned(open: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", open.as_fd().as_raw_fd()).into()
 }
 
+/// A path without its links. Its last name need not exist.
+pub fn real(path: &Path) -> io::Result<PathBuf> {
+    let (directory, name) = match Directory::open(path) {
+        Ok(directory) => (directory, None),
+        Err(_) => Directory::of_file(path).map(|(directory, name)| (directory, Some(name)))?,
+    };
+    // Without /proc it stays as it was given.
+    let Ok(mut real) = pinned(&directory).read_link() else { return std::path::absolute(path) };
+    real.extend(name);
+    Ok(real)
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;
@@ -162,7 +178,7 @@ mod tests {
         {
             symlink::<PathBuf, _>(target, path(name)).unwrap();
         }
-        let end = |name| Directory::of_file(&path(name)).map(|(at, name)| pinned(&at).read_link().unwrap().join(name));
+        let end = |name| real(&path(name));
         assert_eq!(
             ["far/x", "near/../x", "far/up"].map(|name| end(name).unwrap()),
             ["a/b/x", "a/x", "a/new"].map(path)

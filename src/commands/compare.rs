@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::console;
 use super::output_file::OutputFile;
@@ -30,8 +30,15 @@ fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {
 pub fn run(a: &[PathBuf], b: &[PathBuf], run_spread: f64, fail_above: Option<f64>, output: &Output) -> Result<Outcome> {
     let (watchdog, inputs) = (Watchdog::default(), a.iter().chain(b).map(PathBuf::as_path));
     let page = OutputFile::check(output.save.as_ref(), store::Form::Page, inputs, &watchdog)?;
-    let comparison = analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above)
-        .map_err(|reason| anyhow!("cannot rank these results: {reason}; measure the same workload on both sides"))?;
+    let comparison = match analysis::compare(&side(a)?, &side(b)?, run_spread, fail_above) {
+        Ok(comparison) => comparison,
+        Err(reason) => {
+            let refusal = format!("cannot rank these results: {reason}; measure the same workload on both sides");
+            ensure!(fail_above.is_some(), refusal);
+            console::complain(&refusal);
+            return Ok(Outcome::TooNoisy);
+        }
+    };
     let document = render::compare::document(&comparison);
     let write = |out: &mut dyn Write, format| match format {
         Format::Json => render::json::write_comparison(out, &comparison),

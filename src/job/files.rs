@@ -10,6 +10,7 @@ use super::Overrides;
 use super::draft::Options;
 use super::syntax::Place;
 use crate::model::JobTarget;
+use crate::paths;
 
 /// Over all jobs. Each needs a descriptor.
 pub const MAX_FILES: usize = 65_536;
@@ -35,12 +36,18 @@ pub fn length(path: &Path) -> Option<u64> {
 /// The one spelling of a path, whose end need not exist.
 pub fn resolved(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
-    let from = |ancestor: &Path| {
-        let mut real = ancestor.canonicalize().ok()?;
-        real.extend(path.strip_prefix(ancestor).ok()?);
-        Some(real)
-    };
-    path.ancestors().find_map(from).unwrap_or_else(|| path.clone())
+    for ancestor in path.ancestors() {
+        match paths::real(ancestor) {
+            Ok(mut real) => {
+                real.extend(path.components().skip(ancestor.components().count()));
+                return real;
+            }
+            // The link stays in the path, so that no scratch file is made through it.
+            Err(error) if paths::is_foreign_link(&error) => break,
+            Err(_) => {}
+        }
+    }
+    path
 }
 
 /// Adds the regular files under a directory that hold a block, up to one more than there may be.

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use super::{Stop, scratch};
 use crate::model::units::show_size;
 use crate::model::{Space, SyncFlag, TargetKind, UsageError, Workload};
+use crate::paths;
 
 pub struct Target {
     /// For a scratch file, its directory.
@@ -24,6 +25,7 @@ pub struct Target {
 
 fn cannot_open(path: &Path, error: io::Error) -> anyhow::Error {
     let remedy = match error.kind() {
+        _ if paths::is_foreign_link(&error) => "name the place itself",
         io::ErrorKind::PermissionDenied => "ask for read access, or name a directory that you can write to",
         _ => "name a file, a block device or a directory",
     };
@@ -63,7 +65,7 @@ impl Target {
 
     /// Makes a nameless file, which holds nothing until [`Self::fill`].
     pub fn scratch(directory: &Path, size: u64) -> Result<Self> {
-        let path = directory.canonicalize().map_err(|error| cannot_open(directory, error))?;
+        let path = paths::real(directory).map_err(|error| cannot_open(directory, error))?;
         Ok(Self { file: scratch::create(&path, size)?, path, kind: TargetKind::Scratch, size })
     }
 

@@ -11,7 +11,7 @@ use rustix::fs::{Access, AtFlags, OFlags};
 
 use super::occupant::{Form, Occupant};
 use crate::model::{SaveTo, UsageError};
-use crate::paths::{self, Directory, ForeignLink};
+use crate::paths::{self, Directory};
 
 /// It is looked up afresh for each use, since a measured command may remove the directory and make it again.
 pub struct Destination {
@@ -58,8 +58,7 @@ fn back_up(directory: &Directory, name: &OsStr, mut old: &File) -> io::Result<Os
 fn existing(directory: &Directory, name: &OsStr) -> io::Result<Option<Metadata>> {
     match directory.file(name, OFlags::PATH, 0).and_then(|entry| entry.metadata()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-        found => found.map(Some),
+        found => Ok(Some(found?).filter(Metadata::is_file)),
     }
 }
 
@@ -104,13 +103,11 @@ impl Destination {
 
     /// Where it will be, however it was spelled.
     pub fn place(&self) -> PathBuf {
-        let place =
-            Directory::of_file(&self.path).and_then(|(at, name)| Ok(paths::pinned(&at).read_link()?.join(name)));
-        place.unwrap_or_else(|_| self.path.clone())
+        paths::real(&self.path).unwrap_or_else(|_| self.path.clone())
     }
 
     fn failed(&self, error: io::Error) -> anyhow::Error {
-        let remedy = match error.get_ref().is_some_and(|cause| cause.is::<ForeignLink>()) {
+        let remedy = match paths::is_foreign_link(&error) {
             true => "name the place itself",
             false => "choose a place that exists, is writable and has room",
         };
@@ -118,7 +115,7 @@ impl Destination {
     }
 
     fn judge(&self, directory: &Directory, name: &OsStr) -> io::Result<(File, Occupant)> {
-        let file = directory.file(name, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY, 0)?;
+        let file = directory.file(name, OFlags::RDONLY | OFlags::NOCTTY, 0)?;
         self.form.occupant(&file).map(|occupant| (file, occupant))
     }
 

@@ -7,6 +7,7 @@ pub mod memory;
 pub mod process;
 pub mod sched;
 pub mod signal;
+pub mod sqlite;
 pub mod uring;
 
 /// One transfer between a file and a slot of [`memory::Buffers`].

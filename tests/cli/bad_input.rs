@@ -89,7 +89,8 @@ fn a_file_truncated_in_mid_run() {
 
 #[test]
 fn io_uring_refused_as_in_a_container() {
-    let refused = std::thread::spawn(|| {
+    let next_best = engines(&Place::new()).into_iter().rfind(|&engine| engine != "io_uring").unwrap();
+    let refused = std::thread::spawn(move || {
         let (calls, denied) = ([(libc::SYS_io_uring_setup, vec![])].into(), SeccompAction::Errno(libc::EPERM as u32));
         let filter =
             SeccompFilter::new(calls, SeccompAction::Allow, denied, std::env::consts::ARCH.try_into().unwrap());
@@ -97,7 +98,7 @@ fn io_uring_refused_as_in_a_container() {
         let place = Place::new();
         assert_refused(&place.run("data --ioengine io_uring"), 1, "io_uring is not available: Operation not permitted");
         let report = place.json("data --iodepth 2 --hog none --runtime 100ms");
-        assert_eq!(report["points"][0]["workload"]["ioengine"], *engines(&place).last().unwrap());
+        assert_eq!(report["points"][0]["workload"]["ioengine"], next_best);
         assert!(warnings(&report).contains(&"fallback_engine"));
     });
     refused.join().unwrap();

@@ -116,6 +116,9 @@ fn root_makes_no_file_through_another_users_link() {
         "daemon --listen 0 --state-dir theirs/dir/state",
         "history --state-dir theirs/state",
         "manual theirs/dir",
+        "theirs/dir --size 1m",
+        "fs files theirs/dir",
+        "--name=x --rw=write --size=1m --directory=theirs/dir",
     ] {
         assert_refused(&place.run(arguments), 1, "another user's symbolic link");
     }

@@ -35,6 +35,7 @@ fn compare_refuses_unlike_work_and_cannot_gate_without_a_toll() {
     assert_eq!(place.json("compare a b")["points"][0]["changes"][0]["metric"], "bytes_per_s");
     assert_eq!(place.run("compare a --vs b --fail-above 10%").status.code(), Some(4));
     assert_refused(&place.run("compare a c"), 1, "block size 4 KiB against 8 KiB");
+    assert_refused(&place.run("compare a c --fail-above 10%"), 4, "block size 4 KiB against 8 KiB");
     assert_refused(&place.run("compare a a --vs b"), 2, "repeats a run");
     assert_refused(&place.run("compare a b c"), 2, "give two files");
 }

@@ -44,6 +44,6 @@ pub fn cost(rounds: &Rounds<'_>, toll: &Toll, runs: Option<&Runs>) -> Option<Wit
     }
     let measured = alone.and_then(|steal| Estimate::new(guest.value + kept, guest.margin().hypot(steal.margin())));
     // Two or three windows can give an interval that rules nothing out.
-    let measured = measured.filter(|cores| cores.high < all);
+    let measured = measured.filter(|cores| cores.is_positive() && cores.high < all);
     Some(WithIdleCpus { cores: measured.unwrap_or(guest), cpu_s: None, is_lower_bound: measured.is_none() })
 }

@@ -14,9 +14,9 @@ use rustix::fs::{Access, OFlags};
 use rustix::io::Errno;
 
 use super::migrations::VERSION;
-use super::sqlite::verbatim_vfs;
 use super::{APPLICATION_ID, FILE, directory};
 use crate::paths::{self, Directory};
+use crate::sys::sqlite::verbatim_vfs;
 
 pub struct Database {
     pub connection: Connection,

@@ -5,8 +5,6 @@ mod directory;
 mod migrations;
 mod reader;
 mod spans;
-#[allow(unsafe_code)]
-mod sqlite;
 #[cfg(test)]
 mod tests;
 mod thinning;
