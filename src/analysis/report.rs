@@ -45,12 +45,17 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
         watch,
         job: record.job.clone(),
         versus: None,
+        ranking: None,
         warnings,
         points,
         instrument,
         machine: record.machine.clone(),
     };
-    report.versus = (record.kind == Kind::Versus).then(|| versus::study(&report, &rounds, accounting));
+    if record.kind == Kind::Versus {
+        let (rivals, ranking) = versus::study(&report, &rounds, accounting);
+        report.versus = Some(rivals);
+        report.ranking = ranking;
+    }
     report
 }
 

@@ -27,7 +27,7 @@ pub struct Run {
     /// A line for the shell, run before each repeat and not measured
     #[arg(long, value_name = "COMMAND", help_heading = "Measurement", value_hint = ValueHint::CommandString)]
     prepare: Option<String>,
-    /// Call sync when the command ends, rather than wait for its writeback; this flushes everybody's data
+    /// Flush remote file systems too, before and after each run; one that does not answer holds iotoll up
     #[arg(long, help_heading = "Measurement")]
     sync: bool,
     #[command(flatten)]

@@ -8,10 +8,8 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::console::Progress;
-use crate::host::Host;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
-use crate::model::units::{SECOND_NS, show_bytes};
-use crate::model::{Kind, Program, Record, Rivals, Role};
+use crate::model::{Kind, Program, Record, Rivals};
 use crate::{analysis, render};
 
 pub struct Runner {
@@ -85,7 +83,7 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record
     // The terminal is a wrapped command's own.
     let progress = Progress::new(record.kind != Kind::Run);
     if record.kind == Kind::Versus && progress.is_shown() {
-        progress.note("Warming up: each command runs once, and its writeback is waited for.");
+        progress.note("Warming up: each command runs once.");
     }
     if patience {
         let progress = progress.clone();
@@ -108,7 +106,6 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record
         // The sampler had begun another round by the time that it was told.
         for sample in batch.into_iter().filter(|_| !runner.has_enough.load(Relaxed)) {
             record.push(sample.window, &sample.latency);
-            note_writeback(record, &progress);
             let may_end = record.precision.is_some() || record.kind == Kind::Versus;
             if sample.ends_round && record.retest.is_none() && (progress.is_shown() || may_end) {
                 report = analysis::analyse(record);
@@ -120,16 +117,4 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record
         }
     }
     runner.finish()
-}
-
-/// Says why nothing seems to happen, once it is clear that writeback is being waited for.
-fn note_writeback(record: &Record, progress: &Progress) {
-    let following = record.windows.iter().rev().take_while(|window| window.role == Role::Aftermath);
-    if let (3, Some(bytes)) = (following.count(), record.windows.last().and_then(|window| window.dirty_bytes)) {
-        let dirty = show_bytes(bytes as f64);
-        let way_out =
-            if record.kind == Kind::Versus { "--sync is quicker" } else { "Ctrl-C reports now, and --sync is quicker" };
-        let delay_s = Host::real().writeback_delay_ns() / SECOND_NS;
-        progress.note(&format!("Following the writeback of {dirty}, which may begin only in {delay_s} s. {way_out}."));
-    }
 }

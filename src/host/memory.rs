@@ -2,7 +2,7 @@
 
 use super::{Host, list, read_text};
 use crate::model::Cpu;
-use crate::model::units::{MILLISECOND_NS, parse_cpus, parse_size};
+use crate::model::units::{parse_cpus, parse_size};
 
 impl Host {
     /// The whole machine's data that is waiting to be written, or being written.
@@ -12,12 +12,6 @@ impl Host {
             text.lines().find_map(|line| line.strip_prefix(name)?.trim_end_matches("kB").trim().parse::<u64>().ok())
         };
         field("Dirty:")?.checked_add(field("Writeback:")?)?.checked_mul(1024)
-    }
-
-    /// The age at which data is written, and two turns of the thread that looks.
-    pub fn writeback_delay_ns(&self) -> u64 {
-        let centiseconds = |name: &str| self.read(format!("/proc/sys/vm/dirty_{name}_centisecs"))?.parse::<u64>().ok();
-        (centiseconds("expire").unwrap_or(3000) + 2 * centiseconds("writeback").unwrap_or(500)) * 10 * MILLISECOND_NS
     }
 
     /// One CPU's share of its largest cache.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Stop, Tally};
+use crate::model::Exit;
 
 /// What a load's own processes have used so far.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,16 @@ pub struct Usage {
     pub cpu_ns: u64,
     pub read_bytes: u64,
     pub written_bytes: u64,
+    /// Dirty data that it deleted before it was written.
+    pub cancelled_bytes: u64,
+}
+
+impl Usage {
+    pub fn tally_since(&self, start: &Self, exit: Option<Exit>) -> Tally {
+        let mut tally = Tally { exit, ..Tally::default() };
+        tally.add(0, self.read_bytes - start.read_bytes, self.written_bytes - start.written_bytes);
+        tally
+    }
 }
 
 /// Called ten times a second while a load drains, with whether it [has answered](Generator::has_answered).
@@ -29,6 +40,16 @@ pub trait Generator: Send {
 
     /// Called as a window opens or closes. A load that runs in other processes returns their usage.
     fn at_edge(&mut self, counting: bool) -> Option<Usage>;
+
+    /// A process of iotoll's own that starts and reaps its programs.
+    fn keeper_pid(&self) -> Option<i32> {
+        None
+    }
+
+    /// Whether the flush around its runs is to cover remote file systems too.
+    fn flushes_all(&self) -> bool {
+        false
+    }
 
     /// The CPU time of its own threads in this process.
     fn cpu_ns(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! The measurement loop: rounds of windows, over a real or a simulated machine.
 
 mod driver;
+mod flush;
 mod lease;
 mod real;
 mod schedule;
@@ -41,8 +42,10 @@ pub trait Machine {
     fn open_window(&mut self, point: usize) -> Result<Snapshot>;
     /// With `reopen`, this edge also opens the next window, so that nothing falls between them.
     fn close_window(&mut self, point: usize, reopen: bool) -> Result<Snapshot>;
-    /// How long the kernel may leave dirty data unwritten.
-    fn writeback_delay_ns(&self) -> u64;
+    /// Begins to write out everybody's dirty data. Only a command needs that: other loads flush their own files.
+    fn start_flush(&mut self) -> Result<()>;
+    /// Waits for about `ns`, or until the flush is over. Returns whether it is.
+    fn wait_for_flush(&mut self, ns: u64) -> Result<bool>;
 }
 
 /// Whoever takes the loop's windows.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Machine;
+use super::flush::Flusher;
 use super::lease::{Lease, NAP_NS};
 use super::snapshot::{CpuSnapshot, Snapshot};
 use super::stall::{ASK_NS, StallWatch};
@@ -15,8 +16,8 @@ use crate::load::hog::{Hogs, Reading};
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{
-    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Record, Setup, StorageBytes, TargetFacts,
-    Traffic, Tuning,
+    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Program, Record, Setup, StorageBytes,
+    TargetFacts, Traffic, Tuning,
 };
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
@@ -68,6 +69,7 @@ pub struct RealMachine {
     subjects: Vec<Subject>,
     lease: Lease,
     victim: Option<Victim>,
+    flusher: Flusher,
     pub tracer: Option<WindowTracer>,
     /// What runs set-ups; and for each point its own, with the target whose settings that may change.
     setups: Option<(Setups, SetupsByPoint)>,
@@ -82,6 +84,8 @@ pub struct RealMachine {
     /// Whether the load is a wrapped command, and whether one of iotoll's own is running.
     has_command: bool,
     is_loaded: bool,
+    /// Whether the loads end by themselves.
+    has_runs: bool,
     opening_interrupts: Option<(u64, String)>,
     started: Started,
 }
@@ -99,7 +103,9 @@ impl RealMachine {
         signal::watch_resumes();
         let (cpus, loads) = (record.cpus.clone(), || record.points.iter().map(|point| &point.load));
         let uses_rings = loads().flat_map(Load::workloads).any(|workload| workload.ioengine == EngineKind::IoUring);
-        let own_pids = std::iter::once(std::process::id() as i32).chain(hogs.as_ref().map(Hogs::pid)).collect();
+        let helpers =
+            subjects.iter().filter_map(|subject| subject.load.keeper_pid()).chain(hogs.as_ref().map(Hogs::pid));
+        let own_pids = helpers.chain([std::process::id() as i32]).collect();
         let is_subset = host.stat().is_some_and(|stat| stat.cpus.keys().any(|cpu| !cpus.contains(cpu)));
         Self {
             group: host.cpu_group(),
@@ -115,6 +121,7 @@ impl RealMachine {
                 tell: Box::new(drop),
             },
             victim,
+            flusher: Flusher::default(),
             tracer: None,
             setups: None,
             closes: 0,
@@ -124,6 +131,7 @@ impl RealMachine {
             traffic: TrafficCounter::default(),
             has_command: loads().any(Load::is_command),
             is_loaded: false,
+            has_runs: record.program != Program::Rounds,
             subjects,
             opening_interrupts: None,
             started: Started::default(),
@@ -202,6 +210,8 @@ impl RealMachine {
         let (mut snapshot, readings) = (edge.snapshot.clone(), &edge.readings);
         if let Some(Usage { read_bytes, written_bytes, .. }) = edge.usage {
             snapshot.command_bytes = Some(StorageBytes { read: read_bytes, written: written_bytes });
+        }
+        if self.has_runs {
             snapshot.dirty_bytes = self.host.dirty_bytes();
         }
         for (index, &cpu) in self.cpus.iter().enumerate() {
@@ -287,11 +297,28 @@ impl Machine for RealMachine {
 
     fn prepare(&mut self, point: usize) -> Result<()> {
         self.lease.stalls.restart(now_ns());
-        self.waiting_for(point, |load, stop, meanwhile| load.prepare(stop, meanwhile))
+        self.waiting_for(point, |load, stop, meanwhile| load.prepare(stop, meanwhile))?;
+        if self.has_command {
+            self.flusher.find_filesystems(&self.host, self.subjects[point].load.flushes_all());
+        }
+        Ok(())
     }
 
-    fn writeback_delay_ns(&self) -> u64 {
-        self.host.writeback_delay_ns()
+    fn start_flush(&mut self) -> Result<()> {
+        self.flusher.start()
+    }
+
+    fn wait_for_flush(&mut self, ns: u64) -> Result<bool> {
+        let end_ns = now_ns() + ns;
+        while let Some(left_ns) = end_ns.checked_sub(now_ns()) {
+            let nap_ns = left_ns.min(NAP_NS);
+            self.lease.renew(now_ns() + nap_ns);
+            self.tracer.as_mut().map_or(Ok(()), WindowTracer::keep_up)?;
+            if self.flusher.wait(&self.host, &self.stop, Duration::from_nanos(nap_ns))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {

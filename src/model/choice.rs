@@ -37,6 +37,23 @@ pub struct Versus {
     pub fail_above_share: Option<f64>,
 }
 
+/// The commands of `iotoll versus`, against each other.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Ranking {
+    /// `None` unless its lead over every other command holds.
+    pub cheapest: Option<usize>,
+    /// The command that measured lowest, then those that cannot be told from it.
+    pub contenders: Vec<usize>,
+    /// The one that measured second lowest, and its CPU for one run over the lowest's, and less the lowest's.
+    pub runner_up: usize,
+    pub lead_ratio: Option<Estimate>,
+    pub lead_cpu_s: Estimate,
+    /// No two contenders differ by more: for one run, and as a share of the lowest.
+    pub ruled_out_cpu_s: Option<f64>,
+    pub ruled_out_share: Option<f64>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartChange {

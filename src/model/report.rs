@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, IoCost, JobFacts, JobReport, Kind,
-    LayerCost, Load, MachineFacts, Method, Placement, Program, Runs, Stacks, Sweep, TraceReport, Tuning, Versus,
-    Victim, WakeupCheck, Warning, Watch,
+    LayerCost, Load, MachineFacts, Method, Placement, Program, Ranking, Runs, Stacks, Sweep, TraceReport, Tuning,
+    Versus, Victim, WakeupCheck, Warning, Watch,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -48,6 +48,10 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Vec<Versus>"))]
     pub versus: Option<Vec<Versus>>,
+    /// It takes three turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Ranking"))]
+    pub ranking: Option<Ranking>,
     /// `render` adds these to the JSON, in words.
     #[serde(skip)]
     pub warnings: Vec<Warning>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Estimate, Suite, Verdict};
 
-/// Less dirty data than this is not worth half a minute's wait.
+/// The machine's dirty data changes by this much without any load.
 pub const WRITEBACK_FLOOR_BYTES: u64 = super::units::MIB;
 
 /// How a run's windows are arranged.
@@ -26,11 +26,12 @@ pub enum Program {
 
 #[derive(Clone, Debug)]
 pub struct Wrapped {
-    /// As the user typed it.
+    /// As the user typed or named it.
     pub name: String,
     pub words: Vec<OsString>,
     pub prepare: Option<String>,
     pub interleave: bool,
+    /// Remote file systems are flushed too.
     pub sync: bool,
     pub streams: Streams,
 }
@@ -40,7 +41,7 @@ pub struct Wrapped {
 pub enum Streams {
     Inherited,
     StdoutToStderr,
-    /// Only its first run's errors are shown. Nobody sees it fail later, so that ends the measurement.
+    /// Nobody would see it fail, so that ends the measurement.
     Discarded,
 }
 
@@ -65,6 +66,9 @@ pub struct Exit {
     /// It read from a pipe on standard input, which cannot be rewound.
     #[serde(default)]
     pub consumed_stdin: bool,
+    /// What it wrote, less the dirty data that it deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dirtied_bytes: Option<u64>,
 }
 
 impl fmt::Display for Exit {
@@ -106,7 +110,7 @@ pub struct Runs {
 pub struct Aftermath {
     pub elapsed_s: f64,
     pub cpu_s: Estimate,
-    /// By how much dirty data had grown when the last run ended, and when iotoll stopped following it.
+    /// The last run's dirty data at its end, and after the flush.
     pub dirty_bytes: Option<u64>,
     pub unwritten_bytes: Option<u64>,
 }

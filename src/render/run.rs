@@ -4,7 +4,7 @@ use super::document::Document;
 use super::format::{PLAIN, STRONG, count, cut, with_margin};
 use super::{headline, ledger, measure, target};
 use crate::model::units::{show_bytes, show_micros, show_number};
-use crate::model::{Estimate, PointReport, Program, Report, Runs, WRITEBACK_FLOOR_BYTES};
+use crate::model::{Estimate, PointReport, Program, Report, Runs};
 
 pub fn time_shows(runs: &Runs) -> Option<String> {
     let (user, system) = runs.time_user_s.zip(runs.time_system_s)?;
@@ -29,9 +29,9 @@ fn write_seconds(page: &mut Document, report: &Report, point: &PointReport, runs
     point.toll.iter().for_each(|toll| page.hanging(STRONG, "One run takes ", &headline::phrase(report, point, toll)));
     time_shows(runs).iter().for_each(|shown| page.field("`time` shows", shown));
     if let Some(after) = runs.aftermath.filter(|after| runs.cpu_s.is_some() && after.cpu_s.is_positive()) {
-        let cause = match after.dirty_bytes.filter(|&bytes| bytes > WRITEBACK_FLOOR_BYTES) {
+        let cause = match after.dirty_bytes.filter(|&bytes| after.unwritten_bytes < Some(bytes)) {
             Some(bytes) => {
-                format!("writeback of {}, followed for {} s", show_bytes(bytes as f64), show_number(after.elapsed_s))
+                format!("writeback of {}, in {} s", show_bytes(bytes as f64), show_number(after.elapsed_s))
             }
             None => "cost that arrived late".to_owned(),
         };

@@ -6,7 +6,7 @@ use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, cut, or_dash, seconds, time_unit};
 use super::{headline, parts};
 use crate::model::units::show_number;
-use crate::model::{Estimate, PartChange, Report, Severity, Verdict, Versus};
+use crate::model::{Estimate, PartChange, Ranking, Report, Severity, Verdict, Versus};
 
 /// Where commands are too long, the words that they all begin with are left out.
 fn shortened(report: &Report, point: usize, width: usize) -> String {
@@ -33,35 +33,45 @@ fn in_words(ratio: Estimate) -> String {
     format!("{value} times the CPU (95% interval {low} to {high})")
 }
 
-fn inverse(ratio: Estimate) -> Estimate {
-    Estimate { value: 1.0 / ratio.value, low: 1.0 / ratio.high, high: 1.0 / ratio.low }
-}
-
 fn rivals(report: &Report) -> &[Versus] {
     report.versus.as_deref().unwrap_or_default()
 }
 
-/// Of the first command and the cheapest of the others.
+fn lead(report: &Report, ranking: &Ranking, cheapest: usize) -> String {
+    let more = ranking.lead_ratio.map_or_else(|| format!("{} more CPU", seconds(ranking.lead_cpu_s)), in_words);
+    let (winner, next) = (name(report, cheapest), name(report, ranking.runner_up));
+    match report.points.len() {
+        2 => format!("The cheaper is {winner}: {next} takes {more}"),
+        _ => format!("The cheapest is {winner}: the next, {next}, takes {more}"),
+    }
+}
+
+fn tie(report: &Report, ranking: &Ranking) -> String {
+    let mut numbers = Vec::from_iter(ranking.contenders.iter().map(|point| point + 1).sorted());
+    let last = numbers.pop().unwrap_or_default();
+    let (start, who) = match report.points.len() {
+        2 => ("Neither is clearly cheaper", "they".to_owned()),
+        _ => ("None is clearly the cheapest", format!("commands {} and {last}", numbers.iter().join(", "))),
+    };
+    match (ranking.ruled_out_share, ranking.ruled_out_cpu_s.unwrap_or_default()) {
+        (Some(share), _) => format!("{start}: {who} differ by at most {:.0}% in CPU", (share * 100.0).ceil()),
+        (None, gap_s) => format!("{start}: {who} differ by at most {} of CPU a run", time(gap_s)),
+    }
+}
+
+fn time(seconds: f64) -> String {
+    let (unit, scale) = time_unit(seconds);
+    format!("{} {unit}", show_number(seconds * scale))
+}
+
 pub fn verdict(report: &Report) -> String {
-    let known = rivals(report).iter().filter_map(|rival| Some((rival, rival.more_cpu_s?)));
-    let Some((rival, more)) = known.min_by(|a, b| a.1.value.total_cmp(&b.1.value)) else {
+    let Some(ranking) = &report.ranking else {
         return "Which is cheaper is unknown: it takes three whole turns, with CPU time left for the hogs.".to_owned();
     };
-    let (first, other) = (name(report, 0), name(report, rival.point));
-    let less = Estimate { value: -more.value, low: -more.high, high: -more.low };
-    let found = match rival.cpu_ratio {
-        Some(ratio) if ratio.low > 1.0 => format!("The cheaper is {first}: {other} takes {}", in_words(ratio)),
-        Some(ratio) if ratio.high < 1.0 => {
-            format!("The cheaper is {other}: {first} takes {}", in_words(inverse(ratio)))
-        }
-        Some(ratio) => format!("Neither is clearly cheaper: against {first}, {other} takes {}", in_words(ratio)),
-        None if more.is_positive() => format!("The cheaper is {first}: {other} takes {} more CPU", seconds(more)),
-        None if less.is_positive() => format!("The cheaper is {other}: {first} takes {} more CPU", seconds(less)),
-        None => {
-            return "Neither is clearly cheaper, and one costs too little to measure. Give them more to do.".to_owned();
-        }
-    };
-    format!("{found}{}.", headline::other_case_of_pair(report, [0, rival.point]))
+    let found = ranking.cheapest.map_or_else(|| tie(report, ranking), |cheapest| lead(report, ranking, cheapest));
+    let mut pair = [ranking.contenders[0], ranking.runner_up];
+    pair.sort_unstable();
+    format!("{found}{}.", headline::other_case_of_pair(report, pair))
 }
 
 fn changes(all: &[PartChange], words: fn(&'static str) -> &'static str) -> Option<String> {
@@ -94,12 +104,11 @@ pub fn write(page: &mut Document, report: &Report, most: usize) {
     let ratios = [None].into_iter().chain(rivals(report).iter().map(|rival| rival.cpu_ratio));
     let rows = (1..).zip(&report.points).zip(ratios).map(|((number, point), ratio)| {
         let runs = point.runs.as_ref();
-        let wall = |seconds: f64| format!("{} {}", show_number(seconds * time_unit(seconds).1), time_unit(seconds).0);
         [
             format!("{number} {}", shortened(report, number - 1, 27 - number / 10)),
             or_dash(runs.and_then(|runs| runs.cpu_s), seconds),
             or_dash(ratio.map(times), |[value, low, high]| format!("{value} ({low} to {high})")),
-            or_dash(runs.map(|runs| runs.elapsed_s), wall),
+            or_dash(runs.map(|runs| runs.elapsed_s), time),
         ]
     });
     let turns = count(rivals(report).iter().map(|rival| rival.turns).min().unwrap_or(0), "turn");

@@ -10,10 +10,14 @@ pub fn t_95(freedom: usize) -> f64 {
     // The inverse is found by iteration, and an analysis asks for the same one for each CPU.
     thread_local!(static LAST: std::cell::Cell<(usize, f64)> = const { std::cell::Cell::new((0, f64::INFINITY)) });
     if LAST.get().0 != freedom {
-        let point = StudentsT::new(0.0, 1.0, freedom as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975));
-        LAST.set((freedom, point));
+        LAST.set((freedom, t_beyond(0.025, freedom)));
     }
     LAST.get().1
+}
+
+/// The point of Student's t that is exceeded with this probability.
+pub fn t_beyond(probability: f64, freedom: usize) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - probability))
 }
 
 pub fn mean(values: &[f64]) -> Option<f64> {

@@ -1,5 +1,7 @@
 use std::process::Output;
 
+use rustix::process::Signal;
+
 use crate::schema::misfit;
 use crate::support::*;
 
@@ -30,5 +32,45 @@ fn a_command_that_fails_ends_it_by_name() {
     assert_refused(&versus(&place, &["true", "exit 7"]), 1, "`exit 7` failed with status 7");
     assert_refused(&versus(&place, &["true", "echo no way >&2; exit 7"]), 1, "with status 7; no way");
     assert_refused(&versus(&place, &["mkdir once", "true"]), 1, "`mkdir once` failed with status 1");
+    let later = "mkdir twice 2>/dev/null || { seq 1 9999 >&2; exit 7; }";
+    let named = versus(&place, &[later, "true", "--command-name", "counter"]);
+    assert_refused(&named, 1, "`counter` failed with status 7; 9996 | 9997 | 9998 | 9999\n");
     assert_refused(&versus(&place, &["true"]), 2, "give 2 to 10 commands");
+}
+
+#[test]
+fn a_signal_ends_the_whole_tree_of_a_command_or_a_preparation_but_not_a_server_that_was_left() {
+    let tree = "(setsid sleep 100 & echo $! >> pids); echo $$ >> pids; sleep 100";
+    let server = "while [ -e data ]; do sleep 0.05; done >/dev/null 2>&1 & echo $! > server";
+    for signal in [Signal::TERM, Signal::KILL] {
+        for words in [[tree, tree, "--prepare", server], ["true", "true", "--prepare", tree]] {
+            let place = Place::new();
+            let are_alive = |file: &str| {
+                let pids = std::fs::read_to_string(place.path(file)).unwrap_or_default();
+                Vec::from_iter(pids.lines().map(|pid| !threads(pid.parse().unwrap()).is_empty()))
+            };
+            let running = Running(Some(place.command("versus").args(words).spawn().unwrap()));
+            eventually("the tree runs", || are_alive("pids") == [true; 2]);
+            running.signal(signal);
+            running.output();
+            eventually("it is ended", || are_alive("pids") == [false; 2]);
+            assert!(words[3] != server || are_alive("server") == [true]);
+        }
+    }
+}
+
+#[test]
+fn a_commands_bytes_are_its_own_and_are_flushed_after_each_run() {
+    let place = Place::new();
+    let commands = ["cat data > $$", "cat data > $$; cat data > gone; rm gone", "--prepare", "cat data data > other$$"];
+    let report = json(&versus(&place, &[&commands[..], &["--runtime", "100ms", "--json"]].concat()), 0);
+    if !place.is_on_a_disk() {
+        return;
+    }
+    let windows = report["record"]["windows"].as_array().unwrap();
+    let dirtied_mib = windows.iter().filter_map(|window| Some(window["exit"]["dirtied_bytes"].as_u64()? >> 20));
+    // Somebody else's flush can write the second file before it is deleted.
+    assert_eq!(dirtied_mib.filter(|mib| [4, 8].contains(mib)).count(), 6, "{windows:?}");
+    let written = windows.iter().filter_map(|window| window["traffic"]["bytes"]["written"].as_u64());
+    assert!(written.sum::<u64>() >= 6 * (4 << 20));
 }

@@ -46,6 +46,7 @@ impl Split {
         let is_command = rounds.point.load.is_command();
         let (mut disks, mut own, mut named) = <(Traffic, StorageBytes, StorageBytes)>::default();
         let (mut seconds, mut sees_servers) = (0.0, true);
+        let mut written_back = 0;
         for window in rounds.main().into_iter().chain(rounds.late().filter(|_| is_command)) {
             let audit = window.audit;
             let (traffic, bytes, length_ns) = if is_command {
@@ -67,7 +68,10 @@ impl Split {
                 sees_servers &= server.storage.is_some() || server.cpu_ns * 100 < window.length_ns;
             }
             named = named.plus(&rounds.neighbours.foreign_storage(window));
+            written_back += rounds.writeback.foreign_in(window).bytes;
         }
+        // Others may have dirtied it before the load began.
+        named.written = named.written.max(written_back);
         // Metadata is written for a command or a phase by the journal's threads, and a write can need reads.
         let only_reads = own.written < NOTICED_BYTES && sees_servers;
         let (extra, is_exact) =

@@ -51,10 +51,15 @@ impl Traced<'_> {
         Some(window.trace.as_ref()?.share(self.ns(window, layer)?) - self.sampled(window, layer)?)
     }
 
+    /// While the load runs its own threads are in the layers too, so only an aftermath can be shared out.
+    fn own_share(&self, window: &Window) -> f64 {
+        if window.role == Role::Aftermath { 1.0 - self.rounds.writeback.foreign_in(window).share } else { 1.0 }
+    }
+
     /// The rise in a level. `sample_ns` is the time that each of its samples stands for, or zero.
     fn rise(&self, level: Level<'_>, sample_ns: u64) -> Rate {
         let mean = |evidence: &Evidence<Pair<'_>>| {
-            let cores = evidence.mean(|pair| pair.rise(level))?;
+            let cores = evidence.mean(|pair| Some(pair.rise(level)? * self.own_share(pair.loaded)))?;
             // One run has no scatter to show the error of sampling. A count scatters by its square root.
             let variance = cores.value.max(0.0) * sample_ns as f64 / evidence.length_ns();
             Some(cores.widened(if evidence.is_single() { 2.0 * variance.sqrt() } else { 0.0 }))
@@ -146,8 +151,7 @@ pub fn add(point: &mut PointReport, rounds: &Rounds<'_>, accounting: Accounting)
     let Some(sample_ns) = rounds.record.sample_period_ns().filter(|_| point.skipped.is_none()) else { return };
     let is_steady = rounds.record.program == Program::Rounds;
     let main = if is_steady { Evidence::of_rounds(&rounds.traced) } else { rounds.evidence() };
-    let late =
-        [Evidence::of_executions(rounds.executions, |run| run.aftermath.as_ref()), Evidence::of_rounds(&rounds.tails)];
+    let late = [Evidence::of_aftermaths(rounds.executions), Evidence::of_rounds(&rounds.tails)];
     let sampling = sampling(rounds.record, accounting);
     let sampling_share = sampling.map_or(0.0, |cores| cores.value / rounds.record.cpus.len() as f64).clamp(0.0, 0.5);
     let traced = Traced { rounds, point, main, late, sampling_share };

@@ -61,12 +61,21 @@ impl<'a> Evidence<Pair<'a>> {
         Self { main: pairs.iter().copied().map(sized).collect(), controls: None }
     }
 
-    /// Of one part of each execution: the load itself, or its aftermath.
-    pub fn of_executions(all: &'a [Execution<'a>], part: fn(&'a Execution<'a>) -> Option<&'a Window>) -> Self {
+    /// Of the load itself, in each execution.
+    pub fn of_executions(all: &'a [Execution<'a>]) -> Self {
+        Self::of_parts(all, |run| run.quiet.as_ref().zip(run.during.as_ref()))
+    }
+
+    pub fn of_aftermaths(all: &'a [Execution<'a>]) -> Self {
+        Self::of_parts(all, |run| run.late_baseline().zip(run.aftermath.as_ref()))
+    }
+
+    /// `part` gives a baseline, and what is set against it.
+    fn of_parts(all: &'a [Execution<'a>], part: fn(&'a Execution<'a>) -> Option<(&'a Window, &'a Window)>) -> Self {
         let mut main = Vec::new();
         let mut controls = Controls { scatter: Vec::new(), drift: Vec::new(), blocks: Vec::new() };
         for execution in all {
-            let Some((quiet, loaded)) = execution.quiet.as_ref().zip(part(execution)) else { continue };
+            let Some((quiet, loaded)) = part(execution) else { continue };
             main.push(sized(Pair { quiet, loaded }));
             controls.scatter.extend(execution.quiet_slices.iter().map(|loaded| sized(Pair { quiet, loaded })));
             controls.drift.extend(execution.ends.as_ref().map(|(quiet, loaded)| Pair { quiet, loaded }));

@@ -2,20 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::units::MIB;
 use crate::model::{CpuWindow, HogCounts, Program, Record, Role, WRITEBACK_FLOOR_BYTES, Window};
 
 /// The most parts that a run is cut into, to see how the hogs' speed wandered.
 const BLOCKS: usize = 4;
+/// A quiet slice in which more is written each second holds other people's writeback.
+const CALM_BYTES_PER_S: f64 = 10.0 * MIB as f64;
 
 /// One run of a load. Each window is the sum of its slices.
 pub struct Execution<'a> {
+    pub round: u32,
     pub quiet_slices: Vec<&'a Window>,
     pub quiet: Option<Window>,
+    /// Where others wrote in the quiet slices, the nearest in which they did not. A flush takes their writes too, at
+    /// a pace of its own, so a baseline that has them cannot cancel them.
+    pub calm: Option<Window>,
     /// The quiet slices before the load, and those after it.
     pub ends: Option<(Window, Window)>,
     pub during: Option<Window>,
     pub blocks: Vec<Window>,
-    /// Only the slices in which something was written, since the wait for writeback adds nothing but noise.
+    /// Only the slices in which something was written, since a wait for writeback adds nothing but noise.
     pub aftermath: Option<Window>,
     pub set_aside: usize,
 }
@@ -73,7 +80,27 @@ fn writing(slices: &[&Window], dirty_before: Option<u64>) -> Vec<bool> {
     flags.collect()
 }
 
-fn execution<'a>(slices: &[&'a Window]) -> Execution<'a> {
+impl Execution<'_> {
+    /// What the aftermath is set against.
+    pub fn late_baseline(&self) -> Option<&Window> {
+        self.calm.as_ref().or(self.quiet.as_ref())
+    }
+}
+
+fn is_calm(slice: &Window) -> bool {
+    slice.traffic.is_none_or(|traffic| slice.per_s(traffic.bytes.written) < CALM_BYTES_PER_S)
+}
+
+/// The two calm quiet slices that are nearest to an aftermath.
+fn calm_near(aftermath: &Window, all: &[&Window]) -> Option<Window> {
+    let is_sound = |slice: &Window| slice.disturbance.is_none() && slice.has_cpus_of(aftermath);
+    let mut calm = Vec::from_iter(all.iter().copied().filter(|s| s.role == Role::Quiet && is_sound(s) && is_calm(s)));
+    calm.sort_by_key(|slice| slice.start_ns.abs_diff(aftermath.start_ns));
+    join(&calm[..calm.len().min(2)])
+}
+
+/// `all` are the slices of its point.
+fn execution<'a>(slices: &[&'a Window], all: &[&Window]) -> Execution<'a> {
     let is_sound = |slice: &&Window| slice.disturbance.is_none() && slice.has_cpus_of(slices[0]);
     let with_role = |roles: &[Role]| -> Vec<&'a Window> {
         slices.iter().copied().filter(is_sound).filter(|slice| roles.contains(&slice.role)).collect()
@@ -98,7 +125,11 @@ fn execution<'a>(slices: &[&'a Window]) -> Execution<'a> {
         during.io.ops =
             (during.io.ops + aftermath.as_ref().map_or(0, |w| w.io.ops)).saturating_sub(foreign.round() as u64);
     }
+    let was_flushed = || all.iter().any(|slice| slice.exit.is_some_and(|exit| exit.dirtied_bytes > Some(0)));
+    let needs_calm = !quiet_slices.iter().all(|slice| is_calm(slice)) && was_flushed();
     Execution {
+        round: slices[0].round,
+        calm: aftermath.as_ref().filter(|_| needs_calm).and_then(|aftermath| calm_near(aftermath, all)),
         ends: join(early).zip(join(late)),
         blocks: loaded
             .chunks(loaded.len().div_ceil(BLOCKS).max(2))
@@ -121,5 +152,5 @@ pub fn of(record: &Record, point: usize) -> Vec<Execution<'_>> {
         Program::Once { .. } => true,
         Program::Paused { .. } => slices[0].role == Role::Aftermath,
     });
-    rounds.map(execution).collect()
+    rounds.map(|round| execution(round, &slices)).collect()
 }

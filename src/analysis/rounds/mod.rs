@@ -6,12 +6,14 @@ pub mod executions;
 pub mod neighbours;
 #[cfg(test)]
 mod tests;
+pub mod writeback;
 
 use std::collections::BTreeMap;
 
 use self::evidence::{Evidence, Pair};
 use self::executions::Execution;
 use self::neighbours::Neighbours;
+use self::writeback::Writeback;
 use crate::model::{Point, Program, Record, Role, Window};
 
 pub struct Rounds<'a> {
@@ -29,6 +31,7 @@ pub struct Rounds<'a> {
     pub tails: Vec<Pair<'a>>,
     pub alone: Vec<&'a Window>,
     pub neighbours: Neighbours<'a>,
+    pub writeback: Writeback,
     pub set_aside: usize,
 }
 
@@ -57,6 +60,7 @@ impl<'a> Rounds<'a> {
             tails,
             alone,
             neighbours,
+            writeback: Writeback::default(),
             set_aside: 0,
         };
         if matches!(record.program, Program::Once { .. }) {
@@ -69,6 +73,7 @@ impl<'a> Rounds<'a> {
         }
         let role = if rounds.has_hogs() { Role::Loaded } else { Role::Alone };
         rounds.neighbours = Neighbours::judge(&rounds.with_role(role), &rounds.quiet(), &rounds.pairs);
+        rounds.writeback = Writeback::of(&rounds);
         rounds
     }
 
@@ -120,7 +125,7 @@ impl<'a> Rounds<'a> {
 
     pub fn evidence(&self) -> Evidence<Pair<'a>> {
         match self.record.program {
-            Program::Once { .. } => Evidence::of_executions(self.executions, |run| run.during.as_ref()),
+            Program::Once { .. } => Evidence::of_executions(self.executions),
             _ => Evidence::of_rounds(&self.pairs),
         }
     }

@@ -8,6 +8,7 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::{Accounting, Holders, TICK_NS};
 use crate::analysis::rounds::evidence::{Evidence, Pair};
 use crate::analysis::rounds::neighbours::Neighbours;
+use crate::analysis::rounds::writeback::{ForeignWrites, Writeback};
 use crate::model::units::MIB;
 use crate::model::{Basis, Cpu, CpuToll, CpuWindow, Estimate, Moment, Parts, Toll, Window};
 
@@ -40,7 +41,7 @@ struct Loss {
 /// One round's toll, in cores.
 pub struct Row<'a> {
     pub pair: Pair<'a>,
-    /// Less `foreign`.
+    /// Less `foreign`, and less other people's writeback.
     taken: f64,
     /// The rise in other people's processes.
     foreign: Option<f64>,
@@ -104,6 +105,25 @@ impl Row<'_> {
         self.taken - self.io_threads() - known.into_iter().flatten().sum::<f64>()
     }
 
+    /// Takes other people's writes out of what no process owns. Returns their cost.
+    fn leave_out(&mut self, writes: ForeignWrites) -> f64 {
+        if writes.share == 0.0 {
+            return 0.0;
+        }
+        let cores = (writes.share * self.unowned()).min(writes.most_cores);
+        let share = divide(cores, self.unowned()).unwrap_or(0.0);
+        let kernel_threads = self.other_threads().map_or(0.0, |threads| threads - self.served);
+        let steal = self.rise(|held| held.hypervisor).unwrap_or(0.0);
+        self.loaded.other_threads = self.loaded.other_threads.map(|threads| threads - share * kernel_threads);
+        self.loaded.hypervisor = self.loaded.hypervisor.map(|stolen| stolen - share * steal);
+        self.loaded.interrupts -= share * (self.loaded.interrupts - self.quiet.interrupts);
+        let kept = 1.0 - divide(cores, self.taken).unwrap_or(0.0).clamp(0.0, 1.0);
+        self.slowdown *= kept;
+        self.losses.iter_mut().for_each(|loss| loss.slowdown *= kept);
+        self.taken -= cores;
+        cores
+    }
+
     /// A level of other processes' clocks, without the steal that is hidden in them.
     fn real_rise(&self, level: impl Fn(&Window) -> Option<f64>) -> Option<f64> {
         Some(level(self.pair.loaded)? * self.loaded.real - level(self.pair.quiet)? * self.quiet.real)
@@ -125,6 +145,7 @@ pub struct Ledger<'a> {
     involved: &'a [Cpu],
     accounting: Accounting,
     neighbours: &'a Neighbours<'a>,
+    writeback: &'a Writeback,
     starved: Vec<Cpu>,
     /// A starved CPU's time varies with the work that starves it, unless that can be seen and taken out.
     left_out: Vec<Cpu>,
@@ -145,7 +166,8 @@ impl<'a> Ledger<'a> {
             && pairs.iter().all(|pair| neighbours.foreign(pair.loaded).is_some());
         let left_out = if sees_all { Vec::new() } else { starved.clone() };
         let can_measure = !starved.iter().any(|cpu| involved.contains(cpu));
-        can_measure.then_some(Self { involved, accounting, neighbours, starved, left_out, usual_speeds })
+        let writeback = &rounds.writeback;
+        can_measure.then_some(Self { involved, accounting, neighbours, writeback, starved, left_out, usual_speeds })
     }
 
     pub fn rows<'b>(&self, evidence: &Evidence<Pair<'b>>) -> Evidence<Row<'b>> {
@@ -187,13 +209,14 @@ impl<'a> Ledger<'a> {
         };
         row.served = row.real_rise(|window| Some(self.neighbours.served(window))).unwrap_or(0.0);
         row.foreign = row.real_rise(|window| self.neighbours.foreign(window)).filter(|_| self.left_out.is_empty());
+        row.taken -= row.foreign.unwrap_or(0.0);
+        let foreign = row.foreign.unwrap_or(0.0) + row.leave_out(self.writeback.foreign_in(pair.loaded));
         // Nothing says on which CPUs the foreign work rose, so it is taken from those where threads' time changed.
-        let (foreign, changed) = (row.foreign.unwrap_or(0.0), row.losses.iter().map(|loss| loss.threads.abs()).sum());
+        let changed = row.losses.iter().map(|loss| loss.threads.abs()).sum();
         let even_share = 1.0 / row.losses.len() as f64;
         for loss in &mut row.losses {
             loss.taken -= foreign * divide(loss.threads.abs(), changed).unwrap_or(even_share);
         }
-        row.taken -= foreign;
         row
     }
 }

@@ -25,12 +25,14 @@ fn aftermath(
     accounting: Accounting,
     runs: usize,
 ) -> Option<(Aftermath, f64)> {
-    let evidence = Evidence::of_executions(rounds.executions, |execution| execution.aftermath.as_ref());
+    let evidence = Evidence::of_aftermaths(rounds.executions);
     let rows = Ledger::new(rounds, &evidence, involved, accounting)?.rows(&evidence);
     let last = rounds.all.iter().rfind(|window| window.load_ended)?;
     let after = || rounds.all.iter().filter(|window| window.role == Role::Aftermath);
     let before = rounds.all.iter().find_map(|window| window.dirty_bytes).unwrap_or(0);
-    let excess = |window: &Window| window.dirty_bytes.map(|bytes| bytes.saturating_sub(before));
+    let excess = |window: &Window, most: Option<u64>| {
+        Some(window.dirty_bytes?.saturating_sub(before).min(most.unwrap_or(u64::MAX)))
+    };
     let tails = Evidence::of_rounds(&rounds.tails);
     let tails = Ledger::new(rounds, &tails, involved, accounting).map(|ledger| ledger.rows(&tails));
     let cpu_s = |value: &dyn Fn(&ledger::Row<'_>) -> Option<f64>| {
@@ -41,8 +43,8 @@ fn aftermath(
     let aftermath = Aftermath {
         elapsed_s: seconds(rounds, runs, |w| if w.role == Role::Aftermath { w.length_ns } else { 0 }) - tails_s,
         cpu_s: cpu_s(&|row| Some(row.cost(toll.basis)))?,
-        dirty_bytes: excess(last),
-        unwritten_bytes: excess(after().next_back()?),
+        dirty_bytes: excess(last, rounds.writeback.most_dirty_bytes),
+        unwritten_bytes: excess(after().next_back()?, rounds.writeback.most_unwritten_bytes),
     };
     Some((aftermath, cpu_s(&|row| row.rise(|held| held.hypervisor)).map_or(0.0, |steal| steal.value)))
 }

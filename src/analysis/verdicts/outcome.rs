@@ -7,7 +7,7 @@ use crate::model::{Ending, Outcome, Program, Record, Report, Verdict};
 /// Whether a run may end before its runtime is up.
 pub fn has_enough(report: &Report, record: &Record) -> bool {
     match &report.versus {
-        Some(all) => all.iter().all(versus::is_settled),
+        Some(all) => all.iter().all(versus::is_settled) && report.ranking.as_ref().is_some_and(versus::is_decided),
         None => record.precision.is_some_and(|wanted| is_precise(&report.points, wanted)),
     }
 }

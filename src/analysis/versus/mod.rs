@@ -1,5 +1,6 @@
 //! Commands against the first, turn by turn, so that a drift of the machine cancels.
 
+mod ranking;
 #[cfg(test)]
 pub mod tests;
 
@@ -11,7 +12,7 @@ use super::rounds::Rounds;
 use super::rounds::accounting::Accounting;
 use super::rounds::evidence::{EDGE_NS, ENOUGH_RUNS, Pair};
 use super::toll::ledger;
-use crate::model::{Estimate, LayerCost, PartChange, PointReport, Report, Severity, Verdict, Versus};
+use crate::model::{Estimate, LayerCost, PartChange, PointReport, Ranking, Report, Severity, Verdict, Versus};
 
 /// The turns go on until a ratio's interval reaches no further than this share from it.
 const PRECISION: f64 = 0.05;
@@ -34,13 +35,13 @@ impl Run {
 /// By turn. A run that was disturbed or cut short lacks a part of its cost.
 fn runs(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -> BTreeMap<u32, Run> {
     let whole = rounds.executions.iter().filter(|run| run.set_aside == 0);
-    let whole = Vec::from_iter(
-        whole.filter_map(|run| Some((run.quiet.as_ref()?, run.during.as_ref()?, run.aftermath.as_ref()?))),
-    );
-    let pairs = whole.iter().flat_map(|&(quiet, during, after)| [during, after].map(|loaded| Pair { quiet, loaded }));
+    let both = whole.filter_map(|run| {
+        let during = Pair { quiet: run.quiet.as_ref()?, loaded: run.during.as_ref()? };
+        Some([during, Pair { quiet: run.late_baseline()?, loaded: run.aftermath.as_ref()? }])
+    });
     let (basis, mut all) =
         (point.toll.as_ref().map(|toll| toll.basis).unwrap_or_default(), BTreeMap::<u32, Run>::new());
-    for row in ledger::rows(rounds, &Vec::from_iter(pairs), &point.involved_cpus, accounting) {
+    for row in ledger::rows(rounds, &Vec::from_iter(both.flatten()), &point.involved_cpus, accounting) {
         let seconds = row.pair.loaded.length_ns as f64 / 1e9;
         let run = all.entry(row.pair.loaded.round).or_insert(Run { wall_s: seconds, ..Run::default() });
         row.lines(basis).into_iter().for_each(|(name, cores)| *run.lines.entry(name).or_default() += cores * seconds);
@@ -95,7 +96,7 @@ fn judge(cpu_ratio: Option<Estimate>, excess_s: Option<Estimate>, limit: f64) ->
     }
 }
 
-pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> Vec<Versus> {
+pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> (Vec<Versus>, Option<Ranking>) {
     let all = Vec::from_iter(rounds.iter().zip(&report.points).map(|(rounds, point)| runs(rounds, point, accounting)));
     let is_doubted = |point| report.concerns(point).any(|concern| concern.severity() >= Severity::Disturbed);
     let against_first = |point: usize| {
@@ -121,7 +122,12 @@ pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> 
             fail_above_share: limit,
         }
     };
-    (1..all.len()).map(against_first).collect()
+    ((1..all.len()).map(against_first).collect(), ranking::rank(&all))
+}
+
+/// Whether there is a winner, or nothing that matters between the contenders.
+pub fn is_decided(ranking: &Ranking) -> bool {
+    ranking.cheapest.is_some() || ranking.ruled_out_share.is_some_and(|share| share <= PRECISION)
 }
 
 /// Whether more turns would add nothing that was asked for.

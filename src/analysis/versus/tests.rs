@@ -1,8 +1,10 @@
 //! Commands of known cost, in turns on the simulated machine.
 
+use crate::analysis::rounds::accounting::Accounting;
+use crate::analysis::rounds::{Rounds, executions};
 use crate::analysis::tests::*;
 use crate::analysis::{has_enough, outcome};
-use crate::model::{Disturbance, Kind, Outcome, Program, Record, Role, Verdict, Versus};
+use crate::model::{Disturbance, Kind, Outcome, Program, Ranking, Record, Role, Verdict, Versus};
 
 /// The first command takes 0.4 cores for 0.3 s, and each of the others has `more` besides.
 pub fn world(more: &[Cost]) -> World {
@@ -76,4 +78,69 @@ fn a_turn_that_lost_a_slice_is_left_out() {
     let rival = analyse(&record).versus.unwrap().remove(0);
     assert_eq!(rival.turns, whole.turns - 1);
     assert_near(rival.cpu_ratio, 1.0, 0.03);
+}
+
+/// Commands whose runs scatter by about 4 %, for a minute. The last costs `saving` less than the others.
+fn noisy(commands: usize, saving: f64) -> World {
+    let mut more = vec![Cost::default(); commands - 1];
+    more[commands - 2].io_threads = -0.4 * saving;
+    World { noise: 0.05, drift: 0.002, has_enough: |_| false, ..world(&more) }
+}
+
+fn ranking(record: &Record) -> Ranking {
+    analyse(record).ranking.unwrap()
+}
+
+/// Whether somebody who looks after each turn ever sees a winner.
+fn ever_has_winner(record: &Record) -> bool {
+    let report = analyse(record);
+    let runs_of = |(index, point)| {
+        let executions = executions::of(record, index);
+        super::runs(&Rounds::of(record, index, &executions), point, Accounting::detect(record))
+    };
+    let mut all = Vec::from_iter(report.points.iter().enumerate().map(runs_of));
+    while let Some(ranking) = super::ranking::rank(&all) {
+        if ranking.cheapest.is_some() {
+            return true;
+        }
+        all.iter_mut().for_each(|runs| _ = runs.pop_last());
+    }
+    false
+}
+
+#[test]
+fn equal_commands_seldom_get_a_winner_however_often_one_looks() {
+    for (commands, most) in [(2, 5), (4, 1)] {
+        let winners = (0..100).filter(|&seed| ever_has_winner(&noisy(commands, 0.0).record(seed))).count();
+        assert!(winners <= most, "{winners} of 100 among {commands}");
+    }
+}
+
+#[test]
+fn a_command_a_tenth_cheaper_is_found() {
+    let winners = Vec::from_iter((0..100).filter_map(|seed| ranking(&noisy(4, 0.1).record(seed)).cheapest));
+    assert!(winners.len() >= 90 && winners.iter().all(|&point| point == 3), "{winners:?}");
+}
+
+#[test]
+fn the_turns_go_on_until_a_lead_holds_or_none_can_matter() {
+    for (saving, cheapest) in [(0.1, Some(1)), (0.0, None)] {
+        let world = World { noise: 0.03, has_enough: world(&[]).has_enough, ..noisy(2, saving) };
+        let record = world.record(0);
+        let found = ranking(&record);
+        assert!(found.cheapest == cheapest && found.ruled_out_share <= Some(0.05), "{found:?}");
+        assert!(record.windows.last().unwrap().start_ns < 50_000_000_000);
+    }
+}
+
+#[test]
+fn two_that_beat_the_first_but_not_each_other_have_their_difference_bounded() {
+    let cheaper = [-0.2, -0.196].map(|io_threads| Cost { io_threads, ..Cost::default() });
+    let world = World { noise: 0.08, runtime_s: 20, has_enough: |_| false, ..world(&cheaper) };
+    let ties = (0..20).map(|seed| ranking(&world.record(seed))).filter(|found| found.cheapest.is_none());
+    let ties = Vec::from_iter(ties);
+    assert!(ties.len() >= 18, "{}", ties.len());
+    for found in ties {
+        assert!(!found.contenders.contains(&0) && found.ruled_out_share > Some(0.02), "{found:?}");
+    }
 }

@@ -48,6 +48,7 @@ fn writeback_missed(rounds: &Rounds<'_>, _: &PointReport, runs: &Runs) -> Option
     let (before, at_end) =
         (rounds.all.iter().find_map(dirty)?, rounds.all.iter().rfind(|w| w.load_ended).and_then(dirty)?);
     let left = rounds.all.iter().rev().find_map(dirty)?.saturating_sub(before);
+    let left = left.min(rounds.writeback.most_unwritten_bytes.unwrap_or(u64::MAX));
     let is_missed =
         runs.cpu_s.is_some() && wrote && left > WRITEBACK_FLOOR_BYTES.max(at_end.saturating_sub(before) / 10);
     is_missed.then_some(Concern::WritebackMissed { unwritten_bytes: Some(left) })

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::Points;
 use crate::commands::session::Session;
-use crate::load::command::{Relay, Wrapper};
+use crate::load::Generator;
+use crate::load::command::{Relay, Rival, Wrapper};
 use crate::measure::Subject;
-use crate::model::{Load, Point, TargetFacts, TargetKind, Wrapped};
+use crate::model::{Load, Point, Streams, TargetFacts, TargetKind, Wrapped};
 
 pub fn set_up(session: &mut Session, commands: Vec<Wrapped>, relay: &Relay) -> Result<Points> {
     session.start_hogs()?;
@@ -26,9 +27,12 @@ pub fn set_up(session: &mut Session, commands: Vec<Wrapped>, relay: &Relay) -> R
     };
     let point = |wrapped: Wrapped| {
         let (name, load) = (wrapped.name.clone(), Load::Command { disks: disks.clone() });
-        let wrapper = Wrapper::new(wrapped, session.cpus.clone(), relay.clone())?;
+        let generator: Box<dyn Generator> = match wrapped.streams {
+            Streams::Discarded => Box::new(Rival::new(wrapped, &session.cpus)?),
+            _ => Box::new(Wrapper::new(wrapped, session.cpus.clone(), relay.clone())?),
+        };
         let point = Point { name, load, io_cpus: session.cpus.clone(), ..Point::default() };
-        Ok((point, Subject::new(Box::new(wrapper), device.clone())))
+        Ok((point, Subject::new(generator, device.clone())))
     };
     commands.into_iter().map(point).collect()
 }

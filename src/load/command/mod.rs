@@ -1,7 +1,9 @@
-//! Other programs: a wrapped command as the load, and a victim in the hogs' place.
+//! Other programs: a wrapped command or a rival as the load, and a victim in the hogs' place.
 
 mod guard;
+mod keeper;
 mod process;
+mod rival;
 mod setups;
 mod signals;
 mod streams;
@@ -13,17 +15,19 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use crossbeam_channel::Receiver;
+use anyhow::{Context, Result};
 
 use self::guard::Guard;
 pub use self::guard::{SUBCOMMAND as GUARD_SUBCOMMAND, serve as serve_guard};
+use self::keeper::Keeper;
+pub use self::keeper::{SUBCOMMAND as KEEPER_SUBCOMMAND, serve as serve_keeper};
 use self::process::Process;
+pub use self::rival::Rival;
 pub use self::setups::Setups;
 pub use self::signals::Relay;
 use self::streams::Input;
 use self::tree::Tree;
-pub use self::victim::{SUBCOMMAND as KEEPER_SUBCOMMAND, Victim, serve as serve_keeper};
+pub use self::victim::Victim;
 use super::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::{CannotRun, Cpu, Exit, Streams, Wrapped};
 
@@ -35,11 +39,13 @@ pub struct Wrapper {
     input: Input,
     /// Present when the command is paused for quiet windows.
     guard: Option<Guard>,
+    /// Present when there is a line to prepare with.
+    keeper: Option<Keeper>,
     running: Option<Process>,
     exit: Option<Exit>,
     at_start: Usage,
-    /// The end of the first run's standard error, which says why it failed.
-    complaint: Option<Receiver<String>>,
+    /// When the command began, which with pauses is before `at_start`.
+    at_birth: Usage,
 }
 
 fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
@@ -50,10 +56,23 @@ fn cannot_run(program: &OsString, error: &std::io::Error) -> CannotRun {
     CannotRun { status, message: format!("cannot run {}: {error}; {remedy}", program.display()) }
 }
 
+fn stdout(streams: Streams) -> std::io::Result<Stdio> {
+    match streams {
+        Streams::Inherited => Ok(Stdio::inherit()),
+        Streams::StdoutToStderr => streams::aside(),
+        Streams::Discarded => streams::sink(),
+    }
+}
+
 impl Wrapper {
     pub fn new(wrapped: Wrapped, cpus: Vec<Cpu>, relay: Relay) -> Result<Self> {
         let guard = wrapped.interleave.then(Guard::spawn).transpose()?;
+        let keeper = match wrapped.prepare {
+            Some(_) => Some(Keeper::with_output(&cpus, stdout(wrapped.streams)?)?),
+            None => None,
+        };
         Ok(Self {
+            keeper,
             wrapped,
             cpus,
             relay,
@@ -63,23 +82,15 @@ impl Wrapper {
             running: None,
             exit: None,
             at_start: Usage::default(),
-            complaint: None,
+            at_birth: Usage::default(),
         })
-    }
-
-    fn stdout(&self) -> std::io::Result<Stdio> {
-        match self.wrapped.streams {
-            Streams::Inherited => Ok(Stdio::inherit()),
-            Streams::StdoutToStderr => streams::aside(),
-            Streams::Discarded => streams::sink(),
-        }
     }
 }
 
 impl Generator for Wrapper {
     fn prepare(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<()> {
-        if let Some(line) = &self.wrapped.prepare {
-            process::run_line("--prepare", line, &self.cpus, self.stdout()?, stop)?;
+        if let Some(keeper) = &mut self.keeper {
+            keeper.prepare(self.wrapped.prepare.as_deref(), stop)?;
         }
         self.tree.disown_all();
         Ok(())
@@ -91,18 +102,9 @@ impl Generator for Wrapper {
         if self.running.is_none() {
             let (program, arguments) = self.wrapped.words.split_first().context("there is no command")?;
             let mut command = Command::new(program);
-            command.args(arguments).stdout(self.stdout()?);
-            if self.wrapped.streams == Streams::Discarded {
-                // Reading it costs CPU, so it is kept only from the warm-up.
-                let (stderr, complaint) = match self.complaint {
-                    None => streams::last_line()?,
-                    Some(_) => (streams::sink()?, crossbeam_channel::never()),
-                };
-                self.complaint = Some(complaint);
-                command.stdin(Stdio::null()).stderr(stderr);
-            } else {
-                self.input.rewind();
-            }
+            command.args(arguments).stdout(stdout(self.wrapped.streams)?);
+            self.input.rewind();
+            self.at_birth = self.at_start.clone();
             let spawn = || Process::spawn(&mut command, &self.cpus).map_err(|error| cannot_run(program, &error).into());
             self.running = Some(self.relay.adopt(spawn, Process::pid)?);
         }
@@ -111,6 +113,14 @@ impl Generator for Wrapper {
 
     fn at_edge(&mut self, _: bool) -> Option<Usage> {
         Some(self.tree.usage(self.running.as_ref().map(Process::pid)))
+    }
+
+    fn keeper_pid(&self) -> Option<i32> {
+        self.keeper.as_ref().map(Keeper::pid)
+    }
+
+    fn flushes_all(&self) -> bool {
+        self.wrapped.sync
     }
 
     fn wait(&mut self, stop: &Stop, timeout: Duration) -> Result<bool> {
@@ -130,25 +140,13 @@ impl Generator for Wrapper {
         Ok(self.running.is_none())
     }
 
-    fn finish(&mut self, stop: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
-        if let Some(exit) = self.exit.filter(|exit| exit.status != 0 && self.wrapped.streams == Streams::Discarded) {
-            stop.check()?;
-            let said = self.complaint.as_ref().and_then(|line| line.recv_timeout(Duration::from_millis(200)).ok());
-            let reason = said.unwrap_or_else(|| "check that it works by itself, and more than once".to_owned());
-            bail!("the command `{}` {exit}; {reason}", self.wrapped.name);
-        }
+    fn finish(&mut self, _: &Stop, _: Meanwhile<'_>) -> Result<Tally> {
         if let Some(guard) = self.guard.as_mut().filter(|_| self.running.is_some()) {
             guard.pause(|| self.tree.unstopped())?;
         }
-        let exit = self.exit.take().map(|exit| Exit { left_running: self.tree.unstopped().len(), ..exit });
-        // Only on request, since it flushes everybody's data. It runs beside the windows that follow writeback.
-        if exit.is_some() && self.wrapped.sync {
-            std::thread::Builder::new().name("iotoll-io".into()).spawn(rustix::fs::sync)?;
-        }
-        let (now, mut tally) =
-            (self.tree.usage(self.running.as_ref().map(Process::pid)), Tally { exit, ..Tally::default() });
-        tally.add(0, now.read_bytes - self.at_start.read_bytes, now.written_bytes - self.at_start.written_bytes);
-        Ok(tally)
+        let now = self.tree.usage(self.running.as_ref().map(Process::pid));
+        let exit = self.exit.take().map(|exit| self.tree.complete(exit, &self.at_birth));
+        Ok(now.tally_since(&self.at_start, exit))
     }
 }
 

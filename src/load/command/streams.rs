@@ -5,28 +5,40 @@ use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::process::Stdio;
+use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::SeekFrom;
 
-const TAIL_BYTES: usize = 300;
+const TAIL_BYTES: usize = 600;
+const TAIL_LINES: usize = 4;
+/// Waking for each line would add to the cost of a command that says much.
+const READ_EVERY: Duration = Duration::from_millis(10);
+const CHUNK_BYTES: usize = 32 << 10;
 
 /// Takes output and keeps none. It is not /dev/null, for which tar reads no file and grep stops at the first match.
 pub fn sink() -> io::Result<Stdio> {
     Ok(File::options().write(true).open("/dev/zero")?.into())
 }
 
-/// Takes output, and sends its last line once every writer has gone.
-pub fn last_line() -> io::Result<(Stdio, Receiver<String>)> {
+/// Takes output, and sends its last lines once every writer has gone.
+pub fn last_lines() -> io::Result<(Stdio, Receiver<String>)> {
     let ((mut reader, writer), (sender, receiver)) = (io::pipe()?, crossbeam_channel::bounded(1));
     std::thread::Builder::new().spawn(move || {
-        let (mut tail, mut chunk) = (Vec::new(), [0; 4096]);
+        let (mut tail, mut chunk) = (Vec::new(), [0; CHUNK_BYTES]);
         while let Ok(count @ 1..) = reader.read(&mut chunk) {
             tail.extend(&chunk[..count]);
             tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            if count < CHUNK_BYTES / 2 {
+                std::thread::sleep(READ_EVERY);
+            }
         }
-        String::from_utf8_lossy(&tail).trim().lines().last().map(|line| sender.send(line.to_owned()))
+        let tail = String::from_utf8_lossy(&tail);
+        let lines = Vec::from_iter(tail.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()));
+        if !lines.is_empty() {
+            let _ = sender.send(lines[lines.len().saturating_sub(TAIL_LINES)..].join(" | "));
+        }
     })?;
     Ok((writer.into(), receiver))
 }

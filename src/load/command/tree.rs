@@ -8,6 +8,7 @@ use procfs::process::{Io, Stat};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::load::Usage;
+use crate::model::Exit;
 use crate::sys::clock::CpuClock;
 use crate::sys::process::reaped_cpu_ns;
 
@@ -16,7 +17,10 @@ fn read<T: FromRead>(pid: i32, file: &str) -> Option<T> {
 }
 
 pub struct Tree {
-    own_pid: i32,
+    /// The process that adopts the orphans: this one, or a keeper.
+    root: i32,
+    /// The CPU time of all that a keeper had reaped when it last answered.
+    pub reaped_ns: u64,
     /// Processes known to be outside. None can become a descendant later, so each is looked at only once.
     strangers: BTreeSet<i32>,
     latest: Usage,
@@ -26,7 +30,17 @@ impl Tree {
     pub fn new() -> Result<Self> {
         let own = rustix::process::getpid();
         rustix::process::set_child_subreaper(Some(own)).context("cannot adopt the command's orphans")?;
-        Ok(Self { own_pid: own.as_raw_pid(), strangers: BTreeSet::new(), latest: Usage::default() })
+        Ok(Self::below(own.as_raw_pid()))
+    }
+
+    pub fn below(root: i32) -> Self {
+        Self { root, reaped_ns: 0, strangers: BTreeSet::new(), latest: Usage::default() }
+    }
+
+    /// Reaps every child that has ended, and disowns the others.
+    pub fn let_go(&mut self) {
+        while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+        self.disown_all();
     }
 
     /// Call this before the command starts. Whatever children iotoll has then are not the command's: its helpers, what
@@ -34,6 +48,8 @@ impl Tree {
     pub fn disown_all(&mut self) {
         let members = self.members();
         self.strangers.extend(members.iter().map(|stat| stat.pid));
+        // Their counts leave with them.
+        self.latest = Usage::default();
     }
 
     /// Parents before their children.
@@ -45,7 +61,7 @@ impl Tree {
         for stat in pids.difference(&self.strangers).filter_map(|&pid| read::<Stat>(pid, "stat")) {
             by_parent.entry(stat.ppid).or_default().push(stat);
         }
-        let mut members = by_parent.remove(&self.own_pid).unwrap_or_default();
+        let mut members = by_parent.remove(&self.root).unwrap_or_default();
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|stat| stat.pid) {
             members.extend(by_parent.remove(&parent).unwrap_or_default());
@@ -67,6 +83,14 @@ impl Tree {
     /// Those that are alive and not stopped.
     pub fn unstopped(&mut self) -> Vec<i32> {
         self.members().into_iter().filter(|stat| !"TtZX".contains(stat.state)).map(|stat| stat.pid).collect()
+    }
+
+    /// Adds what only the tree knows, as of its latest reading, to the exit of a command that began at `birth`.
+    pub fn complete(&mut self, exit: Exit, birth: &Usage) -> Exit {
+        let written_bytes = self.latest.written_bytes - birth.written_bytes;
+        let cancelled_bytes = self.latest.cancelled_bytes - birth.cancelled_bytes;
+        let dirtied_bytes = Some(written_bytes.saturating_sub(cancelled_bytes));
+        Exit { left_running: self.unstopped().len(), dirtied_bytes, ..exit }
     }
 
     /// Kills every process, and returns how many were alive. One may fork just before it is killed.
@@ -93,28 +117,34 @@ impl Tree {
     pub fn usage(&mut self, command: Option<i32>) -> Usage {
         let mut members = self.members();
         members.retain(|stat| {
-            let is_dead_orphan = stat.ppid == self.own_pid && stat.state == 'Z' && Some(stat.pid) != command;
+            let is_dead_orphan = stat.ppid == self.root && stat.state == 'Z' && Some(stat.pid) != command;
             let reap = || rustix::process::waitpid(Pid::from_raw(stat.pid), WaitOptions::NOHANG);
             !(is_dead_orphan && matches!(reap(), Ok(Some(_))))
         });
         // A parent takes over the counts of a child that it reaps. With parents read first, a child that is reaped
         // meanwhile is missed until the next reading, but never counted twice.
         let tick_ns = 1_000_000_000 / procfs::ticks_per_second();
-        let mut usage = Usage { cpu_ns: reaped_cpu_ns(), ..Usage::default() };
-        let own_io = std::iter::once(self.own_pid);
+        let in_ticks = |stat: &Stat| (stat.cutime + stat.cstime) as u64 * tick_ns;
+        let cpu_ns = match self.root == std::process::id() as i32 {
+            true => reaped_cpu_ns(),
+            false => read(self.root, "stat").map_or(0, |stat| in_ticks(&stat)).max(self.reaped_ns),
+        };
+        let mut usage = Usage { cpu_ns, ..Usage::default() };
+        let own_io = std::iter::once(self.root);
         for io in own_io.chain(members.iter().map(|stat| stat.pid)).filter_map(|pid| read::<Io>(pid, "io")) {
             usage.read_bytes += io.read_bytes;
             usage.written_bytes += io.write_bytes;
+            usage.cancelled_bytes += io.cancelled_write_bytes;
         }
         for stat in &members {
-            let reaped_ns = (stat.cutime + stat.cstime) as u64 * tick_ns;
-            usage.cpu_ns += CpuClock::of_process(stat.pid).read_ns().map_or(0, |own_ns| own_ns + reaped_ns);
+            usage.cpu_ns += CpuClock::of_process(stat.pid).read_ns().map_or(0, |own_ns| own_ns + in_ticks(stat));
         }
         self.latest = Usage {
             pids: members.iter().map(|stat| stat.pid).collect(),
             cpu_ns: usage.cpu_ns.max(self.latest.cpu_ns),
             read_bytes: usage.read_bytes.max(self.latest.read_bytes),
             written_bytes: usage.written_bytes.max(self.latest.written_bytes),
+            cancelled_bytes: usage.cancelled_bytes.max(self.latest.cancelled_bytes),
         };
         self.latest.clone()
     }

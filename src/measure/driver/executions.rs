@@ -7,7 +7,7 @@ use crate::load::Tally;
 use crate::measure::schedule::Step;
 use crate::measure::{Machine, Snapshot};
 use crate::model::units::SECOND_NS;
-use crate::model::{Program, Role, WRITEBACK_FLOOR_BYTES};
+use crate::model::{Program, Role};
 
 /// With fewer, the runs' scatter gives no interval.
 const FEWEST_TURNS: u32 = 3;
@@ -80,6 +80,11 @@ impl<M: Machine> Driver<'_, M> {
     fn begin(&mut self, point: usize) -> Result<Snapshot> {
         self.machine.run_hogs(false);
         self.machine.prepare(point)?;
+        if self.schedule.has_baselines() {
+            // What is dirty now is not the load's, and must not be written in its windows.
+            self.machine.start_flush()?;
+            while !self.machine.wait_for_flush(SECOND_NS)? {}
+        }
         self.machine.run_hogs(self.schedule.has_hogs());
         match self.schedule.has_baselines() && !self.pauses() {
             true => self.baseline(point, false),
@@ -172,31 +177,17 @@ impl<M: Machine> Driver<'_, M> {
         }
     }
 
-    /// Follows the cost that arrives after a load's end: always for a moment, and then until its dirty data is written.
+    /// Follows the cost that arrives after a load's end: the writeback of what it wrote, and then a moment more.
     fn aftermath(&mut self, point: usize, before: &Snapshot, ends_round: bool) -> Result<()> {
         let mut edge = self.latest.clone().unwrap_or_else(|| before.clone());
-        let written_bytes = edge.io_since(before).map_or(0, |io| io.written_bytes);
-        let (start_ns, delay_ns) = (edge.at_ns, self.machine.writeback_delay_ns());
-        let floor = WRITEBACK_FLOOR_BYTES.max(written_bytes / 50);
-        let dirty = |edge: &Snapshot| edge.dirty_bytes.unwrap_or(0);
-        let left_any = written_bytes > WRITEBACK_FLOOR_BYTES && dirty(&edge) > dirty(before) + floor;
-        let (mut length_ns, mut lowest) = (self.schedule.timing.settle_ns, (dirty(&edge), start_ns));
-        loop {
-            self.machine.wait(length_ns, None)?;
-            let open = std::mem::replace(&mut edge, self.machine.close_window(point, true)?);
-            if dirty(&edge) + floor < lowest.0 {
-                lowest = (dirty(&edge), edge.at_ns);
+        let start_ns = edge.at_ns;
+        if edge.io_since(before).is_some_and(|io| io.written_bytes > 0) {
+            self.machine.start_flush()?;
+            while !self.machine.wait_for_flush(self.slice_ns(start_ns))? {
+                edge = self.slice(point, Role::Aftermath, &edge, Closing::default())?;
             }
-            // Other people's dirty data may be written before the load's, so being back at their level proves
-            // nothing until the kernel's delay has passed.
-            let is_back = edge.at_ns - start_ns > delay_ns && dirty(&edge) <= dirty(before) + floor;
-            let is_over = !left_any || dirty(&edge) <= floor || is_back || edge.at_ns - lowest.1 > delay_ns;
-            let closing = Closing { ends_round: ends_round && is_over, ..Closing::default() };
-            self.emit(point, Role::Aftermath, (&open, &edge), Tally::default(), closing);
-            if is_over {
-                return Ok(());
-            }
-            length_ns = self.slice_ns(start_ns);
         }
+        self.machine.wait(self.schedule.timing.settle_ns, None)?;
+        self.slice(point, Role::Aftermath, &edge, Closing { ends_round, ..Closing::default() }).map(drop)
     }
 }

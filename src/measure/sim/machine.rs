@@ -6,12 +6,12 @@ use anyhow::Result;
 use fastrand::Rng;
 
 use super::tracer::{self, Truth};
-use super::{Cost, TRACER_SHARE, World, YIELDS};
+use super::{Cost, TRACER_SHARE, World, Writes, YIELDS};
 use crate::load::hog::Reading;
 use crate::load::{Stopped, Tally};
 use crate::measure::Machine;
 use crate::measure::snapshot::{CpuSnapshot, Snapshot};
-use crate::model::units::{MILLISECOND_NS, SECOND_NS};
+use crate::model::units::MILLISECOND_NS;
 use crate::model::*;
 
 /// The share of every thread's clock that the host's own timer takes.
@@ -46,10 +46,16 @@ struct State {
     opened: Option<(u64, Vec<SimCpu>)>,
     counted_ns: u64,
     speed: f64,
-    /// Of a command: how much of its run is left, when it last ended, and its I/O so far.
+    /// Of a command: how much of its run is left, and its I/O so far, now and when the run began.
     left_ns: Option<u64>,
-    ended_ns: Option<u64>,
     command_ops: f64,
+    ops_at_birth: f64,
+    /// In pages: what is dirty, how much of that a flush has yet to write, and what has been written since the window
+    /// opened, by a flush and by the stranger.
+    dirty: f64,
+    flushing: f64,
+    flushed: f64,
+    written_through: f64,
     /// By how long a paused command has fallen behind.
     backlog_ns: u64,
     /// The stranger's reads so far.
@@ -96,9 +102,23 @@ impl<'a> Sim<'a> {
         self.state.runs.iter().rev().take(3).map(overlap).sum()
     }
 
-    /// How much of the last command's dirty data has been written by then.
-    fn share_of_writeback(&self, at_ns: u64) -> f64 {
-        self.state.ended_ns.map_or(1.0, |ended_ns| ((at_ns - ended_ns) as f64 / 1e9 - 5.0).clamp(0.0, 1.0))
+    /// The pages that the first command dirties in one run, and that a flush writes in a second.
+    fn run_pages(&self) -> f64 {
+        (self.world.points[0].1.iops * self.world.lasts_s.unwrap_or(0.0)).max(1.0)
+    }
+
+    /// Moves pages on by `seconds` of writing at these rates. Returns the seconds that a kworker spent on them.
+    fn write_back(&mut self, seconds: f64, iops: f64, foreign_iops: f64) -> f64 {
+        let price_s = self.world.points[0].1.writeback / self.run_pages();
+        let flushed = self.state.flushing.min(self.run_pages() * seconds);
+        let foreign = |way| if self.world.stranger_writes == Some(way) { foreign_iops * seconds } else { 0.0 };
+        let (buffered, through) = (foreign(Writes::Buffered), foreign(Writes::Flushed));
+        let own = if price_s > 0.0 { iops * seconds } else { 0.0 };
+        self.state.dirty += own + buffered - flushed;
+        self.state.flushing -= flushed;
+        self.state.flushed += flushed;
+        self.state.written_through += through;
+        (flushed + through) * price_s
     }
 
     fn ops(&self) -> [f64; 2] {
@@ -136,11 +156,10 @@ impl<'a> Sim<'a> {
         let (kworker, steal) = (real(|c| c.kworker, world.late_ms), real(|c| c.steal, world.late_ms));
         let (ksoftirqd, slowdown, iops) = (real(|c| c.ksoftirqd, 0), real(|c| c.slowdown, 0), real(|c| c.iops, 0));
         let (irq, irq_on_worker) = (real(|c| c.interrupts, 0), real(|c| c.interrupts * c.interrupts_on_worker, 0));
-        let irq = irq + foreign_iops * 1e-5;
+        let irq = irq + if world.stranger_writes.is_none() { foreign_iops * 1e-5 } else { 0.0 };
         let (burst_share, slots) = (real(|c| c.bursts, 0), (ns / (20 * MILLISECOND_NS)).max(1));
         let journal = (0..slots).filter(|_| self.rng.f64() < burst_share).count() as f64 / slots as f64;
-        let writing = self.share_of_writeback(self.state.now_ns + ns) - self.share_of_writeback(self.state.now_ns);
-        let kworker = kworker + writing * world.points[0].1.writeback * 1e9 / time;
+        let kworker = kworker + self.write_back(time / 1e9, iops, foreign_iops) * 1e9 / time;
         self.state.command_ops += iops * time / 1e9;
         self.state.foreign_ops += foreign_iops * time / 1e9;
         if world.wander > 0.0 {
@@ -231,22 +250,34 @@ impl<'a> Sim<'a> {
         StorageBytes { read: ops * REQUEST_BYTES - written, written }
     }
 
+    /// Since the window opened.
+    fn strangers_bytes(&self) -> StorageBytes {
+        let bytes = self.ops_since(self.state.opened_ops)[1] * REQUEST_BYTES;
+        let written = if self.world.stranger_writes.is_some() { bytes } else { 0 };
+        StorageBytes { read: bytes - written, written }
+    }
+
+    /// The stranger writes in requests of 64 pages.
     fn traffic(&self, length_ns: u64) -> Traffic {
-        let [own, foreign] = self.ops_since(self.state.opened_ops);
-        let bytes = self.command_bytes(own).plus(&StorageBytes { read: foreign * REQUEST_BYTES, written: 0 });
-        let (reads, writes) = (bytes.read / REQUEST_BYTES, bytes.written / REQUEST_BYTES);
-        Traffic { reads, writes, bytes, busy_ms: (foreign / 10).min(length_ns / MILLISECOND_NS) }
+        let foreign_reads = self.strangers_bytes().read / REQUEST_BYTES;
+        let read = self.command_bytes(self.ops_since(self.state.opened_ops)[0]).read + foreign_reads * REQUEST_BYTES;
+        let written = ((self.state.flushed + self.state.written_through) * REQUEST_BYTES as f64).round() as u64;
+        Traffic {
+            reads: read / REQUEST_BYTES,
+            writes: (self.state.flushed + self.state.written_through / 64.0).round() as u64,
+            bytes: StorageBytes { read, written },
+            busy_ms: (foreign_reads / 10).min(length_ns / MILLISECOND_NS),
+        }
     }
 
     fn families(&self, largest_ns: &BTreeMap<String, u64>) -> Vec<Family> {
         let stranger = self.world.stranger.as_ref().map(|stranger| stranger.name);
-        let read = self.ops_since(self.state.opened_ops)[1] * REQUEST_BYTES;
         let family = |(pid, name): (i32, &str)| Family {
             name: name.into(),
             pid,
             cpu_ns: largest_ns.get(name).copied().unwrap_or(0),
             elsewhere_ns: 0,
-            storage: Some(StorageBytes { read: if Some(name) == stranger { read } else { 0 }, written: 0 }),
+            storage: Some(if Some(name) == stranger { self.strangers_bytes() } else { StorageBytes::default() }),
             connected: self.world.connected && name == "postgres",
         };
         (1..).zip(["nginx", "postgres"].into_iter().chain(stranger)).map(family).filter(|own| own.cpu_ns > 0).collect()
@@ -274,8 +305,7 @@ impl<'a> Sim<'a> {
             io_cpu_ns: self.state.io_cpu as u64,
             own_cpu_ns: self.state.now_ns / 1000,
             command_bytes: self.world.lasts_s.map(|_| self.command_bytes(self.state.command_ops.round() as u64)),
-            dirty_bytes: (self.world.points[0].1.writeback > 0.0)
-                .then(|| (3e8 * (1.0 - self.share_of_writeback(self.state.now_ns))) as u64),
+            dirty_bytes: self.world.lasts_s.map(|_| self.state.dirty.round() as u64 * REQUEST_BYTES),
             suspensions: self.has_passed(self.world.suspend_at_s).into(),
             ..Snapshot::default()
         }
@@ -310,13 +340,21 @@ impl Machine for Sim<'_> {
         Ok(())
     }
 
-    fn prepare(&mut self, _: usize) -> Result<()> {
+    fn prepare(&mut self, point: usize) -> Result<()> {
+        self.state.dirty += self.world.prepared_bytes.get(point).unwrap_or(&0.0) / REQUEST_BYTES as f64;
+        self.state.ops_at_birth = self.state.command_ops;
         self.state.left_ns = self.world.lasts_s.map(|seconds| (seconds * 1e9) as u64);
         Ok(())
     }
 
-    fn writeback_delay_ns(&self) -> u64 {
-        40 * SECOND_NS
+    fn start_flush(&mut self) -> Result<()> {
+        self.state.flushing = self.state.dirty;
+        Ok(())
+    }
+
+    fn wait_for_flush(&mut self, ns: u64) -> Result<bool> {
+        let left_ns = (self.state.flushing / self.run_pages() * 1e9) as u64;
+        self.wait(ns.min(left_ns), None).map(|_| left_ns <= ns)
     }
 
     fn start(&mut self, point: usize, dry: bool) -> Result<()> {
@@ -331,6 +369,8 @@ impl Machine for Sim<'_> {
     fn finish(&mut self, point: usize) -> Result<Tally> {
         let ([own_ops, foreign_ops], speed) = (self.ops_since(self.state.started_ops), self.speed());
         let StorageBytes { read: read_bytes, written: written_bytes } = self.command_bytes(own_ops);
+        let dirtied = self.command_bytes((self.state.command_ops - self.state.ops_at_birth).round() as u64).written;
+        let exit = Exit { dirtied_bytes: Some(dirtied), ..Exit::default() };
         let State { now_ns, runs, opened, counted_ns, left_ns, .. } = &mut self.state;
         let Some((_, dry, start_ns, end_ns)) = runs.last_mut().filter(|run| run.3 == u64::MAX) else {
             return Ok(Tally::default());
@@ -339,7 +379,7 @@ impl Machine for Sim<'_> {
         if let Some(left_ns) = left_ns {
             let (length_ns, process_read_bytes) = (*now_ns - *start_ns, (!self.world.blind).then_some(read_bytes));
             let audit = Audit { length_ns, read_bytes, written_bytes, process_read_bytes, ..Audit::default() };
-            return Ok(Tally { audit, exit: (*left_ns == 0).then(Exit::default), ..Tally::default() });
+            return Ok(Tally { audit, exit: (*left_ns == 0).then_some(exit), ..Tally::default() });
         }
         let counted_ns = opened.as_ref().map_or(std::mem::take(counted_ns), |(at_ns, _)| *now_ns - at_ns);
         let (Point { load: Load::Stream(Requests { workload, .. }), .. }, cost) = &self.world.points[point] else {
@@ -379,15 +419,13 @@ impl Machine for Sim<'_> {
         }
         let left_ns = left_ns.map(|left_ns| left_ns - ns);
         self.state.left_ns = left_ns.or(self.state.left_ns);
-        if left_ns == Some(0) {
-            self.state.ended_ns = Some(self.state.now_ns);
-        }
         if self.has_passed(self.world.stop_at_s) { Err(Stopped.into()) } else { Ok(left_ns == Some(0)) }
     }
 
     fn open_window(&mut self, _: usize) -> Result<Snapshot> {
         self.state.traced.iter_mut().for_each(|truth| *truth = Truth::default());
         self.state.tasks.clear();
+        (self.state.flushed, self.state.written_through) = (0.0, 0.0);
         self.state.opened_ops = self.ops();
         self.state.opened = Some((self.state.now_ns, self.state.cpus.clone()));
         Ok(self.snapshot())

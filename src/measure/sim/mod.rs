@@ -30,7 +30,7 @@ pub struct Cost {
     /// The part of `io_threads` that remains when the workers only keep their pace.
     pub pacing: f64,
     pub iops: f64,
-    /// The share of a CPU that a kworker takes for one second, 5 s after a command has ended.
+    /// The seconds that a kworker takes to write what one run of a command dirtied. Flushing that lasts a second.
     pub writeback: f64,
     /// The share of the interrupts that lands on the worker.
     pub interrupts_on_worker: f64,
@@ -57,6 +57,14 @@ pub struct Stranger {
     pub iops: f64,
     /// The share of its speed that it keeps beside the load.
     pub kept_share: f64,
+}
+
+/// What becomes of a stranger's writes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Writes {
+    Buffered,
+    /// They are written back as soon as they are made.
+    Flushed,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +102,10 @@ pub struct World {
     /// How fast /proc/stat runs, which in a container need not be as fast as time.
     pub stat_pace: f64,
     pub stranger: Option<Stranger>,
+    /// It writes rather than reads, and its writeback costs as much for each byte as the first command's.
+    pub stranger_writes: Option<Writes>,
+    /// What each point's preparation leaves dirty.
+    pub prepared_bytes: Vec<f64>,
     /// Whether the load can be seen to hold a connection to its server.
     pub connected: bool,
     /// The share of its speed that the load keeps beside the hogs. Under a half, they fail their trial.
@@ -182,6 +194,8 @@ impl World {
             from_device: 1.0,
             stat_pace: 1.0,
             stranger: None,
+            stranger_writes: None,
+            prepared_bytes: Vec::new(),
             connected: false,
             speed_beside_hogs: 1.0,
             niced: false,

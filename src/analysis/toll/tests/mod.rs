@@ -1,3 +1,4 @@
 mod coverage;
 mod ledger;
 pub mod runs;
+mod writeback;
