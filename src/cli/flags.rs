@@ -1,13 +1,14 @@
 //! Flags that several commands share.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS};
-use crate::model::{Cpu, Detail, Format, HogKind, Named, Output, Plan, SaveTo, StackFiles, UsageError, Work};
+use crate::model::{Cpu, Detail, Format, HogKind, Output, Plan, SaveTo, StackFiles, UsageError, Work};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;
@@ -20,13 +21,11 @@ pub fn parse_cpu_list(text: &str) -> Result<CpuList, String> {
     units::parse_cpus(text).map(CpuList)
 }
 
-pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    one_of(T::ALL)
-}
-
-fn one_of<T: Named + Send + Sync>(values: &'static [T]) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(values.iter().map(|value| value.name()))
-        .try_map(|text| T::from_name(&text).ok_or("unknown"))
+pub fn one_of<T>(values: &[T]) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: Copy + Into<&'static str> + FromStr<Err = strum::ParseError> + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(values.iter().map(|&value| value.into())).try_map(|text| text.parse())
 }
 
 pub fn parse_block_size(text: &str) -> Result<u64, String> {

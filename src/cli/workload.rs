@@ -3,27 +3,29 @@
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
+use strum::VariantArray;
 
 use super::flags::{
-    CpuList, named, parse_block_size, parse_byte_rate, parse_cpu_list, parse_depth, parse_jobs, parse_rate,
+    CpuList, one_of, parse_block_size, parse_byte_rate, parse_cpu_list, parse_depth, parse_jobs, parse_rate,
 };
 use crate::model::units::{self, show_size};
 use crate::model::{
-    BlockSizes, Distribution, EngineKind, HogKind, Named, RateProcess, Rates, Rw, Shape, SyncFlag, Think, UsageError,
-    Workload,
+    BlockSizes, Distribution, EngineKind, HogKind, RateProcess, Rates, Rw, Shape, SyncFlag, Think, UsageError, Workload,
 };
 
 /// These are fio's other names for system calls that take the same path.
 pub fn engine() -> impl TypedValueParser<Value = EngineKind> {
     let others = ["sync", "vsync", "pvsync", "pvsync2"].map(|name| PossibleValue::new(name).hide(true));
-    let names = EngineKind::ALL.iter().map(|kind| PossibleValue::new(kind.name())).chain(others);
-    PossibleValuesParser::new(names).map(|name| EngineKind::from_name(&name).unwrap_or(EngineKind::Psync))
+    let names = EngineKind::VARIANTS.iter().map(|kind| PossibleValue::new(kind.into_str())).chain(others);
+    PossibleValuesParser::new(names).map(|name| name.parse().unwrap_or(EngineKind::Psync))
 }
 
 fn pattern() -> impl TypedValueParser<Value = Rw> {
-    let names =
-        Rw::ALL.iter().map(|rw| PossibleValue::new(rw.name())).chain([PossibleValue::new("readwrite").hide(true)]);
-    PossibleValuesParser::new(names).map(|name| Rw::from_name(&name).unwrap_or(Rw::Mix))
+    let names = Rw::VARIANTS
+        .iter()
+        .map(|rw| PossibleValue::new(rw.into_str()))
+        .chain([PossibleValue::new("readwrite").hide(true)]);
+    PossibleValuesParser::new(names).map(|name| name.parse().unwrap_or(Rw::Mix))
 }
 
 fn parse_offset(text: &str) -> Result<u64, String> {
@@ -167,7 +169,7 @@ struct ShapeFlags {
     #[arg(long, value_name = "RATE", value_parser = parse_byte_rate, conflicts_with = "rate_iops", hide_short_help = true)]
     rate_bytes: Option<u64>,
     /// Whether paced requests are evenly spaced or arrive at random [default: linear]
-    #[arg(long, value_name = "KIND", value_parser = named::<RateProcess>(), hide_short_help = true)]
+    #[arg(long, value_name = "KIND", value_parser = one_of(RateProcess::VARIANTS), hide_short_help = true)]
     rate_process: Option<RateProcess>,
     /// Each job pauses for this long after each request; a bare number is in microseconds
     #[arg(long, value_name = "TIME", value_parser = parse_pause, hide_short_help = true)]
@@ -179,7 +181,7 @@ struct ShapeFlags {
     #[arg(long, hide_short_help = true)]
     end_fsync: bool,
     /// Open the scratch file with O_SYNC or O_DSYNC
-    #[arg(long, value_name = "KIND", value_parser = named::<SyncFlag>(), hide_short_help = true)]
+    #[arg(long, value_name = "KIND", value_parser = one_of(SyncFlag::VARIANTS), hide_short_help = true)]
     sync: Option<SyncFlag>,
     /// Make this share of a scratch file's data zeros, so that it compresses [default: 0]
     #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(0..=100), hide_short_help = true)]

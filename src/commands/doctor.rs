@@ -152,7 +152,7 @@ fn accounting_checks(host: &Host, machine: &MachineFacts) -> Vec<Check> {
 }
 
 fn engine_check(kind: EngineKind) -> Check {
-    let name = crate::model::Named::name(kind);
+    let name = kind.into_str();
     match probe_engine(kind) {
         Ok(features) if features.is_empty() => Check::ok(name, "is available"),
         Ok(features) => Check::ok(name, format!("is available, with {}", features.join(", "))),

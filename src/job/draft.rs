@@ -9,7 +9,7 @@ use super::options::{self, Fate};
 use super::syntax::Setting;
 use super::values::{self, Amount, Numbers, Surroundings, switch};
 use crate::model::units::parse_cpus;
-use crate::model::{BlockSizes, Cpu, Distribution, EngineKind, FileSet, Named, Rw, SyncFlag};
+use crate::model::{BlockSizes, Cpu, Distribution, EngineKind, FileSet, Rw, SyncFlag};
 
 #[derive(Clone, Default)]
 pub struct Draft<'a> {
@@ -184,7 +184,7 @@ impl<'a> Options<'a> {
     }
 
     pub fn rw(&self) -> Result<Rw> {
-        let rw = self.word("rw", |text| match Rw::from_name(if text == "readwrite" { "rw" } else { text }) {
+        let rw = self.word("rw", |text| match Rw::try_from(if text == "readwrite" { "rw" } else { text }).ok() {
             Some(rw) => Ok(rw),
             None if text.contains("trim") => Err("iotoll never trims".to_owned()),
             None if text.contains(':') => {

@@ -1,29 +1,32 @@
 //! One set of saved results against another.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
-use super::{Basis, Concern, Estimate, IoUnit, Kind, LayerChange, Named, Verdict};
+use super::{Basis, Concern, Estimate, IoUnit, Kind, LayerChange, Verdict};
 
-named!(Metric {
-    CpuS = "cpu_s",
-    UsPerIo = "us_per_io",
-    UsPerMib = "us_per_mib",
-    Total = "total",
-    Taken = "taken",
-    IoThreads = "io_threads",
-    Interrupts = "interrupts",
-    OtherThreads = "other_threads",
-    Hypervisor = "hypervisor",
-    Unexplained = "unexplained",
-    Slowdown = "slowdown",
-    Cores = "cores",
-    Own = "own",
-    Workers = "workers",
-    BytesPerS = "bytes_per_s",
-    LatencyP99Us = "latency_p99_us",
-});
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Metric {
+    CpuS,
+    UsPerIo,
+    UsPerMib,
+    Total,
+    Taken,
+    IoThreads,
+    Interrupts,
+    OtherThreads,
+    Hypervisor,
+    Unexplained,
+    Slowdown,
+    Cores,
+    Own,
+    Workers,
+    BytesPerS,
+    LatencyP99Us,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

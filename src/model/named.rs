@@ -24,8 +24,11 @@ macro_rules! named {
 pub trait Named: Copy + 'static {
     const ALL: &[Self];
     fn name(self) -> &'static str;
+}
 
-    fn from_name(text: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|value| value.name() == text)
+impl<T: Copy + strum::VariantArray + Into<&'static str>> Named for T {
+    const ALL: &[Self] = T::VARIANTS;
+    fn name(self) -> &'static str {
+        self.into()
     }
 }

@@ -1,41 +1,71 @@
 //! What the user asked for.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{Cpu, FsWork, JobFile, Named, PlannedJob, Program, Setup, Workload, Wrapped};
+use super::{Cpu, FsWork, JobFile, PlannedJob, Program, Setup, Workload, Wrapped};
 
-named!(HogKind { Count = "count", Cache = "cache", Victim = "victim", None = "none" });
-named!(Kind {
-    Measure = "measure",
-    Selftest = "selftest",
-    Sweep = "sweep",
-    Latency = "latency",
-    Run = "run",
-    Fs = "fs",
-    Watch = "watch",
-    Job = "job",
-    Versus = "versus",
-});
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum HogKind {
+    Count,
+    Cache,
+    Victim,
+    None,
+}
 
-named!(Suite { Bonnie = "bonnie", Iozone = "iozone", Files = "files", Commit = "commit" });
-named!(Phase {
-    WriteChar = "write_char",
-    WriteBlock = "write_block",
-    Rewrite = "rewrite",
-    ReadChar = "read_char",
-    ReadBlock = "read_block",
-    Seek = "seek",
-    Write = "write",
-    Read = "read",
-    Create = "create",
-    Stat = "stat",
-    Copy = "copy",
-    Delete = "delete",
-    Commit = "commit",
-});
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Measure,
+    Selftest,
+    Sweep,
+    Latency,
+    Run,
+    Fs,
+    Watch,
+    Job,
+    Versus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Suite {
+    Bonnie,
+    Iozone,
+    Files,
+    Commit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    WriteChar,
+    WriteBlock,
+    Rewrite,
+    ReadChar,
+    ReadBlock,
+    Seek,
+    Write,
+    Read,
+    Create,
+    Stat,
+    Copy,
+    Delete,
+    Commit,
+}
 
 pub const MAX_POINTS: usize = 256;
 

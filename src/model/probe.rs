@@ -4,18 +4,38 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Cpu, Difference, Estimate, Named, ProbePoint};
+use super::{Cpu, Difference, Estimate, ProbePoint};
 
-named!(ProbeOutcome { Done = "done", Doubtful = "doubtful", Skipped = "skipped", CutShort = "cut_short", Failed = "failed" });
-named!(Reason {
-    CpuBusy = "cpu_busy",
-    SiblingBusy = "sibling_busy",
-    DiskBusy = "disk_busy",
-    CannotYield = "cannot_yield",
-    Hung = "hung",
-    Error = "error",
-});
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, IntoStaticStr, VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum ProbeOutcome {
+    Done,
+    Doubtful,
+    Skipped,
+    CutShort,
+    Failed,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, IntoStaticStr, VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Reason {
+    CpuBusy,
+    SiblingBusy,
+    DiskBusy,
+    CannotYield,
+    Hung,
+    Error,
+}
 
 impl ProbeOutcome {
     /// The reasons that it can have.
@@ -66,7 +86,7 @@ impl Probe {
 
 impl fmt::Display for Probe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}: {}", self.target, self.point, self.outcome.name().replace('_', " "))?;
+        write!(f, "{}, {}: {}", self.target, self.point, self.outcome.into_str().replace('_', " "))?;
         if let Some((_, cost)) = self.sound() {
             write!(f, ", {:.1} ± {:.1} µs of CPU per I/O", cost.value, cost.margin())?;
         }

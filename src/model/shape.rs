@@ -3,12 +3,55 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::Named;
 use super::units::{show_micros, show_size};
 
-named!(SyncFlag { Sync = "sync", Dsync = "dsync" });
-named!(RateProcess { Linear = "linear", Poisson = "poisson" });
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum SyncFlag {
+    Sync,
+    Dsync,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum RateProcess {
+    Linear,
+    Poisson,
+}
 
 /// More entries than this in a split or a list of zones is a mistake.
 const MOST_ENTRIES: usize = 256;
@@ -300,7 +343,7 @@ impl Shape {
                 .map(|Think { ns, blocks }| format!("a pause of {} every {blocks}", show_micros(ns as f64 / 1e3))),
             self.fsync.map(|writes| format!("fsync every {writes}")),
             flag(self.end_fsync, "a last fsync"),
-            self.sync.map(|flag| format!("O_{}", flag.name().to_uppercase())),
+            self.sync.map(|flag| format!("O_{}", flag.into_str().to_uppercase())),
             flag(self.compress_percent > 0, &format!("{}% compressible", self.compress_percent)),
             flag(self.dedupe_percent > 0, &format!("{}% duplicates", self.dedupe_percent)),
             self.fresh.map(|fresh| fresh.words().to_owned() + if self.fresh_once { " at first" } else { "" }),

@@ -1,21 +1,66 @@
 //! A stream of requests.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::units::{MIB, show_size};
-use super::{BlockSizes, Cpu, HogKind, Named, Rates, Shape};
+use super::{BlockSizes, Cpu, HogKind, Rates, Shape};
 
-named!(Rw {
-    Read = "read",
-    RandRead = "randread",
-    Write = "write",
-    RandWrite = "randwrite",
-    Mix = "rw",
-    RandMix = "randrw",
-});
-named!(EngineKind { Auto = "auto", Psync = "psync", Libaio = "libaio", IoUring = "io_uring" });
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", const_into_str)]
+pub enum Rw {
+    Read,
+    RandRead,
+    Write,
+    RandWrite,
+    #[serde(rename = "rw")]
+    #[strum(serialize = "rw")]
+    Mix,
+    #[serde(rename = "randrw")]
+    #[strum(serialize = "randrw")]
+    RandMix,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum EngineKind {
+    Auto,
+    Psync,
+    Libaio,
+    IoUring,
+}
 
 impl Rw {
     pub fn reads(self) -> bool {

@@ -3,7 +3,9 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use crate::model::{Estimate, KernelLayer, Named, PointReport, Report, Toll};
+use strum::VariantArray;
+
+use crate::model::{Estimate, KernelLayer, PointReport, Report, Toll};
 
 #[derive(Default)]
 pub(super) struct Row {
@@ -91,9 +93,9 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
         ];
         parts.into_iter().for_each(|(name, cores)| row.estimate(name, cores));
     }
-    for &name in KernelLayer::ALL.iter().filter(|_| report.points.iter().any(|point| point.layers.is_some())) {
+    for &name in KernelLayer::VARIANTS.iter().filter(|_| report.points.iter().any(|point| point.layers.is_some())) {
         let cost = point.layers.iter().flatten().find(|layer| layer.name == name).and_then(|layer| layer.us_per_io);
-        row.cell([name.name(), "_us_per_io"], cost.map(|cost| cost.value));
+        row.cell([name.into_str(), "_us_per_io"], cost.map(|cost| cost.value));
     }
     row
 }

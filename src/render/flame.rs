@@ -4,10 +4,11 @@
 use std::io::{self, Write};
 
 use maud::{Markup, html};
+use strum::VariantArray;
 
 use super::format::{clean, cut_with};
 use super::palette::{Category, NO_LAYER};
-use crate::model::{KernelLayer, Named, Report, Rule, stacks};
+use crate::model::{KernelLayer, Report, Rule, stacks};
 
 const WIDTH: f64 = 1200.0;
 const ROW: f64 = 17.0;
@@ -99,7 +100,7 @@ pub fn draw(report: &Report) -> Markup {
             title { (title) }
             rect width=(WIDTH) height=(height) fill="#fff" {}
             text x="4" y="15" font-size="13" { (title) @if frames.is_empty() { " (nothing was sampled)" } }
-            @for (index, &layer) in KernelLayer::ALL.iter().enumerate() {
+            @for (index, &layer) in KernelLayer::VARIANTS.iter().enumerate() {
                 rect x=(4 + 98 * index) y="25" width="12" height="12" fill=(colour(Some(layer))) {}
                 text x=(20 + 98 * index) y="35" { (layer) }
             }

@@ -1,9 +1,11 @@
 //! The cost by kernel layer, and the device's interrupt lines.
 
+use strum::VariantArray;
+
 use super::document::{Document, Table};
 use super::format::{PLAIN, or_dash, percent_cell, percent_or_bound, with_margin};
 use crate::model::units::show_number;
-use crate::model::{Estimate, IoUnit, KernelLayer, LayerChange, Named, PointReport, Rate, Report, TraceReport};
+use crate::model::{Estimate, IoUnit, KernelLayer, LayerChange, PointReport, Rate, Report, TraceReport};
 
 /// A layer with less than this share of them all has no row.
 const SHOWN_SHARE: f64 = 0.005;
@@ -48,7 +50,7 @@ pub fn write(page: &mut Document, point: &PointReport) {
     let rates = layers.iter().map(|layer| (layer.name, Rate { cores: layer.cores, us_per_io: layer.us_per_io }));
     let mut rows =
         Vec::from_iter(rates.filter(|&(_, rate)| all > 0.0 && size(rate) >= SHOWN_SHARE * all).map(|(name, rate)| {
-            row(name.name(), rate, "#".repeat(((size(rate) / all).min(1.0) * BAR_CELLS).round() as usize))
+            row(name.into_str(), rate, "#".repeat(((size(rate) / all).min(1.0) * BAR_CELLS).round() as usize))
         }));
     rows.push(row("all layers", trace.layers, String::new()));
     rows.extend(
@@ -86,7 +88,7 @@ pub fn write_table(page: &mut Document, report: &Report) {
     let share =
         |cost: Option<Estimate>, trace: &TraceReport| cost.map_or(0.0, |us| us.value / size(trace.layers).max(1e-9));
     let largest = |at: usize| traced().map(|(_, layers, trace)| share(layers[at].us_per_io, trace)).fold(0.0, f64::max);
-    let mut shown = Vec::from_iter(0..KernelLayer::ALL.len());
+    let mut shown = Vec::from_iter(0..KernelLayer::VARIANTS.len());
     shown.sort_by(|&a, &b| largest(b).total_cmp(&largest(a)));
     // As many as fit the screen.
     shown.truncate(5);
@@ -97,7 +99,7 @@ pub fn write_table(page: &mut Document, report: &Report) {
         Vec::from_iter([point.name.clone()].into_iter().chain(cells).chain([figure(trace.layers.us_per_io)]))
     });
     if traced().next().is_some() {
-        let names = shown.iter().map(|&at| KernelLayer::ALL[at].name());
+        let names = shown.iter().map(|&at| KernelLayer::VARIANTS[at].into_str());
         page.gap();
         page.table(Table::new("<>>>>>>", ["µs per I/O"].into_iter().chain(names).chain(["all"])).with(rows));
         page.gap();

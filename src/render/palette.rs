@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{KernelLayer, Named};
+use crate::model::KernelLayer;
 
 // Each shows on a light page and on a dark one, and under a flame graph's black text.
 const BLUE: &str = "#4f97e8";
@@ -76,7 +76,7 @@ impl Category {
             Self::Unowned => ("unowned", BROWN),
             Self::Other => ("other", GREY),
             Self::Layer(layer) => (
-                layer.name(),
+                layer.into_str(),
                 match layer {
                     KernelLayer::User => GREEN,
                     KernelLayer::Syscall => OLIVE,

@@ -3,7 +3,7 @@
 use super::bar::style_of;
 use super::document::{Cell, Document, Table};
 use super::format::{resolved, time_unit};
-use crate::model::{Basis, Estimate, KernelLayer, Named, PointReport, Toll};
+use crate::model::{Basis, Estimate, KernelLayer, PointReport, Toll};
 
 /// A smaller share of the cost is folded.
 const SHOWN_SHARE: f64 = 0.03;
@@ -31,7 +31,7 @@ pub fn name_of(line: &'static str, is_command: bool) -> &'static str {
 fn layer_name(layer: KernelLayer) -> String {
     match layer {
         KernelLayer::User => "user space".to_owned(),
-        _ => format!("kernel: {}", layer.name().replace('_', " ")),
+        _ => format!("kernel: {}", layer.into_str().replace('_', " ")),
     }
 }
 

@@ -403,7 +403,7 @@ mod tests {
         assert_eq!(ending(&on_loop, None), "Use `losetup --direct-io` on a written file.");
         for line in include_str!("../../tests/fixtures/interface-v1/flags.txt").lines() {
             let (command, flags) = line.split_once(": ").unwrap();
-            let kind = crate::model::Named::from_name(command.split(' ').next().unwrap()).filter(|_| command != "fs");
+            let kind = command.split(' ').next().unwrap().parse().ok().filter(|_| command != "fs");
             let mut named = kind.into_iter().flat_map(|kind| flags_of(kind).split(' '));
             assert_eq!(named.find(|&flag| !flags.split(' ').any(|own| own == flag)), None, "{command}");
         }

@@ -1,6 +1,8 @@
 //! Which layers differ between two points.
 
-use crate::model::{Estimate, KernelLayer, LayerChange, Named, PointChanges, PointReport};
+use strum::VariantArray;
+
+use crate::model::{Estimate, KernelLayer, LayerChange, PointChanges, PointReport};
 
 /// Twelve layers are compared, so at one margin some would often seem to change.
 pub const SURE_MARGINS: f64 = 1.5;
@@ -11,7 +13,7 @@ pub fn us_per_io(point: &PointReport, name: KernelLayer) -> Option<Estimate> {
 
 /// Those whose difference is clear, the largest first.
 pub fn resolved(difference: impl Fn(KernelLayer) -> Option<Estimate>) -> Vec<LayerChange> {
-    let all = KernelLayer::ALL.iter().filter_map(|&name| Some(LayerChange { name, us_per_io: difference(name)? }));
+    let all = KernelLayer::VARIANTS.iter().filter_map(|&name| Some(LayerChange { name, us_per_io: difference(name)? }));
     let mut clear =
         Vec::from_iter(all.filter(|change| change.us_per_io.value.abs() > SURE_MARGINS * change.us_per_io.margin()));
     clear.sort_by(|a, b| b.us_per_io.value.abs().total_cmp(&a.us_per_io.value.abs()));

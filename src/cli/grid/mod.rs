@@ -1,15 +1,18 @@
 //! From lists of settings and `--point` to the workloads of a sweep.
 
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use itertools::Itertools;
+use strum::VariantArray;
 
 use super::flags::{self, CpuList};
 use super::workload;
 use crate::model::units::KIB;
-use crate::model::{EngineKind, MAX_POINTS, Named, Rw, Setup, Stream, UsageError, Workload};
+use crate::model::{EngineKind, MAX_POINTS, Rw, Setup, Stream, UsageError, Workload};
 
 const KEYS: &str =
     "target, rw, rwmixread, bs, iodepth, ioengine, numjobs, io-cpus, rate-iops, fdatasync, buffered, sqpoll or iopoll";
@@ -29,9 +32,8 @@ fn parse_cpu_set(text: &str) -> Result<CpuList, String> {
     flags::parse_cpu_list(&text.replace('+', ","))
 }
 
-fn parse_name<T: Named>(text: &str) -> Result<T, String> {
-    T::from_name(text)
-        .ok_or_else(|| format!("expected {}", T::ALL.iter().map(|v| v.name()).collect::<Vec<_>>().join(", ")))
+fn parse_name<T: FromStr + Display + VariantArray>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("expected {}", T::VARIANTS.iter().join(", ")))
 }
 
 fn parse_switch(text: &str) -> Result<bool, String> {

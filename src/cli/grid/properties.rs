@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
+use strum::VariantArray;
 
 use super::*;
 use crate::model::units::{GIB, show_cpus};
@@ -18,7 +19,7 @@ prop_compose! {
     fn workloads()(
         (bs, iodepth, numjobs) in (1..=GIB, 1..=4096u32, 1..=1024u32),
         (rate_iops, fdatasync, rwmixread) in (1..=1_000_000_000u64, 1..1000u64, 0..=100u8),
-        ioengine in select(EngineKind::ALL),
+        ioengine in select(EngineKind::VARIANTS),
         io_cpus in subsequence(Vec::from_iter(0..12), 1..6),
         [buffered, sqpoll, iopoll] in any::<[bool; 3]>(),
     ) -> Workload {

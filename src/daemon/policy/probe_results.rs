@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use strum::VariantArray;
+
 use super::shift;
-use crate::model::{Estimate, Named, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
+use crate::model::{Estimate, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
@@ -31,7 +33,7 @@ impl ProbeResults {
     pub fn configure(&mut self, plans: &[ProbePlan]) {
         let mut old = std::mem::take(&mut self.targets);
         for plan in plans {
-            let counts = ProbeOutcome::ALL.iter().flat_map(|&outcome| {
+            let counts = ProbeOutcome::VARIANTS.iter().flat_map(|&outcome| {
                 outcome.reasons().iter().map(move |&reason| ProbeCount { outcome, reason, count: 0 })
             });
             let status = TargetStatus { target: plan.name(), counts: counts.collect(), ..TargetStatus::default() };

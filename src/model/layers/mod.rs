@@ -3,27 +3,43 @@
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::Named;
-
-named!(KernelLayer {
-    User = "user",
-    Syscall = "syscall",
-    Filesystem = "filesystem",
-    PageCache = "page_cache",
-    Block = "block",
-    Mapper = "mapper",
-    Crypto = "crypto",
-    Driver = "driver",
-    Hardirq = "hardirq",
-    Softirq = "softirq",
-    Scheduler = "scheduler",
-    Other = "other",
-});
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum KernelLayer {
+    User,
+    Syscall,
+    Filesystem,
+    PageCache,
+    Block,
+    Mapper,
+    Crypto,
+    Driver,
+    Hardirq,
+    Softirq,
+    Scheduler,
+    Other,
+}
 
 /// How many frames inside its own a shallow rule covers.
 const SHALLOW_FRAMES: usize = 3;
@@ -49,7 +65,7 @@ static RULES: LazyLock<Vec<(&str, Rule)>> = LazyLock::new(|| {
         if let Some(heading) = line.strip_prefix('[') {
             let (layer, attribute) =
                 heading.trim_end_matches(']').split_once(' ').unwrap_or((heading.trim_end_matches(']'), ""));
-            let layer = KernelLayer::from_name(layer).expect("each heading names a layer");
+            let layer = layer.parse().expect("each heading names a layer");
             rule = Some(Rule { layer, is_shallow: attribute == "shallow", is_not_storage: attribute == "not_storage" });
         } else {
             rules.extend(line.split_whitespace().map(|pattern| (pattern, rule.expect("a heading comes first"))));
@@ -63,7 +79,7 @@ impl Rule {
     /// Also that of a frame in square brackets, which stands for a whole layer.
     pub fn of(function: &str) -> Option<Self> {
         if let Some(name) = function.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            return KernelLayer::from_name(name).map(|layer| Self { layer, is_shallow: false, is_not_storage: false });
+            return name.parse().ok().map(|layer| Self { layer, is_shallow: false, is_not_storage: false });
         }
         let name = function.trim_start_matches('_');
         let matches =
