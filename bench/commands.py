@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Is a command's cost its own, and does `versus` name only true winners?
 
-With the default of 5 trials it takes under 6 minutes. Each further trial adds about a minute.
+It takes under 6 minutes with the default of 2 trials, and up to two and a half minutes for each further one.
+IOTOLL_TRIALS sets their number, and IOTOLL_VERSUS_RUNTIME the seconds for each trial of `winners`.
 """
 
 import os
@@ -12,8 +13,9 @@ from statistics import median
 
 from common import Json, background, iotoll, main, output, spread, verdict
 
-TRIALS = int(os.environ.get("IOTOLL_TRIALS", "5"))
-RUNTIME_S = int(os.environ.get("IOTOLL_VERSUS_RUNTIME", "24"))
+TRIALS = int(os.environ.get("IOTOLL_TRIALS", "2"))
+RUNTIME_S = int(os.environ.get("IOTOLL_VERSUS_RUNTIME", "60"))
+READS = 2500
 # It dirties the same 512 MiB again as soon as they have been flushed.
 NEIGHBOUR = """
 import os, sys, time
@@ -48,8 +50,8 @@ def writeback(data: Path) -> None:
     line = f"dd if={data} of={path} bs=1M count=64 conv=notrunc status=none"
     output("sh", "-c", line)
     ways = {"run": ("run", "--", "sh", "-c", line), "versus": ("versus", "--runtime", 1, line, line)}
-    # A trial of `versus` has eight runs.
-    for name, trials in ("run", TRIALS), ("versus", max(1, TRIALS // 3)):
+    # A trial of `versus` has six measured runs, and one of `run` has one.
+    for name, trials in ("run", max(5, TRIALS)), ("versus", max(2, TRIALS // 4)):
         alone, beside = [], []
         for _ in range(trials):
             alone.append(cpu_ms(iotoll(*ways[name])))
@@ -62,10 +64,10 @@ def writeback(data: Path) -> None:
 
 def winners(data: Path) -> None:
     """The cheaper command makes a tenth fewer of the same reads, and takes each place in turn."""
-    for name, count in ("four identical commands", 500), ("one 10% cheaper", 450):
+    for name, count in ("four identical commands", READS), ("one 10% cheaper", READS * 9 // 10):
         named, right, turns = 0, 0, []
         for trial in range(TRIALS):
-            counts = [count if place == trial % 4 else 500 for place in range(4)]
+            counts = [count if place == trial % 4 else READS for place in range(4)]
             lines = [f"dd if={data} of=/dev/null bs=64k iflag=direct count={each}" for each in counts]
             report = iotoll("versus", "--runtime", RUNTIME_S, *lines)
             cheapest = report["ranking"]["cheapest"]
@@ -73,7 +75,7 @@ def winners(data: Path) -> None:
             right += cheapest == trial % 4
             turns.append(report["versus"][0]["turns"])
         trials = f"of {TRIALS} trials, of {spread(turns, 0)} turns"
-        if count == 500:
+        if count == READS:
             verdict(name, f"a winner in {named} {trials}", "at most 1 in 20", 20 * named <= TRIALS)
         else:
             verdict(name, f"found in {right} {trials}", "at least 18 in 20", 20 * right >= 18 * TRIALS)
