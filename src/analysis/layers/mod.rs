@@ -5,6 +5,8 @@ mod interrupts;
 #[cfg(test)]
 mod tests;
 
+use strum::VariantArray;
+
 use super::estimates::{divide, estimate, ratio};
 use super::rounds::Rounds;
 use super::rounds::accounting::Accounting;
@@ -12,8 +14,8 @@ use super::rounds::evidence::{Evidence, Pair};
 use super::toll::ledger;
 use super::toll::work::FEWEST_REQUESTS;
 use crate::model::{
-    Estimate, IoUnit, KernelLayer, LayerCost, Lost, Named, PointReport, Program, Rate, Record, Role, Stacks,
-    TraceReport, TracerCost, Window, stacks,
+    Estimate, IoUnit, KernelLayer, LayerCost, Lost, PointReport, Program, Rate, Record, Role, Stacks, TraceReport,
+    TracerCost, Window, stacks,
 };
 
 type Level<'a> = &'a dyn Fn(&Window) -> Option<f64>;
@@ -42,7 +44,8 @@ impl Traced<'_> {
 
     /// In cores: what the samples added to the threads' layers.
     fn sampled(&self, window: &Window, layer: Option<KernelLayer>) -> Option<f64> {
-        let counted = KernelLayer::ALL.iter().filter(|own| !own.is_interrupt() && layer.is_none_or(|one| one == **own));
+        let counted =
+            KernelLayer::VARIANTS.iter().filter(|own| !own.is_interrupt() && layer.is_none_or(|one| one == **own));
         let ns = counted.map(|&own| self.ns(window, Some(own))).sum::<Option<u64>>()?;
         Some(window.trace.as_ref()?.share(ns) * self.sampling_share)
     }
@@ -183,6 +186,6 @@ pub fn add(point: &mut PointReport, rounds: &Rounds<'_>, accounting: Accounting)
             .flat_map(|window| &window.trace)
             .fold(Lost::default(), |sum, trace| sum.plus(trace.lost)),
     };
-    let layers = KernelLayer::ALL.iter().map(layer).collect();
+    let layers = KernelLayer::VARIANTS.iter().map(layer).collect();
     (point.layers, point.trace, point.stacks) = (Some(layers), Some(trace), counted_stacks(rounds));
 }

@@ -80,7 +80,7 @@ fn layers(first: &PointReport, own: &PointReport) -> Option<Vec<PartChange>> {
     let changes = first.layers.as_ref()?.iter().zip(own.layers.as_ref()?).map(|(before, after)| {
         let both = seconds(first, before).zip(seconds(own, after));
         let more = both.and_then(|(a, b)| Estimate::new(b.value - a.value, a.margin().hypot(b.margin())));
-        (crate::model::Named::name(after.name), more)
+        (after.name.into_str(), more)
     });
     Some(resolved(changes))
 }
