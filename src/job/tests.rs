@@ -170,7 +170,7 @@ fn a_new_file_is_written_first_only_where_fio_does_that() {
         ("[j] rw=write fallocate=none", Some(Extended), false),
         ("[j] rw=write fallocate=truncate", Some(Sparse), false),
         ("[j] rw=write create_on_open=1", Some(Extended), false),
-        ("[j] rw=write time_based runtime=9", Some(Preallocated), true),
+        ("[j] rw=write time_based", Some(Preallocated), true),
         ("[j] rw=write loops=2", Some(Preallocated), true),
         ("[j] rw=write loops=2 unlink_each_loop=1", Some(Extended), false),
         ("[j] rw=randwrite filename=f numjobs=2", Some(Preallocated), true),

@@ -246,7 +246,9 @@ impl Translator<'_> {
         );
         let size = threads[0].iter().map(bytes).fold(0, u64::saturating_add);
         let stint = self.stint(&layout, &workload, size)?;
-        let goes_round_again = stint.bytes.is_none_or(|bytes| bytes > layout.pass_bytes().unwrap_or(size).max(size));
+        // On a command line, the runtime of a lone job is the measurement's, and not among its options.
+        let goes_round_again = self.options.is_on("time_based", false)?
+            || stint.bytes.is_none_or(|bytes| bytes > layout.pass_bytes().unwrap_or(size).max(size));
         workload.size = Some(size);
         workload.shape.offset = threads[0][0].region.start;
         workload.shape.files = self.options.file_set(names.count)?;
