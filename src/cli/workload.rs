@@ -10,7 +10,7 @@ use super::flags::{
 };
 use crate::model::units::{self, show_size};
 use crate::model::{
-    BlockSizes, Distribution, EngineKind, HogKind, RateProcess, Rates, Rw, Shape, SyncFlag, Think, UsageError, Workload,
+    BlockSizes, Distribution, EngineKind, HogKind, RateLimit, RateProcess, Rw, SyncFlag, Think, UsageError, Workload,
 };
 
 /// These are fio's other names for system calls that take the same path.
@@ -86,30 +86,25 @@ impl WorkloadFlags {
     }
 }
 
-/// Also settles a rate in bytes, which needs the block size.
-pub fn checked(mut workload: Workload) -> Result<Workload> {
+pub fn checked(workload: Workload) -> Result<Workload> {
     if let Some(size) = workload.size.filter(|&size| size < workload.largest_bs()) {
         let (size, bs) = (show_size(size), show_size(workload.largest_bs()));
         bail!(UsageError(format!("a --size of {size} is less than one block of {bs}; raise --size or lower --bs")));
     }
-    if let Some(bytes_per_s) = workload.shape.bytes_per_s {
-        let (all, share) = (bytes_per_s as f64 / workload.bs as f64, workload.read_share());
-        workload.set_rates(Rates { reads: Some(all * share), writes: Some(all * (1.0 - share)) });
-    }
-    let (shape, rw) = (&workload.shape, workload.rw);
+    let rw = workload.rw;
     let [writes, random, rate] = [
         (rw.writes(), "writes; add --rw write, randwrite or randrw"),
         (rw.is_random(), "random offsets; add --rw randread, randwrite or randrw"),
-        (workload.rate_iops.is_some(), "a rate; add --rate-iops or --rate-bytes"),
+        (workload.rate.is_some(), "a rate; add --rate-iops or --rate-bytes"),
     ];
     let needs = [
         ("--fdatasync", workload.fdatasync.is_some(), writes),
-        ("--fsync", shape.fsync.is_some(), writes),
-        ("--end-fsync", shape.end_fsync, writes),
-        ("--sync", shape.sync.is_some(), writes),
-        ("--blockalign", shape.blockalign.is_some(), random),
-        ("--random-distribution", shape.distribution.is_some(), random),
-        ("--rate-process", shape.poisson, rate),
+        ("--fsync", workload.fsync.is_some(), writes),
+        ("--end-fsync", workload.end_fsync, writes),
+        ("--sync", workload.sync.is_some(), writes),
+        ("--blockalign", workload.blockalign.is_some(), random),
+        ("--random-distribution", workload.distribution.is_some(), random),
+        ("--rate-process", workload.poisson, rate),
     ];
     for (flag, is_given, (is_met, what)) in needs {
         ensure!(is_met || !is_given, UsageError(format!("{flag} needs {what}")));
@@ -188,44 +183,33 @@ struct ShapeFlags {
     buffer_compress_percentage: Option<u8>,
 }
 
-impl ShapeFlags {
-    fn shape(&self) -> Shape {
-        Shape {
-            offset: self.offset.unwrap_or(0),
-            blockalign: self.blockalign,
-            distribution: self.random_distribution.clone().and_then(|offsets| offsets.0),
-            bytes_per_s: self.rate_bytes,
-            poisson: self.rate_process == Some(RateProcess::Poisson),
-            think: self.thinktime.filter(|&ns| ns > 0).map(|ns| Think { ns, blocks: 1 }),
-            fsync: self.fsync,
-            end_fsync: self.end_fsync,
-            sync: self.sync,
-            compress_percent: self.buffer_compress_percentage.unwrap_or(0),
-            ..Shape::default()
-        }
-    }
-}
-
 impl AccessFlags {
     pub fn workload(&self, hog: HogKind) -> Result<Workload> {
-        let &Self { rw, rwmixread, rate_iops, size, buffered, fdatasync, sqpoll, iopoll, ref shape } = self;
-        if rwmixread.is_some() && !rw.is_mixed() {
-            bail!(UsageError("--rwmixread needs --rw randrw or rw".to_owned()));
-        }
-        let rwmixread = rwmixread.unwrap_or(Workload::default().rwmixread);
-        let shape = shape.shape();
+        ensure!(
+            self.rwmixread.is_none() || self.rw.is_mixed(),
+            UsageError("--rwmixread needs --rw randrw or rw".to_owned())
+        );
+        let (flags, usual) = (&self.shape, Workload::default());
         Ok(Workload {
-            rw,
-            rwmixread,
-            rate_iops,
-            size,
-            buffered,
-            fdatasync,
-            sqpoll,
-            iopoll,
-            shape,
+            rw: self.rw,
+            rwmixread: self.rwmixread.unwrap_or(usual.rwmixread),
+            rate: self.rate_iops.map(RateLimit::RequestsPerS).or(flags.rate_bytes.map(RateLimit::BytesPerS)),
+            size: self.size,
+            buffered: self.buffered,
+            fdatasync: self.fdatasync,
+            sqpoll: self.sqpoll,
+            iopoll: self.iopoll,
+            offset: flags.offset.unwrap_or(0),
+            blockalign: flags.blockalign,
+            distribution: flags.random_distribution.clone().and_then(|offsets| offsets.0),
+            poisson: flags.rate_process == Some(RateProcess::Poisson),
+            think: flags.thinktime.filter(|&ns| ns > 0).map(|ns| Think { ns, blocks: 1 }),
+            fsync: flags.fsync,
+            end_fsync: flags.end_fsync,
+            sync: flags.sync,
+            compress_percent: flags.buffer_compress_percentage.unwrap_or(0),
             hog,
-            ..Workload::default()
+            ..usual
         })
     }
 }

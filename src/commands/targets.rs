@@ -10,7 +10,7 @@ use crate::model::{LayerKind, SCRATCH_BYTES, TargetFacts, TargetKind, Workload};
 
 /// Opens a target for `workloads`. A directory, or none, gives a scratch file that is still to be filled.
 pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result<Target> {
-    let end = |w: &&Workload| w.shape.offset + w.size.unwrap_or(SCRATCH_BYTES.max(w.buffer_bytes()));
+    let end = |w: &&Workload| w.offset + w.size.unwrap_or(SCRATCH_BYTES.max(w.buffer_bytes()));
     open_sized(
         host,
         path,

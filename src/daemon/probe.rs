@@ -17,7 +17,7 @@ use crate::load::{self, Stop};
 use crate::model::units::{MIB, show_cpus, show_micros};
 use crate::model::{
     Cpu, DeviceStack, Finding, Footprint, HogFacts, HogKind, Limits, Obstacle, Output, Plan, Pressure, ProbePoint,
-    Reason, Record, Rw, Stream, Work, Workload,
+    RateLimit, Reason, Record, Rw, Stream, Work, Workload,
 };
 use crate::sys::sched;
 
@@ -131,7 +131,7 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
         rw: Rw::RandRead,
         bs,
         iodepth: (MIB / bs).clamp(1, MAX_IN_FLIGHT) as u32,
-        rate_iops: Some(rate_iops),
+        rate: Some(RateLimit::RequestsPerS(rate_iops)),
         io_cpus: Some(footprint.cpus[..1].to_vec()),
         ..Workload::default()
     };

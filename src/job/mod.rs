@@ -141,11 +141,11 @@ fn plan(sections: &[Section], overrides: &Overrides, around: &Surroundings<'_>) 
                 job.extents().filter_map(|extent| extent.file.instead_of()).for_each(|path| _ = laid_out.remove(path));
             }
             lengths.iter().for_each(|option| file.facts.ignore(option));
-            if job.workload.shape.stint.is_some() || job.workload.shape.fresh_once {
+            if job.workload.stint.is_some() || job.workload.fresh_once {
                 honoured.extend(lengths);
             }
             let reads_existing = job.extents().any(|extent| matches!(extent.file, JobTarget::Existing(_)));
-            if reads_existing && std::mem::take(&mut job.workload.shape.invalidate) {
+            if reads_existing && std::mem::take(&mut job.workload.invalidate) {
                 let instead = "the cached pages of an existing file are left alone, and may serve the reads";
                 file.facts.approximate("invalidate", instead);
             }

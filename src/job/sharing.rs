@@ -28,29 +28,28 @@ fn join_writers(group: &mut [PlannedJob]) {
 pub fn share_files(group: &mut [PlannedJob], laid_out: &mut BTreeSet<PathBuf>) {
     join_writers(group);
     loop {
-        laid_out.extend(group.iter().filter(|job| job.workload.shape.fresh.is_none()).flat_map(stand_ins).cloned());
-        let finds_data = |job: &&mut PlannedJob| {
-            job.workload.shape.fresh.is_some() && stand_ins(job).any(|path| laid_out.contains(path))
-        };
+        laid_out.extend(group.iter().filter(|job| job.workload.fresh.is_none()).flat_map(stand_ins).cloned());
+        let finds_data =
+            |job: &&mut PlannedJob| job.workload.fresh.is_some() && stand_ins(job).any(|path| laid_out.contains(path));
         let Some(job) = group.iter_mut().find(finds_data) else { break };
-        job.workload.shape.fresh = None;
+        job.workload.fresh = None;
     }
     // A thread cannot empty a file that another is writing.
     let mut used = BTreeSet::new();
     let shared = BTreeSet::from_iter(group.iter().flat_map(stand_ins).filter(|&path| !used.insert(path)).cloned());
     for job in group {
         let is_shared = stand_ins(job).any(|path| shared.contains(path));
-        let shape = &mut job.workload.shape;
-        shape.fresh_once = shape.fresh.is_some() && (shape.fresh_once || is_shared);
+        let workload = &mut job.workload;
+        workload.fresh_once = workload.fresh.is_some() && (workload.fresh_once || is_shared);
         laid_out.extend(stand_ins(job).cloned());
     }
 }
 
 /// Jobs that start and end together need no stints.
 pub fn drop_equal_stints(group: &mut [PlannedJob]) {
-    let first = group[0].workload.shape.stint;
+    let first = group[0].workload.stint;
     let is_timed = first.is_some_and(|stint| stint.bytes.is_none());
-    if group.len() == 1 || is_timed && group.iter().all(|job| job.workload.shape.stint == first) {
-        group.iter_mut().for_each(|job| job.workload.shape.stint = None);
+    if group.len() == 1 || is_timed && group.iter().all(|job| job.workload.stint == first) {
+        group.iter_mut().for_each(|job| job.workload.stint = None);
     }
 }

@@ -43,7 +43,7 @@ fn globals_reach_later_jobs_and_stonewall_belongs_to_the_job_that_waits() {
     let job = |job: &crate::model::PlannedJob| {
         let w = &job.workload;
         assert_eq!((w.ioengine, w.iodepth, w.buffered, w.size), (EngineKind::Libaio, 8, false, Some(8 << 20)));
-        format!("{} {} {} {:?}", job.name, w.name(), w.numjobs, w.rate_iops)
+        format!("{} {} {} {:?}", job.name, w.name(), w.numjobs, w.rate_iops())
     };
     let groups = Vec::from_iter(found.groups.iter().map(|group| Vec::from_iter(group.iter().map(job))));
     assert_eq!(
@@ -74,11 +74,11 @@ fn a_file_as_editors_save_it_reads_as_a_clean_one() {
 #[test]
 fn rates_and_sizes_have_fios_meanings() {
     let mixed = workload("rw=randrw rwmixwrite=30 rate_iops=300 numjobs=2");
-    assert_eq!((mixed.rate_iops, mixed.rwmixread), (Some(1200), 50));
+    assert_eq!((mixed.rate_iops(), mixed.rwmixread), (Some(1200), 50));
     assert_eq!(workload("rw=randrw rwmixwrite=30").rwmixread, 70);
-    assert_eq!(workload("rate=1m bs=64k").rate_iops, Some(16));
+    assert_eq!(workload("rate=1m bs=64k").rate_iops(), Some(16));
     let sizes = workload("rw=rw bs=4k,64k");
-    assert_eq!((sizes.bs, sizes.shape.sizes), (34 << 10, Some([4 << 10, 64 << 10].map(BlockSizes::fixed))));
+    assert_eq!((sizes.bs, sizes.sizes), (34 << 10, Some([4 << 10, 64 << 10].map(BlockSizes::fixed))));
     assert_eq!((workload("bssplit=4k/75:8k/25").bs, workload("bs=4kib").bs), (5120, 4000));
     assert_eq!(
         (workload("").rw, workload("").buffered, workload("ioengine=sync iodepth=9").iodepth),
@@ -88,7 +88,7 @@ fn rates_and_sizes_have_fios_meanings() {
 
 #[test]
 fn requests_are_submitted_singly_unless_the_file_asks_for_batches() {
-    let batch = |options| workload(&format!("ioengine=libaio iodepth=8 {options}")).shape.iodepth_batch;
+    let batch = |options| workload(&format!("ioengine=libaio iodepth=8 {options}")).iodepth_batch;
     let asked = ["", "iodepth_batch_submit=4", "iodepth_batch=0", "iodepth_batch=8", "iodepth=1"];
     assert_eq!(asked.map(batch), [Some(1), Some(4), None, None, None]);
 }
@@ -183,14 +183,13 @@ fn a_new_file_is_written_first_only_where_fio_does_that() {
     ];
     for (text, fresh, is_once) in cases {
         let last = jobs(&format!("size=8k {text}")).pop().unwrap().workload;
-        assert_eq!((last.shape.fresh, last.shape.fresh_once), (fresh, is_once), "{text}");
+        assert_eq!((last.fresh, last.fresh_once), (fresh, is_once), "{text}");
     }
 }
 
 #[test]
 fn lengths_count_among_jobs_that_do_not_start_and_end_together() {
-    let stints =
-        |text| Vec::from_iter(jobs(text).iter().map(|job| job.workload.shape.stint.as_ref().map(Stint::to_string)));
+    let stints = |text| Vec::from_iter(jobs(text).iter().map(|job| job.workload.stint.as_ref().map(Stint::to_string)));
     assert_eq!(stints("time_based runtime=8 [a] [b] [alone] stonewall runtime=1"), [None, None, None]);
     assert_eq!(
         stints(
@@ -205,7 +204,7 @@ fn lengths_count_among_jobs_that_do_not_start_and_end_together() {
 fn a_ring_registers_only_what_the_job_asks_for() {
     let registered = |options| {
         let found = workload(&format!("ioengine=io_uring {options}"));
-        [!found.shape.unregistered_buffers, !found.shape.unregistered_files]
+        [!found.unregistered_buffers, !found.unregistered_files]
     };
     let wanted = [[false, false], [true, false], [false, true], [false, true]];
     assert_eq!(["", "fixedbufs", "registerfiles=1", "sqthread_poll"].map(registered), wanted);

@@ -9,9 +9,7 @@ use super::options::Fate;
 use super::syntax::{Section, quoted};
 use super::{MAX_JOBS, Overrides};
 use crate::model::units::show_size;
-use crate::model::{
-    EngineKind, Extent, Fresh, JobFacts, JobTarget, PlannedJob, Rates, Rw, Shape, Stint, Think, Workload,
-};
+use crate::model::{EngineKind, Extent, Fresh, JobFacts, JobTarget, PlannedJob, Rates, Rw, Stint, Think, Workload};
 
 pub struct Translator<'a> {
     pub options: &'a Options<'a>,
@@ -58,7 +56,10 @@ impl Translator<'_> {
         })
     }
 
-    fn shape(&mut self, rw: Rw, is_buffered: bool) -> Result<Shape> {
+    /// Adds where requests go, what they write, and what comes between them.
+    fn access(&mut self, base: Workload) -> Result<Workload> {
+        let rw = self.options.rw()?;
+        let is_buffered = self.options.is_buffered()?;
         let [for_reads, for_writes] = self.options.alignments()?;
         if rw.is_mixed() && for_reads != for_writes {
             self.approximate("blockalign", "reads and writes both get the larger one");
@@ -77,7 +78,11 @@ impl Translator<'_> {
         let blocks = options.count("thinktime_blocks")?.unwrap_or(1);
         let hints =
             [("0", false), ("1", true), ("", true), (if rw.is_random() { "random" } else { "sequential" }, true)];
-        Ok(Shape {
+        Ok(Workload {
+            rw,
+            buffered: is_buffered,
+            rwmixread: Some(options.read_percent()?).filter(|_| rw.is_mixed()).unwrap_or(base.rwmixread),
+            fdatasync: options.count("fdatasync")?.filter(|_| rw.writes()),
             blockalign: blockalign.filter(|_| rw.is_random()),
             distribution,
             random_map,
@@ -90,32 +95,23 @@ impl Translator<'_> {
             dedupe_percent: percent("dedupe_percentage")?.max(100 * u8::from(is_zeros || repeats)),
             invalidate: options.is_on("invalidate", true)? && has_passes && is_buffered,
             fadvise: options.choice("fadvise_hint", &hints)?.unwrap_or(true) && is_buffered,
-            ..Shape::default()
+            ..base
         })
     }
 
     fn workload(&mut self, engine: Engine) -> Result<Workload> {
-        let (rw, buffered) = (self.options.rw()?, self.options.is_buffered()?);
-        let (base, shape) = (self.engine(engine)?, self.shape(rw, buffered)?);
-        let mut workload = Workload {
-            rw,
-            buffered,
-            shape,
-            numjobs: self.options.within("numjobs", 1, MAX_JOBS)?.unwrap_or(1) as u32,
-            rwmixread: Some(self.options.read_percent()?).filter(|_| rw.is_mixed()).unwrap_or(base.rwmixread),
-            fdatasync: self.options.count("fdatasync")?.filter(|_| rw.writes()),
-            io_cpus: self.options.cpus()?,
-            hog: self.overrides.hog,
-            ..base
-        };
+        let base = self.engine(engine)?;
+        let mut workload = self.access(base)?;
+        workload.numjobs = self.options.within("numjobs", 1, MAX_JOBS)?.unwrap_or(1) as u32;
+        workload.io_cpus = self.options.cpus()?;
+        workload.hog = self.overrides.hog;
         let may_be_a_ring = matches!(workload.ioengine, EngineKind::IoUring | EngineKind::Auto);
-        workload.shape.unregistered_buffers = !self.options.is_on("fixedbufs", false)? && may_be_a_ring;
+        workload.unregistered_buffers = !self.options.is_on("fixedbufs", false)? && may_be_a_ring;
         // fio registers the files for a polling thread.
-        workload.shape.unregistered_files =
-            !self.options.is_on("registerfiles", false)? && may_be_a_ring && !workload.sqpoll;
+        workload.unregistered_files = !self.options.is_on("registerfiles", false)? && may_be_a_ring && !workload.sqpoll;
         // fio submits singly by default, which can double the CPU time of a request.
         let batch = self.options.within("iodepth_batch", 0, u64::from(u32::MAX))?.unwrap_or(1) as u32;
-        workload.shape.iodepth_batch = Some(batch).filter(|batch| (1..workload.iodepth).contains(batch));
+        workload.iodepth_batch = Some(batch).filter(|batch| (1..workload.iodepth).contains(batch));
         let sizes = self.options.sizes()?;
         let [reads, writes] =
             self.options.rates(&sizes)?.map(|rate| rate.map(|rate| rate * f64::from(workload.numjobs)));
@@ -128,7 +124,7 @@ impl Translator<'_> {
         if [rates.reads, rates.writes].into_iter().flatten().any(|rate| rate > 0.0) {
             workload.set_rates(rates);
         }
-        workload.shape.poisson &= workload.rate_iops.is_some() || workload.shape.rates.is_some();
+        workload.poisson &= workload.rate.is_some();
         workload.set_sizes(sizes);
         Ok(workload)
     }
@@ -250,11 +246,11 @@ impl Translator<'_> {
         let goes_round_again = self.options.is_on("time_based", false)?
             || stint.bytes.is_none_or(|bytes| bytes > layout.pass_bytes().unwrap_or(size).max(size));
         workload.size = Some(size);
-        workload.shape.offset = threads[0][0].region.start;
-        workload.shape.files = self.options.file_set(names.count)?;
-        workload.shape.stint = Some(stint);
-        workload.shape.fresh = self.fresh(workload.rw, are_new)?;
-        workload.shape.fresh_once = goes_round_again && !self.options.is_on("unlink_each_loop", false)?;
+        workload.offset = threads[0][0].region.start;
+        workload.files = self.options.file_set(names.count)?;
+        workload.stint = Some(stint);
+        workload.fresh = self.fresh(workload.rw, are_new)?;
+        workload.fresh_once = goes_round_again && !self.options.is_on("unlink_each_loop", false)?;
         Ok(PlannedJob { name, workload, threads })
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::{Rates, Workload};
+use crate::model::Workload;
 
 /// An even beat, or a Poisson process. Its phase is random, so that it is not in step with the timer tick or the
 /// windows, and any stretch holds the right number of requests on average, even one shorter than a beat.
@@ -47,12 +47,10 @@ pub enum Pacer {
 impl Pacer {
     /// For one of the workload's jobs.
     pub fn of(workload: &Workload, start_ns: u64, rng: &mut Rng) -> Self {
-        let mut pace =
-            |per_s: f64| Pace::new(per_s / f64::from(workload.numjobs), workload.shape.poisson, start_ns, rng);
-        match (workload.requests_per_s(), workload.shape.rates) {
+        let mut pace = |per_s: f64| Pace::new(per_s / f64::from(workload.numjobs), workload.poisson, start_ns, rng);
+        match (workload.requests_per_s(), workload.one_way_rate()) {
             (Some(per_s), _) => Self::All(pace(per_s)),
-            (_, Some(Rates { reads: Some(per_s), .. })) => Self::OneWay { write: false, pace: pace(per_s) },
-            (_, Some(Rates { writes: Some(per_s), .. })) => Self::OneWay { write: true, pace: pace(per_s) },
+            (_, Some((write, per_s))) => Self::OneWay { write, pace: pace(per_s) },
             _ => Self::None,
         }
     }
@@ -103,7 +101,7 @@ mod tests {
     #[test]
     fn a_rate_for_writes_alone_leaves_reads_unpaced() {
         let mut workload = Workload { rw: crate::model::Rw::RandMix, numjobs: 2, ..Workload::default() };
-        workload.set_rates(Rates { reads: None, writes: Some(200.0) });
+        workload.set_rates(crate::model::Rates { reads: None, writes: Some(200.0) });
         let mut pacer = Pacer::of(&workload, 0, &mut Rng::with_seed(1));
         let taken = Vec::from_iter((1..=1000).map(|ms| pacer.take(ms * 1_000_000).1));
         assert_eq!([true, false].map(|write| taken.iter().filter(|&&kind| kind == Some(write)).count()), [100, 900]);

@@ -59,9 +59,9 @@ impl Order {
                 next: [((length / largest_bytes) as f64 * start_share) as u64 * largest_bytes; 2],
             };
         }
-        let unit_bytes = workload.shape.blockalign.or(workload.all_sizes().into_iter().min()).unwrap_or(1);
+        let unit_bytes = workload.blockalign.or(workload.all_sizes().into_iter().min()).unwrap_or(1);
         let places = (length - largest_bytes) / unit_bytes + 1;
-        let offsets = Offsets::new(places, workload.shape.distribution.as_ref(), workload.shape.random_map, rng);
+        let offsets = Offsets::new(places, workload.distribution.as_ref(), workload.random_map, rng);
         let pass = (length / workload.bs).max(1);
         Self::Random { offsets, unit_bytes, left_in_pass: pass, pass }
     }
@@ -78,11 +78,11 @@ impl Pattern {
         Self {
             rng,
             read_share: workload.read_share(),
-            sizes: workload.shape.sizes.clone(),
+            sizes: workload.sizes.clone(),
             largest_bytes: workload.largest_bs(),
             regions,
-            rota: workload.shape.files.map(Rota::new),
-            marks_passes: workload.shape.invalidate || workload.renews_files(),
+            rota: workload.files.map(Rota::new),
+            marks_passes: workload.invalidate || workload.renews_files(),
             has_ended_pass: false,
         }
     }
@@ -130,7 +130,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::model::{FileSet, Rw, Shape};
+    use crate::model::{FileSet, Rw};
 
     fn requests(workload: &Workload, region: Range<u64>) -> Vec<Request> {
         let mut pattern = Pattern::new(workload, &[region], 0.0, 1);
@@ -143,8 +143,7 @@ mod tests {
 
     #[test]
     fn a_stream_wraps_before_a_partial_block() {
-        let workload =
-            Workload { bs: 10, shape: Shape { invalidate: true, ..Shape::default() }, ..Workload::default() };
+        let workload = Workload { bs: 10, invalidate: true, ..Workload::default() };
         let mut second_job = Pattern::new(&workload, std::slice::from_ref(&(100..145)), 0.5, 0);
         let seen = [(); 5].map(|()| (second_job.next(None).offset, second_job.has_ended_pass()));
         assert_eq!(seen, [(120, false), (130, true), (100, false), (110, false), (120, false)]);
@@ -154,11 +153,7 @@ mod tests {
     fn files_take_turns_and_a_pass_ends_with_the_longest() {
         let pass = |run, is_random| {
             let files = Some(FileSet { count: 3, run, is_random });
-            let workload = Workload {
-                bs: 10,
-                shape: Shape { files, invalidate: true, ..Shape::default() },
-                ..Workload::default()
-            };
+            let workload = Workload { bs: 10, files, invalidate: true, ..Workload::default() };
             let mut pattern = Pattern::new(&workload, &[0..20, 0..40, 0..20], 0.0, 1);
             let files = [(); 8].map(|()| pattern.next(None).file);
             assert!(pattern.has_ended_pass());
@@ -181,8 +176,7 @@ mod tests {
 
     #[test]
     fn each_direction_has_its_sizes_at_aligned_offsets() {
-        let shape = Shape { blockalign: Some(8), ..Shape::default() };
-        let mut workload = Workload { rw: Rw::RandMix, shape, ..Workload::default() };
+        let mut workload = Workload { rw: Rw::RandMix, blockalign: Some(8), ..Workload::default() };
         workload.set_sizes([BlockSizes::Split(vec![(1, 0.2), (30, 0.8)]), BlockSizes::Range(4, 20)]);
         let all = requests(&workload, 16..70);
         assert_eq!(

@@ -35,11 +35,17 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// Shows that the calling worker is not stuck.
     #[inline]
-    pub fn is_running(&self) -> bool {
+    pub fn answer(&self) {
         if self.asked.load(Relaxed) {
             self.asked.store(false, Relaxed);
         }
+    }
+
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        self.answer();
         self.running.load(Relaxed)
     }
 

@@ -94,7 +94,7 @@ impl Recipe {
         let mut buffers = Buffers::new(self.workload.buffer_slots(), self.workload.largest_bs() as usize)
             .context("cannot allocate I/O buffers; lower --bs, --iodepth or --numjobs")?;
         if self.workload.rw.writes() {
-            let (mut rng, percent) = (fastrand::Rng::with_seed(self.seed), self.workload.shape.compress_percent);
+            let (mut rng, percent) = (fastrand::Rng::with_seed(self.seed), self.workload.compress_percent);
             (0..buffers.slots()).for_each(|slot| data::fill(buffers.slot_mut(slot), percent, &mut rng));
         }
         let own = Arc::clone(&files);
@@ -107,8 +107,8 @@ impl Recipe {
                 let options = Options {
                     sqpoll,
                     iopoll,
-                    registers_files: !self.workload.shape.unregistered_files,
-                    registers_buffers: !self.workload.shape.unregistered_buffers,
+                    registers_files: !self.workload.unregistered_files,
+                    registers_buffers: !self.workload.unregistered_buffers,
                     cpus: &self.cpus,
                 };
                 let ring = Uring::new(own, buffers, &options).map_err(|error| unavailable(ioengine, &error))?;
@@ -165,7 +165,7 @@ pub fn add(
 
 /// Starts a workload's threads on one target. They start apart, so that none reads what another has just cached.
 pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<(WorkerPool, Vec<String>)> {
-    let (mut pool, file, offset) = (WorkerPool::default(), Arc::new(target.open_for(workload)?), workload.shape.offset);
+    let (mut pool, file, offset) = (WorkerPool::default(), Arc::new(target.open_for(workload)?), workload.offset);
     let region = offset..offset + target.region_bytes(workload);
     let thread = |at: u32| Thread {
         files: vec![Arc::clone(&file)],

@@ -121,18 +121,18 @@ impl Target {
     }
 
     pub fn region_bytes(&self, workload: &Workload) -> u64 {
-        workload.size.unwrap_or(self.size.saturating_sub(workload.shape.offset))
+        workload.size.unwrap_or(self.size.saturating_sub(workload.offset))
     }
 
     /// Whether a workload fits this target. `alignment` is as for [`Self::direct_alignment`].
     pub fn check(&self, workload: &Workload, alignment: Option<u64>) -> Result<()> {
-        let (Workload { shape, .. }, largest) = (workload, workload.largest_bs());
+        let largest = workload.largest_bs();
         let (path, bs, size) = (self.path.display(), show_size(largest), show_size(self.size));
         self.open_for(workload)?;
         if self.size == 0 {
             bail!("{path} is empty; name a file with data in it, a block device or a directory");
-        } else if shape.offset > 0 && self.size < shape.offset + self.region_bytes(workload).max(largest) {
-            let offset = show_size(shape.offset);
+        } else if workload.offset > 0 && self.size < workload.offset + self.region_bytes(workload).max(largest) {
+            let offset = show_size(workload.offset);
             bail!("{path} is too small: it holds {size}, and I/O begins at {offset}; lower the offset, or --size");
         } else if self.size < largest {
             bail!("{path} is too small: it holds {size}, less than one block of {bs}; lower --bs");
@@ -140,7 +140,8 @@ impl Target {
             bail!("{path} is too small: it holds {size}, less than --size; lower --size or leave it out");
         }
         let sizes = workload.all_sizes().into_iter().map(|bytes| ("a block size", "--bs", bytes));
-        let places = [("an offset", "--offset", shape.offset), ("a blockalign", "that", shape.blockalign.unwrap_or(0))];
+        let places =
+            [("an offset", "--offset", workload.offset), ("a blockalign", "that", workload.blockalign.unwrap_or(0))];
         let misfit = |unit| sizes.chain(places).find(|(.., bytes)| !bytes.is_multiple_of(unit));
         match alignment.filter(|_| !workload.buffered) {
             Some(0) => Err(self.no_direct_io()),
@@ -169,7 +170,7 @@ impl Target {
     }
 
     pub fn open_for(&self, workload: &Workload) -> Result<File> {
-        self.reopen(workload.rw.writes(), workload.buffered, workload.shape.sync)
+        self.reopen(workload.rw.writes(), workload.buffered, workload.sync)
     }
 
     /// The one place where a target gets a descriptor for I/O, and so the one guard of other people's data.

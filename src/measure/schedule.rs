@@ -56,7 +56,7 @@ impl Needs {
             Load::Stream(_) | Load::Group { .. } => Some(if hogs { 4 } else { 1 }),
             Load::Command { .. } | Load::Known(_) | Load::Watched => None,
         };
-        let takes_turns = point.load.workloads().any(|workload| workload.shape.stint.is_some());
+        let takes_turns = point.load.workloads().any(|workload| workload.stint.is_some());
         let is_paced = hogs && !takes_turns && point.load.requests_per_s() >= Some(MIN_PACED_IOPS);
         Self {
             point: index,

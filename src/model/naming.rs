@@ -1,7 +1,7 @@
 //! Names that tell workloads apart.
 
-use super::Workload;
 use super::units::{show_cpus, show_size};
+use super::{RateLimit, Workload};
 
 fn flag(on: bool, name: &str) -> String {
     if on { name.to_owned() } else { String::new() }
@@ -21,7 +21,7 @@ pub fn distinctions(workloads: &[&Workload]) -> Vec<String> {
         |w| format!("depth {}", w.iodepth),
         |w| format!("jobs {}", w.numjobs),
         |w| w.io_cpus.as_deref().map_or(String::new(), |cpus| format!("CPU {}", show_cpus(cpus))),
-        |w| w.rate_iops.filter(|_| w.shape.bytes_per_s.is_none()).map_or(String::new(), |rate| format!("{rate} IOPS")),
+        |w| if let Some(RateLimit::RequestsPerS(rate)) = w.rate { format!("{rate} IOPS") } else { String::new() },
         |w| w.fdatasync.map_or(String::new(), |writes| format!("sync {writes}")),
         |w| flag(w.buffered, "buffered"),
     ];

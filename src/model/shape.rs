@@ -1,11 +1,11 @@
-//! What real workloads vary, beyond one block size at one depth. The default is plain I/O.
+//! The parts of a workload that are more than a number: its sizes, offsets, rate and files.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::units::{show_micros, show_size};
+use super::units::show_size;
 
 #[derive(
     Clone,
@@ -56,52 +56,6 @@ pub enum RateProcess {
 /// More entries than this in a split or a list of zones is a mistake.
 const MOST_ENTRIES: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct Shape {
-    /// For reads and for writes, where not all requests have `bs`. That is then their mean.
-    pub sizes: Option<[BlockSizes; 2]>,
-    /// What random offsets are multiples of, if not the smallest size.
-    pub blockalign: Option<u64>,
-    /// Where the region of `size` bytes begins.
-    pub offset: u64,
-    pub distribution: Option<Distribution>,
-    /// Over all jobs. The rates follow from it.
-    pub bytes_per_s: Option<u64>,
-    /// The rate, where `rate_iops` and `rwmixread` are only its nearest whole numbers.
-    pub rates: Option<Rates>,
-    pub poisson: bool,
-    pub think: Option<Think>,
-    pub fsync: Option<u64>,
-    pub end_fsync: bool,
-    /// O_SYNC or O_DSYNC.
-    pub sync: Option<SyncFlag>,
-    pub compress_percent: u8,
-    pub dedupe_percent: u8,
-    /// Random offsets visit each block once before any is repeated.
-    pub random_map: bool,
-    /// The file's cached pages are dropped before each pass over it.
-    pub invalidate: bool,
-    /// The kernel is told whether access will be sequential or random.
-    pub fadvise: bool,
-    /// Each pass writes a file that holds no data at first, rather than overwrite one.
-    pub fresh: Option<Fresh>,
-    /// Only the first pass does.
-    pub fresh_once: bool,
-    /// Where each job has more than one file. They share `size`.
-    pub files: Option<FileSet>,
-    /// Where the jobs of its group do not all start and end together.
-    pub stint: Option<Stint>,
-    /// io_uring goes without registered buffers.
-    pub unregistered_buffers: bool,
-    /// io_uring goes without registered files.
-    pub unregistered_files: bool,
-    /// The most requests that one system call submits, if that is fewer than the depth.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub iodepth_batch: Option<u32>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
@@ -117,7 +71,7 @@ pub enum Fresh {
 }
 
 impl Fresh {
-    fn words(self) -> &'static str {
+    pub fn words(self) -> &'static str {
         match self {
             Self::Extended => "appending",
             Self::Sparse => "sparse",
@@ -160,6 +114,15 @@ impl fmt::Display for Stint {
         }
         Ok(())
     }
+}
+
+/// Over all of a workload's jobs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RateLimit {
+    RequestsPerS(u64),
+    BytesPerS(u64),
+    /// If both directions have one, that settles the mix as well.
+    Each(Rates),
 }
 
 /// Requests a second, over all of a workload's jobs. A direction without a rate has no limit.
@@ -309,48 +272,6 @@ impl fmt::Display for Distribution {
                 zones.iter().try_for_each(|(asked, held)| write!(f, ":{:.0}/{:.0}", asked * 100.0, held * 100.0))
             }
         }
-    }
-}
-
-impl Shape {
-    pub fn is_plain(&self) -> bool {
-        *self == Self::default()
-    }
-
-    /// Whether what is written must not be replaced by what a read brought.
-    pub fn has_own_data(&self) -> bool {
-        self.compress_percent > 0 || self.dedupe_percent > 0
-    }
-
-    /// What sets this apart from plain I/O, in words. Workloads that differ in any of them are unlike work.
-    pub fn aspects(&self) -> Vec<String> {
-        let flag = |is_on: bool, words: &str| is_on.then(|| words.to_owned());
-        let aspects = [
-            self.sizes.as_ref().map(|[reads, writes]| match reads == writes {
-                true => format!("sizes {reads}"),
-                false => format!("reads of {reads}, writes of {writes}"),
-            }),
-            self.blockalign.map(|bytes| format!("aligned to {}", show_size(bytes))),
-            self.distribution.as_ref().map(Distribution::to_string),
-            self.rates.and_then(|rates| match (rates.reads, rates.writes) {
-                (Some(per_s), None) => Some(format!("{per_s:.0} reads a second")),
-                (None, Some(per_s)) => Some(format!("{per_s:.0} writes a second")),
-                _ => None,
-            }),
-            self.iodepth_batch.map(|most| format!("submitted {most} at a time")),
-            flag(self.poisson, "Poisson arrivals"),
-            self.think
-                .map(|Think { ns, blocks }| format!("a pause of {} every {blocks}", show_micros(ns as f64 / 1e3))),
-            self.fsync.map(|writes| format!("fsync every {writes}")),
-            flag(self.end_fsync, "a last fsync"),
-            self.sync.map(|flag| format!("O_{}", flag.into_str().to_uppercase())),
-            flag(self.compress_percent > 0, &format!("{}% compressible", self.compress_percent)),
-            flag(self.dedupe_percent > 0, &format!("{}% duplicates", self.dedupe_percent)),
-            self.fresh.map(|fresh| fresh.words().to_owned() + if self.fresh_once { " at first" } else { "" }),
-            self.files.map(|files| format!("{} files", files.count)),
-            self.stint.as_ref().map(Stint::to_string),
-        ];
-        aspects.into_iter().flatten().collect()
     }
 }
 

@@ -46,7 +46,7 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
     row.value("iodepth", workload.map(|w| w.iodepth));
     row.value("ioengine", workload.map(|w| w.ioengine));
     row.value("numjobs", workload.map(|w| w.numjobs));
-    row.value("rate_iops", workload.and_then(|w| w.rate_iops));
+    row.value("rate_iops", workload.and_then(|w| w.rate_iops()));
     row.value("buffered", workload.map(|w| w.buffered));
     row.value("rounds", Some(point.rounds));
     row.value("iops", io.iops);

@@ -4,7 +4,7 @@ use super::document::{Document, Table};
 use super::format::{PLAIN, STRONG, count, or_dash, percent, resolved, with_margin};
 use super::{headline, layers, ledger, target};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
-use crate::model::{DeviceInterrupts, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
+use crate::model::{DeviceInterrupts, EngineKind, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
 
 /// A workload in words: its size, its caching and its pattern first.
 pub fn aspects(workload: &Workload) -> Vec<String> {
@@ -16,6 +16,7 @@ pub fn aspects(workload: &Workload) -> Vec<String> {
         Rw::Mix => format!("sequential reads ({}%) and writes", workload.rwmixread),
         Rw::RandMix => format!("random reads ({}%) and writes", workload.rwmixread),
     };
+    let is_ring = workload.ioengine == EngineKind::IoUring;
     let parts = [
         Some(show_size(workload.bs)),
         Some(if workload.buffered { "buffered" } else { "direct" }.to_owned()),
@@ -24,11 +25,12 @@ pub fn aspects(workload: &Workload) -> Vec<String> {
         Some(format!("depth {}", workload.iodepth)),
         workload.sqpoll.then(|| "sqpoll".to_owned()),
         workload.iopoll.then(|| "iopoll".to_owned()),
+        workload.unregistered_buffers.then(|| "unregistered buffers".to_owned()).filter(|_| is_ring),
         (workload.numjobs > 1).then(|| count(workload.numjobs as usize, "job")),
-        workload.rate_iops.map(|rate| format!("{rate} IOPS")),
+        workload.rate_iops().map(|rate| format!("{rate} IOPS")),
         workload.fdatasync.map(|writes| format!("fdatasync every {writes}")),
     ];
-    parts.into_iter().flatten().chain(workload.shape.aspects()).collect()
+    parts.into_iter().flatten().chain(workload.aspects()).collect()
 }
 
 pub fn describe(workload: &Workload) -> String {

@@ -39,19 +39,19 @@ const WORK: [Aspect<PointReport>; 11] = [
     }),
     ("block size", |point| Some(show_size(point.load.workload()?.bs))),
     ("buffering", |point| Some(if point.load.workload()?.buffered { "buffered" } else { "direct" }.to_owned())),
-    ("rate", |point| Some(format!("{} IOPS", point.load.workload()?.rate_iops?))),
+    ("rate", |point| Some(format!("{} IOPS", point.load.workload()?.rate_iops()?))),
     ("fdatasync", |point| Some(point.load.workload()?.fdatasync?.to_string())),
     ("file size", |point| Some(show_size(point.load.phase().and(point.load.workload()?.size)?))),
     ("hog", |point| Some(point.load.workloads().next()?.hog.to_string())),
-    ("shape", |point| Some(point.load.workload()?.shape.aspects().join(", ")).filter(|words| !words.is_empty())),
+    ("shape", |point| Some(point.load.workload()?.aspects().join(", ")).filter(|words| !words.is_empty())),
     ("jobs", |point| {
         of_jobs(point, |Job { requests, .. }| {
             let w = &requests.workload;
             let sync = w.fdatasync.map(|writes| format!("fdatasync every {writes}"));
-            let rate = w.rate_iops.map(|rate| format!("{rate} IOPS"));
+            let rate = w.rate_iops().map(|rate| format!("{rate} IOPS"));
             let (mix, buffered) =
                 (w.rw.is_mixed().then(|| format!("{}%", w.rwmixread)), w.buffered.then(|| "buffered".into()));
-            [Some(w.name()), mix, buffered, rate, sync].into_iter().flatten().chain(w.shape.aspects()).join(" ")
+            [Some(w.name()), mix, buffered, rate, sync].into_iter().flatten().chain(w.aspects()).join(" ")
         })
     }),
 ];

@@ -3,7 +3,7 @@
 use super::compare;
 use crate::analysis::tests::*;
 use crate::measure::sim::{Stranger, stream};
-use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Program, Record, Verdict, Workload};
+use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Program, RateLimit, Record, Verdict, Workload};
 
 /// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
 pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Record)> {
@@ -86,7 +86,8 @@ fn other_means_are_listed_and_other_work_is_refused() {
     let found = against(Workload { ioengine: EngineKind::IoUring, iodepth: 8, ..Workload::default() }).unwrap();
     let listed: Vec<_> = found.differences.iter().map(|d| (&*d.what, &*d.a, &*d.b)).collect();
     assert_eq!(listed, [("engine", "psync", "io_uring"), ("depth", "1", "8")]);
-    let refusal = against(Workload { bs: 4096, rate_iops: Some(9), ..Workload::default() }).unwrap_err();
+    let refusal =
+        against(Workload { bs: 4096, rate: Some(RateLimit::RequestsPerS(9)), ..Workload::default() }).unwrap_err();
     assert_eq!(refusal, "1-0.json did other work: block size 1 MiB against 4 KiB, rate none against 9 IOPS");
 }
 

@@ -36,7 +36,7 @@ pub fn missed_rate(job: &JobReport, number: u32, rounds: &Rounds<'_>) -> Option<
     // One that rests has its rate only in its turns.
     main_sums(rounds).jobs.get(&number).filter(|counts| counts.rests == 0)?;
     let due = job.workload.requests_per_s()? * main_sums(rounds).length_ns as f64 / 1e9;
-    let by_chance = if job.workload.shape.poisson { 3.0 * due.sqrt() } else { 0.0 };
+    let by_chance = if job.workload.poisson { 3.0 * due.sqrt() } else { 0.0 };
     let by_phase = (rounds.main().len() * job.workload.numjobs as usize) as f64;
-    job.workload.rate_iops.filter(|_| job.ops as f64 + by_phase + by_chance < REACHED_SHARE * due)
+    job.workload.rate_iops().filter(|_| job.ops as f64 + by_phase + by_chance < REACHED_SHARE * due)
 }

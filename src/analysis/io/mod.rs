@@ -103,7 +103,6 @@ pub fn rate_reached(rounds: &Rounds<'_>) -> bool {
     let threads: u64 = load.workloads().map(|workload| u64::from(workload.numjobs)).sum();
     let seconds: f64 = main.iter().map(|window| window.length_ns as f64 / 1e9).sum();
     let done = sum(&main, |io| io.ops) + main.len() as u64 * threads;
-    let by_chance =
-        if load.workloads().any(|workload| workload.shape.poisson) { 3.0 * (done as f64).sqrt() } else { 0.0 };
+    let by_chance = if load.workloads().any(|workload| workload.poisson) { 3.0 * (done as f64).sqrt() } else { 0.0 };
     load.requests_per_s().is_none_or(|rate| done as f64 + by_chance >= REACHED_SHARE * rate * seconds)
 }

@@ -91,7 +91,10 @@ mod tests {
     #[test]
     fn the_price_holds_no_pacing_timer() {
         let cost = Cost { io_threads: 0.72, pacing: 0.28, iops: 8000.0, ..Cost::default() };
-        let paced = crate::measure::sim::stream(crate::model::Workload { rate_iops: Some(8000), ..Default::default() });
+        let paced = crate::measure::sim::stream(crate::model::Workload {
+            rate: Some(crate::model::RateLimit::RequestsPerS(8000)),
+            ..Default::default()
+        });
         for is_probe in [true, false] {
             let world = World { points: vec![(paced.clone(), cost)], runtime_s: 5, is_probe, ..World::with(cost) };
             let price = price_us(&world.record(1));
@@ -142,7 +145,8 @@ mod tests {
 
     #[test]
     fn interrupts_that_may_have_gone_to_a_cpu_without_a_hog_make_it_doubtful() {
-        let paced = crate::model::Workload { rate_iops: Some(20_000), ..Default::default() };
+        let paced =
+            crate::model::Workload { rate: Some(crate::model::RateLimit::RequestsPerS(20_000)), ..Default::default() };
         let mut record =
             on_one_cpu(World { points: vec![(crate::measure::sim::stream(paced), mixed())], ..World::with(mixed()) });
         let judged = |record: &Record| {

@@ -64,7 +64,7 @@ pub fn study(
 
 /// The first point that no later one beats by much. A paced series has none: its throughput was chosen.
 fn knee(series: &Series, all: &[Measured]) -> Option<usize> {
-    let points = series.shared.rate_iops.is_none().then_some(&series.points)?;
+    let points = series.shared.rate.is_none().then_some(&series.points)?;
     (0..points.len() - 1).find_map(|at| {
         let own = &all[points[at].1].bytes_per_s;
         let level = own.estimate()?.value;

@@ -88,7 +88,7 @@ fn rate(point: &Point<'_>) -> Option<Concern> {
         let (asked, reached) = jobs.iter().zip(0..).find_map(missed)?;
         return Some(Concern::RateNotReached { asked, reached });
     }
-    let (asked, reached) = (point.workload.rate_iops?, point.report.io.iops?);
+    let (asked, reached) = (point.workload.rate_iops()?, point.report.io.iops?);
     (!rate_reached(point.rounds)).then_some(Concern::RateNotReached { asked, reached })
 }
 

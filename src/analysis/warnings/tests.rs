@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::WarningCode::{self, *};
-use crate::model::{DiskCounts, EngineFacts, EngineKind, Fallback, Record, Role, Workload};
+use crate::model::{DiskCounts, EngineFacts, EngineKind, Fallback, RateLimit, Record, Role, Workload};
 
 fn sound() -> World {
     World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
@@ -23,7 +23,7 @@ fn expect(world: World, change: impl FnOnce(&mut Record), codes: &[WarningCode])
 #[test]
 fn a_sound_run_has_none() {
     expect(sound(), |_| {}, &[]);
-    expect(with_workload(Workload { rate_iops: Some(20_000), ..Workload::default() }), |_| {}, &[]);
+    expect(with_workload(Workload { rate: Some(RateLimit::RequestsPerS(20_000)), ..Workload::default() }), |_| {}, &[]);
 }
 
 #[test]
@@ -76,7 +76,11 @@ fn a_disturbed_round_is_set_aside_and_counted() {
 fn doubts_about_the_load() {
     expect(World { from_device: 0.9, ..sound() }, |_| {}, &[ReadsNotFromDevice]);
     expect(sound(), |record| record.points[0].load.requests_mut().target.in_memory = true, &[ReadsNotFromDevice]);
-    expect(with_workload(Workload { rate_iops: Some(30_000), ..Workload::default() }), |_| {}, &[RateNotReached]);
+    expect(
+        with_workload(Workload { rate: Some(RateLimit::RequestsPerS(30_000)), ..Workload::default() }),
+        |_| {},
+        &[RateNotReached],
+    );
     expect(sound(), |record| record.points[0].load.requests_mut().workload.iodepth = 8, &[DepthNotReached]);
     let fallback = Some(Fallback { wanted: EngineKind::IoUring, reason: "x".into() });
     let fallen = EngineFacts { fallback, ..EngineFacts::default() };

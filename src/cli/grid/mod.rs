@@ -12,7 +12,7 @@ use strum::VariantArray;
 use super::flags::{self, CpuList};
 use super::workload;
 use crate::model::units::KIB;
-use crate::model::{EngineKind, MAX_POINTS, Rw, Setup, Stream, UsageError, Workload};
+use crate::model::{EngineKind, MAX_POINTS, RateLimit, Rw, Setup, Stream, UsageError, Workload};
 
 const KEYS: &str =
     "target, rw, rwmixread, bs, iodepth, ioengine, numjobs, io-cpus, rate-iops, fdatasync, buffered, sqpoll or iopoll";
@@ -56,7 +56,7 @@ fn apply(stream: &mut Stream, key: &str, value: &str) -> Result<(), String> {
         "ioengine" => workload.ioengine = parse_name(value)?,
         "numjobs" => workload.numjobs = flags::parse_jobs(value)?,
         "io-cpus" => workload.io_cpus = Some(parse_cpu_set(value)?.0),
-        "rate-iops" => (workload.rate_iops, workload.shape.bytes_per_s) = (Some(flags::parse_rate(value)?), None),
+        "rate-iops" => workload.rate = Some(RateLimit::RequestsPerS(flags::parse_rate(value)?)),
         "fdatasync" => workload.fdatasync = Some(flags::parse_rate(value)?),
         "buffered" => workload.buffered = parse_switch(value)?,
         "sqpoll" => workload.sqpoll = parse_switch(value)?,

@@ -23,9 +23,9 @@ prop_compose! {
         io_cpus in subsequence(Vec::from_iter(0..12), 1..6),
         [buffered, sqpoll, iopoll] in any::<[bool; 3]>(),
     ) -> Workload {
-        let (rate_iops, fdatasync, io_cpus) = (Some(rate_iops), Some(fdatasync), Some(io_cpus));
+        let (rate, fdatasync, io_cpus) = (Some(RateLimit::RequestsPerS(rate_iops)), Some(fdatasync), Some(io_cpus));
         let access = Workload { rw: Rw::RandMix, rwmixread, fdatasync, buffered, sqpoll, iopoll, ..Workload::default() };
-        Workload { bs, iodepth, numjobs, rate_iops, ioengine, io_cpus, ..access }
+        Workload { bs, iodepth, numjobs, rate, ioengine, io_cpus, ..access }
     }
 }
 
@@ -49,7 +49,7 @@ proptest! {
             format!("ioengine={}", workload.ioengine),
             format!("numjobs={}", workload.numjobs),
             format!("io{dash}cpus={}", show_cpus(workload.io_cpus.as_ref().unwrap()).replace(',', "+")),
-            format!("rate{dash}iops={}", workload.rate_iops.unwrap()),
+            format!("rate{dash}iops={}", workload.rate_iops().unwrap()),
             format!("fdatasync={}", workload.fdatasync.unwrap()),
             (if workload.buffered { "buffered" } else { "buffered=no" }).to_owned(),
             format!("sqpoll={}", workload.sqpoll),
@@ -63,7 +63,7 @@ proptest! {
     #[test]
     fn any_text_is_refused_or_gives_what_the_flags_could(text in jumble(WORDS, 6)) {
         for Stream { workload, .. } in parse_point(&text).ok().and_then(|spec| streams(spec).ok()).unwrap_or_default() {
-            prop_assert!((1..=GIB).contains(&workload.bs) && workload.rate_iops != Some(0));
+            prop_assert!((1..=GIB).contains(&workload.bs) && workload.rate_iops() != Some(0));
             prop_assert!((1..=4096).contains(&workload.iodepth) && (1..=1024).contains(&workload.numjobs));
             prop_assert!(workload.rw == Rw::RandMix || workload.rwmixread == Workload::default().rwmixread);
         }

@@ -67,7 +67,7 @@ pub fn set_up(session: &mut Session, streams: &[Stream], targets: &mut Targets) 
         let users = drafts.iter().filter(|draft| draft.pool.is_ok() && draft.stream.target == *path);
         // Written through the cache only if that is where it will be read from.
         if let Some(buffered) = users.clone().map(|draft| draft.requests.workload.buffered).min() {
-            let compress_percent = users.map(|draft| draft.requests.workload.shape.compress_percent).max().unwrap_or(0);
+            let compress_percent = users.map(|draft| draft.requests.workload.compress_percent).max().unwrap_or(0);
             if facts.in_memory {
                 session.check_memory("the scratch file", facts.size, "--size")?;
             }

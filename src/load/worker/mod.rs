@@ -21,6 +21,7 @@ use super::tally::LatencyRecorder;
 use super::turns::Turns;
 use crate::model::{Fresh, IoCounts, JobCounts, Workload};
 use crate::sys::clock::now_ns;
+use crate::sys::file::write_back;
 use crate::sys::{Completion, Request};
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +64,7 @@ pub struct Worker<E> {
 }
 
 fn sync_intervals(workload: &Workload) -> [u64; 2] {
-    [workload.shape.fsync, workload.fdatasync].map(|writes| writes.unwrap_or(u64::MAX))
+    [workload.fsync, workload.fdatasync].map(|writes| writes.unwrap_or(u64::MAX))
 }
 
 impl<E: Engine> Worker<E> {
@@ -82,15 +83,15 @@ impl<E: Engine> Worker<E> {
             done: Vec::with_capacity(depth),
             latency: LatencyRecorder::default(),
             tally: Tally::default(),
-            stamps: Stamps::new(workload.shape.dedupe_percent, !seed),
+            stamps: Stamps::new(workload.dedupe_percent, !seed),
             write_slots: workload.buffer_slots() - depth,
-            sync_latency: workload.shape.fsync.or(workload.fdatasync).map(|_| LatencyRecorder::default()),
+            sync_latency: workload.fsync.or(workload.fdatasync).map(|_| LatencyRecorder::default()),
             counted_writes: 0,
             rests: 0,
             in_flight_ns: 0,
             writes_to_sync: sync_intervals(&workload),
-            requests_to_think: workload.shape.think.map_or(u64::MAX, |think| think.blocks),
-            think_left_ns: workload.shape.think.map_or(0, |think| think.ns),
+            requests_to_think: workload.think.map_or(u64::MAX, |think| think.blocks),
+            think_left_ns: workload.think.map_or(0, |think| think.ns),
             is_pass_over: false,
             workload,
         }
@@ -99,10 +100,10 @@ impl<E: Engine> Worker<E> {
     /// Reads the first block, to find out before measuring whether this engine can use this target.
     pub fn try_out(&mut self) -> Result<()> {
         let request = Request { bytes: self.workload.largest_bs() as u32, ..Request::default() };
-        if self.workload.shape.fresh.is_none() {
+        if self.workload.fresh.is_none() {
             self.transfer(request)?;
         }
-        if self.workload.shape.fadvise {
+        if self.workload.fadvise {
             let advice = if self.workload.rw.is_random() { Advice::Random } else { Advice::Sequential };
             self.advise(advice);
         }
@@ -113,13 +114,15 @@ impl<E: Engine> Worker<E> {
 
     /// With a `job`, the counts are also kept under its number.
     pub fn run(&mut self, gate: &Gate, dry: bool, job: Option<u32>) -> Result<Tally> {
-        let is_plain_read = self.slots.len() == 1 && !self.workload.rw.writes() && self.workload.shape.is_plain();
+        let Workload { rw, iodepth, sizes, think, invalidate, stint, .. } = &self.workload;
+        let never_pauses = think.is_none() && !invalidate && stint.is_none();
+        let is_plain_read = *iodepth == 1 && !rw.writes() && sizes.is_none() && never_pauses;
         match Pacer::of(&self.workload, now_ns(), &mut self.rng) {
             Pacer::All(pace) if dry => self.keep_pace(gate, pace),
             Pacer::None if is_plain_read => self.read_one_by_one(gate)?,
             pacer => self.stream(gate, pacer)?,
         }
-        self.flush()?;
+        self.flush(gate)?;
         let mut tally = Tally { latency: self.latency.take(), ..std::mem::take(&mut self.tally) };
         tally.sums.sync_latency = self.sync_latency.as_mut().map(LatencyRecorder::take).unwrap_or_default();
         let syncs = &tally.sums.sync_latency;
@@ -214,7 +217,7 @@ impl<E: Engine> Worker<E> {
     }
 
     fn stream(&mut self, gate: &Gate, mut pacer: Pacer) -> Result<()> {
-        let (mut now, batch) = (now_ns(), self.workload.shape.iodepth_batch.unwrap_or(u32::MAX));
+        let (mut now, batch) = (now_ns(), self.workload.iodepth_batch.unwrap_or(u32::MAX));
         self.turns.iter_mut().for_each(|turns| turns.start(now));
         loop {
             let running = gate.is_running();
@@ -271,7 +274,7 @@ impl<E: Engine> Worker<E> {
                 .filter(|_| gate.is_timing())
                 .for_each(|syncs| syncs.record(now - before_ns, 1));
             Ok(now)
-        } else if let Some(think) = self.workload.shape.think.filter(|_| self.requests_to_think == 0) {
+        } else if let Some(think) = self.workload.think.filter(|_| self.requests_to_think == 0) {
             // What a stop cuts short is slept at the next start, or each window would begin with a burst.
             let now = self.sleep(gate, before_ns + self.think_left_ns, before_ns);
             self.think_left_ns = self.think_left_ns.saturating_sub(now - before_ns);
@@ -280,17 +283,17 @@ impl<E: Engine> Worker<E> {
             }
             Ok(now)
         } else {
-            self.begin_pass().map(|()| now_ns())
+            self.begin_pass(gate).map(|()| now_ns())
         }
     }
 
     /// Only a scratch file is open for writing, and so only that can be emptied.
-    fn begin_pass(&mut self) -> Result<()> {
+    fn begin_pass(&mut self, gate: &Gate) -> Result<()> {
         self.is_pass_over = false;
         if self.workload.renews_files() {
             // Data that is thrown away unwritten would cost nothing to write.
-            self.flush()?;
-            let emptied = self.files.iter().try_for_each(|file| file.set_len(0));
+            self.flush(gate)?;
+            let emptied = self.files.iter().try_for_each(|file| file.set_len(0).map(|()| gate.answer()));
             emptied.map_err(|error| self.explain("empty the scratch file in", &error))?;
             self.allocate()?;
         }
@@ -302,7 +305,7 @@ impl<E: Engine> Worker<E> {
     fn allocate(&self) -> Result<()> {
         for (number, file) in self.files.iter().enumerate() {
             let end = self.pattern.end(number);
-            let allocated = match self.workload.shape.fresh {
+            let allocated = match self.workload.fresh {
                 None | Some(Fresh::Extended) => Ok(()),
                 // Another thread may need it longer.
                 Some(Fresh::Sparse) => rustix::fs::ftruncate(file, end.max(file.metadata()?.len())),
@@ -318,7 +321,7 @@ impl<E: Engine> Worker<E> {
     }
 
     fn invalidate(&self) {
-        if self.workload.shape.invalidate {
+        if self.workload.invalidate {
             self.advise(Advice::DontNeed);
         }
     }
@@ -376,10 +379,21 @@ impl<E: Engine> Worker<E> {
     }
 
     /// Waits for whatever work the writes have left.
-    fn flush(&mut self) -> Result<()> {
+    fn flush(&mut self, gate: &Gate) -> Result<()> {
+        if !self.workload.defers_work() {
+            return Ok(());
+        }
+        // Many files are written side by side, as the kernel would do, so that they share the journal's commits.
+        if self.files.len() > 1 {
+            for (file, _) in self.files.iter().zip(&self.is_dirty).filter(|&(_, &is_dirty)| is_dirty) {
+                let _ = write_back(file, false);
+                gate.answer();
+            }
+        }
         for file in 0..self.files.len() {
-            if std::mem::take(&mut self.is_dirty[file]) && self.workload.defers_work() {
-                self.sync(file, self.workload.shape.end_fsync)?;
+            if std::mem::take(&mut self.is_dirty[file]) {
+                self.sync(file, self.workload.end_fsync)?;
+                gate.answer();
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The loop, over an engine that does as it is told.
 
 use super::*;
-use crate::model::{Rw, Shape, Think};
+use crate::model::{RateLimit, Rw, Think};
 
 /// Completes each request at once, with the next of its results. It closes the gate when they run out.
 struct Scripted {
@@ -58,8 +58,7 @@ fn requests_go_in_batches_and_a_sync_follows_its_writes() {
 #[test]
 fn a_full_batch_is_submitted_before_the_queue_is_full() {
     for (batch, submits) in [(1, 12), (3, 6)] {
-        let shape = Shape { iodepth_batch: Some(batch), ..Shape::default() };
-        let io = run(Workload { iodepth: 4, shape, ..Workload::default() }, &[10; 12]).unwrap().io;
+        let io = run(Workload { iodepth: 4, iodepth_batch: Some(batch), ..Workload::default() }, &[10; 12]).unwrap().io;
         assert_eq!((io.ops, io.submits), (12, submits));
     }
 }
@@ -67,7 +66,8 @@ fn a_full_batch_is_submitted_before_the_queue_is_full() {
 #[test]
 fn latency_counts_the_time_overdue() {
     // No engine keeps up with one request a nanosecond, so each is later than the one before.
-    let tally = run(Workload { rate_iops: Some(1_000_000_000), ..Workload::default() }, &[10; 100]).unwrap();
+    let tally = run(Workload { rate: Some(RateLimit::RequestsPerS(1_000_000_000)), ..Workload::default() }, &[10; 100])
+        .unwrap();
     assert!(tally.latency.sum_ns > tally.io.in_flight_ns);
     let tally = run(Workload::default(), &[10; 100]).unwrap();
     assert_eq!(tally.latency.sum_ns, tally.io.in_flight_ns);
@@ -93,8 +93,8 @@ fn a_failure_names_its_place_and_cause() {
 
 #[test]
 fn each_kind_of_sync_keeps_its_own_count_and_is_timed() {
-    let shape = Shape { fsync: Some(4), ..Shape::default() };
-    let tally = run(Workload { rw: Rw::Write, fdatasync: Some(3), shape, ..Workload::default() }, &[10; 13]).unwrap();
+    let tally =
+        run(Workload { rw: Rw::Write, fdatasync: Some(3), fsync: Some(4), ..Workload::default() }, &[10; 13]).unwrap();
     assert_eq!((tally.io.syncs, tally.sums.sync_latency.count()), (3 + 4, 7));
     let job = &tally.sums.jobs[&7];
     assert_eq!((job.ops, job.writes, job.bytes, job.latency.count(), job.sync_latency.count()), (13, 13, 130, 13, 7));
@@ -102,7 +102,8 @@ fn each_kind_of_sync_keeps_its_own_count_and_is_timed() {
 
 #[test]
 fn a_pause_empties_the_queue_after_its_number_of_requests() {
-    let shape = Shape { think: Some(Think { ns: 1, blocks: 3 }), ..Shape::default() };
-    let io = run(Workload { iodepth: 8, shape, ..Workload::default() }, &[10; 12]).unwrap().io;
+    let io = run(Workload { iodepth: 8, think: Some(Think { ns: 1, blocks: 3 }), ..Workload::default() }, &[10; 12])
+        .unwrap()
+        .io;
     assert_eq!((io.submits, io.timers), (4, 3));
 }

@@ -367,6 +367,12 @@ impl Machine for Sim<'_> {
     }
 
     fn finish(&mut self, point: usize) -> Result<Tally> {
+        let batch_ns = self.world.points[point].1.batch_ns.max(1);
+        let running = self.state.runs.last().filter(|&&(_, dry, _, end_ns)| end_ns == u64::MAX && !dry);
+        let ran_ns = running.map_or(0, |&(_, _, start_ns, _)| self.state.now_ns - start_ns);
+        if !ran_ns.is_multiple_of(batch_ns) {
+            self.advance(batch_ns - ran_ns % batch_ns);
+        }
         let ([own_ops, foreign_ops], speed) = (self.ops_since(self.state.started_ops), self.speed());
         let StorageBytes { read: read_bytes, written: written_bytes } = self.command_bytes(own_ops);
         let dirtied = self.command_bytes((self.state.command_ops - self.state.ops_at_birth).round() as u64).written;
@@ -381,12 +387,15 @@ impl Machine for Sim<'_> {
             let audit = Audit { length_ns, read_bytes, written_bytes, process_read_bytes, ..Audit::default() };
             return Ok(Tally { audit, exit: (*left_ns == 0).then_some(exit), ..Tally::default() });
         }
-        let counted_ns = opened.as_ref().map_or(std::mem::take(counted_ns), |(at_ns, _)| *now_ns - at_ns);
+        // A window that has closed holds the batches that ended in it.
+        let closed_ns = std::mem::take(counted_ns);
+        let closed_ns = (closed_ns + ran_ns.saturating_sub(closed_ns) % batch_ns).saturating_sub(ran_ns % batch_ns);
+        let counted_ns = opened.as_ref().map_or(closed_ns, |(at_ns, _)| *now_ns - at_ns);
         let (Point { load: Load::Stream(Requests { workload, .. }), .. }, cost) = &self.world.points[point] else {
             return Ok(Tally::default());
         };
         let beats = |ns: u64| (speed * cost.iops * ns as f64 / 1e9).round() as u64;
-        let timers = if workload.rate_iops.is_some() { beats(counted_ns) } else { 0 };
+        let timers = if workload.rate_iops().is_some() { beats(counted_ns) } else { 0 };
         let (ops, all_ops) = if *dry { (0, 0) } else { (beats(counted_ns), beats(*now_ns - *start_ns)) };
         let in_flight_ns = counted_ns * u64::from(workload.iodepth);
         let latency_ns = (f64::from(workload.iodepth) * 1e9 / cost.iops) as u64;
@@ -394,6 +403,7 @@ impl Machine for Sim<'_> {
         let p99_ns = (ops > 0).then_some(latency_ns);
         Ok(Tally {
             io: IoCounts { ops, bytes, submits: ops, timers, in_flight_ns, p99_ns, ..IoCounts::default() },
+            request_ns: cost.batch_ns,
             latency: Histogram { sum_ns: latency_ns * ops, buckets: p99_ns.map(|ns| (ns, ops)).into_iter().collect() },
             audit: Audit {
                 length_ns: *now_ns - *start_ns,

@@ -30,6 +30,8 @@ pub struct Cost {
     /// The part of `io_threads` that remains when the workers only keep their pace.
     pub pacing: f64,
     pub iops: f64,
+    /// Unless this is zero, requests complete together, this often.
+    pub batch_ns: u64,
     /// The seconds that a kworker takes to write what one run of a command dirtied. Flushing that lasts a second.
     pub writeback: f64,
     /// The share of the interrupts that lands on the worker.

@@ -94,10 +94,9 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     let can_trace = record.tracing.is_none();
     let for_each_request = point.interrupts.as_ref().and_then(|seen| seen.per_io).is_some_and(|each| each.low > 0.5);
     let can_queue = report.kind == Kind::Measure
-        && point
-            .load
-            .workload()
-            .is_some_and(|w| !w.buffered && w.rate_iops.is_none() && w.fdatasync.is_none() && w.shape.is_plain())
+        && point.load.workload().is_some_and(|w| {
+            !w.buffered && w.rate.is_none() && w.fdatasync.is_none() && w.offset == 0 && w.aspects().is_empty()
+        })
         && line.lacks(&["--iodepth", "--ioengine", "--io-cpus", "--per-cpu", "--runtime", "--precision"]);
     let (why, start) = match report.kind {
         Kind::Versus => {

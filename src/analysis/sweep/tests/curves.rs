@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::units::MIB;
-use crate::model::{Axis, Kind, Knee, Merit, Point, Record, Sweep, Workload, distinctions};
+use crate::model::{Axis, Kind, Knee, Merit, Point, RateLimit, Record, Sweep, Workload, distinctions};
 
 /// A request takes `(µs, µs a MiB)` of time, and costs `(µs, µs a MiB)` of CPU.
 pub fn device(workload: Workload, time: (f64, f64), cpu: (f64, f64)) -> (Point, Cost) {
@@ -61,7 +61,11 @@ fn the_knee_is_where_throughput_levels_off() {
 #[test]
 fn the_cheapest_is_named_only_when_resolved_and_at_its_rate() {
     let jobs = |numjobs, us_each, rate_iops| {
-        device(Workload { numjobs, rate_iops: Some(rate_iops), ..Workload::default() }, (100.0, 0.0), (us_each, 0.0))
+        device(
+            Workload { numjobs, rate: Some(RateLimit::RequestsPerS(rate_iops)), ..Workload::default() },
+            (100.0, 0.0),
+            (us_each, 0.0),
+        )
     };
     assert_eq!(sweep(vec![jobs(1, 40.0, 10_000), jobs(2, 20.0, 10_000)], 0.02, 0).cheapest, Some(1));
     let too_slow = vec![jobs(1, 40.0, 10_000), jobs(2, 20.0, 20_000), jobs(3, 60.0, 10_000)];

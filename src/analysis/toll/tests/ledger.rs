@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::units::SECOND_NS;
-use crate::model::{Basis, HogKind, Role, Workload};
+use crate::model::{Basis, HogKind, RateLimit, Role, Workload};
 
 fn still(cost: Cost) -> World {
     World { noise: 0.0, ..World::with(cost) }
@@ -149,7 +149,7 @@ fn an_interrupt_has_one_price_wherever_it_lands_or_none() {
 #[test]
 fn the_pacing_timer_is_priced_apart() {
     let cost = Cost { io_threads: 0.1, pacing: 0.03, iops: 5000.0, ..Cost::default() };
-    let paced = stream(Workload { rate_iops: Some(5000), ..Workload::default() });
+    let paced = stream(Workload { rate: Some(RateLimit::RequestsPerS(5000)), ..Workload::default() });
     let toll = toll(&World { points: vec![(paced, cost)], ..still(cost) }, 0);
     assert_near(toll.pacing, 0.03, 1e-4);
     assert_near(toll.total, 0.1, 1e-4);

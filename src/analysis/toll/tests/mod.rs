@@ -1,4 +1,5 @@
 mod coverage;
 mod ledger;
 pub mod runs;
+mod slow;
 mod writeback;

@@ -23,7 +23,7 @@ pub struct Key {
 
 impl Key {
     pub fn of(group: usize, job: &PlannedJob, extent: &Extent) -> Self {
-        Self { file: extent.file.clone(), new_in_group: job.workload.shape.fresh.map(|_| group) }
+        Self { file: extent.file.clone(), new_in_group: job.workload.fresh.map(|_| group) }
     }
 
     fn is_scratch(&self) -> bool {
@@ -45,7 +45,7 @@ fn needs(groups: &[Vec<PlannedJob>]) -> BTreeMap<Key, Needs> {
             let needs = wanted.entry(Key::of(group, job, extent)).or_insert(nothing);
             needs.bytes = needs.bytes.max(extent.file_bytes);
             needs.is_buffered &= job.workload.buffered;
-            needs.compress_percent = needs.compress_percent.max(job.workload.shape.compress_percent);
+            needs.compress_percent = needs.compress_percent.max(job.workload.compress_percent);
         }
     }
     wanted

@@ -48,8 +48,8 @@ fn draft(session: &Session, group: usize, planned: &PlannedJob, files: &Files, f
         let mut thread = Thread { files: Vec::new(), regions: Vec::new(), start_share: 0.0 };
         for extent in extents {
             let file = file_of(extent);
-            let mut own = Workload { size: Some(extent.region.end - extent.region.start), ..workload.clone() };
-            own.shape.offset = extent.region.start;
+            let offset = extent.region.start;
+            let own = Workload { offset, size: Some(extent.region.end - offset), ..workload.clone() };
             file.check(&own, targets::alignment(&session.host, file))?;
             thread.files.push(Arc::new(file.open_for(&own)?));
             thread.regions.push(extent.region.clone());
@@ -82,7 +82,7 @@ fn with_devices_of_all(targets: Vec<TargetFacts>) -> TargetFacts {
 
 fn point(session: &Session, drafts: Vec<Draft>, facts: &mut JobFacts) -> Result<(Point, Subject)> {
     let disks = with_devices_of_all(drafts.iter().map(|draft| draft.job.requests.target.clone()).collect());
-    let stints: Option<_> = drafts.iter().map(|draft| draft.job.requests.workload.shape.stint).collect();
+    let stints: Option<_> = drafts.iter().map(|draft| draft.job.requests.workload.stint).collect();
     let timeline = stints.map(Timeline::new).map(Arc::new);
     let (mut pool, mut jobs, mut used) = (WorkerPool::default(), Vec::new(), BTreeSet::new());
     let threads = drafts.iter().map(|draft| draft.threads.len() + usize::from(draft.job.requests.workload.sqpoll));
@@ -94,8 +94,8 @@ fn point(session: &Session, drafts: Vec<Draft>, facts: &mut JobFacts) -> Result<
         let added = stream::add(&mut pool, threads, workload, Some(&seat), cpus, &session.stop);
         let features = added.map_err(limits::explain)?;
         let registrations = [
-            ("fixedbufs", "registered_buffers", workload.shape.unregistered_buffers),
-            ("registerfiles", "registered_files", workload.shape.unregistered_files),
+            ("fixedbufs", "registered_buffers", workload.unregistered_buffers),
+            ("registerfiles", "registered_files", workload.unregistered_files),
         ];
         for (option, feature, is_off) in registrations {
             if workload.ioengine == EngineKind::IoUring && !is_off && !features.iter().any(|got| got == feature) {
