@@ -120,9 +120,9 @@ pub struct JobCounts {
     pub ops: u64,
     pub writes: u64,
     pub bytes: u64,
-    /// How often it waited for its turn, as a job does that would not run for all of its group's time.
-    #[serde(default)]
-    pub rests: u64,
+    /// Whether it waited for its turn, as a job does that would not run for all of its group's time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_rested: bool,
     pub latency: Histogram,
     pub sync_latency: Histogram,
 }
@@ -149,7 +149,7 @@ impl Sums {
         for (&job, more) in &other.jobs {
             let sum = self.jobs.entry(job).or_default();
             (sum.ops, sum.writes, sum.bytes) = (sum.ops + more.ops, sum.writes + more.writes, sum.bytes + more.bytes);
-            sum.rests += more.rests;
+            sum.has_rested |= more.has_rested;
             sum.latency.merge(&more.latency);
             sum.sync_latency.merge(&more.sync_latency);
         }

@@ -34,7 +34,7 @@ pub fn of(rounds: &Rounds<'_>) -> Vec<JobReport> {
 /// The rate that a job was given, if it fell short. Random arrivals scatter by the square root of their count.
 pub fn missed_rate(job: &JobReport, number: u32, rounds: &Rounds<'_>) -> Option<u64> {
     // One that rests has its rate only in its turns.
-    main_sums(rounds).jobs.get(&number).filter(|counts| counts.rests == 0)?;
+    main_sums(rounds).jobs.get(&number).filter(|counts| !counts.has_rested)?;
     let due = job.workload.requests_per_s()? * main_sums(rounds).length_ns as f64 / 1e9;
     let by_chance = if job.workload.poisson { 3.0 * due.sqrt() } else { 0.0 };
     let by_phase = (rounds.main().len() * job.workload.numjobs as usize) as f64;

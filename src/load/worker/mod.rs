@@ -53,7 +53,7 @@ pub struct Worker<E> {
     /// Only if the workload asks for syncs, since it is large.
     sync_latency: Option<LatencyRecorder>,
     counted_writes: u64,
-    rests: u64,
+    has_rested: bool,
     /// Summed over all requests since the start.
     in_flight_ns: u64,
     /// What is left until the worker lets its queue empty, and then syncs, thinks or begins another pass.
@@ -87,7 +87,7 @@ impl<E: Engine> Worker<E> {
             write_slots: workload.buffer_slots() - depth,
             sync_latency: workload.fsync.or(workload.fdatasync).map(|_| LatencyRecorder::default()),
             counted_writes: 0,
-            rests: 0,
+            has_rested: false,
             in_flight_ns: 0,
             writes_to_sync: sync_intervals(&workload),
             requests_to_think: workload.think.map_or(u64::MAX, |think| think.blocks),
@@ -128,11 +128,11 @@ impl<E: Engine> Worker<E> {
         let syncs = &tally.sums.sync_latency;
         let sync_ns = syncs.sum_ns / syncs.count().max(1);
         tally.request_ns = sync_ns.max(std::mem::take(&mut self.in_flight_ns) / tally.audit.ops.max(1));
-        let rests = std::mem::take(&mut self.rests);
+        let has_rested = std::mem::take(&mut self.has_rested);
         let (IoCounts { ops, bytes, .. }, writes) = (tally.io, std::mem::take(&mut self.counted_writes));
         let counts = |job| {
             let (latency, sync_latency) = (tally.latency.clone(), tally.sums.sync_latency.clone());
-            (job, JobCounts { ops, writes, bytes, rests, latency, sync_latency })
+            (job, JobCounts { ops, writes, bytes, has_rested, latency, sync_latency })
         };
         tally.sums.jobs = job.map(counts).into_iter().collect();
         Ok(tally)
@@ -251,7 +251,7 @@ impl<E: Engine> Worker<E> {
             } else if let Some(until_ns) = rest_until_ns.filter(|_| running) {
                 let woken = gate.sleep_until(until_ns, now);
                 pacer.put_off(woken - now);
-                self.rests += 1;
+                self.has_rested = true;
                 now = woken;
             } else if running {
                 now = self.pause(gate, now)?;
