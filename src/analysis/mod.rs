@@ -18,5 +18,5 @@ pub mod watch;
 
 pub use self::compare::compare;
 pub use self::probes::finding::finding;
-pub use self::report::{analyse, rivals};
+pub use self::report::{analyse, analyse_any, rivals};
 pub use self::verdicts::outcome::{has_enough, outcome};

@@ -8,15 +8,23 @@ use super::toll::{basis, idle, ledger, work};
 use super::verdicts::{fs, selftest};
 use super::{layers, versus, warnings, watch};
 use crate::model::{
-    Basis, CpuSplit, CpuTimes, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record, Report, Rivals,
+    Answer, Basis, CpuSplit, CpuTimes, Experiment, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record,
+    Report, Rivals,
 };
 
-pub fn analyse(record: &Record) -> Report {
+pub fn analyse(record: &Experiment) -> Report {
     analyse_on(record, None)
 }
 
-/// With a `basis`, every cost is from that line of the ledger.
-pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
+/// With a `basis`, every cost of an experiment is from that line of the ledger.
+pub fn analyse_any(record: &Record, basis: Option<Basis>) -> Report {
+    match record {
+        Record::Experiment(experiment) => analyse_on(experiment, basis),
+        Record::Watch(watched) => watch::analyse(watched),
+    }
+}
+
+pub fn analyse_on(record: &Experiment, basis: Option<Basis>) -> Report {
     let accounting = Accounting::detect(record);
     let executions: Vec<_> = (0..record.points.len()).map(|point| executions::of(record, point)).collect();
     let rounds: Vec<_> = executions.iter().enumerate().map(|(point, runs)| Rounds::of(record, point, runs)).collect();
@@ -27,7 +35,6 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
     if points.iter().flat_map(|point| &point.toll).any(|toll| toll.total.is_some() && toll.basis != common) {
         points = points_on(Some(common));
     }
-    let watch = points.first_mut().and_then(|point| watch::study(record, point));
     let instrument = instrument(record, accounting);
     let warnings = warnings::find(record, &instrument, &rounds, &points);
     let mut report = Report {
@@ -36,31 +43,34 @@ pub fn analyse_on(record: &Record, basis: Option<Basis>) -> Report {
         kind: record.kind,
         started: record.started.clone(),
         ending: record.ending.clone(),
-        selftest: (record.kind == Kind::Selftest)
-            .then(|| selftest::judge(record, &points, &warnings, instrument.wakeups)),
-        sweep: (record.kind == Kind::Sweep).then(|| sweep::study(record, &rounds, &points, accounting, common)),
-        latency: (record.kind == Kind::Latency).then(|| latency::study(record, &rounds)),
-        fs: record.fs.as_ref().map(|facts| fs::judge(facts, record.points.first().map(|point| &point.alone_latency))),
-        method: watch.as_ref().map(|watch| watch.method),
-        watch,
-        job: record.job.clone(),
-        versus: None,
-        ranking: None,
+        answer: Answer::Points {},
         warnings,
         points,
         instrument,
         machine: record.machine.clone(),
     };
-    if record.kind == Kind::Versus {
-        let (rivals, ranking) = versus::study(&report, &rounds, accounting);
-        report.versus = Some(rivals);
-        report.ranking = ranking;
-    }
+    let points = &report.points;
+    report.answer = match (record.kind, &record.fs, &record.job) {
+        (Kind::Selftest, ..) => {
+            Answer::Selftest { selftest: selftest::judge(record, points, &report.warnings, report.instrument.wakeups) }
+        }
+        (Kind::Sweep, ..) => Answer::Sweep { sweep: sweep::study(record, &rounds, points, accounting, common).into() },
+        (Kind::Latency, ..) => Answer::Latency { latency: latency::study(record, &rounds) },
+        (Kind::Versus, ..) => {
+            let (versus, ranking) = versus::study(&report, &rounds, accounting);
+            Answer::Versus { versus, ranking }
+        }
+        (_, Some(facts), _) => {
+            Answer::Fs { fs: fs::judge(facts, record.points.first().map(|point| &point.alone_latency)) }
+        }
+        (.., Some(facts)) => Answer::Job { job: facts.clone() },
+        _ => Answer::Points {},
+    };
     report
 }
 
 /// The points of a sweep that are to run again.
-pub fn rivals(record: &Record) -> Option<Rivals> {
+pub fn rivals(record: &Experiment) -> Option<Rivals> {
     let rounds = Vec::from_iter((0..record.points.len()).map(|point| Rounds::of(record, point, &[])));
     sweep::advice::rivals(&analyse(record).points, &rounds)
 }
@@ -104,14 +114,12 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
     report
 }
 
-fn instrument(record: &Record, accounting: Accounting) -> Instrument {
+fn instrument(record: &Experiment, accounting: Accounting) -> Instrument {
     // A window's own cost counts from the end of the one before, so the first is left out.
     let ends = record.windows.first().zip(record.windows.last());
     let span_ns = ends
         .map_or(0, |(first, last)| (last.start_ns + last.length_ns).saturating_sub(first.start_ns + first.length_ns));
     let own_ns: u64 = record.windows.iter().skip(1).map(|window| window.own_cpu_ns).sum();
-    let (own_ns, span_ns) =
-        record.watch.as_ref().map_or((own_ns, span_ns), |watch| (watch.seen.own_cpu_ns, watch.seen.length_ns));
     let calibration = record.hogs.iter().flat_map(|hogs| &hogs.calibration);
     Instrument {
         program: record.program,

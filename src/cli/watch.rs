@@ -6,7 +6,8 @@ use clap::{Args, value_parser};
 
 use super::flags::{self, OutputFlags, StackFlags};
 use crate::commands;
-use crate::model::{Narrowing, Outcome};
+use crate::model::Outcome;
+use crate::model::watch::Narrowing;
 
 #[derive(Args)]
 pub struct Watch {

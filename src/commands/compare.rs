@@ -15,13 +15,13 @@ fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {
     let (mut seeds, mut records) = (Vec::new(), Vec::new());
     for file in files {
         let record = store::open(file)?;
-        if record.kind == Kind::Selftest {
+        if record.experiment().is_some_and(|experiment| experiment.kind == Kind::Selftest) {
             bail!("{} is a self-test, which has no workload to compare", file.display());
-        } else if seeds.contains(&record.timing.seed) {
+        } else if seeds.contains(&record.seed()) {
             // It would narrow the intervals without adding evidence.
             bail!(UsageError(format!("{} repeats a run of the same side; give each run once", file.display())));
         }
-        seeds.push(record.timing.seed);
+        seeds.push(record.seed());
         records.push((file.to_string_lossy().into_owned(), record));
     }
     Ok(records)

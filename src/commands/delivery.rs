@@ -35,7 +35,7 @@ impl Delivery {
     /// Neither a dead or full disk nor a closed pipe keeps the result from going the other way.
     pub fn deliver(&self, report: &Report, record: &Record, watchdog: &Watchdog) -> Result<()> {
         let contents = |out: &mut dyn Write| report::write(out, report, record, &self.output);
-        let is_aside = record.kind == Kind::Run && self.output.format == Format::Text;
+        let is_aside = report.kind == Kind::Run && self.output.format == Format::Text;
         let printed = if is_aside { console::print_aside(contents) } else { console::print(contents) };
         let json = |out: &mut dyn Write| render::json::write_result(out, report, record);
         // Ctrl-C has ended the run, and must not cost the files as well.

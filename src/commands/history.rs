@@ -52,7 +52,8 @@ pub fn show(
 pub fn export(directory: Option<PathBuf>, id: Option<i64>, save: Option<SaveTo>) -> Result<Outcome> {
     let reader = open(directory)?;
     let record = reader.record(id)?;
-    let contents = |out: &mut dyn Write| render::json::write_result(out, &analysis::analyse(&record), &record);
+    let contents =
+        |out: &mut dyn Write| render::json::write_result(out, &analysis::analyse_any(&record, None), &record);
     let watchdog = Watchdog::default();
     match OutputFile::check(save.as_ref(), Form::Result, reader.files().iter().map(PathBuf::as_path), &watchdog)? {
         Some(file) => file.write(record.is_complete(), &watchdog, contents)?,

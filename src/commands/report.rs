@@ -28,7 +28,7 @@ pub fn run(file: &Path, output: &Output) -> Result<Outcome> {
     let page = OutputFile::check(output.save.as_ref(), store::Form::Page, [file], &watchdog)?;
     let stacks = StackOutputs::check(&output.stacks, page.as_ref(), &[file], &watchdog)?;
     let record = store::open(file)?;
-    let report = analysis::analyse(&record);
+    let report = analysis::analyse_any(&record, None);
     let has_stacks = report.points.iter().any(|point| point.layers.is_some());
     ensure!(
         has_stacks || !output.stacks.are_wanted(),

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::console::Progress;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
-use crate::model::{Kind, Program, Record, Rivals};
+use crate::model::{Experiment, Kind, Program, Rivals};
 use crate::{analysis, render};
 
 pub struct Runner {
@@ -79,7 +79,7 @@ impl Runner {
 }
 
 /// Fills the record, and shows progress. Without `patience`, a target that stalls ends the run at once.
-pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Record, patience: bool) -> Result<()> {
+pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Experiment, patience: bool) -> Result<()> {
     // The terminal is a wrapped command's own.
     let progress = Progress::new(record.kind != Kind::Run);
     if record.kind == Kind::Versus && progress.is_shown() {

@@ -17,8 +17,8 @@ use crate::measure::{RealMachine, Schedule, Subject, WindowTracer};
 use crate::model::secrets::mask;
 use crate::model::units::{MIB, show_bytes, show_cpus};
 use crate::model::{
-    Cpu, Ending, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point, Record, SMALL_MACHINE_CPUS,
-    Tracing, Untraceable, UsageError, Work,
+    Cpu, Ending, Experiment, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point,
+    SMALL_MACHINE_CPUS, Tracing, Untraceable, UsageError, Work,
 };
 use crate::sys::sched;
 use crate::trace::{self, Scope, Tracer};
@@ -53,12 +53,20 @@ fn require_within(flag: &str, asked: &[Cpu], allowed: &[Cpu], limit: &str) -> Re
     Ok(())
 }
 
+/// In RFC 3339.
+pub fn now_in_words() -> String {
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
+}
+
+pub fn command_line() -> Vec<String> {
+    std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
 /// Of this command, on this machine, from now.
-pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, mut points: Vec<Point>) -> Record {
+pub fn new_record(host: &Host, kind: Kind, cpus: Vec<Cpu>, mut points: Vec<Point>) -> Experiment {
     points.iter_mut().for_each(|point| point.settings = host.tuning(point.load.target()));
-    let started = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
-    let command_line = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let mut record = Record { command_line, ..Record::new(kind, started, host.facts(), cpus, points) };
+    let mut record = Experiment::new(kind, now_in_words(), host.facts(), cpus, points);
+    record.command_line = command_line();
     record.mask_secrets();
     record
 }
@@ -143,7 +151,7 @@ impl Session {
     }
 
     /// An empty record, and what fills it.
-    pub fn begin(&mut self, points: Vec<(Point, Subject)>) -> (Record, Schedule, RealMachine) {
+    pub fn begin(&mut self, points: Vec<(Point, Subject)>) -> (Experiment, Schedule, RealMachine) {
         let (points, subjects): (Vec<Point>, Vec<Subject>) = points.into_iter().unzip();
         let (hogs, hog_facts) = self.hogs.take().unzip();
         let period_ns = trace::period_ns(SAMPLES_PER_S.min(MOST_SAMPLES_PER_S / self.cpus.len() as u64).max(1));
@@ -151,7 +159,7 @@ impl Session {
             Some(Ok(tracer)) => (Some(Tracing::On { period_ns }), Some(WindowTracer::new(tracer, period_ns))),
             unavailable => (unavailable.and_then(Result::err).map(Tracing::Unavailable), None),
         };
-        let mut record = Record {
+        let mut record = Experiment {
             hogs: hog_facts,
             victim: self.plan.victim.as_deref().map(mask),
             fs: self.fs.clone(),
@@ -189,7 +197,9 @@ impl Session {
         let is_stalled = failure.as_ref().is_some_and(|error| error.is::<Stalled>());
         self.watchdog.patience = if is_stalled { Duration::from_millis(1500) } else { Duration::from_secs(9) };
         let has_nothing = failure.is_some() && report.points.iter().all(|point| point.rounds == 0);
-        let delivered = if has_nothing { Ok(()) } else { self.delivery.deliver(&report, &record, &self.watchdog) };
-        failure.map_or(delivered, Err).map(|()| analysis::outcome(&report, &record))
+        let outcome = analysis::outcome(&report, &record);
+        let delivered =
+            if has_nothing { Ok(()) } else { self.delivery.deliver(&report, &record.into(), &self.watchdog) };
+        failure.map_or(delivered, Err).map(|()| outcome)
     }
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, Select};
 
 use super::shared::{Shared, log};
-use crate::model::{Probe, Record, Shift, Span};
+use crate::model::{Experiment, Probe, Shift, Span};
 use crate::store::history::{self, Entry, Locked, Writer};
 use crate::sys::clock;
 
@@ -23,7 +23,7 @@ pub enum Item {
     Samples(Vec<Span>),
     /// Of a disk's own traffic.
     Shift(Shift),
-    Probe(Box<(Probe, Option<Record>)>),
+    Probe(Box<(Probe, Option<Experiment>)>),
 }
 
 pub struct HistoryWriter {
@@ -98,7 +98,7 @@ impl HistoryWriter {
         last_id
     }
 
-    fn take_probe(&mut self, probe: Probe, record: Option<Record>) {
+    fn take_probe(&mut self, probe: Probe, record: Option<Experiment>) {
         let shift = self.shared.monitor().results.shift_with(&probe);
         self.probes.push_back(Entry { probe: probe.clone(), record, shift: shift.clone() });
         let probe = Probe { id: self.flush(), ..probe };

@@ -16,8 +16,8 @@ use crate::host::Host;
 use crate::load::{self, Stop};
 use crate::model::units::{MIB, show_cpus, show_micros};
 use crate::model::{
-    Cpu, DeviceStack, Finding, Footprint, HogFacts, HogKind, Limits, Obstacle, Output, Plan, Pressure, ProbePoint,
-    RateLimit, Reason, Record, Rw, Stream, Work, Workload,
+    Cpu, DeviceStack, Experiment, Finding, Footprint, HogFacts, HogKind, Limits, Obstacle, Output, Plan, Pressure,
+    ProbePoint, RateLimit, Reason, Rw, Stream, Work, Workload,
 };
 use crate::sys::sched;
 
@@ -43,7 +43,7 @@ pub struct Request {
 pub struct Measured {
     pub finding: Finding,
     pub doubt: Option<String>,
-    pub record: Record,
+    pub record: Experiment,
 }
 
 /// Each is a line of JSON on standard output.
@@ -71,7 +71,7 @@ fn queue_cpus(host: &Host, device: &DeviceStack) -> Vec<Cpu> {
 }
 
 /// What may explain a shift.
-fn conditions(host: &Host, device: &DeviceStack, record: &Record) -> BTreeMap<String, String> {
+fn conditions(host: &Host, device: &DeviceStack, record: &Experiment) -> BTreeMap<String, String> {
     let affinity: Vec<String> = device.interrupts.iter().map(|line| show_cpus(&line.affinity)).collect();
     let schedulers: Vec<String> = device.layers.iter().filter_map(|layer| host.io_scheduler(&layer.name)).collect();
     let all = [

@@ -14,7 +14,7 @@ use super::probe::{self, Answer, Measured, Request};
 use super::shared::Shared;
 use crate::load::{self, Stopped};
 use crate::model::units::SECOND_NS;
-use crate::model::{Footprint, Obstacle, Probe, ProbeOutcome, ProbePoint, Reason, Record};
+use crate::model::{Experiment, Footprint, Obstacle, Probe, ProbeOutcome, ProbePoint, Reason};
 use crate::sys::clock;
 
 /// For opening the target and making the probe file.
@@ -124,7 +124,7 @@ impl Prober {
         ending
     }
 
-    fn probe(&mut self, job: &Job, shared: &Shared) -> Result<(Probe, Option<Record>), Stopped> {
+    fn probe(&mut self, job: &Job, shared: &Shared) -> Result<(Probe, Option<Experiment>), Stopped> {
         let (time_s, mut began) = (clock::wall_s(), None);
         let ending = self.attempt(job, shared, &mut began)?;
         let outcome = match &ending {

@@ -11,9 +11,10 @@ use super::policy::{Budget, Fresh};
 use super::shared::{Shared, log};
 use crate::host::{Counters, Host, Part, Served};
 use crate::model::units::SECOND_NS;
-use crate::model::{Activity, IoCpu, Shift, Span};
+use crate::model::watch::summary::IoCpu;
+use crate::model::{Activity, Shift, Span};
 use crate::sys::clock;
-use crate::watch::{Filter, Pace, TracedWatch};
+use crate::watch::{Feed, Filter, Pace};
 
 /// Samples go to the history in batches, since a write costs far more than a sample.
 const MAX_BATCH: usize = 10;
@@ -27,9 +28,14 @@ fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
     })
 }
 
-fn give_up(shared: &Shared, why: String) {
-    log(&format!("there is no cost for running I/O without tracing: {why}"));
-    shared.monitor().stop_tracing(why);
+/// Says why the daemon does not trace, whenever that changes.
+fn note_trace_error(shared: &Shared, error: Option<String>) {
+    let before = std::mem::replace(&mut shared.monitor().health.trace_error, error.clone());
+    match error {
+        _ if error == before => {}
+        Some(why) => log(&format!("there is no cost for running I/O without tracing: {why}")),
+        None => log("tracing works again"),
+    }
 }
 
 struct Source {
@@ -58,7 +64,7 @@ pub struct Sampler {
     is_partition: BTreeMap<String, bool>,
     activity: Activity,
     had_probed: bool,
-    watch: Option<TracedWatch>,
+    feed: Option<Feed>,
     /// Those that have yet to go to the history.
     shifts: Vec<Shift>,
     last_ns: u64,
@@ -66,10 +72,11 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn new(host: Host, shared: &Shared) -> Self {
-        let watch =
-            shared.settings().traces().then(|| TracedWatch::start(&Host::real(), Filter::default(), Pace::AllDay));
-        let watch =
-            watch.and_then(|started| started.map_err(|why| give_up(shared, format!("{why}; {}", why.remedy()))).ok());
+        let started = shared.settings().traces().then(|| Feed::traced(&Host::real(), Filter::default(), Pace::AllDay));
+        if let Some(Err(why)) = &started {
+            note_trace_error(shared, Some(format!("{why}; {}", why.remedy())));
+        }
+        let feed = started.and_then(Result::ok);
         let mut sampler = Self {
             host,
             stat: Source::new(Part::Cpus),
@@ -80,7 +87,7 @@ impl Sampler {
             is_partition: BTreeMap::new(),
             activity: Activity::default(),
             had_probed: false,
-            watch,
+            feed,
             shifts: Vec::new(),
             last_ns: 0,
         };
@@ -112,17 +119,13 @@ impl Sampler {
     }
 
     fn trace(&mut self, shared: &Shared) -> IoCpu {
-        match self.watch.as_mut().map(TracedWatch::read) {
-            Some(Ok(seen)) => {
-                let (cpu, shifts) = shared.monitor().take_in_traced(&seen, clock::wall_s());
-                self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
-                return cpu;
-            }
-            Some(Err(error)) => give_up(shared, format!("{error:#}")),
-            None => {}
-        }
-        self.watch = None;
-        IoCpu::default()
+        let Some(feed) = &mut self.feed else { return IoCpu::default() };
+        let seen = feed.take();
+        note_trace_error(shared, feed.error.clone());
+        let (cpu, shifts) = shared.monitor().take_in_traced(&seen, clock::wall_s());
+        self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
+        // A second that was not traced must not read as one without cost.
+        if seen.length_ns > 0 { cpu } else { IoCpu::default() }
     }
 
     pub fn sample(&mut self, shared: &Shared) -> Span {
@@ -156,7 +159,12 @@ impl Sampler {
             let now_ns = clock::now_ns();
             // After a stall there is no catching up.
             due_ns = if now_ns < due_ns + SECOND_NS / 2 { due_ns } else { now_ns } + SECOND_NS;
-            if shared.stop.sleep(Duration::from_nanos(due_ns - now_ns)).is_err() {
+            let sleep = |time| shared.stop.sleep(time).is_ok();
+            let goes_on = match &mut self.feed {
+                Some(feed) => feed.wait_until(due_ns, sleep),
+                None => sleep(Duration::from_nanos(due_ns - now_ns)),
+            };
+            if !goes_on {
                 let _ = keep.try_send(Item::Samples(batch));
                 return;
             }

@@ -64,14 +64,9 @@ impl Shared {
 
 impl Source for Shared {
     fn latest(&self) -> Latest {
-        let mut latest = self.monitor().latest();
+        let mut latest = self.monitor().latest(self.settings().serve_private);
         if self.sampled_ns.load(Relaxed) > self.flushed_ns.load(Relaxed) + HUNG_NS {
             latest.health.history_error = Some("its disk does not answer".to_owned());
-        }
-        if let Some(traced) = &mut latest.traced
-            && !self.settings().serve_private
-        {
-            traced.watch.processes.clear();
         }
         latest
     }

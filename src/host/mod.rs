@@ -31,7 +31,7 @@ pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
 pub use local::LocalFilesystem;
-pub use owners::{Cgroup, short_name};
+pub use owners::{Cgroup, Names};
 pub use stat::Stat;
 pub use tasks::{Process, ProcessCounters, ProcessUse, RingThreads, TaskWalker, has_work_of_its_own, serves_disks};
 

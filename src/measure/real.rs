@@ -16,7 +16,7 @@ use crate::load::hog::{Hogs, Reading};
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{
-    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, InterruptCounts, Load, Program, Record, Setup, StorageBytes,
+    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, Experiment, InterruptCounts, Load, Program, Setup, StorageBytes,
     TargetFacts, Traffic, Tuning,
 };
 use crate::sys::clock::{self, CpuClock, now_ns};
@@ -94,7 +94,7 @@ impl RealMachine {
     /// Call this on the main thread, then use the machine on one other.
     pub fn new(
         host: Host,
-        record: &Record,
+        record: &Experiment,
         subjects: Vec<Subject>,
         hogs: Option<Hogs>,
         victim: Option<Victim>,
@@ -145,7 +145,7 @@ impl RealMachine {
     }
 
     /// Each point whose workload names one of `all` has that run before its visits.
-    pub fn use_setups(&mut self, runner: Setups, all: &[Setup], record: &Record) {
+    pub fn use_setups(&mut self, runner: Setups, all: &[Setup], record: &Experiment) {
         let own = |load: &Load| {
             let setup = all.iter().find(|setup| load.workload().and_then(|w| w.setup.as_ref()) == Some(&setup.name));
             setup.cloned().zip(load.target().cloned())

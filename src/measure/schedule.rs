@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Kind, Load, Program, Record, Rivals, Role, Timing, Workload};
+use crate::model::{Experiment, Kind, Load, Program, Rivals, Role, Timing, Workload};
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;
@@ -47,14 +47,14 @@ struct Needs {
 }
 
 impl Needs {
-    fn of(index: usize, record: &Record, is_probe: bool) -> Self {
+    fn of(index: usize, record: &Experiment, is_probe: bool) -> Self {
         let (point, hogs) = (&record.points[index], record.hogs.is_some());
         let alone_every = match point.load {
             _ if record.victim.is_some() || is_probe => None,
             // A log's latency is judged from these windows, so it needs many.
             Load::Phase { .. } => Some(1),
             Load::Stream(_) | Load::Group { .. } => Some(if hogs { 4 } else { 1 }),
-            Load::Command { .. } | Load::Known(_) | Load::Watched => None,
+            Load::Command { .. } | Load::Known(_) => None,
         };
         let takes_turns = point.load.workloads().any(|workload| workload.stint.is_some());
         let is_paced = hogs && !takes_turns && point.load.requests_per_s() >= Some(MIN_PACED_IOPS);
@@ -122,7 +122,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// For a record that has no windows yet.
-    pub fn new(record: &Record, runtime_ns: u64, is_probe: bool, seed: u64) -> Self {
+    pub fn new(record: &Experiment, runtime_ns: u64, is_probe: bool, seed: u64) -> Self {
         let runnable = (0..record.points.len()).filter(|&point| record.points[point].skipped.is_none());
         let needs: Vec<Needs> = runnable.map(|point| Needs::of(point, record, is_probe)).collect();
         let settle_ns = if needs.iter().any(|needs| needs.hogs || needs.traces) { SETTLE_NS } else { PLAIN_SETTLE_NS };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::host::has_work_of_its_own;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{HARDIRQ_FRAME, InterruptLine, KernelLayer, SOFTIRQ_FRAME, TraceCounts, stacks};
+use crate::model::{HARDIRQ_FRAME, InterruptLine, KernelLayer, LineCounts, SOFTIRQ_FRAME, TraceCounts, stacks};
 use crate::sys::clock::thread_cpu_ns;
 use crate::trace::{Observed, Sample, Tracer};
 
@@ -48,13 +48,14 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
     }
     counts.layers_ns.add(KernelLayer::Hardirq, totals.hard_ns);
     // Lines are counted on every CPU, and the layers only on the measured ones.
-    let all_ns = seen.lines.values().map(|line| line.counts.handler_ns).sum::<u64>().max(1);
+    let all_ns = seen.lines.values().map(|line| line.hard_ns).sum::<u64>().max(1);
     for (label, line) in &seen.lines {
         let own = device.iter().find(|own| own.label == *label);
         let name = own.map_or("other lines".to_owned(), |own| stacks::frame(&own.name));
-        let ns = totals.hard_ns as f64 * line.counts.handler_ns as f64 / all_ns as f64;
+        let ns = totals.hard_ns as f64 * line.hard_ns as f64 / all_ns as f64;
         counts.stacks.own.add(format!("{HARDIRQ_FRAME};{name}"), ns as u64);
-        own.into_iter().for_each(|_| counts.lines.entry(label.clone()).or_default().add(line.counts));
+        let line_counts = LineCounts { count: line.count, handler_ns: line.hard_ns, softirq_ns: line.soft_ns };
+        own.into_iter().for_each(|_| counts.lines.entry(label.clone()).or_default().add(line_counts));
     }
     counts.length_ns += seen.length_ns;
     counts.on_hogs_count += totals.on_hogs_count;
@@ -62,7 +63,7 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
     counts.interrupts_ns += totals.hard_ns + totals.soft_ns;
     counts.tracer_ns += totals.hooks_ns + totals.samples_ns;
     counts.hooks_ns += totals.hooks_ns;
-    counts.lost = counts.lost.plus(totals.lost);
+    counts.lost = counts.lost.plus(seen.lost());
 }
 
 pub struct WindowTracer {
@@ -154,7 +155,7 @@ mod tests {
             soft("bio_endio"),
             soft("aes_decrypt"),
         ];
-        let mut seen = Observed { sample_ns: 1000, samples, ..Observed::default() };
+        let mut seen = Observed::of_samples(1000, samples);
         (seen.totals.soft_ns, seen.totals.hard_ns) = (600, 50);
         let mut counts = TraceCounts::default();
         add(&mut counts, &seen, &[], 9);

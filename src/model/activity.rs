@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cpu, CpuSplit, PointReport, Watch, Workload};
+use super::watch::summary::Watch;
+use super::{Cpu, CpuSplit, PointReport, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -44,7 +45,7 @@ pub struct DiskRate {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Experiment {
+pub struct LiveLoad {
     pub workload: Workload,
     pub reads: bool,
     pub hogs: bool,

@@ -24,8 +24,6 @@ pub enum Load {
         disks: TargetFacts,
     },
     Known(KnownLoad),
-    /// Whatever was running on the machine.
-    Watched,
 }
 
 /// The I/O of iotoll's own workers.
@@ -49,7 +47,7 @@ impl Load {
         match self {
             Self::Stream(requests) | Self::Phase { requests, .. } => Some(requests),
             Self::Group { jobs, .. } if jobs.len() == 1 => Some(&jobs[0].requests),
-            Self::Group { .. } | Self::Command { .. } | Self::Known(_) | Self::Watched => None,
+            Self::Group { .. } | Self::Command { .. } | Self::Known(_) => None,
         }
     }
 
@@ -133,8 +131,6 @@ pub(super) struct RecordedLoad {
     phase: Option<Phase>,
     /// When to stop a phase that would not end by itself.
     limit_ns: Option<u64>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    watched: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     jobs: Vec<Job>,
 }
@@ -148,7 +144,6 @@ impl From<Load> for RecordedLoad {
             known: if let Load::Known(known) = load { Some(known) } else { None },
             phase: load.phase(),
             limit_ns: load.limit_ns(),
-            watched: load == Load::Watched,
             jobs: load.jobs().to_vec(),
         }
     }
@@ -158,7 +153,7 @@ impl TryFrom<RecordedLoad> for Load {
     type Error = &'static str;
 
     fn try_from(
-        RecordedLoad { workload, target, engine, known, phase, limit_ns, watched, jobs }: RecordedLoad,
+        RecordedLoad { workload, target, engine, known, phase, limit_ns, jobs }: RecordedLoad,
     ) -> Result<Self, Self::Error> {
         Ok(match (workload, target, known, phase) {
             (_, Some(disks), None, None) if !jobs.is_empty() => Self::Group { jobs, disks },
@@ -168,7 +163,6 @@ impl TryFrom<RecordedLoad> for Load {
             }
             (None, Some(disks), None, None) => Self::Command { disks },
             (None, None, Some(known), None) => Self::Known(known),
-            (None, None, None, None) if watched => Self::Watched,
             _ => return Err("a point's fields describe no kind of load"),
         })
     }

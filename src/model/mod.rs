@@ -1,12 +1,10 @@
 //! Plain data, shared by every stage.
 
-#[macro_use]
-mod named;
-
 mod activity;
 mod choice;
 mod comparison;
 pub mod doctor;
+mod experiment;
 mod foreign;
 mod histogram;
 mod hogs;
@@ -32,13 +30,14 @@ mod tasks;
 mod trace;
 pub mod units;
 mod warning;
-mod watch;
+pub mod watch;
 mod work;
 mod workload;
 
 pub use activity::*;
 pub use choice::*;
 pub use comparison::*;
+pub use experiment::*;
 pub use foreign::*;
 pub use histogram::Histogram;
 pub use hogs::*;
@@ -46,7 +45,6 @@ pub use job::*;
 pub use layers::*;
 pub use load::*;
 pub use machine::*;
-pub use named::Named;
 pub use naming::distinctions;
 pub use plan::*;
 pub use probe::*;
@@ -61,9 +59,11 @@ pub use target::*;
 pub use tasks::*;
 pub use trace::*;
 pub use warning::*;
-pub use watch::*;
 pub use work::*;
 pub use workload::*;
+
+/// It changes with the shape of a record, while the documented fields around that stay.
+pub const RECORD_VERSION: u64 = 2;
 
 /// A CPU, by the kernel's number. The numbers may have gaps.
 pub type Cpu = usize;

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::watch::summary::{Method, Rates, Watch};
 use super::{
-    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, IoCost, JobFacts, JobReport, Kind,
-    LayerCost, Load, MachineFacts, Method, Placement, Program, Ranking, Runs, Stacks, Sweep, TraceReport, Tuning,
-    Versus, Victim, WakeupCheck, Warning, Watch,
+    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, JobFacts, JobReport, Kind, LayerCost,
+    Load, MachineFacts, Placement, Program, Ranking, Runs, Stacks, Sweep, TraceReport, Tuning, Versus, Victim,
+    WakeupCheck, Warning,
 };
 
 pub const FORMAT: &str = "iotoll";
@@ -23,35 +24,8 @@ pub struct Report {
     pub started: String,
     pub ending: Ending,
     pub points: Vec<PointReport>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Selftest"))]
-    pub selftest: Option<Selftest>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Sweep"))]
-    pub sweep: Option<Sweep>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Vec<CommandLatency>"))]
-    pub latency: Option<Vec<CommandLatency>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "FsReport"))]
-    pub fs: Option<FsReport>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Method"))]
-    pub method: Option<Method>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Watch"))]
-    pub watch: Option<Watch>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "JobFacts"))]
-    pub job: Option<JobFacts>,
-    /// One for each command after the first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Vec<Versus>"))]
-    pub versus: Option<Vec<Versus>>,
-    /// It takes three turns.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, schemars(with = "Ranking"))]
-    pub ranking: Option<Ranking>,
+    #[serde(flatten)]
+    pub answer: Answer,
     /// `render` adds these to the JSON, in words.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -59,7 +33,72 @@ pub struct Report {
     pub machine: MachineFacts,
 }
 
+/// What a kind of result says beyond its points.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum Answer {
+    Selftest {
+        selftest: Selftest,
+    },
+    Sweep {
+        sweep: Box<Sweep>,
+    },
+    Latency {
+        latency: Vec<CommandLatency>,
+    },
+    Fs {
+        fs: FsReport,
+    },
+    Job {
+        job: JobFacts,
+    },
+    Versus {
+        /// One for each command after the first.
+        versus: Vec<Versus>,
+        /// It takes three turns.
+        ranking: Option<Ranking>,
+    },
+    Watch {
+        method: Method,
+        watch: Box<Watch>,
+    },
+    Points {},
+}
+
 impl Report {
+    pub fn selftest(&self) -> Option<&Selftest> {
+        if let Answer::Selftest { selftest } = &self.answer { Some(selftest) } else { None }
+    }
+
+    pub fn sweep(&self) -> Option<&Sweep> {
+        if let Answer::Sweep { sweep } = &self.answer { Some(sweep) } else { None }
+    }
+
+    pub fn latency(&self) -> Option<&[CommandLatency]> {
+        if let Answer::Latency { latency } = &self.answer { Some(latency) } else { None }
+    }
+
+    pub fn fs(&self) -> Option<&FsReport> {
+        if let Answer::Fs { fs } = &self.answer { Some(fs) } else { None }
+    }
+
+    pub fn job(&self) -> Option<&JobFacts> {
+        if let Answer::Job { job } = &self.answer { Some(job) } else { None }
+    }
+
+    pub fn versus(&self) -> Option<&[Versus]> {
+        if let Answer::Versus { versus, .. } = &self.answer { Some(versus) } else { None }
+    }
+
+    pub fn ranking(&self) -> Option<&Ranking> {
+        if let Answer::Versus { ranking, .. } = &self.answer { ranking.as_ref() } else { None }
+    }
+
+    pub fn watch(&self) -> Option<&Watch> {
+        if let Answer::Watch { watch, .. } = &self.answer { Some(watch) } else { None }
+    }
+
     /// Those of one point, and of the whole run.
     pub fn concerns(&self, point: usize) -> impl Iterator<Item = &Concern> {
         let warnings = self.warnings.iter().filter(move |warning| warning.point.is_none_or(|own| own == point));
@@ -109,14 +148,14 @@ impl Estimate {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Instrument {
     pub program: Program,
     pub cpus: Vec<Cpu>,
     /// The largest of the hogs' thresholds. A shorter interruption counts as slowdown.
     pub gap_threshold_ns: Option<u64>,
-    /// How often the hogs called `sched_yield`. `None` for those of iotoll 0.1.0, which never did.
+    /// How often the hogs called `sched_yield`. `None` if they never did.
     pub yield_every_ns: Option<u64>,
     pub wakeups: Option<WakeupCheck>,
     /// What sampling, analysis and progress cost.
@@ -125,7 +164,7 @@ pub struct Instrument {
     pub clocks_include_steal: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PointReport {
     pub name: String,
@@ -155,7 +194,7 @@ pub struct PointReport {
     pub stacks: Stacks,
     /// The total of a watch, and how it was found.
     #[serde(skip)]
-    pub watched: Option<(IoCost, Method)>,
+    pub watched: Option<(Rates, Method)>,
     pub runs: Option<Runs>,
     pub victim: Option<Victim>,
     /// Empty unless it is a group of a job file.

@@ -1,6 +1,6 @@
 //! Masks passwords, tokens and keys in commands. Where it is in doubt, it hides too much.
 
-use super::{Kind, Record};
+use super::{Experiment, Kind};
 
 pub const MASK: &str = "***";
 
@@ -169,7 +169,7 @@ pub fn mask(line: &str) -> String {
     out + rest
 }
 
-impl Record {
+impl Experiment {
     /// The index in the command line at which the words of `run`'s command begin.
     pub fn command_start(&self) -> Option<usize> {
         let mut rest = self.points.first().filter(|_| self.kind == Kind::Run)?.name.as_str();

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{CpuParts, CpuSplit, DiskRate, Estimate, IoCpu, Probe, ProbeOutcome, ProbePoint, Reason, Shift, Watch};
+use super::watch::cost::Cost;
+use super::watch::summary::{IoCpu, Watch};
+use super::{CpuSplit, DiskRate, Estimate, Probe, ProbeOutcome, ProbePoint, Reason, Shift};
 
 /// Quantities that add up over time, so that thinning the history only sums them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -129,7 +131,7 @@ pub struct Latest {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TracedStatus {
-    /// Of the last 30 to 60 seconds. It lists processes only with `serve_private`.
+    /// Of the last 30 to 60 seconds. It names processes, programs, threads and files only with `serve_private`.
     pub watch: Watch,
     pub cpu: IoCpu,
     /// An interrupt's entry and exit. `None` until a probe has priced them.
@@ -163,8 +165,8 @@ impl Span {
     }
 
     /// In cores. `None` if the tracer did not run.
-    pub fn traced(&self, table: fn(&IoCpu) -> &BTreeMap<String, CpuParts>, name: &str) -> Option<f64> {
-        (!self.io_cpu.is_empty()).then(|| table(&self.io_cpu).get(name).map_or(0.0, CpuParts::sum_s) / self.sampled_s)
+    pub fn traced(&self, table: fn(&IoCpu) -> &BTreeMap<String, Cost>, name: &str) -> Option<f64> {
+        (!self.io_cpu.is_empty()).then(|| table(&self.io_cpu).get(name).map_or(0.0, Cost::cpu_s) / self.sampled_s)
     }
 
     /// In cores. `None` unless the history holds an estimate for the disk's reads.
@@ -204,10 +206,10 @@ impl History {
     }
 
     /// The traced CPU of each disk or cgroup over the whole time, the most expensive first.
-    pub fn io_cpu(&self, table: fn(&IoCpu) -> &BTreeMap<String, CpuParts>) -> Vec<(&str, f64)> {
+    pub fn io_cpu(&self, table: fn(&IoCpu) -> &BTreeMap<String, Cost>) -> Vec<(&str, f64)> {
         let mut sums = BTreeMap::<&str, f64>::new();
         for (name, parts) in self.samples.iter().flat_map(|span| table(&span.io_cpu)) {
-            *sums.entry(name).or_default() += parts.sum_s();
+            *sums.entry(name).or_default() += parts.cpu_s();
         }
         let mut all = Vec::from_iter(sums.into_iter().filter(|&(_, seconds)| seconds > 0.0));
         all.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -99,11 +99,18 @@ pub struct Lost {
     pub samples: u64,
     /// Names, interrupts and requests for which a map had no room.
     pub updates: u64,
+    /// The time for which a watch's tracer failed. No figure covers it.
+    #[serde(default)]
+    pub time_ns: u64,
 }
 
 impl Lost {
     pub fn plus(self, more: Self) -> Self {
-        Self { samples: self.samples + more.samples, updates: self.updates + more.updates }
+        Self {
+            samples: self.samples + more.samples,
+            updates: self.updates + more.updates,
+            time_ns: self.time_ns + more.time_ns,
+        }
     }
 }
 

@@ -74,7 +74,7 @@ fn row(report: &Report, index: usize, point: &PointReport) -> Row {
     ];
     estimates.into_iter().for_each(|(name, estimate)| row.estimate(name, estimate));
     row.value("basis", toll.headline().map(|_| toll.basis));
-    if let Some(sweep) = &report.sweep {
+    if let Some(sweep) = report.sweep() {
         row.value("knee", Some(sweep.knees.iter().any(|knee| knee.point == index)));
         row.value("cheapest", Some(sweep.cheapest == Some(index)));
         let projected = sweep.projection.iter().flat_map(|all| &all.points).find(|projected| projected.point == index);

@@ -27,7 +27,7 @@ pub fn true_toll(point: &PointReport) -> String {
 }
 
 pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
-    let Some(fs) = &report.fs else { return };
+    let Some(fs) = report.fs() else { return };
     if let Some(facts) = report.points.first().and_then(|point| point.load.target()) {
         let kind = facts.filesystem.as_deref().unwrap_or("a file system");
         let full = fs.used_share.map_or(String::new(), |share| format!(", {:.0}% full", share * 100.0));

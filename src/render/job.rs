@@ -87,7 +87,7 @@ fn write_group(page: &mut Document, report: &Report, (number, point): (usize, &P
 }
 
 pub fn write(page: &mut Document, report: &Report, detail: Detail) {
-    let Some(facts) = &report.job else { return };
+    let Some(facts) = report.job() else { return };
     page.wrapped(PLAIN, &format!("{}: {}", origin(facts), count(report.points.len(), "group")));
     (1..).zip(&report.points).for_each(|group| write_group(page, report, group, detail));
     page.gap();

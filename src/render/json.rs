@@ -16,6 +16,7 @@ pub(super) struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report,
     warnings: Vec<Warning>,
+    /// The raw counts, from which all the rest is computed. Its shape may change with its `version`.
     record: &'a Record,
 }
 

@@ -38,7 +38,7 @@ pub fn write(page: &mut Document, report: &Report) {
         PLAIN,
         &format!("The same block, read again and again. Fits are over {least} to {most}, with 95% intervals."),
     );
-    for entry in report.latency.iter().flatten() {
+    for entry in report.latency().into_iter().flatten() {
         page.gap();
         write_entry(page, report, entry);
     }

@@ -3,7 +3,7 @@
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use super::format::clean;
-use crate::model::{DiskStatus, Latest, Named, Probe, TracedStatus};
+use crate::model::{DiskStatus, Latest, Probe, TracedStatus};
 
 /// Each family is declared with its labels, and gives a function that adds a series to it.
 #[derive(Default)]
@@ -89,7 +89,7 @@ fn add_traced(all: &Families, traced: &TracedStatus) {
     let by_cgroup = all.counter("cgroup_io_cpu_seconds_total", help, ["cgroup", "part"]);
     for (family, table) in [(by_disk, &traced.cpu.disks), (by_cgroup, &traced.cpu.cgroups)] {
         for (name, parts) in table {
-            parts.named().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
+            parts.parts_s().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
         }
     }
     let help = "Its interrupts' entry and exit, which no other figure holds.";
@@ -109,7 +109,7 @@ fn add_probe_counts(all: &Families, latest: &Latest) {
     for status in &latest.targets {
         hog_time([&status.target], status.hog_s);
         for count in &status.counts {
-            probes([&status.target, count.outcome.name(), count.reason.map_or("", Named::name)], count.count as f64);
+            probes([&status.target, count.outcome.into_str(), count.reason.map_or("", Into::into)], count.count as f64);
         }
     }
 }
@@ -175,7 +175,7 @@ mod tests {
     fn traced_costs() {
         let mut monitor = monitor();
         traced(&mut monitor, 160);
-        let text = super::text(&monitor.latest());
+        let text = super::text(&monitor.latest(true));
         let lines = text.lines().filter(|line| ["io_cpu", "tracing", "shifts"].iter().any(|word| line.contains(word)));
         insta::assert_snapshot!(Vec::from_iter(lines).join("\n"));
     }
@@ -184,7 +184,7 @@ mod tests {
     fn samples_and_probes() {
         let mut monitor = monitor();
         monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("s\"db", 1000.0, 0.0)]), 160);
-        let text = super::text(&monitor.latest());
+        let text = super::text(&monitor.latest(true));
         insta::assert_snapshot!(text.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
     }
 
@@ -192,7 +192,7 @@ mod tests {
     fn names_lose_control_and_bidirectional_characters_and_stay_one_series() {
         let mut monitor = monitor();
         monitor.sample(&activity(&[("a\u{1b}\r", 1000.0, 0.0), ("a\n\u{202e}", 500.0, 0.0)]), 160);
-        let text = super::text(&monitor.latest());
+        let text = super::text(&monitor.latest(true));
         let reads = Vec::from_iter(text.lines().filter(|line| line.starts_with("iotoll_disk_reads_total")));
         assert_eq!(reads, ["iotoll_disk_reads_total{disk=\"a??\"} 3000"]);
     }
@@ -215,7 +215,7 @@ mod tests {
             }
             _ => line.to_owned(),
         };
-        let now = Vec::from_iter(super::text(&monitor.latest()).lines().map(shape));
+        let now = Vec::from_iter(super::text(&monitor.latest(true)).lines().map(shape));
         let first = include_str!("../../tests/fixtures/interface-v1/metrics.txt");
         let second = include_str!("../../tests/fixtures/interface-v2/metrics.txt");
         let sections = include_str!("../../CHANGELOG.md").split("\n#").filter(|text| text.starts_with("## Removed"));

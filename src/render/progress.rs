@@ -5,7 +5,8 @@ use super::document::Document;
 use super::format::{PLAIN, clean, cut};
 use super::{headline, versus, watch};
 use crate::model::units::SECOND_NS;
-use crate::model::{CpuSplit, CpuTimes, Kind, Program, Record, Report, Role};
+use crate::model::watch::summary::Watch;
+use crate::model::{CpuSplit, CpuTimes, Experiment, Kind, Program, Report, Role};
 
 /// The first line of `text` stands beside the bar.
 pub struct State {
@@ -13,15 +14,15 @@ pub struct State {
     pub text: String,
 }
 
-pub fn of_watch(so_far: &Report, left_ns: u64, runtime_ns: u64) -> State {
-    let figure = so_far.watch.as_ref().filter(|watch| watch.elapsed_s > 0.0).map(watch::verdict);
+pub fn of_watch(so_far: &Watch, left_ns: u64, runtime_ns: u64) -> State {
+    let figure = (so_far.elapsed_s > 0.0).then(|| watch::verdict(so_far));
     let figure = figure.map_or(String::new(), |text| format!("\nSo far: {}", clean(&text)));
     let text = format!("{} s left. Ctrl-C reports now.{figure}", left_ns.div_ceil(SECOND_NS));
     State { done_share: 1.0 - left_ns as f64 / runtime_ns as f64, text }
 }
 
 /// `report` covers the rounds that are complete.
-pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
+pub fn of_run(record: &Experiment, report: &Report, spent_ns: u64) -> State {
     let mut page = Document::default();
     let Some(window) = record.windows.last() else { return State { done_share: 0.0, text: String::new() } };
     let (runtime_ns, point) = (record.timing.runtime_ns, &report.points[window.point]);
@@ -34,7 +35,7 @@ pub fn of_run(record: &Record, report: &Report, spent_ns: u64) -> State {
     };
     page.line(format!("{state}: {}", cut(&point.name, 24)));
     if record.kind == Kind::Versus {
-        let is_known = report.versus.iter().flatten().any(|rival| rival.more_cpu_s.is_some());
+        let is_known = report.versus().into_iter().flatten().any(|rival| rival.more_cpu_s.is_some());
         is_known.then(|| page.wrapped(PLAIN, &format!("So far: {}", versus::verdict(report))));
         return State { done_share, text: page.text().trim_end().to_owned() };
     }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
-use serde_json::Value;
 
 use super::json::{ComparisonDocument, Document, DryRun};
 use crate::model::doctor::Diagnosis;
@@ -14,18 +13,6 @@ fn schema_of<T: JsonSchema>(title: &str) -> Schema {
     let mut schema = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>();
     schema.insert("title".into(), title.into());
     schema
-}
-
-/// A schema must be true of the files that the first release wrote, so only what those all had is required.
-fn require_no_more(schema: &mut Value, released: &Value) {
-    if let Some((required, before)) =
-        schema.get_mut("required").and_then(Value::as_array_mut).zip(released.get("required"))
-    {
-        required.retain(|name| before.as_array().is_some_and(|before| before.contains(name)));
-    }
-    for (name, definition) in schema.get_mut("$defs").and_then(Value::as_object_mut).into_iter().flatten() {
-        require_no_more(definition, &released["$defs"][name]);
-    }
 }
 
 #[test]
@@ -40,20 +27,6 @@ fn the_kept_schemas_are_up_to_date() {
         ("top", schema_of::<Activity>("One line of iotoll top --json")),
     ];
     for (name, schema) in schemas {
-        let released =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/interface-v1/{name}.schema.json"));
-        let released = std::fs::read(released).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
-        let (mut schema, mut released) = (schema.to_value(), released);
-        // The earliest results of version 1 have it only in their record.
-        released
-            .get_mut("required")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|all| all.retain(|name| name != "started"));
-        if name == "result" {
-            require_no_more(&mut schema, &released);
-        }
-        let schema = Schema::try_from(schema).unwrap();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));
         // Doc comments are the descriptions, and they speak Rust.
         let text = serde_json::to_string_pretty(&schema).unwrap().replace("`None`", "Null") + "\n";

@@ -25,7 +25,7 @@ pub fn summary(verdict: Verdict) -> &'static str {
 }
 
 pub fn write(page: &mut Document, report: &Report) {
-    let Some(selftest) = &report.selftest else { return };
+    let Some(selftest) = report.selftest() else { return };
     page.wrapped(PLAIN, "Loads of known cost, in % of one CPU, with 95% intervals.");
     page.gap();
     let rows = selftest.cases.iter().zip(&report.points).map(|(case, point)| {

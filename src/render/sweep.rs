@@ -16,7 +16,7 @@ fn cost_cell(cost: Option<Estimate>) -> String {
 }
 
 pub fn write(page: &mut Document, report: &Report) {
-    let Some(sweep) = &report.sweep else { return };
+    let Some(sweep) = report.sweep() else { return };
     let ran: Vec<(usize, &PointReport)> =
         report.points.iter().enumerate().filter(|(_, p)| p.skipped.is_none()).collect();
     write_setting(page, report);
@@ -36,7 +36,7 @@ pub fn write(page: &mut Document, report: &Report) {
 }
 
 pub fn advice(report: &Report) -> Option<String> {
-    let advice = report.sweep.as_ref()?.advice.as_ref()?;
+    let advice = report.sweep()?.advice.as_ref()?;
     let [rival, first] = [advice.point, advice.against].map(|point| &report.points[point].name);
     let rounds = count(advice.rounds, "fresh round");
     let Some(saving) = advice.saving_share else {

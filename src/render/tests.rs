@@ -3,7 +3,7 @@
 use crate::analysis::analyse;
 use crate::analysis::tests::mixed;
 use crate::measure::sim::{Cost, Stranger, World};
-use crate::model::{Detail, Record};
+use crate::model::{Detail, Experiment};
 
 /// A page as a pipe gets it.
 pub fn plain(page: &str) -> String {
@@ -12,8 +12,12 @@ pub fn plain(page: &str) -> String {
     page
 }
 
-pub fn page(record: &Record) -> String {
-    plain(&super::text(&analyse(record), record, Detail { verbose: true, per_cpu: record.cpus.len() == 2 }))
+pub fn page(record: &Experiment) -> String {
+    plain(&super::text(
+        &analyse(record),
+        &record.clone().into(),
+        Detail { verbose: true, per_cpu: record.cpus.len() == 2 },
+    ))
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn a_comparison() {
 fn a_page_states_no_toll_without_its_interval() {
     use crate::analysis::tests::curves::{record, sizes};
     let record = record(crate::model::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
-    let page = super::pages::of_result(&analyse(&record), &record).markdown();
+    let page = super::pages::of_result(&analyse(&record), &record.into()).markdown();
     let verdict = page.lines().find(|line| line.starts_with("**True overhead from")).unwrap();
     assert_eq!(verdict.matches('±').count(), 2, "{verdict}");
 }
@@ -78,7 +82,8 @@ fn a_page_states_no_toll_without_its_interval() {
 fn a_sweep() {
     use crate::analysis::tests::curves::{record, sizes};
     let points = [sizes("/a", (100.0, 3000.0), (20.0, 400.0)), sizes("/b", (162.5, 1000.0), (120.0, 200.0))].concat();
-    let record = Record { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
+    let record =
+        Experiment { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
     insta::assert_snapshot!(page(&record));
 }
 
@@ -109,8 +114,16 @@ fn layers() {
 #[test]
 fn a_watch_by_each_method() {
     use crate::analysis::watch::tests::record;
-    use crate::model::Method;
-    insta::assert_snapshot!([Method::Traced, Method::Counters].map(|method| page(&record(method, 400))).join("\n"));
+    use crate::model::watch::summary::Method;
+    let page = |method| {
+        let record = crate::model::Record::Watch(record(method, 400).into());
+        plain(&super::text(
+            &crate::analysis::analyse_any(&record, None),
+            &record,
+            Detail { verbose: true, ..Detail::default() },
+        ))
+    };
+    insta::assert_snapshot!([Method::Traced, Method::Counters].map(page).join("\n"));
 }
 
 #[test]
@@ -123,8 +136,11 @@ fn no_form_passes_on_a_character_that_drives_a_terminal_or_reorders_a_line() {
         let spoil = |json: String, key| {
             json.replace(&format!("\"{key}\":\""), &format!("\"{key}\":{}", in_json.trim_end_matches('"')))
         };
-        let record: Record = serde_json::from_str(&["name", "path", "hostname"].into_iter().fold(json, spoil)).unwrap();
-        let (report, mut tables) = (analyse(&record), Vec::new());
+        let json = ["name", "path", "hostname", "disk"].into_iter().fold(json, spoil);
+        let record =
+            crate::store::parse(format!(r#"{{"format": "iotoll", "version": 1, "record": {json}}}"#).as_bytes())
+                .unwrap();
+        let (report, mut tables) = (crate::analysis::analyse_any(&record, None), Vec::new());
         super::csv::write(&mut tables, &report).unwrap();
         super::flame::write_folded(&mut tables, &report).unwrap();
         let document = super::pages::of_result(&report, &record);

@@ -34,7 +34,7 @@ fn in_words(ratio: Estimate) -> String {
 }
 
 fn rivals(report: &Report) -> &[Versus] {
-    report.versus.as_deref().unwrap_or_default()
+    report.versus().unwrap_or_default()
 }
 
 fn lead(report: &Report, ranking: &Ranking, cheapest: usize) -> String {
@@ -65,7 +65,7 @@ fn time(seconds: f64) -> String {
 }
 
 pub fn verdict(report: &Report) -> String {
-    let Some(ranking) = &report.ranking else {
+    let Some(ranking) = report.ranking() else {
         return "Which is cheaper is unknown: it takes three whole turns, with CPU time left for the hogs.".to_owned();
     };
     let found = ranking.cheapest.map_or_else(|| tie(report, ranking), |cheapest| lead(report, ranking, cheapest));

@@ -150,10 +150,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             &["Leave out --interleave."],
         ),
         WritebackMissed { unwritten_bytes: Some(bytes) } => (
-            format!(
-                "{} was still unwritten when iotoll stopped following it, and its cost is missing.",
-                show_bytes(*bytes as f64)
-            ),
+            format!("{} was still unwritten after the flush, and its cost is missing.", show_bytes(*bytes as f64)),
             &["Try --sync."],
         ),
         LeftRunning { processes } => (

@@ -1,9 +1,11 @@
 //! What watched I/O cost, by disk and by owner.
 
 use super::document::{Block, Cell, Document, Table};
-use super::format::{PLAIN, STRONG, or_dash, percent, percent_bound};
+use super::format::{PLAIN, STRONG, or_dash, percent, percent_bound, tail};
 use crate::model::units::{MIB, show_number};
-use crate::model::{Estimate, IoCost, LayerCost, Method, Report, Watch};
+use crate::model::watch::rows::By;
+use crate::model::watch::summary::{Label, Method, Rates, Row, Watch};
+use crate::model::{Estimate, LayerCost, Report};
 
 /// Rows that cost less than this many cores, and have less traffic than this, are left out of the tables.
 const SHOWN_CORES: f64 = 0.0005;
@@ -11,7 +13,7 @@ const SHOWN_BYTES_PER_S: f64 = 0.005 * MIB as f64;
 const NAME_WIDTH: usize = 22;
 
 pub fn verdict(watch: &Watch) -> String {
-    let whose = watch.only.as_ref().map_or("I/O".to_owned(), |only| format!("The I/O of {}", shortened(only, 60)));
+    let whose = watch.only.as_ref().map_or("I/O".to_owned(), |only| format!("The I/O of {}", tail(only, 60)));
     let cost = match watch.total.cores {
         None => "an unknown share".to_owned(),
         Some(cores) if watch.method == Method::Counters => format!("at most {}", percent_bound(cores)),
@@ -22,24 +24,15 @@ pub fn verdict(watch: &Watch) -> String {
     format!("{whose} cost {cost} of one CPU over {} s{beside}", show_number(watch.elapsed_s))
 }
 
-pub fn is_shown(cost: &IoCost) -> bool {
+pub fn is_shown(cost: &Rates) -> bool {
     cost.cores.is_some_and(|cores| cores.value >= SHOWN_CORES)
         || cost.read_bytes_per_s + cost.written_bytes_per_s >= SHOWN_BYTES_PER_S
-}
-
-/// The end of a path or a long name says the most.
-pub fn shortened(name: &str, width: usize) -> String {
-    let name = name.strip_prefix("kworker/").filter(|_| name.len() > width).unwrap_or(name);
-    match name.chars().count().checked_sub(width) {
-        Some(extra @ 1..) => format!("..{}", String::from_iter(name.chars().skip(extra + 2))),
-        _ => name.to_owned(),
-    }
 }
 
 pub const COLUMNS: [&str; 8] = ["% CPU", "own", "intr", "workers", "µs/IO", "IO/s", "read", "write"];
 
 /// In the order of `COLUMNS`. Traffic is in MiB a second.
-pub fn figures(cost: &IoCost, method: Method) -> [String; 8] {
+pub fn figures(cost: &Rates, method: Method) -> [String; 8] {
     let mark = if method == Method::Counters { "<" } else { "" };
     // A bound is rounded up.
     let tenths = |cores: f64| if mark.is_empty() { (cores * 1e3).round() } else { (cores * 1e3).ceil().max(1.0) };
@@ -52,13 +45,17 @@ pub fn figures(cost: &IoCost, method: Method) -> [String; 8] {
 
 /// At most `most` rows of each kind, with names of at most `width`.
 pub fn write_tables(page: &mut Document, watch: &Watch, most: usize, width: usize) {
-    let groups: [(&str, Vec<(String, &IoCost)>); 4] = [
-        ("Disks", watch.disks.iter().map(|disk| (disk.name.clone(), &disk.cost)).collect()),
-        ("Cgroups", watch.cgroups.iter().map(|cgroup| (cgroup.name.clone(), &cgroup.cost)).collect()),
-        ("Unowned", watch.unowned_by_name.iter().map(|row| (row.name.clone(), &row.cost)).collect()),
-        ("Processes", watch.processes.iter().map(|row| (format!("{} {}", row.name, row.pid), &row.cost)).collect()),
-    ];
-    let row = |name: Cell, cost: &IoCost| {
+    let named = |row: &'_ Row| match &row.label {
+        Label::Process { pid, name } => format!("{name} {pid}"),
+        Label::File { path: name, .. } | Label::Mount { path: name, .. } => name.to_string(),
+        Label::Cgroup { name, .. }
+        | Label::Program { name, .. }
+        | Label::Thread { name, .. }
+        | Label::Named { name } => name.to_string(),
+    };
+    let groups = [("Disks", By::Disk), ("Cgroups", By::Cgroup), ("Unowned", By::Unowned), ("Processes", By::Process)]
+        .map(|(title, by)| (title, Vec::from_iter(watch.tables[by].iter().map(|row| (named(row), &row.rates)))));
+    let row = |name: Cell, cost: &Rates| {
         Vec::from_iter([name].into_iter().chain(figures(cost, watch.method).map(Cell::from)))
     };
     let mut rows = vec![row(Cell(STRONG, "Total".into()), &watch.total)];
@@ -69,7 +66,7 @@ pub fn write_tables(page: &mut Document, watch: &Watch, most: usize, width: usiz
             (!all.is_empty())
                 .then(|| Vec::from_iter([Cell(STRONG, title)].into_iter().chain(COLUMNS.map(|_| "".into())))),
         );
-        rows.extend(all.iter().take(most).map(|(name, cost)| row(format!(" {}", shortened(name, width)).into(), cost)));
+        rows.extend(all.iter().take(most).map(|(name, cost)| row(format!(" {}", tail(name, width)).into(), cost)));
     }
     page.table(Table::new("=>>>>>>>>", [""].into_iter().chain(COLUMNS)).with(rows));
 }
@@ -89,7 +86,7 @@ fn layers(layers: &[LayerCost]) -> Option<String> {
 
 /// With at most `rows` of each kind. A page has its own verdict, and room for long names.
 pub fn write(page: &mut Document, report: &Report, rows: usize) {
-    let Some(watch) = &report.watch else { return };
+    let Some(watch) = report.watch() else { return };
     page.add((!page.is_titled()).then(|| Block::Verdict(verdict(watch) + ".")));
     page.gap();
     write_tables(page, watch, rows, if page.is_titled() { 60 } else { NAME_WIDTH });

@@ -7,4 +7,6 @@ mod saved;
 
 pub use destination::Destination;
 pub use occupant::Form;
+#[cfg(test)]
+pub use saved::parse;
 pub use saved::{decode, open};

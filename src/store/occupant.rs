@@ -114,8 +114,8 @@ mod tests {
     fn each_file_is_judged_for_each_form() {
         let result = include_str!("../../tests/fixtures/results-v1/measure.json");
         let record = saved::parse(result.as_bytes()).unwrap();
-        let page = crate::render::pages::of_result(&crate::analysis::analyse(&record), &record).html();
-        let metrics = crate::render::metrics::text(&crate::daemon::policy::samples::monitor().latest());
+        let page = crate::render::pages::of_result(&crate::analysis::analyse_any(&record, None), &record).html();
+        let metrics = crate::render::metrics::text(&crate::daemon::policy::samples::monitor().latest(true));
         let cases = [
             ("", [Replaceable; 3]),
             (result, [CompleteResult, OtherKind, OtherKind]),
@@ -140,7 +140,10 @@ mod tests {
             assert_eq!(found, occupants, "{text:.60}");
         }
         let cases = [
-            (&*crate::render::flame::draw(&crate::analysis::analyse(&record)).into_string(), [Replaceable, OtherKind]),
+            (
+                &*crate::render::flame::draw(&crate::analysis::analyse_any(&record, None)).into_string(),
+                [Replaceable, OtherKind],
+            ),
             ("<?xml version=\"1.0\"?>\n<svg><title>logo</title></svg>", [SameKind, OtherKind]),
             ("iotoll;dd;vfs_read 12\n", [OtherKind, Replaceable]),
             ("dd;vfs_read 12\n", [OtherKind, SameKind]),

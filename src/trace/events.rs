@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use zerocopy::FromBytes;
+
+use super::layout::{CgroupEvent, DiskEvent, Event, OwnerEvent, SampleHead};
 use super::symbols::Symbols;
 use crate::model::{KernelLayer, Rule, SOFTIRQ_FRAME, USER_FRAME, stacks};
 
-/// `enum event` and `enum sample_flag` in `bpf/`.
-const SAMPLE: u64 = 0;
-const OWNER: u64 = 1;
-const CGROUP: u64 = 2;
+/// `enum sample_flag` in `bpf/`.
 const IN_SOFTIRQ: u64 = 1;
 const RING_WORKER: u64 = 2;
 const LOAD_WORKER: u64 = 4;
@@ -158,47 +158,55 @@ impl Decoder {
         self.frames.entry(address).or_insert_with(look_up).clone()
     }
 
+    fn sample(&mut self, event: &[u8]) -> Option<Sample> {
+        let (head, addresses) = SampleHead::read_from_prefix(event).ok()?;
+        let has = |flag: u64| head.flags & flag != 0;
+        let addresses = addresses.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+        // A caller's address is that after its call, which may be the start of the next function.
+        let frames = addresses.enumerate().map(|(depth, address)| address.saturating_sub((depth > 0).into()));
+        Some(Sample {
+            frames: frames.map(|address| self.frame(address)).collect(),
+            owner: self.owner(head.owner),
+            in_softirq: has(IN_SOFTIRQ),
+            is_ring_worker: has(RING_WORKER),
+            is_load_worker: has(LOAD_WORKER),
+            syscall: head.syscall,
+            descriptor: match () {
+                _ if has(ON_DISK) => Descriptor::OnDisk(head.device as u32),
+                _ if has(NO_FILE) => Descriptor::NoFile,
+                _ => Descriptor::Unknown,
+            },
+        })
+    }
+
     /// Notes a name, or returns a sample.
     pub fn decode(&mut self, event: &[u8]) -> Option<Sample> {
-        let words = Vec::from_iter(event.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)));
-        match words[..] {
-            [SAMPLE, owner, flags, syscall, device, ref addresses @ ..] => {
-                let has = |flag: u64| flags & flag != 0;
-                // A caller's address is that after its call, which may be the start of the next function.
-                let frames =
-                    addresses.iter().enumerate().map(|(depth, address)| address.saturating_sub((depth > 0).into()));
-                return Some(Sample {
-                    frames: frames.map(|address| self.frame(address)).collect(),
-                    owner: self.owner(owner),
-                    in_softirq: has(IN_SOFTIRQ),
-                    is_ring_worker: has(RING_WORKER),
-                    is_load_worker: has(LOAD_WORKER),
-                    syscall: syscall as i64,
-                    descriptor: match () {
-                        _ if has(ON_DISK) => Descriptor::OnDisk(device as u32),
-                        _ if has(NO_FILE) => Descriptor::NoFile,
-                        _ => Descriptor::Unknown,
-                    },
-                });
-            }
-            [OWNER, id, pid, is_kernel, is_descendant, cgroup, ..] => {
+        match Event::from_repr(u64::read_from_prefix(event).ok()?.0)? {
+            Event::Sample => return self.sample(event),
+            Event::Owner => {
+                let event = OwnerEvent::read_from_bytes(event).ok()?;
                 let owner = Owner {
-                    pid: pid as i32,
-                    name: text(&event[48..]).trim_end_matches('/').to_owned(),
-                    is_kernel: is_kernel != 0,
+                    pid: event.pid as i32,
+                    name: text(&event.name).trim_end_matches('/').to_owned(),
+                    is_kernel: event.is_kernel != 0,
                     // An orphan is still a descendant.
-                    is_descendant: is_descendant != 0 || self.owner(id).is_some_and(|owner| owner.is_descendant),
-                    cgroup: self.cgroups.get(&cgroup).map(|(cgroup, _)| cgroup.clone()),
+                    is_descendant: event.is_descendant != 0
+                        || self.owner(event.id).is_some_and(|old| old.is_descendant),
+                    cgroup: self.cgroups.get(&event.cgroup).map(|(cgroup, _)| cgroup.clone()),
                 };
-                self.owners.insert(id, (owner.into(), self.epoch));
+                self.owners.insert(event.id, (owner.into(), self.epoch));
             }
-            [CGROUP, id, is_descendant, length, ..] => {
-                let names = event[32..].get(..length as usize)?.rsplit(|&byte| byte == 0).skip(1);
+            Event::Cgroup => {
+                let event = CgroupEvent::read_from_bytes(event).ok()?;
+                let names = event.names.get(..event.length as usize)?.rsplit(|&byte| byte == 0).skip(1);
                 let path = format!("/{}", Vec::from_iter(names.map(text)).join("/"));
-                self.cgroups.insert(id, (Cgroup { path, is_descendant: is_descendant != 0 }.into(), self.epoch));
+                let cgroup = Cgroup { path, is_descendant: event.is_descendant != 0 };
+                self.cgroups.insert(event.id, (cgroup.into(), self.epoch));
             }
-            [_, id, ..] => drop(self.disks.insert(id, (text(&event[16..]).into(), self.epoch))),
-            _ => {}
+            Event::Disk => {
+                let event = DiskEvent::read_from_bytes(event).ok()?;
+                self.disks.insert(event.id, (text(&event.name).into(), self.epoch));
+            }
         }
         None
     }

@@ -3,11 +3,14 @@
 use aya::programs::{BtfTracePoint, PerfEvent};
 use aya::{Btf, Ebpf, EbpfLoader};
 use rustix::thread::CapabilitySet;
+use zerocopy::IntoBytes;
 
+use super::layout::Settings;
 use crate::host::Host;
-use crate::model::{CgroupId, Untraceable};
+use crate::model::Untraceable;
+use crate::model::watch::CgroupId;
 
-const OBJECT: &[u8] = aya::include_bytes_aligned!("bpf/tracer.bpf.o");
+pub const OBJECT: &[u8] = aya::include_bytes_aligned!("bpf/tracer.bpf.o");
 pub const SAMPLER: &str = "take_sample";
 /// Each is named after its tracepoint. An exit comes before its entry, so that no interrupt is left open.
 const HOOKS: [&str; 6] =
@@ -27,14 +30,19 @@ impl Scope {
         if matches!(self, Self::Load) { &HOOKS[..4] } else { &HOOKS }
     }
 
-    /// `settings` in `bpf/maps.h`.
-    fn settings(self, host: &Host) -> [u64; 6] {
-        let (watches, pid, cgroup) = match self {
+    fn settings(self, host: &Host) -> Settings {
+        let (watches, ancestor, cgroup) = match self {
             Self::Load => (0, std::process::id().into(), None),
             Self::Machine { pid, cgroup } => (1, pid.unwrap_or(0) as u64, cgroup),
         };
-        let (hierarchy, inode) = cgroup.map_or((u64::MAX, 0), |cgroup| (cgroup.hierarchy.into(), cgroup.inode));
-        [watches, host.pid_namespace().unwrap_or(0), pid, hierarchy, inode, host.has_cgroup_v1().into()]
+        Settings {
+            watches,
+            pid_namespace: host.pid_namespace().unwrap_or(0),
+            ancestor,
+            hierarchy: cgroup.map_or(u64::MAX, |cgroup| cgroup.hierarchy.into()),
+            cgroup: cgroup.map_or(0, |cgroup| cgroup.inode),
+            has_cgroup_v1: host.has_cgroup_v1().into(),
+        }
     }
 
     /// The sizes of the maps that depend on the scope.
@@ -81,7 +89,7 @@ pub fn load(host: &Host, scope: Scope) -> Result<Ebpf, Untraceable> {
     let mut loader = EbpfLoader::new();
     loader.btf(None);
     let (btf, settings) = (Btf::from_sys_fs().map_err(|_| Untraceable::NoBtf)?, scope.settings(host));
-    loader.btf(Some(&btf)).override_global("settings", &settings, true);
+    loader.btf(Some(&btf)).override_global("settings", settings.as_bytes(), true);
     scope.sizes().iter().for_each(|&(map, size)| _ = loader.map_max_entries(map, size));
     let mut ebpf = loader.load(OBJECT).map_err(refused)?;
     for name in scope.hooks() {

@@ -11,12 +11,13 @@ use aya::programs::tp_btf::BtfTracePointLink;
 use aya::programs::{BtfTracePoint, PerfEvent};
 
 use super::events::{Decoder, Owner, Sample};
+use super::layout::{Account, AccountKey, Control, Line, Totals};
 use super::loader::{self, SAMPLER, Scope, program, refused};
-use super::maps::{self, Account, Line, Maps, Totals};
+use super::maps::{self, Maps};
 use super::symbols::Symbols;
 use crate::host::Host;
 use crate::model::units::SECOND_NS;
-use crate::model::{Cpu, Untraceable};
+use crate::model::{Cpu, Lost, Untraceable};
 use crate::sys::clock::now_ns;
 use crate::sys::memory;
 
@@ -24,7 +25,7 @@ use crate::sys::memory;
 const SYMBOLS_AGE_NS: u64 = 300 * SECOND_NS;
 
 /// What happened between two readings.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Observed {
     pub length_ns: u64,
     /// The time that each sample stands for, with its part of those that were lost.
@@ -35,6 +36,18 @@ pub struct Observed {
     pub lines: BTreeMap<String, Line>,
     /// Each with its owner, if that is known, and its disk.
     pub accounts: Vec<(Option<Arc<Owner>>, Arc<str>, Account)>,
+}
+
+impl Observed {
+    pub fn lost(&self) -> Lost {
+        Lost { samples: self.totals.lost_samples, updates: self.totals.lost_updates, ..Lost::default() }
+    }
+
+    #[cfg(test)]
+    pub fn of_samples(sample_ns: u64, samples: Vec<Sample>) -> Self {
+        let totals = zerocopy::FromZeros::new_zeroed();
+        Self { length_ns: SECOND_NS, sample_ns, samples, totals, lines: BTreeMap::new(), accounts: Vec::new() }
+    }
 }
 
 pub struct Tracer {
@@ -88,7 +101,7 @@ impl Tracer {
     pub fn start(&mut self, period_ns: u64) -> Result<()> {
         self.samplers.clear();
         self.period_ns = period_ns;
-        self.maps.control(period_ns, self.decoder.epoch)?;
+        self.maps.control(Control { period_ns, epoch: self.decoder.epoch })?;
         for name in self.scope.hooks().iter().skip(self.hooks.len()) {
             let hook = program::<BtfTracePoint>(&mut self.ebpf, name);
             let link = hook.attach().with_context(|| format!("cannot attach to {name}"))?;
@@ -129,13 +142,15 @@ impl Tracer {
         let events = Vec::from_iter(std::iter::from_fn(|| Some(self.events.next()?.to_vec())));
 
         let samples = Vec::from_iter(events.iter().filter_map(|event| self.decoder.decode(event)));
-        let named = |(owner, disk, account)| Some((self.decoder.owner(owner), self.decoder.disk(disk)?, account));
+        let named = |(key, account): (AccountKey, _)| {
+            Some((self.decoder.owner(key.owner), self.decoder.disk(key.disk)?, account))
+        };
         let accounts = accounts.into_iter().filter_map(named).collect();
         let count = samples.len().max(1) as u64;
-        let sample_ns = self.period_ns * (count + totals.lost.samples) / count;
+        let sample_ns = self.period_ns * (count + totals.lost_samples) / count;
 
         self.decoder.next_epoch();
-        self.maps.control(self.period_ns, self.decoder.epoch)?;
+        self.maps.control(Control { period_ns: self.period_ns, epoch: self.decoder.epoch })?;
         if self.decoder.has_met_unknown && self.read_at_ns > self.symbols_at_ns + SYMBOLS_AGE_NS {
             self.symbols_at_ns = self.read_at_ns;
             self.host

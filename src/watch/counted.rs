@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::Payer;
+use anyhow::Result;
+
+use super::feed::Source;
 use super::filter::Filter;
 use crate::host::{Counters, Host, Part, ProcessCounters, ProcessUse, Served};
-use crate::model::{DiskRate, Sampled, Spent, Watched};
+use crate::model::DiskRate;
+use crate::model::watch::Slice;
+use crate::model::watch::cost::{Amount, Cost};
+use crate::model::watch::rows::{Cgroup, Key, Owner};
 use crate::sys::clock::now_ns;
 
 /// Other users' processes count once this share of the disks' bytes is from no process that can be seen.
@@ -25,57 +30,61 @@ pub struct Moved {
     pub interrupts_ns: Option<u64>,
 }
 
-fn time(ns: u64) -> Sampled {
-    Sampled { ns, ms_squared: 0.0 }
+fn exact(count: u64) -> Amount {
+    Amount::exact(count as f64)
 }
 
-pub fn attribute(moved: &Moved, filter: &Filter) -> Watched {
-    let mut seen = Watched { length_ns: moved.length_ns, ..Watched::default() };
+fn unowned(name: &str) -> Key {
+    Key { owner: Owner::unowned(name), ..Key::default() }
+}
+
+pub fn attribute(moved: &Moved, filter: &Filter) -> Slice {
+    let mut seen = Slice { length_ns: moved.length_ns, ..Slice::default() };
     for (process, cgroup) in &moved.processes {
         let Some(bytes) = process.storage.filter(|bytes| bytes.sum() > 0) else { continue };
         let is_of_process = filter.process.as_ref().is_some_and(|own| process.ancestors.contains(&own.pid));
         let is_of_cgroup = filter.cgroup.as_ref().zip(cgroup.as_ref()).is_some_and(|(own, path)| own.holds(path));
         if filter.admits(is_of_process, is_of_cgroup) {
-            let spent = Spent {
-                own: time(process.system_ns),
-                read_bytes: bytes.read,
-                written_bytes: bytes.written,
-                ..Spent::default()
+            let [own, read_bytes, written_bytes] = [process.system_ns, bytes.read, bytes.written].map(exact);
+            let owner = Owner {
+                cgroup: Some(cgroup.as_deref().map_or(Cgroup::Unowned, |path| Cgroup::Path(path.into()))),
+                program: Some(process.name.as_str().into()),
+                pid: Some(process.pid),
+                ..Owner::default()
             };
-            Payer { name: &process.name, pid: Some(process.pid), cgroup: cgroup.as_deref() }.bill(&mut seen, &spent);
+            seen.bill(Key { owner, ..Key::default() }, &Cost { own, read_bytes, written_bytes, ..Cost::default() });
         }
     }
     if filter.is_narrow() {
         return seen;
     }
-    let mut bottom = Spent::default();
+    let mut bottom = Cost::default();
     for (disk, is_bottom) in &moved.disks {
         let [requests, read_bytes, written_bytes] =
             [disk.reads_per_s + disk.writes_per_s, disk.read_bytes_per_s, disk.written_bytes_per_s]
-                .map(|per_s| (per_s * moved.length_ns as f64 / 1e9).round() as u64);
-        let traffic = Spent { requests, read_bytes, written_bytes, ..Spent::default() };
-        (requests > 0).then(|| seen.disks.add(&disk.name, &traffic));
-        is_bottom.then(|| bottom.add(&traffic));
-    }
-    let bytes = |spent: &Spent| (spent.read_bytes + spent.written_bytes) as f64;
-    let has_unseen = bytes(&seen.total) < (1.0 - UNSEEN_SHARE) * bytes(&bottom);
-    for (process, _) in &moved.processes {
-        match process {
-            ProcessUse { is_kernel: true, name, system_ns, .. } => {
-                Payer::unowned(name).bill(&mut seen, &Spent { workers: time(*system_ns), ..Spent::default() })
-            }
-            ProcessUse { storage: None, system_ns: ns @ 1.., .. } if has_unseen => {
-                Payer::unowned(OTHER_USERS).bill(&mut seen, &Spent { own: time(*ns), ..Spent::default() })
-            }
-            _ => {}
+                .map(|per_s| Amount::exact((per_s * moved.length_ns as f64 / 1e9).round()));
+        let traffic = Cost { requests, read_bytes, written_bytes, ..Cost::default() };
+        if requests.sum() > 0.0 {
+            seen.rows.add(Key::of_disk(disk.name.as_str().into()), &traffic);
+        }
+        if *is_bottom {
+            bottom += &traffic;
         }
     }
-    if let Some(interrupts_ns) = moved.interrupts_ns.filter(|_| bottom.requests > 0) {
-        Payer::unowned(INTERRUPTS).bill(&mut seen, &Spent { interrupts_ns, ..Spent::default() });
+    let has_unseen = seen.total.bytes() < (1.0 - UNSEEN_SHARE) * bottom.bytes();
+    for (process, _) in &moved.processes {
+        let time = exact(process.system_ns);
+        if process.is_kernel {
+            seen.bill(unowned(&process.name), &Cost { workers: time, ..Cost::default() });
+        } else if process.storage.is_none() && process.system_ns > 0 && has_unseen {
+            seen.bill(unowned(OTHER_USERS), &Cost { own: time, ..Cost::default() });
+        }
+    }
+    if let Some(ns) = moved.interrupts_ns.filter(|_| bottom.requests.sum() > 0.0) {
+        seen.bill(unowned(INTERRUPTS), &Cost { interrupts: exact(ns), ..Cost::default() });
     }
     // A process counts its writes when it makes them, and a disk when they arrive.
-    (seen.total.requests, seen.total.read_bytes, seen.total.written_bytes) =
-        (bottom.requests, bottom.read_bytes, bottom.written_bytes);
+    seen.total = Cost { own: seen.total.own, interrupts: seen.total.interrupts, workers: seen.total.workers, ..bottom };
     seen
 }
 
@@ -97,12 +106,11 @@ impl Counted {
         let (disks, bottom, is_partition, interrupts_ns) = Default::default();
         let mut counted =
             Self { host, filter, processes, disks, bottom, is_partition, accounts_interrupts, interrupts_ns };
-        counted.read();
+        counted.slice();
         counted
     }
 
-    /// Since the last reading.
-    pub fn read(&mut self) -> Watched {
+    fn slice(&mut self) -> Slice {
         let (now_ns, served) = (now_ns(), Served::new());
         let length_ns = now_ns - self.disks.last_ns;
         let mut disks = self.disks.advance(self.host.reading(Part::Disks, &served), now_ns, &served).disks;
@@ -133,5 +141,11 @@ impl Counted {
             interrupts_ns: interrupts.map(|(now, then)| now.saturating_sub(then)),
         };
         attribute(&moved, &self.filter)
+    }
+}
+
+impl Source for Counted {
+    fn read(&mut self) -> Result<Slice> {
+        Ok(self.slice())
     }
 }

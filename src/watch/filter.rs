@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::host::{Cgroup, Host, Process};
-use crate::model::Narrowing;
+use crate::model::watch::Narrowing;
 use crate::trace::Scope;
 
 #[derive(Clone, Debug, Default)]

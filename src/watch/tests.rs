@@ -2,10 +2,14 @@ use std::sync::Arc;
 
 use super::counted::{self, Moved};
 use super::disks::Disks;
-use super::{Filter, traced};
+use super::feed::{Feed, Source};
+use super::{Filter, billing};
 use crate::host::fixture::host;
 use crate::host::{Process, ProcessUse};
-use crate::model::{DiskRate, Rows, Spent, StorageBytes, Watched};
+use crate::model::watch::Slice;
+use crate::model::watch::cost::Cost;
+use crate::model::watch::rows::By;
+use crate::model::{DiskRate, StorageBytes};
 use crate::trace::{Account, Cgroup, Descriptor, Frame, Observed, Owner, Sample};
 
 const VDA1: u32 = 254 << 20 | 1;
@@ -21,7 +25,7 @@ fn sample(owner: &Option<Arc<Owner>>, descriptor: Descriptor, frames: &[&str]) -
 }
 
 /// A database and a backup on a partition of `vda`, the backup also through a loop device.
-fn busy_machine(filter: &Filter) -> Watched {
+fn busy_machine(filter: &Filter) -> Slice {
     let (_root, host) = host(&[
         ("/sys/devices/virtio1/driver", "->/sys/bus/virtio/drivers/virtio_blk"),
         ("/sys/devices/virtio1/block/vda/device", "->/sys/devices/virtio1"),
@@ -35,8 +39,12 @@ fn busy_machine(filter: &Filter) -> Watched {
     let (db, backup, zeros) =
         (owner(10, "db", Some("/db")), owner(20, "tar", Some("/backup")), owner(30, "dd", Some("/")));
     let (journal, looper) = (owner(3, "jbd2/vda1-8", None), owner(4, "kworker/loop0", Some("/backup")));
-    let account =
-        |requests| Account { requests, read_bytes: requests * 4096, soft_ns: requests * 10, ..Account::default() };
+    let account = |requests| Account {
+        requests,
+        read_bytes: requests * 4096,
+        soft_ns: requests * 10,
+        ..zerocopy::FromZeros::new_zeroed()
+    };
     let mut observed = Observed {
         length_ns: 1_000_000,
         sample_ns: 1000,
@@ -56,28 +64,38 @@ fn busy_machine(filter: &Filter) -> Watched {
             sample(&journal, Descriptor::Unknown, &["schedule"]),
             sample(&owner(5, "rcu_preempt", None), Descriptor::Unknown, &["schedule"]),
         ],
-        ..Observed::default()
+        ..Observed::of_samples(0, Vec::new())
     };
-    ["36", "40"].into_iter().for_each(|label| observed.lines.entry(label.into()).or_default().unbilled_ns = 80);
-    traced::attribute(&observed, filter, &mut Disks::new(host))
+    for label in ["36", "40"] {
+        observed.lines.entry(label.into()).or_insert(zerocopy::FromZeros::new_zeroed()).hard_ns = 80;
+    }
+    billing::attribute(&observed, filter, &mut Disks::new(host))
 }
 
 /// Each row's own, interrupt and workers' time, and its requests.
-fn table(rows: &Rows) -> Vec<(&str, [u64; 4])> {
-    rows.0.iter().map(|(name, spent)| (name.as_str(), figures(spent))).collect()
+fn table(seen: &Slice, by: By) -> Vec<(&'static str, [u64; 4])> {
+    let name = |key: &_| {
+        let key = by.name(key)?;
+        let pid = key.owner.pid.map(|pid| pid.to_string().into());
+        Some(
+            Vec::from_iter([key.cgroup_path(), pid, key.owner.program, key.object.disk].into_iter().flatten())
+                .join(" "),
+        )
+    };
+    seen.rows.grouped(name).into_iter().map(|(name, cost)| (&*name.leak(), figures(&cost))).collect()
 }
 
-fn figures(spent: &Spent) -> [u64; 4] {
-    [spent.own.ns, spent.interrupts_ns, spent.workers.ns, spent.requests]
+fn figures(cost: &Cost) -> [u64; 4] {
+    [cost.own, cost.interrupts, cost.workers, cost.requests].map(|amount| amount.sum().round() as u64)
 }
 
 #[test]
 fn each_cost_has_one_owner_and_one_disk_and_stacked_requests_count_once() {
     let seen = busy_machine(&Filter::default());
-    assert_eq!(table(&seen.cgroups), [("/backup", [1000, 220, 0, 10]), ("/db", [1000, 360, 1000, 30])]);
-    assert_eq!(table(&seen.processes), [("10 db", [1000, 360, 1000, 30]), ("20 tar", [1000, 100, 0, 10])]);
-    assert_eq!(table(&seen.unowned_by_name), [("jbd2/vda1-8", [0, 0, 1000, 0])]);
-    assert_eq!(table(&seen.disks), [("loop0", [1000, 100, 0, 10]), ("vda", [1000, 480, 2000, 40])]);
+    assert_eq!(table(&seen, By::Cgroup), [("/backup", [1000, 220, 0, 10]), ("/db", [1000, 360, 1000, 30])]);
+    assert_eq!(table(&seen, By::Process), [("10 db", [1000, 360, 1000, 30]), ("20 tar", [1000, 100, 0, 10])]);
+    assert_eq!(table(&seen, By::Unowned), [("jbd2/vda1-8", [0, 0, 1000, 0])]);
+    assert_eq!(table(&seen, By::Disk), [("loop0", [1000, 100, 0, 10]), ("vda", [1000, 480, 2000, 40])]);
     assert_eq!((figures(&seen.total), seen.layers_ns.ns(None)), ([2000, 580, 2000, 40], 4580));
 }
 
@@ -89,10 +107,10 @@ fn only_the_database() -> Filter {
 fn a_narrow_watch_has_only_its_own() {
     let seen = busy_machine(&only_the_database());
     assert_eq!(
-        (figures(&seen.total), table(&seen.disks)),
+        (figures(&seen.total), table(&seen, By::Disk)),
         ([1000, 360, 1000, 30], vec![("vda", [1000, 360, 1000, 30])])
     );
-    assert_eq!(seen.unowned, Spent::default());
+    assert_eq!(seen.unowned(), Cost::default());
 }
 
 #[test]
@@ -125,29 +143,29 @@ fn counters_list_only_processes_that_did_disk_io() {
         interrupts_ns: None,
     };
     let seen = counted::attribute(&moved(8192.0), &Filter::default());
-    assert_eq!((table(&seen.processes), figures(&seen.total)), (vec![("11 db", [7, 0, 0, 0])], [7, 0, 7, 2]));
+    assert_eq!((table(&seen, By::Process), figures(&seen.total)), (vec![("11 db", [7, 0, 0, 0])], [7, 0, 7, 2]));
     let seen = counted::attribute(&moved(90_000.0), &Filter::default());
-    assert_eq!(table(&seen.unowned_by_name), [("jbd2/vda-8", [0, 0, 7, 0]), ("other users' processes", [7, 0, 0, 0])]);
+    assert_eq!(table(&seen, By::Unowned), [("jbd2/vda-8", [0, 0, 7, 0]), ("other users' processes", [7, 0, 0, 0])]);
     assert_eq!(figures(&counted::attribute(&moved(90_000.0), &only_the_database()).total), [7, 0, 0, 0]);
 }
 
-#[test]
-fn ten_thousand_owners_keep_the_tables_small_and_the_total_whole() {
-    let mut all = Watched::default();
-    for number in 0..10_000 {
-        let (mut slice, spent) = (Watched::default(), Spent { interrupts_ns: 1, ..Spent::default() });
-        super::bill::Payer { name: "job", pid: Some(number), cgroup: Some(&format!("/job{number}")) }
-            .bill(&mut slice, &spent);
-        super::bill::Payer { name: "db", pid: Some(1), cgroup: Some("/db") }.bill(&mut slice, &spent);
-        all.add(&slice);
+/// Its second and third readings fail, and the fourth starts afresh.
+struct Faltering(u64);
+
+impl Source for Faltering {
+    fn read(&mut self) -> anyhow::Result<Slice> {
+        self.0 += 1;
+        anyhow::ensure!(!(2..=3).contains(&self.0), "the map is gone");
+        Ok(Slice { length_ns: if self.0 == 4 { 0 } else { 7 }, ..Slice::default() })
     }
-    assert_eq!((all.total.interrupts_ns, all.cgroups.0["/db"].interrupts_ns), (20_000, 10_000));
-    assert!(all.cgroups.0.len() <= 400 && all.processes.0.len() <= 400 && all.rows_dropped > 19_000);
 }
 
 #[test]
-fn sampling_gives_way_to_the_hooks() {
-    use super::{Pace, samples_per_s};
-    assert_eq!([0.0, 0.005, 0.01, 0.5].map(|hooks| samples_per_s(Pace::Quick, hooks)), [800, 400, 200, 100]);
-    assert_eq!(samples_per_s(Pace::AllDay, 0.0), 200);
+fn the_feed_goes_on_after_an_error_and_counts_the_time_that_it_lost() {
+    let mut feed = Feed::new(Faltering(0), &host(&[]).1, None);
+    let readings = [(); 5].map(|()| {
+        let seen = feed.take();
+        (seen.length_ns, seen.lost.time_ns > 0, feed.error.is_some())
+    });
+    assert_eq!(readings, [(7, false, false), (0, true, true), (0, true, true), (0, true, false), (7, false, false)]);
 }

@@ -33,11 +33,37 @@ fn a_record_comes_back_whole_and_a_report_keeps_its_fields() {
         old.is_null() || new.is_null() || std::mem::discriminant(old) == std::mem::discriminant(new)
     };
     for (name, old, new) in reopened() {
-        assert_eq!(departure(&old["record"], &new["record"], Value::eq), None, "{name}");
+        let (mut old, mut new) = (old, new);
+        let [old_record, new_record] =
+            [&mut old, &mut new].map(|result| result.as_object_mut().unwrap().remove("record").unwrap());
         assert_eq!(departure(&old, &new, same_type), None, "{name}");
-        for list in ["/points", "/record/windows"] {
-            let [old, new] = [&old, &new].map(|result| result.pointer(list).unwrap().as_array().unwrap().len());
-            assert_eq!(old, new, "{name}{list}");
+        let mut lists = vec![(&old["points"], &new["points"])];
+        if old["kind"] == "watch" {
+            // Its record has another shape now, so its figures show that nothing was lost.
+            let is_close = |old: &Value, new: &Value| match (old.as_f64(), new.as_f64()) {
+                (Some(old), Some(new)) => (old - new).abs() <= 1e-9 * old.abs(),
+                _ => old == new,
+            };
+            for figures in ["/watch", "/points", "/instrument"] {
+                assert_eq!(
+                    departure(old.pointer(figures).unwrap(), new.pointer(figures).unwrap(), is_close),
+                    None,
+                    "{name}"
+                );
+            }
+            lists.extend(
+                ["disks", "cgroups", "processes", "unowned_by_name"]
+                    .map(|list| (&old["watch"][list], &new["watch"][list])),
+            );
+            let stacks = old_record["points"][0]["stacks"].get("own");
+            assert_eq!(stacks.unwrap_or(&serde_json::json!({})), &new_record["seen"]["stacks"], "{name}");
+        } else {
+            assert_eq!(departure(&old_record, &new_record, Value::eq), None, "{name}");
+            lists.push((&old_record["windows"], &new_record["windows"]));
+        }
+        for (old, new) in lists {
+            let [old, new] = [old, new].map(|list| list.as_array().unwrap().len());
+            assert_eq!(old, new, "{name}");
         }
     }
 }

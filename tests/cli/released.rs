@@ -81,6 +81,7 @@ fn fields(directory: &str, name: &str) -> BTreeSet<String> {
 }
 
 /// The changelog names a field by its schema and path, as in `latest.disks[].estimate`. That covers all within it.
+/// The record has a version of its own, and its fields are not documented.
 #[test]
 fn every_field_keeps_its_name_its_type_and_its_values() {
     let removed = removed();
@@ -93,6 +94,12 @@ fn every_field_keeps_its_name_its_type_and_its_values() {
         let released = fields(release, name);
         assert!(released.len() > 20, "{name}");
         let now = fields("schema", name);
-        assert_eq!(Vec::from_iter(released.difference(&now).filter(|field| !is_removed(field))), [""; 0], "{release}");
+        assert_eq!(
+            Vec::from_iter(
+                released.difference(&now).filter(|field| !is_removed(field) && !field.starts_with("result.record."))
+            ),
+            [""; 0],
+            "{release}"
+        );
     }
 }

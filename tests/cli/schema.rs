@@ -81,10 +81,10 @@ fn every_kind_of_result_fits() {
 }
 
 #[test]
-fn the_files_of_the_first_release_fit_as_they_are() {
+fn results_of_earlier_releases_fit_once_they_are_printed_again() {
     let place = Place::new();
     for name in place.with_saved_results() {
-        assert_eq!(misfit("result", &read_json(&place.path(&name))), None, "{name}");
+        assert_eq!(misfit("result", &place.json(&format!("report {name}"))), None, "{name}");
     }
 }
 

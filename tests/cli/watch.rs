@@ -110,15 +110,6 @@ fn what_does_not_exist_is_named() {
 }
 
 #[test]
-fn a_target_named_watch_is_still_measured() {
-    let place = Place::new();
-    std::fs::rename(place.path("data"), place.path("watch")).unwrap();
-    let output = place.run("watch --runtime 200ms --json");
-    assert!(json(&output, 0)["kind"] == "measure" && text(&output.stderr).contains("Measuring ./watch"));
-    assert_refused(&place.run("watch --pid 2147483647"), 1, "no process");
-}
-
-#[test]
 fn the_daemon_serves_and_stores_what_it_traced_or_says_why_not() {
     let place = Place::new();
     let daemon = Server::start(

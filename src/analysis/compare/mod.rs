@@ -10,11 +10,12 @@ use std::collections::BTreeSet;
 use self::pairing::{Match, Side};
 use super::estimates::divide;
 use super::layers::changes::{resolved, us_per_io};
-use super::report::analyse_on;
+use super::report::analyse_any;
 use super::toll::basis;
+use crate::model::watch::summary::{Method, Rates};
 use crate::model::{
-    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, IoCost, Method,
-    Metric, PointReport, Record, Severity, Toll, Verdict,
+    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, Metric,
+    PointReport, Record, Severity, Toll, Verdict,
 };
 use crate::stats;
 
@@ -68,7 +69,7 @@ fn change(points: &Match<'_>, (metric, unit): (Metric, &'static str), spread: f6
 
 /// Counters give only bounds, whose changes say nothing of the cost.
 fn watched_changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
-    type Part = (Metric, &'static str, fn(IoCost) -> Option<Estimate>);
+    type Part = (Metric, &'static str, fn(Rates) -> Option<Estimate>);
     let parts: [Part; 6] = [
         (Metric::UsPerIo, "µs", |cost| cost.us_per_io),
         (Metric::Cores, "cores", |cost| cost.cores),
@@ -78,7 +79,7 @@ fn watched_changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
         (Metric::BytesPerS, "B/s", |cost| Estimate::new(cost.read_bytes_per_s + cost.written_bytes_per_s, 0.0)),
     ];
     let of_part = |(metric, unit, part): Part| {
-        let is_known = |&(_, method): &(IoCost, Method)| method == Method::Traced || metric == Metric::BytesPerS;
+        let is_known = |&(_, method): &(Rates, Method)| method == Method::Traced || metric == Metric::BytesPerS;
         change(points, (metric, unit), spread, &|point| part(point.watched.filter(is_known)?.0))
     };
     parts.into_iter().filter_map(of_part).collect()
@@ -136,7 +137,7 @@ pub fn compare(
     fail_above: Option<f64>,
 ) -> Result<Comparison, String> {
     let analysed = |side: &[(String, Record)], basis| {
-        Vec::from_iter(side.iter().map(|(name, record)| (name.clone(), analyse_on(record, basis))))
+        Vec::from_iter(side.iter().map(|(name, record)| (name.clone(), analyse_any(record, basis))))
     };
     let own = [analysed(a, None), analysed(b, None)].concat();
     let basis = basis::common(own.iter().flat_map(|(_, report)| &report.points).flat_map(|point| &point.toll));

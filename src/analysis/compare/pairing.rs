@@ -195,7 +195,7 @@ fn differing<T>(aspects: &[Aspect<T>], a: &[&T], b: &[&T]) -> Vec<Difference> {
     found.collect()
 }
 
-/// A result of iotoll 0.1.0 has no settings, which is no difference.
+/// Settings that a result does not have are no difference.
 fn differing_settings(prefix: &str, a: Vec<&Tuning>, b: Vec<&Tuning>) -> Vec<Difference> {
     let sides = [a, b].map(|side| Vec::from_iter(side.into_iter().filter(|settings| !settings.is_empty())));
     let names = BTreeSet::from_iter(sides.iter().flatten().flat_map(|settings| settings.keys()));

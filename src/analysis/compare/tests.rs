@@ -3,7 +3,8 @@
 use super::compare;
 use crate::analysis::tests::*;
 use crate::measure::sim::{Stranger, stream};
-use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Program, RateLimit, Record, Verdict, Workload};
+use crate::model::Record;
+use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Experiment, Program, RateLimit, Verdict, Workload};
 
 /// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
 pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Record)> {
@@ -17,7 +18,7 @@ fn runs_of(workload: &Workload, factors: impl Iterator<Item = f64>, seed: u64) -
         let cost =
             Cost { io_threads: 0.2 * factor * luck, interrupts: 0.1 * factor * luck, iops: 5000.0, ..Cost::default() };
         let world = World { points: vec![(stream(workload.clone()), cost)], ..World::with(cost) };
-        (format!("{seed}-{number}.json"), world.record(rng.u64(..)))
+        (format!("{seed}-{number}.json"), world.record(rng.u64(..)).into())
     };
     factors.enumerate().map(run).collect()
 }
@@ -52,6 +53,7 @@ fn in_order(order: &str, factor: f64, seed: u64) -> Comparison {
         let factors = minutes().map(|minute| factor * [1.0, 0.6, 1.2, 0.8][minute / 2]);
         let mut runs = runs_of(&Workload::default(), factors, seed);
         for ((_, record), minute) in runs.iter_mut().zip(minutes()) {
+            let Record::Experiment(record) = record else { unreachable!() };
             record.started = format!("2001-02-03T04:{minute:02}:00Z");
         }
         // A shell lists files by name, not by time.
@@ -91,8 +93,8 @@ fn other_means_are_listed_and_other_work_is_refused() {
     assert_eq!(refusal, "1-0.json did other work: block size 1 MiB against 4 KiB, rate none against 9 IOPS");
 }
 
-fn against(a: Record, b: Record) -> Comparison {
-    compare(&[("a".into(), a)], &[("b".into(), b)], 0.01, Some(0.5)).unwrap()
+fn against(a: Experiment, b: Experiment) -> Comparison {
+    compare(&[("a".into(), a.into())], &[("b".into(), b.into())], 0.01, Some(0.5)).unwrap()
 }
 
 #[test]
@@ -114,7 +116,7 @@ fn both_sides_come_from_one_line_of_the_ledger() {
 #[test]
 fn the_gate_does_not_pass_a_run_that_it_cannot_vouch_for() {
     let sound = World { noise: 0.002, ..World::with(mixed()) };
-    let judged = |a: &World, b: Record| {
+    let judged = |a: &World, b: Experiment| {
         let found = against(a.record(0), b);
         (found.verdict.unwrap(), Vec::from_iter(found.doubts.iter().map(|doubt| (doubt.file.clone(), doubt.reason))))
     };

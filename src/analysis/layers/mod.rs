@@ -14,7 +14,7 @@ use super::rounds::evidence::{Evidence, Pair};
 use super::toll::ledger;
 use super::toll::work::FEWEST_REQUESTS;
 use crate::model::{
-    Estimate, IoUnit, KernelLayer, LayerCost, Lost, PointReport, Program, Rate, Record, Role, Stacks, TraceReport,
+    Estimate, Experiment, IoUnit, KernelLayer, LayerCost, Lost, PointReport, Program, Rate, Role, Stacks, TraceReport,
     TracerCost, Window, stacks,
 };
 
@@ -127,7 +127,7 @@ impl Traced<'_> {
 }
 
 /// In cores: by how much more the hogs were stalled in quiet windows with the tracer than in those without.
-fn sampling(record: &Record, accounting: Accounting) -> Option<Estimate> {
+fn sampling(record: &Experiment, accounting: Accounting) -> Option<Estimate> {
     let stalled = |role| {
         let windows = record.windows.iter().filter(move |window| window.role == role && window.disturbance.is_none());
         windows.map(|window| window.cpus.iter().map(|cpu| accounting.interrupts(window, cpu)).sum::<f64>())

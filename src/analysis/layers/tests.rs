@@ -70,7 +70,8 @@ fn without_hogs_there_are_layers_but_nothing_to_explain() {
 #[test]
 fn a_comparison_and_a_sweep_name_the_layer_that_changed() {
     let costlier = Cost { kworker: 0.24, ..mixed() };
-    let side = |cost, seed| [(String::new(), World { trace: true, runtime_s: 30, ..World::with(cost) }.record(seed))];
+    let side =
+        |cost, seed| [(String::new(), World { trace: true, runtime_s: 30, ..World::with(cost) }.record(seed).into())];
     let compared = compare(&side(mixed(), 1), &side(costlier, 2), 0.08, None).unwrap().points.remove(0).layers.unwrap();
 
     let points = vec![
@@ -79,7 +80,7 @@ fn a_comparison_and_a_sweep_name_the_layer_that_changed() {
     ];
     let mut record = World { trace: true, runtime_s: 60, points, ..World::with(mixed()) }.record(0);
     record.kind = Kind::Sweep;
-    let swept = analyse(&record).sweep.unwrap().layer_changes.remove(0).layers;
+    let swept = analyse(&record).sweep().unwrap().to_owned().layer_changes.remove(0).layers;
     for changes in [compared, swept] {
         assert_eq!(Vec::from_iter(changes.iter().map(|change| change.name)), [Driver]);
         assert_near(Some(changes[0].us_per_io), 10.0, 0.1);

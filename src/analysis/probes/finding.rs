@@ -5,7 +5,9 @@ use crate::analysis::estimates::divide;
 use crate::analysis::io::controller;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{DeviceStack, Finding, LayerKind, PointReport, ProbeDoubt, Record, Report, Severity, WarningCode};
+use crate::model::{
+    DeviceStack, Experiment, Finding, LayerKind, PointReport, ProbeDoubt, Report, Severity, WarningCode,
+};
 
 /// The disks' counts are the load's own if their bytes agree this well.
 const OWN_TRAFFIC: f64 = 0.02;
@@ -25,7 +27,7 @@ fn requests_per_io(point: &PointReport, disk: Option<&str>) -> Option<f64> {
 }
 
 /// The finding of one point, and the reason not to trust it, if there is one.
-pub fn finding(record: &Record, report: &Report, index: usize) -> (Finding, Option<ProbeDoubt>) {
+pub fn finding(record: &Experiment, report: &Report, index: usize) -> (Finding, Option<ProbeDoubt>) {
     let point = &report.points[index];
     let (iops, toll) = (point.io.iops.unwrap_or(0.0), point.toll.as_ref());
     let disk = point.load.target().and_then(|target| priced_disk(&target.device));
@@ -74,7 +76,7 @@ mod tests {
     use crate::measure::sim::{Cost, World};
     use crate::model::Layer;
 
-    fn price_us(record: &Record) -> crate::model::Estimate {
+    fn price_us(record: &Experiment) -> crate::model::Estimate {
         let (found, doubt) = finding(record, &analyse(record), 0);
         assert_eq!(doubt, None);
         found.us_per_io.unwrap()
@@ -135,7 +137,7 @@ mod tests {
     }
 
     /// A probe with one hog, on the worker's CPU, of a disk whose lines are unknown.
-    fn on_one_cpu(world: World) -> Record {
+    fn on_one_cpu(world: World) -> Experiment {
         let mut record = World { is_probe: true, ..world }.record(1);
         record.cpus = vec![0];
         record.points[0].load.requests_mut().target.device.interrupts.clear();
@@ -149,7 +151,7 @@ mod tests {
             crate::model::Workload { rate: Some(crate::model::RateLimit::RequestsPerS(20_000)), ..Default::default() };
         let mut record =
             on_one_cpu(World { points: vec![(crate::measure::sim::stream(paced), mixed())], ..World::with(mixed()) });
-        let judged = |record: &Record| {
+        let judged = |record: &Experiment| {
             let (found, doubt) = finding(record, &analyse(record), 0);
             (found.interrupt_cpus, matches!(doubt, Some(ProbeDoubt::UnseenInterrupts { .. })))
         };

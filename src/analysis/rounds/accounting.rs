@@ -1,7 +1,7 @@
 //! What the kernel's CPU clocks include, and from that, who had the CPUs in a window.
 
 use crate::analysis::estimates::divide;
-use crate::model::{Cpu, CpuTimes, CpuWindow, MIN_INTERRUPT_NS, Record, Role, Window};
+use crate::model::{Cpu, CpuTimes, CpuWindow, Experiment, MIN_INTERRUPT_NS, Role, Window};
 
 /// The step of /proc/stat.
 pub const TICK_NS: f64 = 1e7;
@@ -57,7 +57,7 @@ fn task_share(window: &Window, part: fn(&crate::model::TaskTimes) -> u64) -> Opt
 }
 
 /// The kernel can switch interrupt accounting at run time, so the run itself is the best witness.
-fn irq_time_accounted(record: &Record) -> bool {
+fn irq_time_accounted(record: &Experiment) -> bool {
     let cpus = record.windows.iter().flat_map(|window| window.cpus.iter().map(move |cpu| (window, cpu)));
     let (irq_ns, interrupts) = cpus.fold((0, 0), |(irq_ns, interrupts), (window, cpu)| {
         let count = window.interrupts.as_ref().and_then(|counts| counts.all.get(&cpu.cpu)).unwrap_or(&0);
@@ -68,7 +68,7 @@ fn irq_time_accounted(record: &Record) -> bool {
 }
 
 impl Accounting {
-    pub fn detect(record: &Record) -> Self {
+    pub fn detect(record: &Experiment) -> Self {
         let hogged = record.windows.iter().filter(|window| window.role != Role::Alone && window.disturbance.is_none());
         let machine = &record.machine;
         let mut accounting = Self {
@@ -94,7 +94,7 @@ impl Accounting {
         accounting
     }
 
-    fn usual_background(&self, record: &Record) -> f64 {
+    fn usual_background(&self, record: &Experiment) -> f64 {
         let quiet = record.windows.iter().filter(|window| window.role == Role::Quiet);
         let (mut stalled, mut running) = (0.0, 0.0);
         for (window, cpu) in quiet.flat_map(|window| window.cpus.iter().map(move |cpu| (window, cpu))) {

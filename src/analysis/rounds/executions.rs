@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::units::MIB;
-use crate::model::{CpuWindow, HogCounts, Program, Record, Role, WRITEBACK_FLOOR_BYTES, Window};
+use crate::model::{CpuWindow, Experiment, HogCounts, Program, Role, WRITEBACK_FLOOR_BYTES, Window};
 
 /// The most parts that a run is cut into, to see how the hogs' speed wandered.
 const BLOCKS: usize = 4;
@@ -145,7 +145,7 @@ fn execution<'a>(slices: &[&'a Window], all: &[&Window]) -> Execution<'a> {
 }
 
 /// Those of one point. A command that was paused has only its aftermaths here; the rest of it is ordinary rounds.
-pub fn of(record: &Record, point: usize) -> Vec<Execution<'_>> {
+pub fn of(record: &Experiment, point: usize) -> Vec<Execution<'_>> {
     let slices: Vec<&Window> = record.windows.iter().filter(|window| window.point == point).collect();
     let rounds = slices.chunk_by(|a, b| a.round == b.round).filter(|slices| match record.program {
         Program::Rounds => false,

@@ -14,10 +14,10 @@ use self::evidence::{Evidence, Pair};
 use self::executions::Execution;
 use self::neighbours::Neighbours;
 use self::writeback::Writeback;
-use crate::model::{Point, Program, Record, Role, Window};
+use crate::model::{Experiment, Point, Program, Role, Window};
 
 pub struct Rounds<'a> {
-    pub record: &'a Record,
+    pub record: &'a Experiment,
     pub point: &'a Point,
     /// Every window of the point, disturbed or not.
     pub all: Vec<&'a Window>,
@@ -36,16 +36,16 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn of(record: &'a Record, index: usize, executions: &'a [Execution<'a>]) -> Self {
+    pub fn of(record: &'a Experiment, index: usize, executions: &'a [Execution<'a>]) -> Self {
         Self::among(record, index, executions, false)
     }
 
     /// The rounds that no other figure uses.
-    pub fn of_retest(record: &'a Record, index: usize) -> Self {
+    pub fn of_retest(record: &'a Experiment, index: usize) -> Self {
         Self::among(record, index, &[], true)
     }
 
-    fn among(record: &'a Record, index: usize, executions: &'a [Execution<'a>], is_retest: bool) -> Self {
+    fn among(record: &'a Experiment, index: usize, executions: &'a [Execution<'a>], is_retest: bool) -> Self {
         let all =
             Vec::from_iter(record.windows.iter().filter(|w| w.point == index && record.is_in_retest(w) == is_retest));
         let (pairs, pacing, tails, alone, neighbours) = Default::default();
@@ -92,13 +92,9 @@ impl<'a> Rounds<'a> {
         self.tails.iter().map(|pair| pair.loaded).chain(aftermaths)
     }
 
-    /// Whether the main windows hold all of each run. iotoll 0.1.0 let a paused command run while they settled.
+    /// Whether the main windows hold all of each run.
     pub fn holds_whole_runs(&self) -> bool {
-        match self.record.program {
-            Program::Rounds => false,
-            Program::Once { .. } => true,
-            Program::Paused { .. } => self.with_role(Role::Loaded).iter().all(|w| w.audit.length_ns <= w.length_ns),
-        }
+        self.record.program != Program::Rounds && !self.record.ran_between_windows
     }
 
     fn pair_up(&mut self) {

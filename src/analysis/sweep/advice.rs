@@ -4,7 +4,7 @@ use super::series::Quotient;
 use crate::analysis::io;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{Advice, Basis, Estimate, PointReport, Record, Rivals};
+use crate::model::{Advice, Basis, Estimate, Experiment, PointReport, Rivals};
 
 fn cost(point: &PointReport) -> Option<f64> {
     Some(point.toll.as_ref()?.us_per_mib?.value)
@@ -25,7 +25,7 @@ fn share(more: &Quotient, less: &Quotient, base: &Quotient) -> Option<Estimate> 
     Some(more.less(less)?.times(1.0 / base.value))
 }
 
-pub fn of(record: &Record, points: &[PointReport], basis: Basis, accounting: Accounting) -> Option<Advice> {
+pub fn of(record: &Experiment, points: &[PointReport], basis: Basis, accounting: Accounting) -> Option<Advice> {
     let retest = record.retest.as_ref()?;
     let Rivals { first: against, rival: point } = retest.rivals;
     let [first, rival] =

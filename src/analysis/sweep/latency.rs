@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::series::{self, Quotient, Series};
 use crate::analysis::estimates::estimate;
 use crate::analysis::rounds::Rounds;
-use crate::model::{Axis, ClassicLatency, CommandLatency, Estimate, Record};
+use crate::model::{Axis, ClassicLatency, CommandLatency, Estimate, Experiment};
 use crate::stats::{Line, Sample};
 
 const COMMON_RPM: [f64; 8] = [3600.0, 4200.0, 4500.0, 5400.0, 5900.0, 7200.0, 10_000.0, 15_000.0];
@@ -56,7 +56,7 @@ fn notes(overhead_us: Option<Estimate>, slope: Option<Estimate>) -> Vec<String> 
     notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect()
 }
 
-pub fn study(record: &Record, rounds: &[Rounds<'_>]) -> Vec<CommandLatency> {
+pub fn study(record: &Experiment, rounds: &[Rounds<'_>]) -> Vec<CommandLatency> {
     let mut first: Option<BTreeMap<u32, Line>> = None;
     let entry = |series: Series| {
         let sizes: Vec<_> = series.points.iter().map(|&(bytes, point)| (bytes, read_times(&rounds[point]))).collect();

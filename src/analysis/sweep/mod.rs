@@ -14,7 +14,7 @@ use super::toll::ledger;
 use super::{io, layers};
 use crate::model::units::MIB;
 use crate::model::{
-    Axis, Basis, Crossover, Estimate, Knee, Merit, PointReport, Projected, Projection, Record, Sweep, Workload,
+    Axis, Basis, Crossover, Estimate, Experiment, Knee, Merit, PointReport, Projected, Projection, Sweep, Workload,
 };
 
 /// A gain below this is none worth having. Its interval must also rule out a large one.
@@ -34,7 +34,7 @@ fn measured(rounds: &Rounds<'_>, point: &PointReport, basis: Basis, accounting: 
 }
 
 pub fn study(
-    record: &Record,
+    record: &Experiment,
     rounds: &[Rounds<'_>],
     points: &[PointReport],
     accounting: Accounting,

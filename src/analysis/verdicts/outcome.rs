@@ -2,20 +2,20 @@
 
 use crate::analysis::toll::precision::is_precise;
 use crate::analysis::versus;
-use crate::model::{Ending, Outcome, Program, Record, Report, Verdict};
+use crate::model::{Ending, Experiment, Outcome, Program, Report, Verdict};
 
 /// Whether a run may end before its runtime is up.
-pub fn has_enough(report: &Report, record: &Record) -> bool {
-    match &report.versus {
-        Some(all) => all.iter().all(versus::is_settled) && report.ranking.as_ref().is_some_and(versus::is_decided),
+pub fn has_enough(report: &Report, record: &Experiment) -> bool {
+    match report.versus() {
+        Some(all) => all.iter().all(versus::is_settled) && report.ranking().is_some_and(versus::is_decided),
         None => record.precision.is_some_and(|wanted| is_precise(&report.points, wanted)),
     }
 }
 
-pub fn outcome(report: &Report, record: &Record) -> Outcome {
+pub fn outcome(report: &Report, record: &Experiment) -> Outcome {
     let exits: Vec<u8> = record.windows.iter().filter_map(|window| Some(window.exit?.status)).collect();
     if let (Some(&status), Program::Once { repeats } | Program::Paused { repeats }) = (exits.last(), record.program)
-        && report.versus.is_none()
+        && report.versus().is_none()
     {
         // Success would hide the repeats that were never run.
         return if status == 0 && exits.len() < repeats as usize {
@@ -24,9 +24,9 @@ pub fn outcome(report: &Report, record: &Record) -> Outcome {
             Outcome::Command(status)
         };
     }
-    let gates = report.versus.iter().flatten().filter_map(|rival| rival.verdict);
-    let gate = gates.chain(report.fs.as_ref().and_then(|fs| fs.verdict)).max();
-    match report.selftest.as_ref().map(|selftest| selftest.verdict).or(gate) {
+    let gates = report.versus().into_iter().flatten().filter_map(|rival| rival.verdict);
+    let gate = gates.chain(report.fs().and_then(|fs| fs.verdict)).max();
+    match report.selftest().map(|selftest| selftest.verdict).or(gate) {
         _ if record.ending == Ending::Interrupted => Outcome::Interrupted,
         Some(Verdict::Fail) => Outcome::LimitNotMet,
         Some(Verdict::TooNoisy | Verdict::Skipped) => Outcome::TooNoisy,

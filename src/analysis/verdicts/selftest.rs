@@ -1,7 +1,7 @@
 //! Compares what the instrument measured with what the known loads cost.
 
 use crate::model::{
-    Estimate, KnownLoad, Load, PointReport, Record, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning,
+    Estimate, Experiment, KnownLoad, Load, PointReport, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning,
     WarningCode,
 };
 
@@ -113,7 +113,12 @@ fn judge_case(load: KnownLoad, point: &PointReport, is_disturbed: bool) -> Selft
     }
 }
 
-pub fn judge(record: &Record, points: &[PointReport], warnings: &[Warning], wakeups: Option<WakeupCheck>) -> Selftest {
+pub fn judge(
+    record: &Experiment,
+    points: &[PointReport],
+    warnings: &[Warning],
+    wakeups: Option<WakeupCheck>,
+) -> Selftest {
     let is_disturbed =
         warnings.iter().any(|warning| matches!(warning.code(), WarningCode::CpuThrottled | WarningCode::MachineBusy));
     let cases = record.points.iter().zip(points).filter_map(|(point, report)| match point.load {

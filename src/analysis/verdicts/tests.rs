@@ -1,18 +1,18 @@
 //! The self-test can pass, fail and abstain.
 
 use crate::analysis::tests::*;
-use crate::model::{Kind, KnownLoad, Point, Record, Verdict};
+use crate::model::{Experiment, Kind, KnownLoad, Point, Verdict};
 
-fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Record {
+fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Experiment {
     let point =
         Point { name: load.name(), load: crate::model::Load::Known(load), io_cpus: vec![0], ..Point::default() };
     let mut world = World { points: vec![(point, cost)], ..World::with(cost) };
     change(&mut world);
-    Record { kind: Kind::Selftest, ..world.record(0) }
+    Experiment { kind: Kind::Selftest, ..world.record(0) }
 }
 
-fn verdict_of(record: &Record) -> Verdict {
-    analyse(record).selftest.unwrap().verdict
+fn verdict_of(record: &Experiment) -> Verdict {
+    analyse(record).selftest().unwrap().to_owned().verdict
 }
 
 fn verdict(load: KnownLoad, cost: Cost, noise: f64) -> Verdict {

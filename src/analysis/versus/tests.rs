@@ -4,7 +4,7 @@ use crate::analysis::rounds::accounting::Accounting;
 use crate::analysis::rounds::{Rounds, executions};
 use crate::analysis::tests::*;
 use crate::analysis::{has_enough, outcome};
-use crate::model::{Disturbance, Kind, Outcome, Program, Ranking, Record, Role, Verdict, Versus};
+use crate::model::{Disturbance, Experiment, Kind, Outcome, Program, Ranking, Role, Verdict, Versus};
 
 /// The first command takes 0.4 cores for 0.3 s, and each of the others has `more` besides.
 pub fn world(more: &[Cost]) -> World {
@@ -23,9 +23,9 @@ pub fn world(more: &[Cost]) -> World {
     }
 }
 
-fn gated(world: &World, limit: f64, seed: u64) -> (Record, Versus) {
-    let record = Record { fail_above_share: Some(limit), ..world.record(seed) };
-    let rival = analyse(&record).versus.unwrap().remove(0);
+fn gated(world: &World, limit: f64, seed: u64) -> (Experiment, Versus) {
+    let record = Experiment { fail_above_share: Some(limit), ..world.record(seed) };
+    let rival = analyse(&record).versus().unwrap().to_owned().remove(0);
     (record, rival)
 }
 
@@ -75,7 +75,7 @@ fn a_turn_that_lost_a_slice_is_left_out() {
     let (mut record, whole) = gated(&world(&[Cost::default()]), 0.1, 0);
     record.windows.iter_mut().find(|window| window.role == Role::Loaded).unwrap().disturbance =
         Some(Disturbance::Suspended);
-    let rival = analyse(&record).versus.unwrap().remove(0);
+    let rival = analyse(&record).versus().unwrap().to_owned().remove(0);
     assert_eq!(rival.turns, whole.turns - 1);
     assert_near(rival.cpu_ratio, 1.0, 0.03);
 }
@@ -87,12 +87,12 @@ fn noisy(commands: usize, saving: f64) -> World {
     World { noise: 0.05, drift: 0.002, has_enough: |_| false, ..world(&more) }
 }
 
-fn ranking(record: &Record) -> Ranking {
-    analyse(record).ranking.unwrap()
+fn ranking(record: &Experiment) -> Ranking {
+    analyse(record).ranking().unwrap().to_owned()
 }
 
 /// Whether somebody who looks after each turn ever sees a winner.
-fn ever_has_winner(record: &Record) -> bool {
+fn ever_has_winner(record: &Experiment) -> bool {
     let report = analyse(record);
     let runs_of = |(index, point)| {
         let executions = executions::of(record, index);

@@ -8,9 +8,14 @@ mod runs;
 mod tests;
 
 use super::rounds::Rounds;
-use crate::model::{Instrument, PointReport, Record, Warning};
+use crate::model::{Experiment, Instrument, PointReport, Warning};
 
-pub fn find(record: &Record, instrument: &Instrument, rounds: &[Rounds<'_>], points: &[PointReport]) -> Vec<Warning> {
+pub fn find(
+    record: &Experiment,
+    instrument: &Instrument,
+    rounds: &[Rounds<'_>],
+    points: &[PointReport],
+) -> Vec<Warning> {
     let run = run::Run { record, instrument, rounds, points };
     let of_run = run::CHECKS.iter().filter_map(|check| check(&run));
     let mut warnings = Vec::from_iter(of_run.map(|concern| Warning { concern, point: None }));

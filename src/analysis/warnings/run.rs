@@ -6,11 +6,11 @@ use crate::analysis::toll::ledger::starved_cpus;
 use crate::analysis::toll::precision::is_precise;
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{
-    Busy, Concern, Disturbance, Ending, Instrument, Lost, PointReport, Program, Record, Tracing, Window,
+    Busy, Concern, Disturbance, Ending, Experiment, Instrument, Lost, PointReport, Program, Tracing, Window,
 };
 
 pub struct Run<'a> {
-    pub record: &'a Record,
+    pub record: &'a Experiment,
     pub instrument: &'a Instrument,
     pub rounds: &'a [Rounds<'a>],
     pub points: &'a [PointReport],
@@ -18,9 +18,8 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<Concern>;
 
-pub const CHECKS: [Check; 16] = [
+pub const CHECKS: [Check; 15] = [
     incomplete,
-    watched_ended,
     stalled,
     throttled,
     wakeups,
@@ -40,10 +39,6 @@ pub const CHECKS: [Check; 16] = [
 fn incomplete(run: &Run<'_>) -> Option<Concern> {
     let ending = &run.record.ending;
     (*ending != Ending::Complete).then_some(Concern::Incomplete { failed: *ending != Ending::Interrupted })
-}
-
-fn watched_ended(run: &Run<'_>) -> Option<Concern> {
-    Some(Concern::WatchedEnded { what: run.record.watch.as_ref().filter(|watch| watch.has_ended)?.only.clone()? })
 }
 
 fn stalled(run: &Run<'_>) -> Option<Concern> {
@@ -84,7 +79,7 @@ fn untraced(run: &Run<'_>) -> Option<Concern> {
 
 fn lost(run: &Run<'_>) -> Option<Concern> {
     let traced = run.points.iter().flat_map(|point| &point.trace).map(|trace| trace.lost);
-    let lost = traced.chain(run.record.watch.iter().map(|watch| watch.seen.lost)).fold(Lost::default(), Lost::plus);
+    let lost = traced.fold(Lost::default(), Lost::plus);
     (lost != Lost::default()).then_some(Concern::TraceLostData(lost))
 }
 

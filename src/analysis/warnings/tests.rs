@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::WarningCode::{self, *};
-use crate::model::{DiskCounts, EngineFacts, EngineKind, Fallback, RateLimit, Record, Role, Workload};
+use crate::model::{DiskCounts, EngineFacts, EngineKind, Experiment, Fallback, RateLimit, Role, Workload};
 
 fn sound() -> World {
     World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
@@ -14,7 +14,7 @@ fn with_workload(workload: Workload) -> World {
 }
 
 #[track_caller]
-fn expect(world: World, change: impl FnOnce(&mut Record), codes: &[WarningCode]) {
+fn expect(world: World, change: impl FnOnce(&mut Experiment), codes: &[WarningCode]) {
     let mut record = world.record(0);
     change(&mut record);
     assert_eq!(analyse(&record).warnings.iter().map(|warning| warning.code()).collect::<Vec<_>>(), codes);
@@ -98,7 +98,7 @@ fn doubts_about_the_load() {
 #[test]
 fn doubts_about_the_hogs() {
     let alone = |change: fn(&mut crate::model::Window)| {
-        move |record: &mut Record| record.windows.iter_mut().filter(|w| w.role == Role::Alone).for_each(change)
+        move |record: &mut Experiment| record.windows.iter_mut().filter(|w| w.role == Role::Alone).for_each(change)
     };
     expect(sound(), alone(|window| window.cpus[0].times.as_mut().unwrap().steal_ns = 0), &[StealOnlyUnderLoad]);
     expect(World { speed_beside_hogs: 0.7, ..sound() }, |_| {}, &[HogsChangedIo]);

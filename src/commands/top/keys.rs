@@ -5,7 +5,7 @@ use crossbeam_channel::Receiver;
 use crossterm::event::KeyCode;
 
 use super::lab::Lab;
-use crate::model::Experiment;
+use crate::model::LiveLoad;
 use crate::model::units::MIB;
 use crate::render::top::Controls;
 
@@ -13,7 +13,7 @@ use crate::render::top::Controls;
 pub fn press(
     key: KeyCode,
     controls: &mut Controls,
-    target: Option<(&mut Lab, &mut Experiment)>,
+    target: Option<(&mut Lab, &mut LiveLoad)>,
     saved: &mut Receiver<String>,
 ) -> Result<String> {
     controls.help = key == KeyCode::Char('?') && !controls.help;
@@ -41,7 +41,7 @@ pub fn press(
 }
 
 /// A setting that cannot run leaves the old one in force.
-fn change(key: char, lab: &mut Lab, experiment: &mut Experiment) -> Result<()> {
+fn change(key: char, lab: &mut Lab, experiment: &mut LiveLoad) -> Result<()> {
     let (before, workload) = (experiment.clone(), &mut experiment.workload);
     match key {
         'r' => experiment.reads ^= true,

@@ -12,7 +12,7 @@ use crate::commands::setup::Resources;
 use crate::load::{Stop, Stopped};
 use crate::measure::Sample;
 use crate::model::units::SECOND_NS;
-use crate::model::{Experiment, HogKind, KnownLoad, Output, Plan, Record, SaveTo, Severity, Stream, Work, Workload};
+use crate::model::{Experiment, HogKind, KnownLoad, LiveLoad, Output, Plan, SaveTo, Severity, Stream, Work, Workload};
 use crate::store::{Destination, Form};
 use crate::{analysis, render};
 
@@ -24,20 +24,20 @@ pub struct Lab {
     resources: Resources,
     running: Option<(Runner, Stop)>,
     /// Of the latest run that had reads.
-    record: Option<Record>,
+    record: Option<Experiment>,
     save: Option<SaveTo>,
     hog_time: HogTime,
 }
 
 impl Lab {
     /// Opens the target, and fills it if it is scratch, while errors can still be read.
-    pub fn open(stream: Stream, save: Option<SaveTo>, hog_time: HogTime, stop: &Stop) -> Result<(Self, Experiment)> {
+    pub fn open(stream: Stream, save: Option<SaveTo>, hog_time: HogTime, stop: &Stop) -> Result<(Self, LiveLoad)> {
         let plan = Plan::new(Work::stream(stream.clone()), HogKind::None, RUNTIME_NS);
         let mut session = Session::new(plan, Output { save: save.clone(), ..Output::default() }, stop.clone())?;
         let mut resources = Resources::default();
         let points = resources.set_up_watched(&mut session)?;
         let target = points.iter().find_map(|(point, _)| Some(point.load.target()?.path.clone())).unwrap_or_default();
-        let experiment = Experiment { workload: Workload { target, ..stream.workload }, ..Experiment::default() };
+        let experiment = LiveLoad { workload: Workload { target, ..stream.workload }, ..LiveLoad::default() };
         Ok((Self { target: stream.target, resources, running: None, record: None, save, hog_time }, experiment))
     }
 
@@ -54,7 +54,7 @@ impl Lab {
     }
 
     /// Starts afresh with the experiment's switches and workload.
-    pub fn restart(&mut self, experiment: &mut Experiment) -> Result<()> {
+    pub fn restart(&mut self, experiment: &mut LiveLoad) -> Result<()> {
         experiment.result = None;
         self.halt()?;
         if !experiment.reads && !experiment.hogs {
@@ -72,7 +72,7 @@ impl Lab {
         Ok(())
     }
 
-    pub fn take_in(&mut self, sample: Sample, experiment: &mut Experiment) {
+    pub fn take_in(&mut self, sample: Sample, experiment: &mut LiveLoad) {
         let Some(record) = self.record.as_mut().filter(|_| experiment.reads) else { return };
         record.push(sample.window, &sample.latency);
         if sample.ends_round && experiment.hogs {
@@ -92,6 +92,7 @@ impl Lab {
         let save = move || -> Result<String> {
             let (destination, report) =
                 (Destination::new(&to, Form::Result, target.as_deref())?, analysis::analyse(&record));
+            let record = crate::model::Record::from(record);
             let note =
                 destination.write(record.is_complete(), |out| render::json::write_result(out, &report, &record))?;
             Ok(note.unwrap_or_else(|| format!("Saved to {}", to.path.display())))

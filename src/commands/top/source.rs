@@ -1,6 +1,5 @@
 //! One activity for each interval, from the machine or from copies of /proc.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -11,30 +10,16 @@ use super::Top;
 use crate::analysis;
 use crate::host::{Counters, Host, Part, Reading, Served};
 use crate::load::Stop;
+use crate::model::Activity;
 use crate::model::units::SECOND_NS;
-use crate::model::{Activity, Recent, Watch};
+use crate::model::watch::Recent;
+use crate::model::watch::rows::NAMES_KEPT;
+use crate::model::watch::summary::Watch;
 use crate::sys::clock::now_ns;
-use crate::watch::{Filter, Pace, SLICE_NS, Watcher};
+use crate::watch::{Feed, Filter, Pace};
 
 /// One second has too few samples, so costs are over this long or up to twice that.
 const RECENT_NS: u64 = 3 * SECOND_NS;
-
-/// What I/O costs.
-struct Costs {
-    watcher: Watcher,
-    recent: Recent,
-    names: BTreeMap<String, String>,
-}
-
-impl Costs {
-    fn summary(&mut self, host: &Host) -> Option<Watch> {
-        let seen = self.recent.sum();
-        let name = |path: &String| (path.clone(), self.names.remove(path).unwrap_or_else(|| host.cgroup_name(path)));
-        self.names = seen.cgroups.0.keys().map(name).collect();
-        (seen.length_ns > 0)
-            .then(|| analysis::watch::summarise(&seen, self.watcher.method(), None, |path| self.names[path].clone()))
-    }
-}
 
 pub struct Source {
     host: Host,
@@ -47,7 +32,8 @@ pub struct Source {
     waits: bool,
     served: Served,
     counters: Counters,
-    costs: Option<Costs>,
+    feed: Option<Feed>,
+    recent: Recent,
     /// While hogs measure, the tracer rests, or its cost would be in their toll.
     pub has_hogs: Arc<AtomicBool>,
 }
@@ -63,16 +49,14 @@ impl Source {
         let mut copies = copies.collect::<Result<Vec<_>>>()?.into_iter();
         let part = if cpus_only { Part::Cpus } else { Part::All };
         let served = if is_live && !cpus_only { host.disks_by_interrupt() } else { Served::new() };
-        let costs = (is_live && !cpus_only).then(|| {
-            let watcher = Watcher::start(&host, Filter::default(), Pace::AllDay);
-            Costs { watcher, recent: Recent::default(), names: BTreeMap::new() }
-        });
+        let feed = (is_live && !cpus_only).then(|| Feed::start(&host, Filter::default(), Pace::AllDay));
         let (mut counters, start_ns) = (Counters::default(), now_ns());
         counters.advance(copies.next().unwrap_or_else(|| host.reading(part, &served)), start_ns, &served);
         Ok(Self {
             served,
             counters,
-            costs,
+            feed,
+            recent: Recent::default(),
             has_hogs: Arc::default(),
             copies: (!is_live).then_some(copies),
             waits: is_live || top.format.is_none(),
@@ -83,13 +67,17 @@ impl Source {
         })
     }
 
-    fn watch(&mut self) {
-        let Some(Costs { watcher, recent, .. }) = &mut self.costs else { return };
-        let is_resting = self.has_hogs.load(Relaxed) && watcher.rest();
-        match (!is_resting).then(|| watcher.read()) {
-            Some(Ok(seen)) => recent.add(&seen, RECENT_NS.max(self.interval_ns / 2)),
-            _ => *recent = Recent::default(),
+    /// `None` for an interval that was not watched.
+    fn watch(&mut self) -> Option<Watch> {
+        let feed = self.feed.as_mut()?;
+        feed.rest(self.has_hogs.load(Relaxed));
+        let seen = feed.take();
+        if seen.length_ns == 0 {
+            self.recent = Recent::default();
+            return None;
         }
+        self.recent.add(&seen, RECENT_NS.max(self.interval_ns / 2));
+        Some(analysis::watch::summarise(&self.recent.sum(), feed.method(), None, NAMES_KEPT))
     }
 }
 
@@ -98,17 +86,16 @@ impl Iterator for Source {
 
     fn next(&mut self) -> Option<Activity> {
         let due_ns = self.counters.last_ns + self.interval_ns;
-        while self.costs.is_some() && due_ns > now_ns() + SLICE_NS + SLICE_NS / 2 {
-            self.stop.sleep(Duration::from_nanos(SLICE_NS)).ok()?;
-            self.watch();
-        }
-        self.stop.sleep(Duration::from_nanos(if self.waits { due_ns.saturating_sub(now_ns()) } else { 0 })).ok()?;
+        let sleep = |time| self.stop.sleep(time).is_ok();
+        let goes_on = match &mut self.feed {
+            Some(feed) => feed.wait_until(due_ns, sleep),
+            None => sleep(Duration::from_nanos(if self.waits { due_ns.saturating_sub(now_ns()) } else { 0 })),
+        };
+        goes_on.then_some(())?;
         let (at_ns, reading) = match &mut self.copies {
             Some(copies) => (due_ns, copies.next()?),
             None => (now_ns(), self.host.reading(self.part, &self.served)),
         };
-        self.watch();
-        let watch = self.costs.as_mut().and_then(|costs| costs.summary(&self.host));
-        Some(Activity { watch, ..self.counters.advance(reading, at_ns, &self.served) })
+        Some(Activity { watch: self.watch(), ..self.counters.advance(reading, at_ns, &self.served) })
     }
 }

@@ -4,58 +4,58 @@ use std::collections::BTreeMap;
 
 use super::traffic_shifts::TrafficShifts;
 use crate::analysis::watch::summarise;
-use crate::host::short_name;
 use crate::model::units::SECOND_NS;
-use crate::model::{CpuParts, Estimate, IoCpu, Method, Recent, Rows, Shift, Spent, TracedStatus, Watched};
+use crate::model::watch::cost::Cost;
+use crate::model::watch::rows::{By, Key, Name, top};
+use crate::model::watch::summary::{IoCpu, Method};
+use crate::model::watch::{Recent, Slice};
+use crate::model::{Estimate, Shift, TracedStatus};
 
 /// For disks, and again for cgroups.
 const MAX_SERIES: usize = 64;
 /// Once half of them are taken, a name must have cost this much of late to get one.
-const WORTH_A_SERIES_NS: u64 = SECOND_NS / 10;
+const WORTH_A_SERIES_S: f64 = 0.1;
 /// A series that stands still for so long is given up.
 const IDLE_S: i64 = 3600;
 const RECENT_NS: u64 = 30 * SECOND_NS;
 const ROWS_SERVED: usize = 25;
 
-/// The names that have a series, each with when it last moved.
-#[derive(Default)]
-struct Series(BTreeMap<String, i64>);
+/// The names of one table that have a series, each with when it last moved.
+struct Series {
+    by: By,
+    name: fn(&Key) -> Option<Name>,
+    moved_s: BTreeMap<String, i64>,
+}
 
 impl Series {
-    /// Divides `whole` among those that have one, and `other`.
-    fn divide(
-        &mut self,
-        rows: &Rows,
-        whole: CpuParts,
-        recent: impl Fn() -> Rows,
-        time_s: i64,
-    ) -> BTreeMap<String, CpuParts> {
-        self.0.retain(|_, moved_s| (time_s - *moved_s).abs() < IDLE_S);
-        let (mut divided, mut other, mut of_late) = (BTreeMap::new(), whole.named().map(|(_, seconds)| seconds), None);
-        for (name, spent) in rows.ranked().into_iter().filter(|(_, spent)| spent.cpu_ns() > 0) {
-            let mut is_worth_one =
-                || of_late.get_or_insert_with(&recent).0.get(name).map_or(0, Spent::cpu_ns) >= WORTH_A_SERIES_NS;
-            if self.0.contains_key(name) || self.0.len() < MAX_SERIES / 2 || self.0.len() < MAX_SERIES && is_worth_one()
-            {
-                let parts = CpuParts::of(spent);
-                other.iter_mut().zip(parts.named()).for_each(|(rest, (_, seconds))| *rest -= seconds);
-                self.0.insert(name.clone(), time_s);
-                divided.insert(name.clone(), parts);
+    /// Divides the table among those that have one, and `other`.
+    fn divide(&mut self, seen: &Slice, recent: &Recent, time_s: i64) -> BTreeMap<String, Cost> {
+        self.moved_s.retain(|_, moved_s| (time_s - *moved_s).abs() < IDLE_S);
+        let of_late = std::cell::LazyCell::new(|| recent.sum().rows.grouped(self.name));
+        let mut divided = BTreeMap::new();
+        for (name, cost) in top(seen.rows.grouped(self.name), usize::MAX) {
+            let is_worth_one = || of_late.get(&name).is_some_and(|cost| cost.cpu_s() >= WORTH_A_SERIES_S);
+            let has_room = self.moved_s.len() < MAX_SERIES / 2 || self.moved_s.len() < MAX_SERIES && is_worth_one();
+            if cost.cpu_s() > 0.0 && (self.moved_s.contains_key(&*name) || has_room) {
+                self.moved_s.insert(name.to_string(), time_s);
+                divided.insert(name.to_string(), cost);
             }
         }
-        // Whole microseconds, so that what rounding leaves is nothing.
-        let other = CpuParts::from(other.map(|seconds| (seconds * 1e6).round().max(0.0) / 1e6));
-        divided.extend((other.sum_s() > 0.0).then(|| (IoCpu::OTHER.to_owned(), other)));
+        let other = seen.whole(self.by).less(&divided.values().sum());
+        divided.extend((other.cpu_s() > 0.0).then(|| (IoCpu::OTHER.to_owned(), other)));
         divided
     }
 
-    fn add_up(&self, totals: &mut BTreeMap<String, CpuParts>, more: &BTreeMap<String, CpuParts>) {
-        totals.retain(|name, _| self.0.contains_key(name) || [IoCpu::OTHER, IoCpu::UNOWNED].contains(&name.as_str()));
-        more.iter().for_each(|(name, parts)| totals.entry(name.clone()).or_default().add(parts));
+    fn add_up(&self, totals: &mut BTreeMap<String, Cost>, more: &BTreeMap<String, Cost>) {
+        totals.retain(|name, _| {
+            self.moved_s.contains_key(name) || [IoCpu::OTHER, IoCpu::UNOWNED].contains(&name.as_str())
+        });
+        for (name, cost) in more {
+            *totals.entry(name.clone()).or_default() += cost;
+        }
     }
 }
 
-#[derive(Default)]
 pub struct IoCosts {
     recent: Recent,
     disks: Series,
@@ -67,24 +67,38 @@ pub struct IoCosts {
     shifts: BTreeMap<String, (u64, Shift)>,
 }
 
+impl Default for IoCosts {
+    fn default() -> Self {
+        Self {
+            recent: Recent::default(),
+            disks: Series { by: By::Disk, name: |key| key.object.disk.clone(), moved_s: BTreeMap::new() },
+            cgroups: Series { by: By::Cgroup, name: Key::cgroup_path, moved_s: BTreeMap::new() },
+            totals: IoCpu::default(),
+            entry_exit_us: None,
+            entry_exit_s: BTreeMap::new(),
+            traffic: TrafficShifts::default(),
+            shifts: BTreeMap::new(),
+        }
+    }
+}
+
 impl IoCosts {
     /// Returns the interval as the history keeps it, and the shifts that it completed. A probe's reads are no traffic
     /// to judge a disk by.
     pub fn take_in(
         &mut self,
-        seen: &Watched,
+        seen: &Slice,
         entry_exit_us: Option<Estimate>,
         was_probed: bool,
         time_s: i64,
     ) -> (IoCpu, Vec<Shift>) {
         self.recent.add(seen, RECENT_NS);
-        let (whole, unowned) = (CpuParts::of(&seen.total), CpuParts::of(&seen.unowned));
-        let owned = CpuParts::from(std::array::from_fn(|at| whole.named()[at].1 - unowned.named()[at].1));
         let mut cpu = IoCpu {
-            disks: self.disks.divide(&seen.disks, whole, || self.recent.sum().disks, time_s),
-            cgroups: self.cgroups.divide(&seen.cgroups, owned, || self.recent.sum().cgroups, time_s),
+            disks: self.disks.divide(seen, &self.recent, time_s),
+            cgroups: self.cgroups.divide(seen, &self.recent, time_s),
         };
-        cpu.cgroups.extend((unowned.sum_s() > 0.0).then(|| (IoCpu::UNOWNED.to_owned(), unowned)));
+        let unowned = seen.unowned();
+        cpu.cgroups.extend((unowned.cpu_s() > 0.0).then(|| (IoCpu::UNOWNED.to_owned(), unowned)));
         // Even at zero, it shows that the tracer ran.
         cpu.disks.entry(IoCpu::OTHER.to_owned()).or_default();
         self.disks.add_up(&mut self.totals.disks, &cpu.disks);
@@ -93,33 +107,35 @@ impl IoCosts {
             self.totals.cgroups.entry(name.to_owned()).or_default();
         }
 
+        let has_series = |disk: &String| self.disks.moved_s.contains_key(disk);
         self.entry_exit_us = entry_exit_us;
-        for ((disk, spent), us) in seen.disks.0.iter().zip(entry_exit_us.iter().cycle()) {
-            *self.entry_exit_s.entry(disk.clone()).or_default() += spent.interrupts as f64 * us.value / 1e6;
+        for ((disk, cost), us) in cpu.disks.iter().zip(entry_exit_us.iter().cycle()) {
+            *self.entry_exit_s.entry(disk.clone()).or_default() += cost.hard_interrupts.sum() * us.value / 1e6;
         }
-        self.entry_exit_s.retain(|disk, _| self.disks.0.contains_key(disk));
+        self.entry_exit_s.retain(|disk, _| has_series(disk));
 
         let shifts = if was_probed { Vec::new() } else { self.traffic.take_in(seen, time_s) };
-        for shift in shifts.iter().filter(|shift| self.disks.0.contains_key(&shift.target)) {
+        for shift in &shifts {
             let count = self.shifts.get(&shift.target).map_or(0, |(count, _)| *count);
             self.shifts.insert(shift.target.clone(), (count + 1, shift.clone()));
         }
-        self.shifts.retain(|disk, _| self.disks.0.contains_key(disk));
+        self.shifts.retain(|disk, _| has_series(disk));
         (cpu, shifts)
     }
 
-    pub fn status(&self) -> TracedStatus {
-        let mut watch = summarise(&self.recent.sum(), Method::Traced, None, short_name);
-        watch.cgroups.truncate(ROWS_SERVED);
-        watch.processes.truncate(ROWS_SERVED);
-        watch.unowned_by_name.truncate(ROWS_SERVED);
+    /// Unless it `is_private`, it names no process, program, thread or file.
+    pub fn status(&self, is_private: bool) -> TracedStatus {
+        let mut seen = self.recent.sum();
+        if !is_private {
+            seen.rows.rename(Key::make_public);
+        }
         let count = |disk: &String| (disk.clone(), self.shifts.get(disk).map_or(0, |(count, _)| *count));
         TracedStatus {
-            watch,
+            watch: summarise(&seen, Method::Traced, None, ROWS_SERVED),
             cpu: self.totals.clone(),
             entry_exit_us: self.entry_exit_us,
             entry_exit_s: self.entry_exit_s.clone(),
-            shifts: self.disks.0.keys().map(count).collect(),
+            shifts: self.disks.moved_s.keys().map(count).collect(),
             last_shifts: self.shifts.values().map(|(_, shift)| shift.clone()).collect(),
         }
     }
@@ -128,25 +144,27 @@ impl IoCosts {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::watch::cost::Amount;
+    use crate::model::watch::rows::Cgroup;
 
     #[test]
     fn churn_leaves_the_series_bounded_and_their_sum_whole_and_a_late_heavy_cgroup_gets_one() {
         let (mut costs, mut stored_s) = (IoCosts::default(), 0.0);
         for second in 0..1000 {
-            let mut seen = Watched { length_ns: SECOND_NS, ..Watched::default() };
-            let jobs = (0..10).map(|job| (format!("/job{second}-{job}"), 1_000_000));
-            for (path, interrupts_ns) in jobs.chain((second >= 900).then(|| ("/db".to_owned(), 200_000_000))) {
-                let spent = Spent { interrupts_ns, interrupts: 100, ..Spent::default() };
-                seen.total.add(&spent);
-                seen.cgroups.add(&path, &spent);
-                seen.disks.add("sda", &spent);
+            let mut seen = Slice { length_ns: SECOND_NS, ..Slice::default() };
+            let jobs = (0..10).map(|job| (format!("/job{second}-{job}"), 1e6));
+            for (path, ns) in jobs.chain((second >= 900).then(|| ("/db".to_owned(), 2e8))) {
+                let mut key = Key::of_disk("sda".into());
+                key.owner.cgroup = Some(Cgroup::Path(path.into()));
+                let [interrupts, hard_interrupts] = [ns, 100.0].map(Amount::exact);
+                seen.bill(key, &Cost { interrupts, hard_interrupts, ..Cost::default() });
             }
             let (cpu, _) = costs.take_in(&seen, Estimate::new(5.0, 1.0).filter(|_| second >= 900), false, second);
-            stored_s += cpu.cgroups.values().map(CpuParts::sum_s).sum::<f64>();
+            stored_s += cpu.cgroups.values().map(Cost::cpu_s).sum::<f64>();
         }
-        let TracedStatus { cpu, entry_exit_s, .. } = costs.status();
-        let served_s: f64 = cpu.cgroups.values().map(CpuParts::sum_s).sum();
-        let seconds = [stored_s, served_s, cpu.disks["sda"].sum_s(), cpu.cgroups["/db"].sum_s(), entry_exit_s["sda"]];
+        let TracedStatus { cpu, entry_exit_s, .. } = costs.status(false);
+        let served_s: f64 = cpu.cgroups.values().map(Cost::cpu_s).sum();
+        let seconds = [stored_s, served_s, cpu.disks["sda"].cpu_s(), cpu.cgroups["/db"].cpu_s(), entry_exit_s["sda"]];
         assert_eq!((cpu.cgroups.len(), seconds.map(|s| (s * 1e3).round())), (35, [30e3, 30e3, 30e3, 20e3, 550.0]));
     }
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::io_costs::IoCosts;
 use super::probe_results::ProbeResults;
+use crate::model::watch::Slice;
+use crate::model::watch::summary::IoCpu;
 use crate::model::{
-    Activity, DiskRate, DiskStatus, DiskTotals, FORMAT, FORMAT_VERSION, Footprint, Health, IoCpu, Latest, Pressure,
-    Shift, Span, StoredDisk, Watched,
+    Activity, DiskRate, DiskStatus, DiskTotals, FORMAT, FORMAT_VERSION, Footprint, Health, Latest, Pressure, Shift,
+    Span, StoredDisk,
 };
 
 /// This bounds the metrics' series and the history's rows.
@@ -131,13 +133,9 @@ impl Monitor {
     }
 
     /// Call this before [`Self::take_in`], for the same interval.
-    pub fn take_in_traced(&mut self, seen: &Watched, time_s: i64) -> (IoCpu, Vec<Shift>) {
+    pub fn take_in_traced(&mut self, seen: &Slice, time_s: i64) -> (IoCpu, Vec<Shift>) {
         let (entry_exit_us, was_probed) = (self.results.entry_exit().map(|(us, _)| us), self.has_probed());
         self.io_costs.get_or_insert_default().take_in(seen, entry_exit_us, was_probed, time_s)
-    }
-
-    pub fn stop_tracing(&mut self, why: String) {
-        (self.io_costs, self.health.trace_error) = (None, Some(why));
     }
 
     /// Whether the next probe should price an interrupt's entry and exit.
@@ -146,8 +144,10 @@ impl Monitor {
             && self.results.entry_exit().is_none_or(|(_, then_s)| time_s - then_s > CALIBRATION_AGE_S)
     }
 
-    pub fn latest(&self) -> Latest {
-        let traced = self.io_costs.as_ref().map(IoCosts::status);
+    /// Unless it `is_private`, it names no process, program, thread or file.
+    pub fn latest(&self, is_private: bool) -> Latest {
+        let costs = self.io_costs.as_ref().filter(|_| self.health.trace_error.is_none());
+        let traced = costs.map(|costs| costs.status(is_private));
         let (targets, health) = (self.results.statuses(), self.health.clone());
         Latest {
             format: FORMAT,
@@ -177,7 +177,7 @@ pub mod tests {
 
     /// Ten seconds of a database, traced.
     pub fn traced(monitor: &mut Monitor, time_s: i64) -> Span {
-        let seen = crate::analysis::watch::tests::record(crate::model::Method::Traced, 400).watch.unwrap().seen;
+        let seen = crate::analysis::watch::tests::record(crate::model::watch::summary::Method::Traced, 400).seen;
         let io_cpu = monitor.take_in_traced(&seen, time_s).0;
         Span {
             io_cpu,
@@ -229,7 +229,7 @@ pub mod tests {
             Pressure { cpus: [(0, 0.6), (1, 0.1)].into(), disks: [("sda".into(), 0.3)].into() }
         );
         monitor.sample(&busy, 2);
-        let Latest { disks, cpu_s, .. } = monitor.latest();
+        let Latest { disks, cpu_s, .. } = monitor.latest(true);
         assert_eq!((disks[0].totals.reads, disks[0].totals.interrupts), (4000.0, Some(56.0)));
         assert!((cpu_s.values().sum::<f64>() - 8.0).abs() < 1e-9 && (cpu_s["idle"] - 1.6).abs() < 1e-9);
     }
@@ -239,7 +239,7 @@ pub mod tests {
         let (mut monitor, busy) = (monitor(), activity(&[("sda", 1000.0, 0.0)]));
         monitor.take_in(&busy, Fresh { disks_s: 7.0, interrupts_s: 3.0, ..Fresh::default() }, 0);
         assert_eq!(monitor.take_in(&busy, Fresh::default(), 2).disks["sda"].totals.reads, 2000.0);
-        let totals = monitor.latest().disks[0].totals;
+        let totals = monitor.latest(true).disks[0].totals;
         assert_eq!((totals.reads, totals.interrupts), (7000.0, Some(42.0)));
     }
 
@@ -249,10 +249,10 @@ pub mod tests {
         let disks = names.iter().zip(0..).map(|(name, reads)| (name.as_str(), f64::from(reads), 0.0));
         let mut monitor = monitor();
         monitor.sample(&activity(&disks.chain([("sda", 0.0, 0.0)]).collect::<Vec<_>>()), 0);
-        let Latest { disks, disks_left_out, .. } = monitor.latest();
+        let Latest { disks, disks_left_out, .. } = monitor.latest(true);
         assert_eq!((&*disks[0].rate.name, &*disks[63].rate.name, disks_left_out), ("dm-436", "dm-499", 437));
         let idle = names.iter().map(|name| (name.as_str(), 0.0, 0.0));
         monitor.sample(&activity(&idle.chain([("new", 9000.0, 0.0)]).collect::<Vec<_>>()), 0);
-        assert_eq!(monitor.latest().disks[63].rate.name, "new");
+        assert_eq!(monitor.latest(true).disks[63].rate.name, "new");
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the cgroups and units that users name, and says which cgroup a process is in.
 
+mod cache;
 mod names;
 
 use std::os::unix::fs::MetadataExt;
@@ -7,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use procfs::{ProcessCGroup, ProcessCGroups};
 
-pub use self::names::short_name;
+pub use self::cache::Names;
 use super::{Host, list};
-use crate::model::CgroupId;
+use crate::model::watch::CgroupId;
 
 /// The v1 hierarchies that can name a process, the best first. `trace/bpf/owners.h` has the same order.
 const CONTROLLERS: [&str; 5] = ["blkio", "pids", "cpu", "cpuacct", "memory"];

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::host::{Host, list};
 
 /// Runtimes put a container's id of 64 hex digits into its cgroup's name.
-fn container_id(path: &str) -> Option<&str> {
+pub fn container_id(path: &str) -> Option<&str> {
     path.rsplit(['/', '-', '.', ':']).find(|word| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
@@ -49,7 +49,7 @@ impl Host {
     }
 
     /// This may read files on a disk.
-    pub fn cgroup_name(&self, path: &str) -> String {
+    pub(super) fn cgroup_name(&self, path: &str) -> String {
         container_id(path).and_then(|id| self.container_name(id)).unwrap_or_else(|| short_name(path))
     }
 }

@@ -121,8 +121,8 @@ pub struct World {
     pub trace: bool,
     /// If not that of one load.
     pub kind: Option<Kind>,
-    pub choose_rivals: fn(&Record) -> Option<Rivals>,
-    pub has_enough: fn(&Record) -> bool,
+    pub choose_rivals: fn(&Experiment) -> Option<Rivals>,
+    pub has_enough: fn(&Experiment) -> bool,
 }
 
 /// A stream of reads from a virtio disk, with its worker on CPU 0.
@@ -150,7 +150,7 @@ pub fn stream(workload: Workload) -> Point {
 
 struct Recorder<'a> {
     world: &'a World,
-    record: &'a mut Record,
+    record: &'a mut Experiment,
     has_enough: bool,
 }
 
@@ -211,7 +211,7 @@ impl World {
     }
 
     /// Runs the real measurement loop on this world.
-    pub fn record(&self, seed: u64) -> Record {
+    pub fn record(&self, seed: u64) -> Experiment {
         let points: Vec<Point> = self.points.iter().map(|(point, _)| point.clone()).collect();
         let calibration = (0..self.cpus)
             .map(|cpu| Calibration { cpu, unit_ns: 100, gap_threshold_ns: 500, yields: Some(YIELDS) })
@@ -220,7 +220,7 @@ impl World {
             Some(Wakeups { count: 100, delay_ns: if self.speed_beside_hogs < 0.5 { 100_000_000 } else { 400_000 } });
         let has_hogs = self.victim_s.is_none()
             && points.iter().any(|point| point.load.workload().is_none_or(|w| w.hog != HogKind::None));
-        let mut record = Record {
+        let mut record = Experiment {
             kind: self.kind.unwrap_or(if self.lasts_s.is_some() { Kind::Run } else { Kind::Measure }),
             iotoll_version: "0".into(),
             command_line: vec!["iotoll".into()],
@@ -237,7 +237,8 @@ impl World {
             hogs: has_hogs.then_some(HogFacts { calibration, wakeups, ..HogFacts::default() }),
             victim: self.victim_s.map(|_| "xz".into()),
             fs: None,
-            watch: None,
+            version: crate::model::RECORD_VERSION,
+            ran_between_windows: false,
             job: None,
             retest: None,
             fail_above_share: None,

@@ -39,7 +39,7 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
         let facts = crate::model::TargetFacts { path: tail(&facts.path, 40), ..facts.clone() };
         page.wrapped(PLAIN, &cut(&format!("{}; on {}", measure::describe(workload), target::describe(&facts)), 220));
     }
-    report.job.iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));
+    report.job().into_iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));
     page.gap();
     if let Some(split) = point.systat.filter(|_| given_up < Cut::Systat) {
         page.line(bar::figures(&split));
@@ -56,7 +56,7 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
         ("Each run", point.runs.as_ref().and_then(run::traffic)),
     ];
     facts.iter().for_each(|(label, text)| text.iter().for_each(|text| page.field(label, text)));
-    report.job.iter().for_each(|facts| job::write_ignored(page, facts));
+    report.job().into_iter().for_each(|facts| job::write_ignored(page, facts));
 }
 
 fn write_warnings(page: &mut Document, all: &[String], given_up: Cut) {

@@ -1,7 +1,9 @@
 //! The next thing to try, where the evidence points to one: the user's own line, with one change.
 
 use crate::model::secrets::MASK;
-use crate::model::{Estimate, Kind, Method, Record, Report, Severity, Versus};
+use crate::model::watch::rows::By;
+use crate::model::watch::summary::{Label, Method};
+use crate::model::{Estimate, Kind, Record, Report, Severity, Versus};
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.
@@ -19,12 +21,14 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn of(record: &'a Record) -> Option<Self> {
+    fn of(record: &'a Record, kind: Kind) -> Option<Self> {
         // With a secret masked, the line would not work.
-        let words = record.command_line.get(1..).filter(|words| !words.iter().any(|word| word.contains(MASK)))?;
-        let words = words.strip_prefix(&[record.kind.to_string()]).unwrap_or(words);
-        let start = match record.kind {
-            Kind::Run => words.len().checked_sub(record.command_line.len() - record.command_start()?)?,
+        let words = record.command_line().get(1..).filter(|words| !words.iter().any(|word| word.contains(MASK)))?;
+        let words = words.strip_prefix(&[kind.to_string()]).unwrap_or(words);
+        let start = match kind {
+            Kind::Run => {
+                words.len().checked_sub(record.command_line().len() - record.experiment()?.command_start()?)?
+            }
             _ => words.len(),
         };
         let (mut own, mut rest) = (Vec::new(), words[..start].iter());
@@ -34,7 +38,7 @@ impl<'a> Line<'a> {
                     rest.by_ref().take(usize::from(!word.contains('='))).for_each(drop)
                 }
                 Some("--json" | "--force") => {}
-                Some("--") if record.kind == Kind::Run => {}
+                Some("--") if kind == Kind::Run => {}
                 _ => own.push(word.as_str()),
             }
         }
@@ -63,10 +67,11 @@ impl<'a> Line<'a> {
 }
 
 fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> {
-    let watch = report.watch.as_ref().filter(|watch| watch.method == Method::Traced && watch.only.is_none())?;
-    let (largest, total) = (watch.processes.first()?, watch.total.cores.filter(|cores| cores.low > 0.01)?);
-    (largest.pid > 0 && largest.cost.cores?.value >= LARGE_SHARE * total.value).then_some(())?;
-    let start = format!("sudo iotoll watch --pid {} --flamegraph io.svg", largest.pid);
+    let watch = report.watch().filter(|watch| watch.method == Method::Traced && watch.only.is_none())?;
+    let (largest, total) = (watch.tables[By::Process].first()?, watch.total.cores.filter(|cores| cores.low > 0.01)?);
+    let Label::Process { pid, .. } = largest.label else { return None };
+    (pid > 0 && largest.rates.cores?.value >= LARGE_SHARE * total.value).then_some(())?;
+    let start = format!("sudo iotoll watch --pid {pid} --flamegraph io.svg");
     Some(("One process has much of that. To see its kernel stacks:", line.after(&start)?))
 }
 
@@ -76,11 +81,11 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     let is_sound =
         record.is_complete() && report.warnings.iter().all(|warning| warning.concern.severity() < Severity::Partial);
     let point = report.points.first().filter(|_| is_sound)?;
-    let line = Line::of(record)?;
+    let line = Line::of(record, report.kind)?;
     let command = match report.kind {
         Kind::Watch => return of_watch(report, &line),
         Kind::Measure => "iotoll".to_owned(),
-        Kind::Job if report.job.as_ref()?.file.is_none() => "iotoll".to_owned(),
+        Kind::Job if report.job()?.file.is_none() => "iotoll".to_owned(),
         kind => format!("iotoll {kind}"),
     };
     let toll = point.toll.as_ref()?;
@@ -91,7 +96,7 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     };
     // Steal that the hogs may have brought about says nothing of the requests.
     let steal = toll.parts.hypervisor.filter(|_| toll.with_idle_cpus.is_none());
-    let can_trace = record.tracing.is_none();
+    let can_trace = record.experiment()?.tracing.is_none();
     let for_each_request = point.interrupts.as_ref().and_then(|seen| seen.per_io).is_some_and(|each| each.low > 0.5);
     let can_queue = report.kind == Kind::Measure
         && point.load.workload().is_some_and(|w| {
@@ -101,7 +106,7 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     let (why, start) = match report.kind {
         Kind::Versus => {
             let is_loose = |rival: &Versus| rival.cpu_ratio.is_some_and(|ratio| ratio.margin() > 0.1 * ratio.value);
-            (report.versus.iter().flatten().any(is_loose) && line.lacks(&["--runtime"])).then_some(())?;
+            (report.versus().into_iter().flatten().any(is_loose) && line.lacks(&["--runtime"])).then_some(())?;
             ("More turns narrow the interval:", format!("{command} --runtime 5m"))
         }
         Kind::Run if cost.margin() > LOOSE_SHARE * cost.value && line.lacks(&["--repeat"]) => {

@@ -1,8 +1,11 @@
 //! Each default result, as an 80 × 24 screen shows it.
 
+use crate::analysis::analyse_any;
 use crate::analysis::tests::*;
 use crate::measure::sim::Stranger;
-use crate::model::{Concern, Detail, Ending, Method, Program, Record, Report, Warning};
+use crate::model::watch::WatchRecord;
+use crate::model::watch::summary::Method;
+use crate::model::{Concern, Detail, Ending, Experiment, Program, Record, Report, Warning};
 use crate::render::tests::plain;
 
 fn shown(report: &Report, record: &Record) -> String {
@@ -11,9 +14,9 @@ fn shown(report: &Report, record: &Record) -> String {
     page
 }
 
-fn screen(record: Record, line: &str) -> String {
-    let record = Record { command_line: shlex::split(line).unwrap(), ..record };
-    shown(&analyse(&record), &record)
+fn screen(record: Experiment, line: &str) -> String {
+    let record = Experiment { command_line: shlex::split(line).unwrap(), ..record };
+    shown(&analyse(&record), &record.into())
 }
 
 fn troubled(world: World) -> World {
@@ -29,8 +32,13 @@ fn rivals() -> World {
     versus::world(&[Cost { kworker: 0.1, ..Cost::default() }])
 }
 
-fn watch(method: Method) -> Record {
+fn watch(method: Method) -> WatchRecord {
     crate::analysis::watch::tests::record(method, 400)
+}
+
+fn screen_of_watch(record: WatchRecord) -> String {
+    let record = Record::Watch(record.into());
+    shown(&analyse_any(&record, None), &record)
 }
 
 #[test]
@@ -63,17 +71,20 @@ fn a_command_with_warnings() {
 
 #[test]
 fn a_watch() {
-    insta::assert_snapshot!(screen(watch(Method::Traced), "iotoll watch"));
+    insta::assert_snapshot!(screen_of_watch(watch(Method::Traced)));
 }
 
 #[test]
 fn a_watch_with_warnings() {
-    insta::assert_snapshot!(screen(Record { ending: Ending::Interrupted, ..watch(Method::Counters) }, "iotoll watch"));
+    insta::assert_snapshot!(screen_of_watch(WatchRecord { ending: Ending::Interrupted, ..watch(Method::Counters) }));
 }
 
 #[test]
 fn commands_in_turns() {
-    insta::assert_snapshot!(screen(Record { fail_above_share: Some(0.1), ..rivals().record(0) }, "iotoll versus a b"));
+    insta::assert_snapshot!(screen(
+        Experiment { fail_above_share: Some(0.1), ..rivals().record(0) },
+        "iotoll versus a b"
+    ));
 }
 
 #[test]
@@ -95,11 +106,12 @@ fn any_number_of_warnings_fits_and_none_goes_unmentioned() {
         Concern::HogsCannotYield { reason: "why ".repeat(200), remedy: None },
     ];
     let many = World { runtime_s: 1, ..versus::world(&[Cost { kworker: 0.1, ..Cost::default() }; 9]) };
-    for record in [World::with(mixed()).record(0), backup().record(0), many.record(0), watch(Method::Traced)] {
+    let experiments = [World::with(mixed()), backup(), many].map(|world| world.record(0).into());
+    for record in experiments.into_iter().chain([Record::Watch(watch(Method::Traced).into())]) {
         for count in 1..=concerns.len() {
             let warnings =
                 concerns[..count].iter().map(|concern| Warning { concern: concern.clone(), point: None }).collect();
-            let page = shown(&Report { warnings, ..analyse(&record) }, &record);
+            let page = shown(&Report { warnings, ..analyse_any(&record, None) }, &record);
             let listed =
                 page.lines().filter(|line| line.starts_with("! ") && !line.contains("--verbose gives")).count();
             assert!(listed == count || page.contains(&format!("and {} more.", count - listed)), "{page}");
@@ -139,7 +151,7 @@ fn long_commands_are_told_apart_by_the_words_that_differ() {
     assert!(page.contains("\n1 ..bs=4k count=9 ") && page.contains("\n2 ..bs=1M count=9 "), "{page}");
 }
 
-fn first_sentence(record: Record) -> String {
+fn first_sentence(record: Experiment) -> String {
     screen(record, "iotoll").replace('\n', " ").split_once(". ").unwrap().0.to_owned()
 }
 

@@ -26,10 +26,10 @@ fn sample_row(span: &Span, disk: Option<(&String, &StoredDisk)>) -> Row {
     row.value("interrupts", totals.and_then(|disk| disk.interrupts));
     row.value("uncovered_bytes", stored.map(|disk| disk.uncovered_bytes));
     row.estimate("estimated_cpu_s", stored.and_then(|disk| disk.estimated_cpu_s));
-    let cpu = name.and_then(|name| span.io_cpu.disks.get(name));
-    row.value("own_cpu_s", cpu.map(|cpu| cpu.own_s));
-    row.value("interrupts_cpu_s", cpu.map(|cpu| cpu.interrupts_s));
-    row.value("workers_cpu_s", cpu.map(|cpu| cpu.workers_s));
+    let cpu = name.and_then(|name| span.io_cpu.disks.get(name)).map(|cost| cost.parts_s());
+    for (part, column) in ["own_cpu_s", "interrupts_cpu_s", "workers_cpu_s"].into_iter().enumerate() {
+        row.value(column, cpu.map(|parts_s| parts_s[part].1));
+    }
     row
 }
 

@@ -5,10 +5,11 @@ pub mod csv;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::document::{Block, Document, Table};
+use super::format::tail;
 use super::format::{PLAIN, count, with_margin};
-use super::watch::shortened;
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{CpuSplit, History, IoCpu, ProbeOutcome, Span, StoredDisk};
+use crate::model::watch::summary::IoCpu;
+use crate::model::{CpuSplit, History, ProbeOutcome, Span, StoredDisk};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
@@ -89,7 +90,7 @@ fn write_samples(page: &mut Document, past: &History) {
         series(past, mode, |value| format!("{value:.1}%"), |span| Some(span.cpu?.modes()[at].1))
     });
     let traced = |name: &str, table: fn(&IoCpu) -> &_| {
-        let row = |(own, _): (&str, f64)| series(past, &shortened(own, 22), show_cores, |span| span.traced(table, own));
+        let row = |(own, _): (&str, f64)| series(past, &tail(own, 22), show_cores, |span| span.traced(table, own));
         (name.to_owned(), Vec::from_iter(past.io_cpu(table).into_iter().take(TRACED_ROWS).map(row)))
     };
     let tables = [traced("I/O's CPU, by disk", |cpu| &cpu.disks), traced("I/O's CPU, by cgroup", |cpu| &cpu.cgroups)];

@@ -13,15 +13,15 @@ fn verdict(report: &Report) -> String {
     let tolls = || report.points.iter().filter_map(|point| point.toll.as_ref()?.headline());
     let by_value = |a: &Estimate, b: &Estimate| a.value.total_cmp(&b.value);
     let (least, most) = (tolls().min_by(by_value), tolls().max_by(by_value));
-    let cheapest = report.sweep.as_ref().and_then(|sweep| sweep.cheapest);
+    let cheapest = report.sweep().and_then(|sweep| sweep.cheapest);
     let overheads = report
-        .latency
-        .iter()
+        .latency()
+        .into_iter()
         .flatten()
         .filter_map(|entry| Some(format!("{} µs for {}", with_margin(entry.overhead_us?), entry.name)));
-    match (&report.points[..], &report.selftest, least.zip(most)) {
+    match (&report.points[..], report.selftest(), least.zip(most)) {
         (_, Some(test), _) => selftest::summary(test.verdict).to_owned(),
-        _ if let Some(found) = &report.watch => watch::verdict(found),
+        _ if let Some(found) = report.watch() => watch::verdict(found),
         _ if report.kind == Kind::Versus => versus::verdict(report),
         _ if let Some(advice) = sweep::advice(report) => advice,
         _ if report.kind == Kind::Latency => format!("Command overhead: {}", overheads.collect::<Vec<_>>().join("; ")),
@@ -52,14 +52,14 @@ fn setting(report: &Report, record: &Record) -> Table {
         report.points.iter().flat_map(|point| point.load.target()).map(target::describe).collect();
     targets.dedup();
     let rows = [
-        ("Command line", record.command_line.join(" ")),
-        ("Started", record.started.clone()),
+        ("Command line", record.command_line().join(" ")),
+        ("Started", report.started.clone()),
         ("Target", targets.join("; ")),
         ("Host", report.machine.hostname.clone().unwrap_or_default()),
         ("System", report.machine.os.clone().unwrap_or_default()),
         ("Machine", doctor::describe(&report.machine)),
-        ("Measured CPUs", show_cpus(&record.cpus)),
-        ("iotoll", record.iotoll_version.clone()),
+        ("Measured CPUs", show_cpus(&report.instrument.cpus)),
+        ("iotoll", record.iotoll_version().to_owned()),
     ];
     let known = rows.into_iter().filter(|(_, value)| !value.is_empty());
     Table::new("=<", ["Item", "Value"]).with(known.map(|(name, value)| [name.to_owned(), value]))
@@ -70,7 +70,7 @@ pub fn build(report: &Report, record: &Record) -> Document {
     let toll = single.and_then(|point| point.toll.as_ref()).filter(|toll| toll.total.is_some());
     let subject = single.map(|point| point.load.workload().map_or(point.name.clone(), measure::describe));
     let subject =
-        subject.or(report.fs.as_ref().map(|fs| fs.suite.to_string())).map_or(String::new(), |text| format!(": {text}"));
+        subject.or(report.fs().map(|fs| fs.suite.to_string())).map_or(String::new(), |text| format!(": {text}"));
     let mut page = Document::titled(format!("iotoll {}{subject}", report.kind));
     page.add([Block::Verdict(verdict(report))]);
     single.into_iter().for_each(|point| ledger::write_caveats(&mut page, report, point));
@@ -81,14 +81,14 @@ pub fn build(report: &Report, record: &Record) -> Document {
     page.warnings(warnings::lines(report, |_| true));
     if matches!(report.kind, Kind::Sweep | Kind::Latency) && toll.is_none() {
         page.add(plots::curves(report));
-    } else if report.fs.as_ref().is_some_and(|fs| fs.suite == Suite::Iozone) {
+    } else if report.fs().is_some_and(|fs| fs.suite == Suite::Iozone) {
         page.add([Phase::Write, Phase::Read].map(|test| plots::iozone(report, test)));
     }
     page.add([Block::Heading("Figures".into())]);
     result::write(&mut page, report, Detail { verbose: true, per_cpu: true });
     page.add(report.points.iter().any(|point| !point.stacks.is_empty()).then(|| Block::Svg(flame::draw(report))));
     page.add(toll.into_iter().flat_map(|toll| [plots::over_time(toll), plots::per_cpu(toll)]).flatten());
-    page.add(single.and_then(|_| plots::latency(&record.points[0])));
+    page.add(single.and(record.experiment()).and_then(|experiment| plots::latency(&experiment.points[0])));
     page.add([Block::Heading("Setting".into()), Block::Table(setting(report, record))]);
     page
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{of_result, of_status};
-use crate::analysis::{analyse, tests::mixed};
+use crate::analysis::{analyse_any, tests::mixed};
 use crate::daemon::policy::samples::{activity, monitor, traced};
 use crate::measure::sim::World;
 use crate::model::{Estimate, History, Record, Report};
@@ -40,7 +40,7 @@ fn pictures(page: &str) -> Vec<Picture<'_>> {
 fn fixture(name: &str) -> (Report, Record) {
     let path = format!("{}/tests/fixtures/results-v1/{name}.json", env!("CARGO_MANIFEST_DIR"));
     let record = crate::store::open(path.as_ref()).unwrap();
-    (analyse(&record), record)
+    (analyse_any(&record, None), record)
 }
 
 /// Its disks rank one way by cost and another by requests, and its hour and week have different ones.
@@ -49,16 +49,17 @@ fn status_page() -> String {
     let mut week = History { samples: vec![traced(&mut monitor, 0)], ..history() };
     let hour = [monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("vdb", 9e4, 0.0), ("md0", 5.0, 0.0)]), 9000)];
     week.samples.extend(hour.clone());
-    of_status(&monitor.latest(), &Ok([History { samples: hour.into(), ..history() }, week])).html()
+    of_status(&monitor.latest(true), &Ok([History { samples: hour.into(), ..history() }, week])).html()
 }
 
 #[test]
 fn a_category_has_one_colour_on_every_page_and_shares_it_with_none_in_its_picture() {
     let fixtures = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/results-v1")).unwrap();
     let records = fixtures.map(|file| crate::store::open(&file.unwrap().path()).unwrap());
-    let records = records.chain([World::with(mixed()).record(0)]);
-    let pages =
-        Vec::from_iter(records.map(|record| of_result(&analyse(&record), &record).html()).chain([status_page()]));
+    let records = records.chain([World::with(mixed()).record(0).into()]);
+    let pages = Vec::from_iter(
+        records.map(|record| of_result(&analyse_any(&record, None), &record).html()).chain([status_page()]),
+    );
     let mut colours = BTreeMap::new();
     for (legend, drawn) in pages.iter().flat_map(|page| pictures(page)).filter(|(legend, _)| !legend.is_empty()) {
         let listed = BTreeSet::from_iter(legend.iter().map(|&(_, colour)| colour));
@@ -76,7 +77,7 @@ fn a_category_has_one_colour_on_every_page_and_shares_it_with_none_in_its_pictur
 #[test]
 fn a_range_of_tolls_gives_a_bound_for_an_end_that_was_not_resolved() {
     let (mut report, record) = fixture("sweep");
-    report.sweep = None;
+    report.answer = crate::model::Answer::Points {};
     let mut verdict = |tolls: [(f64, f64); 3], is_saturated| {
         for (point, (value, margin)) in report.points.iter_mut().zip(tolls) {
             let toll = point.toll.as_mut().unwrap();
@@ -107,9 +108,10 @@ fn only_a_resolved_cost_is_drawn_as_a_bar() {
 
 #[test]
 fn a_long_name_may_wrap_and_stays_text() {
-    let (mut report, record) = fixture("watch");
-    report.watch.as_mut().unwrap().cgroups[0].name = "/system.slice/<script>.service".into();
-    let page = of_result(&report, &record).html();
+    let (_, Record::Watch(mut watch)) = fixture("watch") else { unreachable!() };
+    watch.seen.names.insert("/db".into(), "/system.slice/<script>.service".into());
+    let record = Record::Watch(watch);
+    let page = of_result(&analyse_any(&record, None), &record).html();
     assert!(page.contains("<td class=\"long\"> /system.slice/&lt;script&gt;.service<") && !page.contains("<script"));
     assert!(page.contains("<td class=\"whole\"> vda<"));
 }

@@ -7,7 +7,8 @@ use super::graph::{Graph, Series};
 use super::look::{FAINT, Look, colour_of};
 use super::scene::{Past, Scene};
 use crate::model::units::{MIB, show_number};
-use crate::model::{Basis, Estimate, Method, Moment, Toll, Watch};
+use crate::model::watch::summary::{Method, Watch};
+use crate::model::{Basis, Estimate, Moment, Toll};
 use crate::render::bar::Bar;
 use crate::render::format::{percent, percent_bound};
 

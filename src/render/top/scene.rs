@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::model::{Activity, CpuSplit, DiskRate, Experiment, IoCost, PointReport, Toll};
+use crate::model::watch::summary::Rates;
+use crate::model::{Activity, CpuSplit, DiskRate, LiveLoad, PointReport, Toll};
 
 /// Intervals that are kept: more than any graph has columns.
 pub const HISTORY: usize = 1000;
@@ -34,20 +35,20 @@ impl Interval {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Past {
     pub cpu: Option<CpuSplit>,
-    pub cost: Option<IoCost>,
+    pub cost: Option<Rates>,
     pub traffic: Option<[f64; 2]>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Scene {
-    pub experiment: Option<Experiment>,
+    pub experiment: Option<LiveLoad>,
     pub(super) latest: Interval,
     /// Oldest first.
     pub(super) history: VecDeque<Past>,
 }
 
 impl Scene {
-    pub fn new(experiment: Option<Experiment>) -> Self {
+    pub fn new(experiment: Option<LiveLoad>) -> Self {
         Self { experiment, ..Self::default() }
     }
 

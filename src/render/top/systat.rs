@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::look::{Canvas, FAINT, Look, NOTICE, STRONG, bar, colour_of, inside};
 use super::scene::Scene;
-use crate::model::Experiment;
+use crate::model::LiveLoad;
 use crate::model::units::show_size;
 use crate::render::bar::{Bar, figures, toll_parts};
 use crate::render::format::count;
@@ -94,7 +94,7 @@ pub fn lines(scene: &Scene, look: Look, area: Rect) -> Vec<Line<'static>> {
 
 pub fn draw(canvas: &mut Canvas, panel: Rect, scene: &Scene, paused: bool, lines: Vec<Line>) {
     let state = |on: bool| if on { "ON" } else { "off" };
-    let experiment = scene.experiment.as_ref().map_or(String::new(), |Experiment { workload, reads, hogs, .. }| {
+    let experiment = scene.experiment.as_ref().map_or(String::new(), |LiveLoad { workload, reads, hogs, .. }| {
         let (bs, depth) = (show_size(workload.bs), workload.iodepth);
         format!("  reads {}  hogs {}  {bs} depth {depth}  {}", state(*reads), state(*hogs), workload.target)
     });

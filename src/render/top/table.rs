@@ -8,7 +8,7 @@ use ratatui::widgets::{self, Row, Widget};
 
 use super::controls::Order;
 use super::look::{Canvas, FAINT, PLAIN, STRONG, inside};
-use crate::render::watch::shortened;
+use crate::render::format::tail;
 
 /// A column of text takes at most one in so many cells, and any column at least one in so many.
 const WIDEST_TEXT: usize = 5;
@@ -96,7 +96,7 @@ impl Table {
             let width = widths[column].saturating_sub(if column == 0 { 2 } else { 1 });
             let text = match value {
                 Value::Text(text) => format!(" {}", look.fit(text, width)),
-                Value::Name(text) => format!(" {}", look.fit(&shortened(text, width), width)),
+                Value::Name(text) => format!(" {}", look.fit(&tail(text, width), width)),
                 Value::Number(text, _) => format!("{text} "),
             };
             Line::from(text).alignment(align(column))

@@ -3,7 +3,9 @@
 use super::scene::Scene;
 use super::table::{Table, Value};
 use crate::model::units::{KIB, MIB, show_cpus, show_number};
-use crate::model::{DiskRate, InterruptRate, IoCost, Method};
+use crate::model::watch::rows::By;
+use crate::model::watch::summary::{Label, Method, Rates};
+use crate::model::{DiskRate, InterruptRate};
 use crate::render::format::or_dash;
 use crate::render::watch::{figures, is_shown};
 
@@ -16,7 +18,7 @@ fn whole(value: Option<f64>) -> Value {
 }
 
 /// All, own, interrupts, workers, and for each I/O.
-fn costs(cost: &IoCost, method: Method) -> [Value; 5] {
+fn costs(cost: &Rates, method: Method) -> [Value; 5] {
     let (texts, estimates) =
         (figures(cost, method), [cost.cores, cost.own, cost.interrupts, cost.workers, cost.us_per_io]);
     std::array::from_fn(|index| Value::Number(texts[index].clone(), estimates[index].map(|known| known.value)))
@@ -26,9 +28,10 @@ pub fn disks(scene: &Scene) -> Table {
     let activity = &scene.latest.activity;
     let row = |disk: &DiskRate| {
         let watched = activity.watch.as_ref().and_then(|watch| {
-            watch.disks.iter().find(|row| row.name == disk.name).map(|row| costs(&row.cost, watch.method))
+            let label = Label::Named { name: disk.name.as_str().into() };
+            watch.tables[By::Disk].iter().find(|row| row.label == label).map(|row| costs(&row.rates, watch.method))
         });
-        let [cores, .., each] = watched.unwrap_or_else(|| costs(&IoCost::default(), Method::Traced));
+        let [cores, .., each] = watched.unwrap_or_else(|| costs(&Rates::default(), Method::Traced));
         vec![
             Value::Text(disk.name.clone()),
             number(disk.bytes_per_io.map(|bytes| bytes / KIB as f64)),
@@ -71,13 +74,17 @@ pub fn owners(scene: &Scene) -> Table {
     let empty = Table { headings, usual: 7, rows: Vec::new(), when_empty: scene.why_no_costs() };
     let Some(watch) = &scene.latest.activity.watch else { return empty };
     let kind = |name: &str| Value::Number(name.to_owned(), None);
-    let processes = watch.processes.iter().map(|row| (&row.name, whole(Some(row.pid.into())), &row.cost));
-    let cgroups = watch.cgroups.iter().filter(|row| row.path != "/").map(|row| (&row.name, kind("cgroup"), &row.cost));
-    let unowned = watch.unowned_by_name.iter().map(|row| (&row.name, kind("unowned"), &row.cost));
-    let rows = processes.chain(cgroups).chain(unowned).filter(|(.., cost)| is_shown(cost)).map(|(name, id, cost)| {
+    let rows = [By::Process, By::Cgroup, By::Unowned].into_iter().flat_map(|by| &watch.tables[by]);
+    let rows = rows.filter(|row| is_shown(&row.rates)).filter_map(|row| match &row.label {
+        Label::Process { pid, name } => Some((name, whole(Some((*pid).into())), &row.rates)),
+        Label::Cgroup { path, name } if &**path != "/" => Some((name, kind("cgroup"), &row.rates)),
+        Label::Named { name } => Some((name, kind("unowned"), &row.rates)),
+        _ => None,
+    });
+    let rows = rows.map(|(name, id, cost)| {
         let [cores, own, interrupts, workers, each] = costs(cost, watch.method);
         let traffic = number(Some((cost.read_bytes_per_s + cost.written_bytes_per_s) / MIB as f64));
-        vec![Value::Name(name.clone()), id, own, interrupts, workers, traffic, whole(cost.ios_per_s), cores, each]
+        vec![Value::Name(name.to_string()), id, own, interrupts, workers, traffic, whole(cost.ios_per_s), cores, each]
     });
     Table { rows: rows.collect(), when_empty: "No I/O in the last few seconds", ..empty }
 }

@@ -5,7 +5,9 @@ use crate::analysis::watch::tests::record;
 use crate::analysis::{analyse, tests::mixed};
 use crate::measure::sim::World;
 use crate::model::units::MIB;
-use crate::model::{CpuSplit, DiskRate, Estimate, Experiment, InterruptRate, Method, Workload};
+use crate::model::watch::rows::By;
+use crate::model::watch::summary::{Label, Method};
+use crate::model::{CpuSplit, DiskRate, Estimate, InterruptRate, LiveLoad, Workload};
 
 const FULL: Look = Look { unicode: true, colour: true };
 const ASCII: Look = Look { unicode: false, colour: false };
@@ -54,7 +56,7 @@ fn interval(rng: &mut fastrand::Rng, second: u64, cpus: usize, method: Method) -
             line("LOC", "Local timer interrupts", 250.0 * cpus as f64, (0..cpus).collect(), &[]),
         ],
         disks: vec![disk("nvme0n1", read, written), disk("nvme0n1p2", read, written), disk("sda", 0.0, 2.0)],
-        watch: analyse(&record(method, load)).watch,
+        watch: crate::analysis::watch::analyse(&record(method, load)).watch().cloned(),
     };
     Interval { activity, hogs_percent: 0.0, physical_disks: vec!["nvme0n1".into(), "sda".into()] }
 }
@@ -72,7 +74,7 @@ fn measuring(cpus: usize) -> Scene {
     let (result, warning) =
         (analyse(&World::with(mixed()).record(0)).points.pop(), Some("A long warning. ".repeat(12)));
     let workload = Workload { target: "/data".into(), ..Workload::default() };
-    Scene { experiment: Some(Experiment { workload, reads: true, hogs: true, result, warning }), ..scene }
+    Scene { experiment: Some(LiveLoad { workload, reads: true, hogs: true, result, warning }), ..scene }
 }
 
 fn cells(scene: &Scene, controls: &mut Controls, look: Look, (width, height): (u16, u16)) -> Buffer {
@@ -165,9 +167,11 @@ fn names_cannot_drive_the_terminal() {
     let activity = &mut scene.latest.activity;
     (activity.disks[0].name, activity.interrupts[1].name) = (name.into(), name.into());
     let watch = activity.watch.as_mut().unwrap();
-    (watch.processes[0].name, watch.cgroups[0].name) = (name.into(), name.into());
+    for by in [By::Process, By::Cgroup] {
+        watch.tables.0.get_mut(&by).unwrap()[0].label = Label::Named { name: name.into() };
+    }
     scene.experiment =
-        Some(Experiment { workload: Workload { target: name.into(), ..Workload::default() }, ..Experiment::default() });
+        Some(LiveLoad { workload: Workload { target: name.into(), ..Workload::default() }, ..LiveLoad::default() });
     for (look, harmless) in [(FULL, "é?[2J????"), (ASCII, "??[2J????")] {
         let mut controls = Controls::default();
         controls.message = name.into();

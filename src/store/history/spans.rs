@@ -4,7 +4,8 @@ use itertools::{Itertools, process_results};
 use rusqlite::{Connection, Result, Row};
 
 use super::{DISKS, IO_CPU, Query, SAMPLES, Sums};
-use crate::model::{CpuParts, CpuSplit, DiskTotals, Estimate, Span, StoredDisk};
+use crate::model::watch::cost::Cost;
+use crate::model::{CpuSplit, DiskTotals, Estimate, Span, StoredDisk};
 
 fn sample(row: &Row<'_>) -> Result<(i64, [f64; 9])> {
     let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait) = row.try_into()?;
@@ -19,9 +20,9 @@ fn disk(row: &Row<'_>) -> Result<(i64, String, StoredDisk)> {
     Ok((time_s, name, StoredDisk { totals, uncovered_bytes, estimated_cpu_s }))
 }
 
-fn io_cpu(row: &Row<'_>) -> Result<(i64, bool, String, CpuParts)> {
+fn io_cpu(row: &Row<'_>) -> Result<(i64, bool, String, Cost)> {
     let (time_s, is_cgroup, name, own_s, interrupts_s, workers_s) = row.try_into()?;
-    Ok((time_s, is_cgroup, name, CpuParts { own_s, interrupts_s, workers_s }))
+    Ok((time_s, is_cgroup, name, Cost::from_parts_s([own_s, interrupts_s, workers_s])))
 }
 
 fn span(time_s: i64, [sampled_s, split_s, modes @ ..]: [f64; 9]) -> Span {
@@ -54,7 +55,7 @@ pub fn with<T>(
 fn joined(
     samples: impl Iterator<Item = (i64, [f64; 9])>,
     disks: impl Iterator<Item = (i64, String, StoredDisk)>,
-    cpu: impl Iterator<Item = (i64, bool, String, CpuParts)>,
+    cpu: impl Iterator<Item = (i64, bool, String, Cost)>,
 ) -> impl Iterator<Item = Span> {
     let (mut samples, mut disks, mut cpu) = (samples.peekable(), disks.peekable(), cpu.peekable());
     std::iter::from_fn(move || {
@@ -66,7 +67,7 @@ fn joined(
         }
         for (_, is_cgroup, name, parts) in cpu.peeking_take_while(|row| row.0 <= time_s).filter(|row| row.0 == time_s) {
             let table = if is_cgroup { &mut span.io_cpu.cgroups } else { &mut span.io_cpu.disks };
-            table.entry(name).or_default().add(&parts);
+            *table.entry(name).or_default() += &parts;
         }
         Some(span)
     })

@@ -51,7 +51,7 @@ fn what_was_written_is_read_back() {
     assert_eq!((&read.samples[..], &read.probes[..]), (&spans[..], &probes[..]));
     let reader = Reader::open(directory.path()).unwrap();
     assert_eq!(reader.recall("disk", 1).unwrap(), (probes[1..].to_vec(), Some(shift)));
-    assert_eq!(reader.record(None).unwrap(), record);
+    assert_eq!(reader.record(None).unwrap(), record.into());
     assert!(reader.record(Some(99)).unwrap_err().to_string().starts_with("there is no probe 99"));
     let [both] = &everything(directory.path(), Step::Seconds(60)).samples[..] else { panic!() };
     assert_eq!((both.sampled_s, both.cpu, both.rate("sda", |disk| disk.totals.reads)), (4.0, spans[0].cpu, 1000.0));
@@ -106,7 +106,7 @@ fn a_year_stays_under_the_cap_and_keeps_the_newest_of_everything() {
     }
     let read = everything(directory.path(), Step::Seconds(DAY_S));
     assert!(read.samples.len() > 20 && read.probes.len() > 200, "{} {}", read.samples.len(), read.probes.len());
-    assert_eq!(Reader::open(directory.path()).unwrap().record(Some(last)).unwrap(), record);
+    assert_eq!(Reader::open(directory.path()).unwrap().record(Some(last)).unwrap(), record.into());
 }
 
 #[test]
@@ -152,9 +152,10 @@ fn version_1_is_read_as_it_is_and_then_takes_traced_costs_through_thinning() {
     writer.tidy(later_s + 3 * DAY_S).unwrap();
     let mut new = everything(directory.path(), Step::Seconds(3600));
     let (cpu, last_shift) = (new.samples.pop().unwrap().io_cpu, new.shifts.pop());
+    let parts_s = |cost: &crate::model::watch::cost::Cost| cost.parts_s().map(|(_, seconds)| seconds);
     assert_eq!(
-        (cpu.disks["nvme0n1"], cpu.cgroups["unowned"], last_shift),
-        ([2.0, 0.5, 0.1].into(), [0.0, 0.0, 0.1].into(), Some(shift))
+        (parts_s(&cpu.disks["nvme0n1"]), parts_s(&cpu.cgroups["unowned"]), last_shift),
+        ([2.0, 0.5, 0.1], [0.0, 0.0, 0.1], Some(shift))
     );
     assert_eq!((new.probes, new.shifts, new.samples.len()), (old.probes, old.shifts, old.samples.len()));
 }

@@ -9,14 +9,14 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 use super::database::Database;
 use super::thinning::Thinner;
 use super::{DISKS, FILE, IO_CPU, SAMPLES, directory, migrations};
-use crate::model::{DiskTotals, Probe, Record, Shift, Span, StoredDisk};
+use crate::model::{DiskTotals, Experiment, Probe, Shift, Span, StoredDisk};
 
 const PAGE_BYTES: u64 = 4096;
 const TRAFFIC_SHIFTS_KEPT: i64 = 500;
 
 pub struct Entry {
     pub probe: Probe,
-    pub record: Option<Record>,
+    pub record: Option<Experiment>,
     pub shift: Option<Shift>,
 }
 
@@ -67,8 +67,9 @@ fn insert_spans(connection: &Connection, spans: &[Span]) -> Result<()> {
     let mut add_cpu = connection.prepare(&IO_CPU.add("VALUES (?, ?, ?, ?, ?, ?)"))?;
     for span in spans {
         for (is_cgroup, table) in [(false, &span.io_cpu.disks), (true, &span.io_cpu.cgroups)] {
-            for (name, parts) in table {
-                add_cpu.execute((span.time_s, is_cgroup, name, parts.own_s, parts.interrupts_s, parts.workers_s))?;
+            for (name, cost) in table {
+                let [own_s, interrupts_s, workers_s] = cost.parts_s().map(|(_, seconds)| seconds);
+                add_cpu.execute((span.time_s, is_cgroup, name, own_s, interrupts_s, workers_s))?;
             }
         }
         let split_s = span.cpu.map_or(0.0, |_| span.sampled_s);

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod properties;
 mod soundness;
+mod upgrade;
 
 use std::fs::File;
 use std::io::Read;
@@ -12,20 +13,34 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::model::units::{MIB, show_size};
-use crate::model::{FORMAT, FORMAT_VERSION, Record};
+use crate::model::watch::WatchRecord;
+use crate::model::{Experiment, FORMAT, FORMAT_VERSION, RECORD_VERSION, Record};
+use serde_json::Value;
 
 const MAX_BYTES: u64 = 256 * MIB;
+const DAMAGED: &str = "it has no raw record, or a damaged one";
 const FOREIGN: &str = "it is not a result of iotoll; name a file written by --save or --json";
 
 #[derive(Deserialize)]
 struct Header {
-    format: Option<serde_json::Value>,
-    version: Option<serde_json::Value>,
+    format: Option<Value>,
+    version: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct Body {
-    record: Record,
+struct Body<T> {
+    record: T,
+}
+
+#[derive(Deserialize)]
+struct RecordHeader {
+    /// Version 1 had none.
+    version: Option<u64>,
+    kind: String,
+}
+
+fn record<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    Ok(serde_json::from_str::<Body<T>>(text).context(DAMAGED)?.record)
 }
 
 pub fn open(path: &Path) -> Result<Record> {
@@ -74,10 +89,20 @@ pub fn parse(bytes: &[u8]) -> Result<Record> {
         Some(1..) => {}
         _ => bail!("its version is {version} rather than a whole number from 1; use the file as iotoll wrote it"),
     }
-    let Body { mut record } = serde_json::from_str(&text).context("it has no raw record, or a damaged one")?;
-    soundness::check(&record).context("its raw record is damaged")?;
-    record.mask_secrets();
-    Ok(record)
+    let RecordHeader { version, kind } = record(&text)?;
+    let mut found = match version {
+        None => upgrade::from_version_1(record(&text)?).context(DAMAGED)?,
+        Some(RECORD_VERSION) if kind == "watch" => Record::Watch(record::<WatchRecord>(&text)?.into()),
+        Some(RECORD_VERSION) => record::<Experiment>(&text)?.into(),
+        Some(other) => {
+            bail!("its record has version {other}, and this iotoll reads up to {RECORD_VERSION}; upgrade iotoll")
+        }
+    };
+    soundness::check(&found).context("its raw record is damaged")?;
+    if let Record::Experiment(experiment) = &mut found {
+        experiment.mask_secrets();
+    }
+    Ok(found)
 }
 
 #[cfg(test)]
@@ -88,7 +113,8 @@ mod tests {
 
     fn saved() -> (Record, String) {
         let (record, mut bytes) = (World { runtime_s: 2, ..World::with(mixed()) }.record(0), Vec::new());
-        crate::render::json::write_result(&mut bytes, &analyse(&record), &record).unwrap();
+        let (report, record) = (analyse(&record), record.into());
+        crate::render::json::write_result(&mut bytes, &report, &record).unwrap();
         (record, String::from_utf8(bytes).unwrap())
     }
 
@@ -112,6 +138,7 @@ mod tests {
             (r#"{"fio version": "3.33"}"#, "not a result of iotoll"),
             (&text.replacen("\"version\": 1", "\"version\": 2", 1), "format version 2"),
             (&text.replacen("\"version\": 1", "\"version\": 1.0", 1), "its version is 1.0"),
+            (&text.replacen("\"version\": 2", "\"version\": 3", 1), "its record has version 3"),
             (&format!("```json\n{text}```"), "other text before its JSON"),
             (&text.replacen("\"ops\": ", "\"ops\": -", 1)[..text.find("\"ops").unwrap() + 8], "it is truncated"),
             (&text.replace("\"own_cpu_ns\": ", "\"own_cpu_ns\": 9000000000000"), "a count is too large"),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::tests::{curves, mixed};
-use crate::analysis::{analyse, compare};
+use crate::analysis::{analyse_any, compare};
 use crate::measure::sim::World;
 use crate::model::{Kind, Program};
 use crate::render::{self, pages};
@@ -51,9 +51,9 @@ static SAMPLES: LazyLock<Vec<(Value, Record)>> = LazyLock::new(|| {
     let points = sizes("a", (40.0, 100.0)).chain(sizes("b", (10.0, 600.0))).collect();
     let simulated = [
         World { cpus: 10, runtime_s: 2, ..World::with(mixed()) }.record(0),
-        Record { kind: Kind::Sweep, ..World { points, cpus: 1, runtime_s: 5, ..World::with(mixed()) }.record(0) },
+        Experiment { kind: Kind::Sweep, ..World { points, cpus: 1, runtime_s: 5, ..World::with(mixed()) }.record(0) },
     ];
-    let records = paths.iter().map(|path| open(path).unwrap()).chain(simulated);
+    let records = paths.iter().map(|path| open(path).unwrap()).chain(simulated.map(Record::from));
     records.map(|record| (json!(record), record)).collect()
 });
 
@@ -113,7 +113,7 @@ fn damaged(seed: u64) -> (String, &'static Record) {
 
 /// Every form of a result, and of its comparison with another. JSON would hide a NaN as null, so `Debug` stands in.
 fn assert_shows_only_numbers(record: &Record, other: &Record) {
-    let (report, mut csv) = (analyse(record), Vec::new());
+    let (report, mut csv) = (analyse_any(record, None), Vec::new());
     render::csv::write(&mut csv, &report).unwrap();
     let page = pages::of_result(&report, record);
     let mut forms = vec![
@@ -175,7 +175,8 @@ proptest! {
         };
         let (lasts_s, plain) = (command.map(|(lasts_s, ..)| lasts_s), World { runtime_s: 3, ..World::with(mixed()) });
         let record = World { cpus, blind, suspend_at_s, stop_at_s, offline, program, lasts_s, ..plain }.record(seed);
-        let (report, mut bytes) = (analyse(&record), Vec::new());
+        let record = Record::from(record);
+        let (report, mut bytes) = (analyse_any(&record, None), Vec::new());
         render::json::write_result(&mut bytes, &report, &record).unwrap();
         assert_shows_only_numbers(&record, &record);
         prop_assert_eq!(parse(&bytes).unwrap(), record);

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::model::{Record, Window};
+use crate::model::{Experiment, Record, Window};
 
 /// While all of a record's counters together stay below this, no sum of some of them can overflow.
 const MAX_SUM: f64 = (1u64 << 62) as f64;
@@ -18,6 +18,14 @@ fn magnitude(value: &Value) -> f64 {
 }
 
 pub fn check(record: &Record) -> Result<()> {
+    let Record::Watch(watch) = record else { return record.experiment().map_or(Ok(()), check_experiment) };
+    let seen = &watch.seen;
+    let counts = json!([seen.length_ns, seen.period_ns, seen.names_forgotten, seen.layers_ns, seen.stacks, seen.lost]);
+    ensure!(magnitude(&counts) < MAX_SUM, "a count is too large");
+    Ok(())
+}
+
+fn check_experiment(record: &Experiment) -> Result<()> {
     ensure!(!record.points.is_empty() && !record.cpus.is_empty(), "it has no points or no CPUs");
     ensure!(record.cpus.is_sorted_by(|a, b| a < b), "its CPUs are not in order");
     ensure!(record.points.iter().all(|point| point.load.workloads().all(|w| w.bs > 0)), "a block size is 0");
@@ -27,7 +35,7 @@ pub fn check(record: &Record) -> Result<()> {
         json!([point.loaded_latency, point.alone_latency, point.stacks, point.loaded_sums, point.alone_sums])
     });
     let mut sum: f64 = latencies
-        .chain([json!([json!(record.fs), json!(record.tracing), json!(record.watch), json!(record.retest)])])
+        .chain([json!([json!(record.fs), json!(record.tracing), json!(record.retest)])])
         .map(|counts| magnitude(&counts))
         .sum();
     for (index, window) in record.windows.iter().enumerate() {

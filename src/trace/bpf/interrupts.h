@@ -7,8 +7,8 @@
 #define FOLLOWS_NS 1000000
 
 HOOK(irq_handler_entry) {
-    cpu->hard.is_running = true;
-    cpu->hard.entry_ns = cpu->hard.mark_ns = bpf_ktime_get_ns();
+    cpu->state.hard.is_running = true;
+    cpu->state.hard.entry_ns = cpu->state.hard.mark_ns = bpf_ktime_get_ns();
 }
 
 HOOK(irq_handler_exit) {
@@ -16,22 +16,22 @@ HOOK(irq_handler_exit) {
     __u32 irq = (__u64)arguments[0];
     // On a shared line, every device's handler is asked.
     bool was_handled = (int)(long)arguments[2];
-    if (!cpu->hard.is_running)
+    if (!cpu->state.hard.is_running)
         return;
-    __u64 ns = now_ns - cpu->hard.entry_ns;
-    bool is_billed = settle(cpu, &cpu->hard, now_ns);
-    cpu->hard.is_running = false;
-    cpu->hard_ns += ns;
-    cpu->hard_exit_ns = now_ns;
-    cpu->last_line = irq + 1;
+    __u64 ns = now_ns - cpu->state.hard.entry_ns;
+    bool is_billed = settle(cpu, &cpu->state.hard, now_ns);
+    cpu->state.hard.is_running = false;
+    cpu->totals.hard_ns += ns;
+    cpu->state.hard_exit_ns = now_ns;
+    cpu->state.last_line = irq + 1;
     if (!settings.watches && is_hog(bpf_get_current_task_btf())) {
-        cpu->on_hogs_count += was_handled;
-        cpu->on_hogs_ns += ns;
+        cpu->totals.on_hogs_count += was_handled;
+        cpu->totals.on_hogs_ns += ns;
     }
     struct line *line = bpf_map_lookup_elem(&lines, &irq);
     if (!line) {
         struct line first = {.count = was_handled, .hard_ns = ns, .billed_ns = is_billed ? ns : 0};
-        cpu->lost_updates += bpf_map_update_elem(&lines, &irq, &first, BPF_NOEXIST) != 0;
+        cpu->totals.lost_updates += bpf_map_update_elem(&lines, &irq, &first, BPF_NOEXIST) != 0;
         return;
     }
     // The kernel never runs a device's handler on two CPUs at once.
@@ -43,30 +43,30 @@ HOOK(irq_handler_exit) {
 HOOK(softirq_entry) {
     // A watch times another kind only from its first completion. A busy network has very many.
     bool is_timed = !settings.watches || (__u32)(__u64)arguments[0] == BLOCK_SOFTIRQ;
-    cpu->soft.entry_ns = cpu->soft.mark_ns = is_timed ? soft_clock_ns(cpu) : 0;
-    cpu->soft.is_running = true;
+    cpu->state.soft.entry_ns = cpu->state.soft.mark_ns = is_timed ? soft_clock_ns(cpu) : 0;
+    cpu->state.soft.is_running = true;
 }
 
 HOOK(softirq_exit) {
     __u32 vector = (__u64)arguments[0];
-    if (!cpu->soft.is_running)
+    if (!cpu->state.soft.is_running)
         return;
-    __u64 now_ns = cpu->soft.mark_ns ? soft_clock_ns(cpu) : 0, wall_ns = now_ns + cpu->hard_ns;
-    bool is_billed = settle(cpu, &cpu->soft, now_ns);
-    cpu->soft.is_running = false;
-    if (!cpu->soft.entry_ns || now_ns < cpu->soft.entry_ns)
+    __u64 now_ns = cpu->state.soft.mark_ns ? soft_clock_ns(cpu) : 0, wall_ns = now_ns + cpu->totals.hard_ns;
+    bool is_billed = settle(cpu, &cpu->state.soft, now_ns);
+    cpu->state.soft.is_running = false;
+    if (!cpu->state.soft.entry_ns || now_ns < cpu->state.soft.entry_ns)
         return;
-    __u64 ns = now_ns - cpu->soft.entry_ns;
-    cpu->soft_ns += ns;
+    __u64 ns = now_ns - cpu->state.soft.entry_ns;
+    cpu->totals.soft_ns += ns;
     if (settings.watches) {
-        cpu->unbilled_soft_ns += is_billed ? 0 : ns;
+        cpu->totals.unbilled_soft_ns += is_billed ? 0 : ns;
         return;
     }
     if (is_hog(bpf_get_current_task_btf()))
-        __sync_fetch_and_add(&cpu->on_hogs_ns, ns);
+        __sync_fetch_and_add(&cpu->totals.on_hogs_ns, ns);
     bool is_for_a_device = vector == HI_SOFTIRQ || (vector >= BLOCK_SOFTIRQ && vector <= TASKLET_SOFTIRQ);
-    if (is_for_a_device && cpu->last_line && wall_ns - ns < cpu->hard_exit_ns + FOLLOWS_NS) {
-        __u32 irq = cpu->last_line - 1;
+    if (is_for_a_device && cpu->state.last_line && wall_ns - ns < cpu->state.hard_exit_ns + FOLLOWS_NS) {
+        __u32 irq = cpu->state.last_line - 1;
         struct line *line = bpf_map_lookup_elem(&lines, &irq);
         if (line)
             __sync_fetch_and_add(&line->soft_ns, ns);

@@ -1,5 +1,4 @@
-// What the programs share with each other and with user space. `trace/maps.rs` and `trace/events.rs` read these
-// layouts as 64-bit words.
+// What the programs share with each other and with user space. `trace/layout.rs` has the same structs in Rust.
 #pragma once
 
 #include "kernel.h"
@@ -15,7 +14,7 @@
 #define ANY_HIERARCHY (~0ULL)
 
 // Set before loading, so that the verifier drops the code that is not wanted.
-const volatile struct {
+const volatile struct settings {
     // Follow requests to their owners, and leave out user time and soft interrupts that are not the block layer's.
     __u64 watches;
     // The inode of iotoll's PID namespace, and a process there whose descendants are marked.
@@ -26,7 +25,7 @@ const volatile struct {
 } settings = {};
 
 // User space sets these through the map named .bss.
-volatile struct {
+volatile struct control {
     __u64 period_ns;
     // When it changes, names are announced again, so that user space can forget those that are out of use.
     __u64 epoch;
@@ -56,9 +55,16 @@ struct interrupt {
     struct account pending;
 };
 
-struct cpu {
-    // User space reads these. The time of soft interrupts leaves out the hard ones inside them.
-    __u64 hard_ns, soft_ns, unbilled_soft_ns, on_hogs_count, on_hogs_ns, hooks_ns, samples_ns, lost_samples, lost_updates;
+struct totals {
+    // The time of soft interrupts leaves out the hard ones inside them. The block layer's may complete nothing.
+    __u64 hard_ns, soft_ns, unbilled_soft_ns;
+    __u64 on_hogs_count, on_hogs_ns;
+    // What the programs took, by their own clocks.
+    __u64 hooks_ns, samples_ns;
+    __u64 lost_samples, lost_updates;
+};
+
+struct state {
     __u64 untimed_hooks, sample_due_ns, hard_exit_ns, last_line;
     struct interrupt hard, soft;
     // Requests mostly come from the same thread and go to the same disk as the last one did.
@@ -66,6 +72,11 @@ struct cpu {
         __u64 thread, cgroups, name, epoch, owner;
     } submitter;
     __u64 announced_disk, submitted_bio, completed_bio;
+};
+
+struct cpu {
+    struct totals totals;
+    struct state state;
 };
 MAP(cpus, PERCPU_ARRAY, 1, __u32, struct cpu);
 
@@ -94,12 +105,12 @@ static __always_inline void *only_entry(void *map) {
         struct cpu *cpu = only_entry(&cpus); \
         if (!cpu) \
             return 0; \
-        __u64 start_ns = ++cpu->untimed_hooks >= TIMED_HOOKS ? bpf_ktime_get_ns() : 0; \
+        __u64 start_ns = ++cpu->state.untimed_hooks >= TIMED_HOOKS ? bpf_ktime_get_ns() : 0; \
         on_##name(cpu, arguments); \
         if (start_ns) { \
             __u64 ns = bpf_ktime_get_ns() - start_ns; \
-            cpu->hooks_ns += (ns < LONGEST_HOOK_NS ? ns : LONGEST_HOOK_NS) * TIMED_HOOKS; \
-            cpu->untimed_hooks = 0; \
+            cpu->totals.hooks_ns += (ns < LONGEST_HOOK_NS ? ns : LONGEST_HOOK_NS) * TIMED_HOOKS; \
+            cpu->state.untimed_hooks = 0; \
         } \
         return 0; \
     } \

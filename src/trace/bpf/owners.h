@@ -44,7 +44,7 @@ static __always_inline void *announcement(struct cpu *cpu, __u64 id, const __u64
         return 0;
     void *event = bpf_ringbuf_reserve(&events, bytes, 0);
     if (!event) {
-        cpu->lost_updates++;
+        cpu->totals.lost_updates++;
         return 0;
     }
     // The oldest goes.

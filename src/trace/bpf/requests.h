@@ -33,10 +33,10 @@ static __always_inline struct bucket *bucket_of(__u64 address) {
 
 static __always_inline __u64 submitter(struct cpu *cpu, struct bio *bio) {
     // Inside an interrupt, the running thread has nothing to do with it.
-    if (cpu->hard.is_running || cpu->soft.is_running)
+    if (cpu->state.hard.is_running || cpu->state.soft.is_running)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    struct submitter now = {task->pid, (__u64)task->cgroups, *(__u64 *)task->comm, control.epoch}, *last = &cpu->submitter;
+    struct submitter now = {task->pid, (__u64)task->cgroups, *(__u64 *)task->comm, control.epoch}, *last = &cpu->state.submitter;
     bool is_same = now.thread == last->thread && now.cgroups == last->cgroups && now.name == last->name;
     if (!is_same || now.epoch != last->epoch || task->flags & PF_KTHREAD) {
         now.owner = current_owner(cpu, bio);
@@ -47,8 +47,8 @@ static __always_inline __u64 submitter(struct cpu *cpu, struct bio *bio) {
 
 static __always_inline void announce_disk(struct cpu *cpu, struct gendisk *disk, __u64 id) {
     __u64 tag = id + control.epoch;
-    struct disk_event *event = cpu->announced_disk == tag ? 0 : announcement(cpu, id, sizeof(*event));
-    cpu->announced_disk = tag;
+    struct disk_event *event = cpu->state.announced_disk == tag ? 0 : announcement(cpu, id, sizeof(*event));
+    cpu->state.announced_disk = tag;
     if (event) {
         *event = (struct disk_event){.kind = EVENT_DISK, .id = id};
         bpf_core_read_str(event->name, sizeof(event->name), &disk->disk_name);
@@ -64,7 +64,7 @@ static __always_inline void add_to_account(struct cpu *cpu, struct account_key *
         account = bpf_map_lookup_elem(&accounts, key);
     }
     if (!account) {
-        cpu->lost_updates++;
+        cpu->totals.lost_updates++;
         return;
     }
 #define ADD(field) \
@@ -81,7 +81,7 @@ static __always_inline void add_to_account(struct cpu *cpu, struct account_key *
 static __always_inline bool settle(struct cpu *cpu, struct interrupt *interrupt, __u64 now_ns) {
     if (!settings.watches || !interrupt->key.disk)
         return false;
-    *(interrupt == &cpu->hard ? &interrupt->pending.hard_ns : &interrupt->pending.soft_ns) = now_ns - interrupt->mark_ns;
+    *(interrupt == &cpu->state.hard ? &interrupt->pending.hard_ns : &interrupt->pending.soft_ns) = now_ns - interrupt->mark_ns;
     add_to_account(cpu, &interrupt->key, &interrupt->pending);
     interrupt->pending = (struct account){};
     interrupt->key.disk = 0;
@@ -91,7 +91,7 @@ static __always_inline bool settle(struct cpu *cpu, struct interrupt *interrupt,
 
 // A clock that stands still during hard interrupts.
 static __always_inline __u64 soft_clock_ns(struct cpu *cpu) {
-    volatile __u64 *hard_ns = &cpu->hard_ns;
+    volatile __u64 *hard_ns = &cpu->totals.hard_ns;
     __u64 before_ns = *hard_ns, now_ns = bpf_ktime_get_ns();
     return before_ns == *hard_ns ? now_ns - before_ns : bpf_ktime_get_ns() - *hard_ns;
 }
@@ -102,7 +102,7 @@ static __always_inline void complete_in(struct cpu *cpu, struct interrupt *inter
     if (!interrupt->mark_ns)
         interrupt->mark_ns = soft_clock_ns(cpu);
     else if (interrupt->key.disk && (interrupt->key.disk != key->disk || interrupt->key.owner != key->owner))
-        settle(cpu, interrupt, interrupt == &cpu->hard ? bpf_ktime_get_ns() : soft_clock_ns(cpu));
+        settle(cpu, interrupt, interrupt == &cpu->state.hard ? bpf_ktime_get_ns() : soft_clock_ns(cpu));
     interrupt->key = *key;
     interrupt->pending.requests += done->requests;
     interrupt->pending.read_bytes += done->read_bytes;
@@ -112,7 +112,7 @@ static __always_inline void complete_in(struct cpu *cpu, struct interrupt *inter
 // This runs in the submitter, once for each request.
 HOOK(block_getrq) {
     struct bio *bio = arguments[0];
-    __u64 address = address_of(bio, &cpu->submitted_bio);
+    __u64 address = address_of(bio, &cpu->state.submitted_bio);
     struct bucket *bucket = bucket_of(address);
     if (!bucket)
         return;
@@ -127,7 +127,7 @@ HOOK(block_rq_complete) {
     struct request *request = arguments[0];
     __u32 bytes = (__u64)arguments[2], operation = request->cmd_flags & REQ_OP_MASK;
     struct gendisk *disk = request->q->disk;
-    __u64 address = address_of(request->bio, &cpu->completed_bio);
+    __u64 address = address_of(request->bio, &cpu->state.completed_bio);
     struct bucket *bucket = bucket_of(address);
     // A flush's time goes to the request that waited for it, which completes next.
     if (!bucket || !disk || !address || operation == REQ_OP_FLUSH)
@@ -148,10 +148,10 @@ HOOK(block_rq_complete) {
         .read_bytes = operation == REQ_OP_READ ? bytes : 0,
         .written_bytes = operation == REQ_OP_WRITE ? bytes : 0,
     };
-    if (cpu->hard.is_running)
-        complete_in(cpu, &cpu->hard, &key, &done);
-    else if (cpu->soft.is_running)
-        complete_in(cpu, &cpu->soft, &key, &done);
+    if (cpu->state.hard.is_running)
+        complete_in(cpu, &cpu->state.hard, &key, &done);
+    else if (cpu->state.soft.is_running)
+        complete_in(cpu, &cpu->state.soft, &key, &done);
     else
         add_to_account(cpu, &key, &done);
 }

@@ -19,18 +19,28 @@ enum sample_flag {
 };
 
 struct sample {
-    __u64 kind, owner, flags, syscall, device;
+    struct sample_head {
+        __u64 kind, owner, flags, syscall, device;
+    } head;
     // Innermost first. User time has none.
     __u64 frames[MAX_FRAMES];
 };
 MAP(scratch, PERCPU_ARRAY, 1, __u32, struct sample);
 
+// Only types that a map has are kept in the object's BTF, where a test compares them with user space's.
+union any_event {
+    struct owner_event owner;
+    struct cgroup_event cgroup;
+    struct disk_event disk;
+};
+MAP(event_layouts, ARRAY, 1, __u32, union any_event);
+
 // A sample that falls due inside a handler is taken just after it, and would count the handler's time a second time.
 // When it was due follows from the earliest that the samples come in their period.
 static __always_inline bool was_due_in_handler(struct cpu *cpu, __u64 now_ns, __u64 period_ns) {
-    __u64 due_ns = cpu->sample_due_ns < now_ns ? cpu->sample_due_ns : now_ns, late_ns = now_ns - due_ns;
-    cpu->sample_due_ns = period_ns + (late_ns > period_ns / 2 ? now_ns : due_ns + late_ns / 64);
-    return due_ns >= cpu->hard.entry_ns && due_ns <= cpu->hard_exit_ns;
+    __u64 due_ns = cpu->state.sample_due_ns < now_ns ? cpu->state.sample_due_ns : now_ns, late_ns = now_ns - due_ns;
+    cpu->state.sample_due_ns = period_ns + (late_ns > period_ns / 2 ? now_ns : due_ns + late_ns / 64);
+    return due_ns >= cpu->state.hard.entry_ns && due_ns <= cpu->state.hard_exit_ns;
 }
 
 static __always_inline void describe_syscall(struct task_struct *task, struct sample *sample) {
@@ -38,10 +48,10 @@ static __always_inline void describe_syscall(struct task_struct *task, struct sa
     struct pt_regs___arm64 *arm64 = (void *)x86;
     __u64 descriptor = 0;
     if (bpf_core_field_exists(x86->orig_ax)) {
-        sample->syscall = BPF_CORE_READ(x86, orig_ax);
+        sample->head.syscall = BPF_CORE_READ(x86, orig_ax);
         descriptor = BPF_CORE_READ(x86, di);
     } else if (bpf_core_field_exists(arm64->syscallno)) {
-        sample->syscall = BPF_CORE_READ(arm64, syscallno);
+        sample->head.syscall = BPF_CORE_READ(arm64, syscallno);
         descriptor = BPF_CORE_READ(arm64, orig_x0);
     }
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
@@ -51,13 +61,13 @@ static __always_inline void describe_syscall(struct task_struct *task, struct sa
     struct inode *inode = BPF_CORE_READ(file, f_inode);
     unsigned int type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
     if (type == S_IFBLK) {
-        sample->flags |= ON_DISK;
-        sample->device = BPF_CORE_READ(inode, i_rdev);
+        sample->head.flags |= ON_DISK;
+        sample->head.device = BPF_CORE_READ(inode, i_rdev);
     } else if (type == S_IFREG || type == S_IFDIR) {
-        sample->flags |= BPF_CORE_READ(inode, i_sb, s_type, fs_flags) & FS_REQUIRES_DEV ? ON_DISK : 0;
-        sample->device = BPF_CORE_READ(inode, i_sb, s_dev);
+        sample->head.flags |= BPF_CORE_READ(inode, i_sb, s_type, fs_flags) & FS_REQUIRES_DEV ? ON_DISK : 0;
+        sample->head.device = BPF_CORE_READ(inode, i_sb, s_dev);
     } else if (file) {
-        sample->flags |= NO_FILE;
+        sample->head.flags |= NO_FILE;
     }
 }
 
@@ -69,28 +79,28 @@ int take_sample(void *context) {
     if (!cpu || !sample || was_due_in_handler(cpu, now_ns, control.period_ns))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    bool in_softirq = cpu->soft.is_running;
+    bool in_softirq = cpu->state.soft.is_running;
     if (!in_softirq && (task->pid == 0 || is_hog(task)))
         return 0;
     long bytes = bpf_get_stack(context, sample->frames, sizeof(sample->frames), 0);
     if (bytes < 0 || bytes > sizeof(sample->frames)) {
-        cpu->lost_samples++;
+        cpu->totals.lost_samples++;
         return 0;
     }
     if (settings.watches && bytes == 0)
         return 0;
 
-    sample->kind = EVENT_SAMPLE;
-    sample->flags = (in_softirq ? IN_SOFTIRQ : 0) | (task->flags & PF_IO_WORKER ? RING_WORKER : 0) |
+    sample->head.kind = EVENT_SAMPLE;
+    sample->head.flags = (in_softirq ? IN_SOFTIRQ : 0) | (task->flags & PF_IO_WORKER ? RING_WORKER : 0) |
                     (*(__u64 *)task->comm == *(const __u64 *)"iotoll-i" ? LOAD_WORKER : 0);
-    sample->owner = in_softirq ? 0 : current_owner(cpu, 0);
-    sample->syscall = NO_SYSCALL;
-    sample->device = 0;
+    sample->head.owner = in_softirq ? 0 : current_owner(cpu, 0);
+    sample->head.syscall = NO_SYSCALL;
+    sample->head.device = 0;
     if (settings.watches && !in_softirq && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)))
         describe_syscall(task, sample);
     __u64 length = __builtin_offsetof(struct sample, frames) + bytes;
     if (length > sizeof(*sample) || bpf_ringbuf_output(&events, sample, length, BPF_RB_NO_WAKEUP))
-        cpu->lost_samples++;
-    cpu->samples_ns += bpf_ktime_get_ns() - now_ns;
+        cpu->totals.lost_samples++;
+    cpu->totals.samples_ns += bpf_ktime_get_ns() - now_ns;
     return 0;
 }

@@ -3,10 +3,10 @@
 use crate::analysis::rivals;
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{Advice, Kind, Point, Record, Workload};
+use crate::model::{Advice, Experiment, Kind, Point, Workload};
 
 /// Each set-up with the cores that it takes, and its IOPS.
-pub fn record(setups: &[(&str, f64, f64)], noise: f64, seed: u64) -> Record {
+pub fn record(setups: &[(&str, f64, f64)], noise: f64, seed: u64) -> Experiment {
     let point = |&(name, io_threads, iops): &(&str, f64, f64)| {
         let point = stream(Workload { setup: Some(name.to_owned()), ..Workload::default() });
         (Point { name: name.to_owned(), ..point }, Cost { io_threads, iops, ..Cost::default() })
@@ -23,8 +23,8 @@ pub fn record(setups: &[(&str, f64, f64)], noise: f64, seed: u64) -> Record {
     .record(seed)
 }
 
-fn advice(record: &Record) -> Advice {
-    analyse(record).sweep.unwrap().advice.unwrap()
+fn advice(record: &Experiment) -> Advice {
+    analyse(record).sweep().unwrap().to_owned().advice.unwrap()
 }
 
 #[test]
@@ -57,5 +57,5 @@ fn points_that_do_other_work_get_no_advice() {
     let points = curves::sizes("a", (60.0, 1000.0), (40.0, 500.0));
     let record =
         World { points, kind: Some(Kind::Sweep), choose_rivals: rivals, ..World::with(Cost::default()) }.record(0);
-    assert_eq!((&record.retest, analyse(&record).sweep.unwrap().advice), (&None, None));
+    assert_eq!((&record.retest, analyse(&record).sweep().unwrap().to_owned().advice), (&None, None));
 }

@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::units::MIB;
-use crate::model::{Axis, Kind, Knee, Merit, Point, RateLimit, Record, Sweep, Workload, distinctions};
+use crate::model::{Axis, Experiment, Kind, Knee, Merit, Point, RateLimit, Sweep, Workload, distinctions};
 
 /// A request takes `(µs, µs a MiB)` of time, and costs `(µs, µs a MiB)` of CPU.
 pub fn device(workload: Workload, time: (f64, f64), cpu: (f64, f64)) -> (Point, Cost) {
@@ -17,16 +17,16 @@ pub fn sizes(target: &str, time: (f64, f64), cpu: (f64, f64)) -> Vec<(Point, Cos
     [12, 14, 16, 18, 20, 22].map(|shift| device(workload(shift), time, cpu)).into()
 }
 
-pub fn record(kind: Kind, mut points: Vec<(Point, Cost)>, noise: f64, seed: u64) -> Record {
+pub fn record(kind: Kind, mut points: Vec<(Point, Cost)>, noise: f64, seed: u64) -> Experiment {
     let names = distinctions(&points.iter().map(|(point, _)| point.load.workload().unwrap()).collect::<Vec<_>>());
     points.iter_mut().zip(names).for_each(|((point, _), name)| point.name = name);
     let world =
         World { runtime_s: 8 * points.len() as u64, points, noise, drift: 0.002, ..World::with(Cost::default()) };
-    Record { kind, ..world.record(seed) }
+    Experiment { kind, ..world.record(seed) }
 }
 
 fn sweep(points: Vec<(Point, Cost)>, noise: f64, seed: u64) -> Sweep {
-    analyse(&record(Kind::Sweep, points, noise, seed)).sweep.unwrap()
+    analyse(&record(Kind::Sweep, points, noise, seed)).sweep().unwrap().to_owned()
 }
 
 #[test]
@@ -100,8 +100,8 @@ fn a_projection_scales_the_cost_and_says_when_it_reaches_far() {
         ..World::with(cost)
     };
     let project = |bytes_per_s| {
-        let record = Record { kind: Kind::Sweep, project_bytes_per_s: Some(bytes_per_s), ..world.record(0) };
-        analyse(&record).sweep.unwrap().projection.unwrap().points[0]
+        let record = Experiment { kind: Kind::Sweep, project_bytes_per_s: Some(bytes_per_s), ..world.record(0) };
+        analyse(&record).sweep().unwrap().to_owned().projection.unwrap().points[0]
     };
     assert_near(Some(project(2_600_000).cores), 0.131, 0.0005);
     assert_eq!(

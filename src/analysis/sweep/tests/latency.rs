@@ -2,10 +2,10 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{CommandLatency, HogKind, Kind, Record, Workload};
+use crate::model::{CommandLatency, Experiment, HogKind, Kind, Workload};
 
 /// For each target, the µs that reads of 4096 bytes, 8192 bytes and so on take. Each round adds up to `scatter_us`.
-pub fn record(targets: &[(&str, &[f64])], scatter_us: f64) -> Record {
+pub fn record(targets: &[(&str, &[f64])], scatter_us: f64) -> Experiment {
     let reads =
         targets.iter().flat_map(|&(target, times)| times.iter().enumerate().map(move |(at, &us)| (target, at, us)));
     let points = reads.map(|(target, at, us)| {
@@ -23,7 +23,7 @@ pub fn record(targets: &[(&str, &[f64])], scatter_us: f64) -> Record {
 }
 
 fn latency(times: &[f64], scatter_us: f64) -> CommandLatency {
-    analyse(&record(&[("a", times)], scatter_us)).latency.unwrap().remove(0)
+    analyse(&record(&[("a", times)], scatter_us)).latency().unwrap().to_owned().remove(0)
 }
 
 #[test]
@@ -51,7 +51,10 @@ fn no_speed_unless_larger_reads_are_clearly_slower() {
 
 #[test]
 fn a_layer_costs_the_difference_in_overhead() {
-    let found = analyse(&record(&[("disk", &[54.0, 58.0, 66.0]), ("loop", &[74.0, 78.0, 86.0])], 0.0)).latency.unwrap();
+    let found = analyse(&record(&[("disk", &[54.0, 58.0, 66.0]), ("loop", &[74.0, 78.0, 86.0])], 0.0))
+        .latency()
+        .unwrap()
+        .to_owned();
     assert_eq!((&*found[1].target, found[0].over_first_us), ("loop", None));
     assert_near(found[1].over_first_us, 20.0, 1e-6);
     assert_near(found[1].bytes_per_s, 1.024e9, 1.0);

@@ -2,7 +2,7 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{Load, Point, PointReport, Program, Record, TargetFacts, TargetKind, WarningCode, Workload};
+use crate::model::{Experiment, Load, Point, PointReport, Program, TargetFacts, TargetKind, WarningCode, Workload};
 
 pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
     let disks =
@@ -132,7 +132,7 @@ fn a_victim_that_takes_evans_times() {
 #[test]
 fn a_commands_rates_are_unknown_where_the_kernel_counts_nothing() {
     let mut record = command(Program::Once { repeats: 1 }, 1.0, mixed()).record(0);
-    let known = |record: &Record| {
+    let known = |record: &Experiment| {
         let io = analyse(record).points.remove(0).io;
         (io.iops.is_some(), io.bytes_per_s.is_some())
     };

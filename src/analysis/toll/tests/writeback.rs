@@ -78,7 +78,7 @@ fn neither_a_preparations_dirty_data_nor_a_neighbours_changes_a_ratio() {
     let prepared = World { prepared_bytes: vec![0.0, 128e6], ..twice.clone() };
     for world in [prepared, beside(6.0..6.5, Writes::Buffered, World { runtime_s: 100, ..twice })] {
         let report = analyse(&world.record(0));
-        assert_near(report.versus.as_ref().unwrap()[0].cpu_ratio, 1.0, 0.02);
+        assert_near(report.versus().unwrap()[0].cpu_ratio, 1.0, 0.02);
         assert_near(runs(&report).cpu_s, 0.15, 0.003);
     }
 }

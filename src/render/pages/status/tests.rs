@@ -6,7 +6,7 @@ use crate::render::history::tests::history;
 /// All that stands above the first heading.
 fn answer(mut monitor: Monitor) -> String {
     monitor.sample(&activity(&[("sda", 1000.0, 0.0)]), 160);
-    let text = build(&monitor.latest(), &Ok(Default::default())).text();
+    let text = build(&monitor.latest(true), &Ok(Default::default())).text();
     anstream::adapter::strip_str(text.split("\n\n").next().unwrap()).to_string().trim_end().to_owned()
 }
 
@@ -15,7 +15,7 @@ fn without_tracing_the_answer_is_no_cost_even_for_a_probed_disk() {
     let verdict = "There is no cost for running I/O without tracing";
     assert_eq!(answer(monitor()), format!("{verdict}\nIt is turned off, by --no-trace or `trace = false`."));
     let mut unable = monitor();
-    unable.stop_tracing("it needs root".into());
+    unable.health.trace_error = Some("it needs root".into());
     assert_eq!(answer(unable), format!("{verdict}\nThe daemon cannot trace: it needs root."));
 }
 
@@ -24,7 +24,7 @@ fn what_was_traced_leads_the_page() {
     let mut monitor = monitor();
     let past =
         History { samples: [150, 160].map(|time_s| traced(&mut monitor, time_s)).into(), step_s: 10, ..history() };
-    let page = build(&monitor.latest(), &Ok([past.clone(), past])).html();
+    let page = build(&monitor.latest(true), &Ok([past.clone(), past])).html();
     let parts = ["\"verdict\">I/O cost 13.0% ± ", "db &lt;writer&gt; 812", "it takes a probe", "Cost of I/O by cgroup"];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
 }
@@ -33,7 +33,7 @@ fn what_was_traced_leads_the_page() {
 fn the_page_charts_stored_estimates_escapes_names_and_breaks_lines_at_gaps() {
     let mut monitor = monitor();
     monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("<b>", 1.0, 0.0)]), 160);
-    let page = build(&monitor.latest(), &Ok([history(), history()])).html();
+    let page = build(&monitor.latest(true), &Ok([history(), history()])).html();
     assert!(page.contains("Reads that have an estimate") && page.contains(">&lt;b&gt;</td>"));
     // Two pieces each for the estimate, six modes and the requests, and one for the probes.
     assert_eq!((page.matches("<polyline").count(), page.contains("NaN")), (17, false));
@@ -44,7 +44,7 @@ fn a_chart_says_when_it_leaves_disks_out() {
     let mut monitor = monitor();
     let disks = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| (name, 10.0, 0.0));
     let past = History { samples: vec![monitor.sample(&activity(&disks), 160)], ..History::default() };
-    assert!(build(&monitor.latest(), &Ok([past.clone(), past])).html().contains("Disk requests a second (6 of 8)"));
+    assert!(build(&monitor.latest(true), &Ok([past.clone(), past])).html().contains("Disk requests a second (6 of 8)"));
 }
 
 #[test]

@@ -1,0 +1,70 @@
+//! What watched I/O cost.
+
+pub mod rates;
+mod tables;
+#[cfg(test)]
+pub mod tests;
+
+use self::rates::Meter;
+pub use self::tables::summarise;
+use crate::model::watch::WatchRecord;
+use crate::model::watch::rows::NAMES_KEPT;
+use crate::model::watch::summary::Method;
+use crate::model::{
+    Answer, Concern, Ending, FORMAT, FORMAT_VERSION, Instrument, Io, IoUnit, Kind, Lost, PointReport, Report, Warning,
+};
+
+fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
+    let WatchRecord { ending, only, has_ended, untraced, seen, .. } = record;
+    let all = [
+        (*ending != Ending::Complete).then(|| Concern::Incomplete { failed: *ending != Ending::Interrupted }),
+        only.clone().filter(|_| *has_ended).map(|what| Concern::WatchedEnded { what }),
+        untraced.clone().map(Concern::TraceUnavailable),
+        (seen.lost != Lost::default()).then_some(Concern::TraceLostData(seen.lost)),
+    ];
+    all.into_iter().flatten()
+}
+
+pub fn analyse(record: &WatchRecord) -> Report {
+    let WatchRecord { seen, only, .. } = record;
+    let method = if record.untraced.is_none() { Method::Traced } else { Method::Counters };
+    let watch = summarise(seen, method, only.clone(), NAMES_KEPT);
+    let io = Io {
+        unit: IoUnit::DiskRequest,
+        ops: seen.total.requests.sum().round() as u64,
+        bytes: seen.total.bytes().round() as u64,
+        iops: watch.total.ios_per_s,
+        bytes_per_s: Some(watch.total.read_bytes_per_s + watch.total.written_bytes_per_s),
+        ..Io::default()
+    };
+    let meter = Meter { seen, method, is_narrow: only.is_some() };
+    // With a point, a watch is compared and drawn like any result.
+    let point = PointReport {
+        name: only.clone().unwrap_or("all I/O".to_owned()),
+        rounds: 1,
+        involved_cpus: record.cpus.clone(),
+        io,
+        layers: (method == Method::Traced).then(|| meter.layers()),
+        stacks: seen.stacks.clone(),
+        watched: Some((watch.total, method)),
+        ..PointReport::default()
+    };
+    let instrument = Instrument {
+        cpus: record.cpus.clone(),
+        own_cost: (seen.length_ns > 0).then(|| seen.own_cpu_ns as f64 / seen.length_ns as f64),
+        irq_time_accounted: record.machine.irq_time_accounted,
+        ..Instrument::default()
+    };
+    Report {
+        format: FORMAT,
+        version: FORMAT_VERSION,
+        kind: Kind::Watch,
+        started: record.started.clone(),
+        ending: record.ending.clone(),
+        points: vec![point],
+        answer: Answer::Watch { method, watch: watch.into() },
+        warnings: concerns(record).map(|concern| Warning { concern, point: None }).collect(),
+        instrument,
+        machine: record.machine.clone(),
+    }
+}

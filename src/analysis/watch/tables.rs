@@ -1,0 +1,69 @@
+//! Groups a slice's rows into tables, each with a row for its rest.
+
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
+
+use super::rates::Meter;
+use crate::analysis::estimates::divide;
+use crate::model::watch::Slice;
+use crate::model::watch::cost::Cost;
+use crate::model::watch::rows::{By, Key, Name, Rows, top};
+use crate::model::watch::summary::{ByTable, Label, Method, Row, Watch};
+
+/// `members` are the rows that have this name.
+fn label(by: By, name: Key, members: &Rows, seen: &Slice) -> Option<Label> {
+    let cgroup = name.cgroup_path();
+    let Key { owner, object } = name;
+    Some(match by {
+        By::File => {
+            let programs = members.grouped(|key| key.owner.program.clone());
+            Label::File { path: object.file?, program: top(programs, 1).pop().map(|(program, _)| program) }
+        }
+        By::Process => Label::Process { pid: owner.pid?, name: owner.program? },
+        By::Thread => Label::Thread { program: owner.program?, name: owner.thread? },
+        By::Program => {
+            Label::Program { name: owner.program?, count: members.grouped(|key| key.owner.pid).len() as u64 }
+        }
+        By::Cgroup => {
+            let path = cgroup?;
+            Label::Cgroup { name: Name::clone(seen.names.get(&path).unwrap_or(&path)), path }
+        }
+        By::Unowned => Label::Named { name: owner.program? },
+        By::Mount => object.mount.map(|mount| Label::Mount { path: mount.path, fs_type: mount.fs_type })?,
+        By::Disk => Label::Named { name: object.disk? },
+    })
+}
+
+/// Each table has at most `most` rows.
+pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize) -> Watch {
+    let meter = Meter { seen, method, is_narrow: only.is_some() };
+    let mut tables = BTreeMap::new();
+    let mut rest = BTreeMap::new();
+    let mut rows_dropped = seen.names_forgotten;
+    for by in By::iter() {
+        let mut rows = seen.rows.clone();
+        rows_dropped += rows.bound(by, most);
+        let members = rows.split(|key| by.name(key));
+        let named = top(rows.grouped(|key| by.name(key)), most);
+        let sum: Cost = named.iter().map(|(_, cost)| cost).sum();
+        rest.insert(by, meter.rates(&seen.whole(by).less(&sum), Some(by)));
+        let row = |(name, cost): (Key, Cost)| {
+            let members = &members[&name];
+            Some(Row { label: label(by, name, members, seen)?, rates: meter.rates(&cost, Some(by)) })
+        };
+        tables.insert(by, named.into_iter().filter_map(row).collect());
+    }
+    let interrupts_per_s = divide(seen.total.hard_interrupts.sum() * 1e9, seen.length_ns as f64);
+    Watch {
+        method,
+        elapsed_s: seen.length_ns as f64 / 1e9,
+        only,
+        total: meter.rates(&seen.total, None),
+        unowned: meter.rates(&seen.unowned(), Some(By::Unowned)),
+        tables: ByTable(tables),
+        rest: ByTable(rest),
+        rows_dropped,
+        interrupts_per_s: interrupts_per_s.filter(|_| method == Method::Traced),
+    }
+}

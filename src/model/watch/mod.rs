@@ -1,0 +1,140 @@
+//! The CPU time of I/O that iotoll did not start: slices of time, each with rows by owner and by object.
+
+pub mod cost;
+mod directories;
+pub mod rows;
+pub mod summary;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use self::cost::Cost;
+use self::rows::{By, Key, Name, Rows};
+use super::{Cpu, Ending, LayerTimes, Lost, MachineFacts, STACKS_KEPT, Stacks, Untraceable};
+
+/// A cgroup as the kernel knows it. The unified hierarchy is number 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CgroupId {
+    pub hierarchy: u32,
+    pub inode: u64,
+}
+
+/// What the user narrowed a watch to.
+#[derive(Clone, Debug, Default)]
+pub struct Narrowing {
+    pub pid: Option<i32>,
+    pub cgroup: Option<String>,
+    pub unit: Option<String>,
+}
+
+/// What was seen in a stretch of time. Slices add up to longer ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Slice {
+    pub length_ns: u64,
+    /// The mean time between a CPU's samples. It is zero for counters.
+    pub period_ns: u64,
+    pub total: Cost,
+    /// A row counts in each table for which it has a name.
+    pub rows: Rows,
+    /// How many cheap names were forgotten to keep the rows few.
+    pub names_forgotten: u64,
+    /// What people call the cgroups, by path.
+    pub names: BTreeMap<Name, Name>,
+    pub layers_ns: LayerTimes,
+    pub stacks: Stacks,
+    pub lost: Lost,
+    /// What the tracer's programs took by their own clocks, and iotoll to read them.
+    pub own_cpu_ns: u64,
+}
+
+impl Slice {
+    pub fn bill(&mut self, key: Key, cost: &Cost) {
+        self.total += cost;
+        self.rows.add(key, cost);
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        let samples = |slice: &Self| slice.length_ns.checked_div(slice.period_ns).unwrap_or(0);
+        let length_ns = self.length_ns + more.length_ns;
+        let longest_period_ns = self.period_ns.max(more.period_ns);
+        self.period_ns = length_ns.checked_div(samples(self) + samples(more)).unwrap_or(longest_period_ns);
+        self.length_ns = length_ns;
+        self.total += &more.total;
+        self.names.extend(more.names.clone());
+        self.layers_ns.merge(&more.layers_ns);
+        self.stacks.merge(more.stacks.clone(), STACKS_KEPT);
+        self.lost = self.lost.plus(more.lost);
+        self.own_cpu_ns += more.own_cpu_ns;
+
+        let forgotten = self.rows.merge(&more.rows);
+        self.names_forgotten += more.names_forgotten + forgotten;
+        if forgotten > 0 {
+            let cgroups = self.rows.grouped(Key::cgroup_path);
+            self.names.retain(|path, _| cgroups.contains_key(path));
+        }
+    }
+
+    /// The cost of all that has no cgroup.
+    pub fn unowned(&self) -> Cost {
+        self.rows.iter().filter(|(key, _)| key.is_unowned()).map(|(_, cost)| cost).sum()
+    }
+
+    /// What the rows of a table and its rest add up to.
+    pub fn whole(&self, by: By) -> Cost {
+        match by {
+            By::Cgroup => self.total.less(&self.unowned()),
+            By::Unowned => self.unowned(),
+            _ => self.total,
+        }
+    }
+}
+
+/// The last few seconds: between one span and two.
+#[derive(Debug, Default)]
+pub struct Recent {
+    earlier: Slice,
+    later: Slice,
+}
+
+impl Recent {
+    pub fn add(&mut self, more: &Slice, span_ns: u64) {
+        if self.later.length_ns >= span_ns {
+            self.earlier = std::mem::take(&mut self.later);
+        }
+        self.later.add(more);
+    }
+
+    pub fn sum(&self) -> Slice {
+        let mut sum = self.earlier.clone();
+        sum.add(&self.later);
+        sum
+    }
+}
+
+/// The raw result of a watch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename = "watch")]
+pub struct WatchRecord {
+    pub version: u64,
+    pub iotoll_version: String,
+    pub command_line: Vec<String>,
+    /// RFC 3339, in UTC.
+    pub started: String,
+    pub machine: MachineFacts,
+    pub cpus: Vec<Cpu>,
+    /// Tells this watch from any other.
+    pub seed: u64,
+    pub ending: Ending,
+    /// Why it read counters, if it did.
+    pub untraced: Option<Untraceable>,
+    /// What it was narrowed to, in words.
+    pub only: Option<String>,
+    /// That ended before the runtime did.
+    pub has_ended: bool,
+    pub seen: Slice,
+}

@@ -1,0 +1,264 @@
+//! Costs by who caused them and on what. Each table is a grouping of these rows.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+use super::cost::Cost;
+use super::directories;
+
+/// A slice keeps at most twice so many rows.
+const ROWS_KEPT: usize = 1000;
+/// The most names that a table has.
+pub const NAMES_KEPT: usize = 200;
+
+pub type Name = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Cgroup {
+    Path(Name),
+    /// The kernel did this work for nobody that it knows.
+    Unowned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Mount {
+    pub path: Name,
+    pub fs_type: Name,
+}
+
+/// Here and in an object, `None` is a name that was not known, or that was forgotten for being cheap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Owner {
+    pub cgroup: Option<Cgroup>,
+    /// A process's name, or a kernel thread's.
+    pub program: Option<Name>,
+    pub pid: Option<i32>,
+    pub thread: Option<Name>,
+}
+
+impl Owner {
+    pub fn unowned(name: &str) -> Self {
+        Self { cgroup: Some(Cgroup::Unowned), program: Some(name.into()), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Object {
+    pub disk: Option<Name>,
+    pub mount: Option<Mount>,
+    /// As the host sees it. A directory ends in a slash.
+    pub file: Option<Name>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Key {
+    pub owner: Owner,
+    pub object: Object,
+}
+
+impl Key {
+    /// A row that counts only in the table of disks.
+    pub fn of_disk(disk: Name) -> Self {
+        Self { object: Object { disk: Some(disk), ..Object::default() }, ..Self::default() }
+    }
+
+    pub fn cgroup_path(&self) -> Option<Name> {
+        match &self.owner.cgroup {
+            Some(Cgroup::Path(path)) => Some(path.clone()),
+            _ => None,
+        }
+    }
+
+    /// Leaves out what /proc keeps from other users. Kernel threads keep their names.
+    pub fn make_public(&mut self) {
+        if !self.is_unowned() || self.owner.pid.is_some() {
+            self.owner = Owner { cgroup: self.owner.cgroup.take(), ..Owner::default() };
+        }
+        self.object.file = None;
+    }
+
+    pub fn is_unowned(&self) -> bool {
+        self.owner.cgroup == Some(Cgroup::Unowned)
+    }
+}
+
+/// A way to group rows into a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum By {
+    File,
+    Process,
+    Thread,
+    Program,
+    Cgroup,
+    Unowned,
+    Mount,
+    Disk,
+}
+
+impl By {
+    /// The name of its list in the JSON.
+    pub fn list(self) -> &'static str {
+        match self {
+            Self::File => "files",
+            Self::Process => "processes",
+            Self::Thread => "threads",
+            Self::Program => "programs",
+            Self::Cgroup => "cgroups",
+            Self::Unowned => "unowned_by_name",
+            Self::Mount => "mounts",
+            Self::Disk => "disks",
+        }
+    }
+
+    /// The part of a key that names a row of this table. `None` for one that belongs to the table's rest.
+    pub fn name(self, key: &Key) -> Option<Key> {
+        let mut name = Key::default();
+        if matches!(self, Self::Process | Self::Thread | Self::Program | Self::Unowned) {
+            name.owner.program = Some(key.owner.program.clone()?);
+        }
+        match self {
+            Self::File => name.object.file = Some(key.object.file.clone()?),
+            Self::Process => name.owner.pid = Some(key.owner.pid?),
+            Self::Thread => name.owner.thread = Some(key.owner.thread.clone()?),
+            Self::Program => {}
+            Self::Cgroup => name.owner.cgroup = Some(Cgroup::Path(key.cgroup_path()?)),
+            Self::Unowned => key.is_unowned().then_some(())?,
+            Self::Mount => name.object.mount = Some(key.object.mount.clone()?),
+            Self::Disk => name.object.disk = Some(key.object.disk.clone()?),
+        }
+        Some(name)
+    }
+
+    /// Moves a row into this table's rest.
+    pub fn forget(self, key: &mut Key) {
+        match self {
+            Self::File => key.object.file = None,
+            Self::Process => key.owner.pid = None,
+            Self::Thread => key.owner.thread = None,
+            Self::Program | Self::Unowned => key.owner.program = None,
+            Self::Cgroup => key.owner.cgroup = None,
+            Self::Mount => key.object.mount = None,
+            Self::Disk => key.object.disk = None,
+        }
+    }
+}
+
+/// The `most` most expensive, in order.
+pub fn top<K>(groups: BTreeMap<K, Cost>, most: usize) -> Vec<(K, Cost)> {
+    let mut all = Vec::from_iter(groups);
+    all.sort_by_key(|(_, cost)| Reverse(cost.rank()));
+    all.truncate(most);
+    all
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Vec<(Key, Cost)>"))]
+#[serde(into = "Vec<(Key, Cost)>", from = "Vec<(Key, Cost)>")]
+pub struct Rows(BTreeMap<Key, Cost>);
+
+impl From<Rows> for Vec<(Key, Cost)> {
+    fn from(rows: Rows) -> Self {
+        rows.0.into_iter().collect()
+    }
+}
+
+impl From<Vec<(Key, Cost)>> for Rows {
+    fn from(list: Vec<(Key, Cost)>) -> Self {
+        let mut rows = Self::default();
+        for (key, cost) in list {
+            rows.add(key, &cost);
+        }
+        rows
+    }
+}
+
+impl Rows {
+    pub fn add(&mut self, key: Key, cost: &Cost) {
+        *self.0.entry(key).or_default() += cost;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Key, &Cost)> + Clone {
+        self.0.iter()
+    }
+
+    /// Sums the rows by name, without those that have none.
+    pub fn grouped<K: Ord>(&self, name: impl Fn(&Key) -> Option<K>) -> BTreeMap<K, Cost> {
+        let mut groups = BTreeMap::<K, Cost>::new();
+        for (key, cost) in &self.0 {
+            if let Some(name) = name(key) {
+                *groups.entry(name).or_default() += cost;
+            }
+        }
+        groups
+    }
+
+    /// The rows themselves by name, without those that have none.
+    pub fn split<K: Ord>(&self, name: impl Fn(&Key) -> Option<K>) -> BTreeMap<K, Self> {
+        let mut groups = BTreeMap::<K, Self>::new();
+        for (key, cost) in &self.0 {
+            if let Some(name) = name(key) {
+                groups.entry(name).or_default().add(key.clone(), cost);
+            }
+        }
+        groups
+    }
+
+    /// Rows that come to have the same key are summed.
+    pub fn rename(&mut self, change: impl Fn(&mut Key)) {
+        for (mut key, cost) in std::mem::take(&mut self.0) {
+            change(&mut key);
+            self.add(key, &cost);
+        }
+    }
+
+    /// Leaves a table at most `most` names. The cost of the others stays in every other table. Returns their number.
+    pub fn bound(&mut self, by: By, most: usize) -> u64 {
+        let mut groups = self.grouped(|key| by.name(key));
+        if by == By::File && groups.len() > most {
+            let folded = directories::fold(self.grouped(|key| key.object.file.clone()), most);
+            self.rename(|key| key.object.file = key.object.file.as_ref().and_then(|file| folded.get(file).cloned()));
+            groups = self.grouped(|key| by.name(key));
+        }
+        let forgotten = groups.len().saturating_sub(most);
+        if forgotten > 0 {
+            let kept = BTreeSet::from_iter(top(groups, most).into_iter().map(|(name, _)| name));
+            self.rename(|key| {
+                if by.name(key).is_some_and(|name| !kept.contains(&name)) {
+                    by.forget(key);
+                }
+            });
+        }
+        forgotten as u64
+    }
+
+    /// Returns how many names were forgotten to keep the rows few.
+    pub(super) fn merge(&mut self, more: &Self) -> u64 {
+        for (key, cost) in &more.0 {
+            self.add(key.clone(), cost);
+        }
+        let mut forgotten = 0;
+        if self.0.len() > 2 * ROWS_KEPT {
+            // Files come first and disks last, and each round leaves half as many names.
+            let rounds = (0..usize::BITS).map(|halvings| NAMES_KEPT >> halvings);
+            for (most, by) in rounds.cartesian_product(By::iter()) {
+                forgotten += self.bound(by, most);
+                if self.0.len() <= ROWS_KEPT {
+                    break;
+                }
+            }
+        }
+        forgotten
+    }
+}

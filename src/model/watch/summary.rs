@@ -1,0 +1,174 @@
+//! What a watch's rows mean: its tables, as the JSON has them.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use super::cost::Cost;
+use super::rows::{By, Name};
+use crate::model::Estimate;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Method {
+    Traced,
+    Counters,
+}
+
+/// A cost for each second. With the method `counters`, each time is an upper bound: its `low` is 0 and its `value` is
+/// its `high`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Rates {
+    /// The sum of those of the next three that are known.
+    pub cores: Option<Estimate>,
+    /// Kernel time that the owner's threads spend on files and block devices.
+    pub own: Option<Estimate>,
+    /// Hard and soft interrupts for its requests, without their entry and exit.
+    pub interrupts: Option<Estimate>,
+    /// Kernel threads and io_uring's, on its behalf.
+    pub workers: Option<Estimate>,
+    /// For each disk request.
+    pub us_per_io: Option<Estimate>,
+    pub ios_per_s: Option<f64>,
+    pub read_bytes_per_s: f64,
+    pub written_bytes_per_s: f64,
+}
+
+/// What a row is about. Each table has one kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum Label {
+    /// `name` is its container or unit, or else its path.
+    Cgroup {
+        path: Name,
+        name: Name,
+    },
+    /// `pid` is zero for one outside iotoll's PID namespace.
+    Process {
+        pid: i32,
+        name: Name,
+    },
+    /// `count` is how many processes of this name were seen.
+    Program {
+        name: Name,
+        count: u64,
+    },
+    Thread {
+        program: Name,
+        name: Name,
+    },
+    /// `program` is the one that spent most on it.
+    File {
+        path: Name,
+        program: Option<Name>,
+    },
+    Mount {
+        path: Name,
+        fs_type: Name,
+    },
+    Named {
+        name: Name,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Row {
+    #[serde(flatten)]
+    pub label: Label,
+    #[serde(flatten)]
+    pub rates: Rates,
+}
+
+/// Something for each table, under the name of its list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ByTable<T>(pub BTreeMap<By, T>);
+
+impl<T> std::ops::Index<By> for ByTable<T> {
+    type Output = T;
+
+    fn index(&self, by: By) -> &T {
+        &self.0[&by]
+    }
+}
+
+impl<T: Serialize> Serialize for ByTable<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(by, table)| (by.list(), table)))
+    }
+}
+
+#[cfg(test)]
+impl<T: schemars::JsonSchema> schemars::JsonSchema for ByTable<T> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        format!("ByTable_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let lists = <By as strum::IntoEnumIterator>::iter().map(|by| (by.list(), generator.subschema_for::<T>()));
+        schemars::json_schema!({ "type": "object", "properties": BTreeMap::from_iter(lists) })
+    }
+}
+
+/// Each list has the most expensive first, and with its `rest` adds up to the total.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Watch {
+    pub method: Method,
+    pub elapsed_s: f64,
+    /// What it was narrowed to, in words.
+    pub only: Option<String>,
+    pub total: Rates,
+    /// It stands beside the cgroups, and is the whole of `unowned_by_name`.
+    pub unowned: Rates,
+    #[serde(flatten)]
+    pub tables: ByTable<Vec<Row>>,
+    /// For each list, all that it does not name.
+    pub rest: ByTable<Rates>,
+    /// How many cheap rows of very long lists went into their rest.
+    pub rows_dropped: u64,
+    /// Hard ones, whose entry and exit are in no figure here.
+    pub interrupts_per_s: Option<f64>,
+}
+
+/// The three parts of a cost, in seconds of CPU.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Seconds {
+    own_s: f64,
+    interrupts_s: f64,
+    workers_s: f64,
+}
+
+fn in_seconds<S: Serializer>(costs: &BTreeMap<String, Cost>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(costs.iter().map(|(name, cost)| {
+        let [own_s, interrupts_s, workers_s] = cost.parts_s().map(|(_, seconds)| seconds);
+        (name, Seconds { own_s, interrupts_s, workers_s })
+    }))
+}
+
+/// The CPU time of I/O, twice over. Each table adds up to the whole: `other` has what has no row of its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct IoCpu {
+    #[serde(serialize_with = "in_seconds")]
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, Seconds>"))]
+    pub disks: BTreeMap<String, Cost>,
+    /// By path, and `unowned`.
+    #[serde(serialize_with = "in_seconds")]
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, Seconds>"))]
+    pub cgroups: BTreeMap<String, Cost>,
+}
+
+impl IoCpu {
+    pub const OTHER: &str = "other";
+    pub const UNOWNED: &str = "unowned";
+
+    pub fn is_empty(&self) -> bool {
+        self.disks.is_empty() && self.cgroups.is_empty()
+    }
+}

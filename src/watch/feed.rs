@@ -1,0 +1,121 @@
+//! The one loop that reads a source often enough, and hands out what it saw as slices.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::counted::Counted;
+use super::filter::Filter;
+use super::pace::Pace;
+use super::traced::Traced;
+use crate::host::{Host, Names};
+use crate::model::Untraceable;
+use crate::model::units::SECOND_NS;
+use crate::model::watch::Slice;
+use crate::model::watch::rows::Key;
+use crate::model::watch::summary::Method;
+use crate::sys::clock::{now_ns, thread_cpu_ns};
+
+/// A source must be read about this often, or the kernel's buffers fill.
+const SLICE_NS: u64 = SECOND_NS;
+
+pub trait Source: Send {
+    /// Since the last reading. After an error, or a rest, the next reading starts afresh.
+    fn read(&mut self) -> Result<Slice>;
+
+    /// Takes the hooks out of the kernel until the next reading.
+    fn rest(&mut self) {}
+}
+
+pub struct Feed {
+    source: Box<dyn Source>,
+    names: Names,
+    /// Why it reads counters, if it does.
+    pub untraced: Option<Untraceable>,
+    /// Why the last reading failed, if it did.
+    pub error: Option<String>,
+    is_resting: bool,
+    read_at_ns: u64,
+    seen: Slice,
+}
+
+impl Feed {
+    pub(super) fn new(source: impl Source + 'static, host: &Host, untraced: Option<Untraceable>) -> Self {
+        Self {
+            source: Box::new(source),
+            names: Names::new(host.clone()),
+            untraced,
+            error: None,
+            is_resting: false,
+            read_at_ns: now_ns(),
+            seen: Slice::default(),
+        }
+    }
+
+    pub fn traced(host: &Host, filter: Filter, pace: Pace) -> Result<Self, Untraceable> {
+        Ok(Self::new(Traced::start(host, filter, pace)?, host, None))
+    }
+
+    /// It traces if it may, and otherwise reads counters.
+    pub fn start(host: &Host, filter: Filter, pace: Pace) -> Self {
+        Self::traced(host, filter.clone(), pace)
+            .unwrap_or_else(|why| Self::new(Counted::new(host.clone(), filter), host, Some(why)))
+    }
+
+    pub fn method(&self) -> Method {
+        if self.untraced.is_none() { Method::Traced } else { Method::Counters }
+    }
+
+    /// While it rests, the tracer costs nothing and sees nothing.
+    pub fn rest(&mut self, is_resting: bool) {
+        self.is_resting = is_resting && self.untraced.is_none();
+        if self.is_resting {
+            self.source.rest();
+        }
+    }
+
+    fn read(&mut self) {
+        let length_ns = now_ns() - self.read_at_ns;
+        self.read_at_ns += length_ns;
+        if self.is_resting {
+            return;
+        }
+        let start_cpu_ns = thread_cpu_ns();
+        match self.source.read() {
+            Ok(mut slice) => {
+                if self.error.take().is_some() {
+                    slice.lost.time_ns += length_ns;
+                }
+                slice.names = self.names.of_cgroups(slice.rows.grouped(Key::cgroup_path).into_keys());
+                self.seen.add(&slice);
+            }
+            Err(error) => {
+                self.error = Some(format!("{error:#}"));
+                self.seen.lost.time_ns += length_ns;
+                self.source.rest();
+            }
+        }
+        self.seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
+    }
+
+    /// Keeps the source going until `end_ns`, or until `sleep` returns false. Returns whether it got there.
+    pub fn wait_until(&mut self, end_ns: u64, mut sleep: impl FnMut(Duration) -> bool) -> bool {
+        loop {
+            let due_ns = self.read_at_ns + SLICE_NS;
+            // The caller's own reading will come soon enough.
+            let is_last = end_ns < due_ns + SLICE_NS / 2;
+            let until_ns = if is_last { end_ns } else { due_ns };
+            let goes_on = sleep(Duration::from_nanos(until_ns.saturating_sub(now_ns())));
+            if is_last || !goes_on {
+                return goes_on;
+            }
+            self.read();
+        }
+    }
+
+    /// All that was seen since this was last called, up to now.
+    pub fn take(&mut self) -> Slice {
+        self.read();
+        std::mem::take(&mut self.seen)
+    }
+}
