@@ -6,8 +6,10 @@ use std::str::FromStr;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
+use strum::IntoEnumIterator;
 
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS};
+use crate::model::watch::rows::By;
 use crate::model::{Cpu, Detail, Format, HogKind, Output, Plan, SaveTo, StackFiles, UsageError, Work};
 
 /// How long `--precision` goes on for when no runtime is given.
@@ -197,6 +199,25 @@ pub struct OutputFlags {
 }
 
 #[derive(Args, Clone, Copy)]
+pub struct TableFlag {
+    /// Print one of a watch's tables, at full length
+    #[arg(long, value_name = "TABLE", value_parser = tables())]
+    pub by: Option<By>,
+}
+
+fn tables() -> impl TypedValueParser<Value = By> {
+    let names = By::iter().filter(|&by| by != By::Unowned).map(<&str>::from);
+    clap::builder::PossibleValuesParser::new(names).try_map(|name| name.parse())
+}
+
+impl TableFlag {
+    pub fn added_to(self, mut output: Output) -> Output {
+        output.detail.by = self.by;
+        output
+    }
+}
+
+#[derive(Args, Clone, Copy)]
 pub struct Force {
     /// Let an output replace a file of another kind
     #[arg(long)]
@@ -219,7 +240,7 @@ impl OutputFlags {
         Output {
             format: if self.json { Format::Json } else { Format::Text },
             save: self.force.save_to(self.save),
-            detail: Detail { verbose: self.verbose, per_cpu: false },
+            detail: Detail { verbose: self.verbose, ..Detail::default() },
             ..Output::default()
         }
     }

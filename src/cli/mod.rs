@@ -147,8 +147,8 @@ fn run_helper() -> Option<Result<()>> {
     let (argument, next) = (path.to_string_lossy(), words.next().and_then(|word| word.into_string().ok()));
     match name.to_str()? {
         helpers::HOGS => {
-            let working_set = next.and_then(|bytes| bytes.parse().ok());
-            units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, working_set))
+            let duty = serde_json::from_str(&next?).ok()?;
+            units::parse_cpus(&argument).ok().map(|cpus: Vec<Cpu>| helpers::hogs(&cpus, duty))
         }
         helpers::NEIGHBOUR => argument.parse().ok().map(helpers::neighbour),
         probe::SUBCOMMAND => Some(probe::serve(&path)),

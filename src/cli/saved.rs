@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::flags::{Force, StackFlags};
+use super::flags::{Force, StackFlags, TableFlag};
 use crate::commands;
 use crate::model::{Detail, Format, Outcome, Output, UsageError, units};
 
@@ -51,13 +51,15 @@ pub struct Report {
     #[arg(long)]
     per_cpu: bool,
     #[command(flatten)]
+    table: TableFlag,
+    #[command(flatten)]
     stacks: StackFlags,
 }
 
 impl Report {
     pub fn run(self) -> Result<Outcome> {
         let output = self.form.output(if self.csv { Format::Csv } else { Format::Text }, self.force);
-        let detail = Detail { verbose: self.verbose, per_cpu: self.per_cpu };
+        let detail = Detail { verbose: self.verbose, per_cpu: self.per_cpu, by: self.table.by };
         commands::report::run(&self.file, &self.stacks.added_to(Output { detail, ..output }, self.force))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
 
-use super::flags::{self, OutputFlags, StackFlags};
+use super::flags::{self, OutputFlags, StackFlags, TableFlag};
 use crate::commands;
 use crate::model::Outcome;
 use crate::model::watch::Narrowing;
@@ -24,6 +24,11 @@ pub struct Watch {
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = flags::parse_runtime)]
     runtime: u64,
     #[command(flatten)]
+    table: TableFlag,
+    /// With none, no hog runs, and the entry and exit of interrupts are left out
+    #[arg(long, value_name = "KIND", default_value = "count", value_parser = ["count", "none"])]
+    hog: String,
+    #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
     stacks: StackFlags,
@@ -31,7 +36,12 @@ pub struct Watch {
 
 impl Watch {
     pub fn run(self) -> Result<Outcome> {
-        let Self { pid, cgroup, unit, runtime, output, stacks } = self;
-        commands::watch::run(&Narrowing { pid, cgroup, unit }, runtime, output.with(&stacks))
+        let Self { pid, cgroup, unit, runtime, table, hog, output, stacks } = self;
+        commands::watch::run(
+            &Narrowing { pid, cgroup, unit },
+            runtime,
+            hog != "none",
+            table.added_to(output.with(&stacks)),
+        )
     }
 }

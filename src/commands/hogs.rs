@@ -1,12 +1,15 @@
 //! Starts the hogs where they yield to the most work, and finds out whether they do.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::host::{CpuGroup, HogPlace, Host};
 use crate::load::Stop;
-use crate::load::hog::{Group, Hogs, Setup};
-use crate::model::{Cpu, HogFacts};
+use crate::load::hog::{Duty, Group, Hogs, Setup};
+use crate::model::{Cpu, Gap, HogFacts};
 
+const GAPS_TIME: Duration = Duration::from_millis(100);
 const IDLE_SCOPE: &str = "sudo systemd-run --scope --slice=-.slice -p CPUWeight=idle iotoll \
                           (CPUWeight=1 before systemd 252)";
 
@@ -26,12 +29,11 @@ fn cannot_yield(host: &Host, setup: &Setup, group: &CpuGroup, is_root_user: bool
     })
 }
 
-/// The hogs are parked when this returns.
-pub fn start(host: &Host, cpus: &[Cpu], working_set: Option<u64>, stop: &Stop) -> Result<(Hogs, HogFacts)> {
+fn place(host: &Host, cpus: &[Cpu], duty: Duty, stop: &Stop) -> Result<(Hogs, HogFacts)> {
     let (own, uid) = (host.cpu_group(), rustix::process::geteuid());
-    let spawn = |group| Hogs::spawn(cpus, working_set, group, stop);
+    let spawn = |group| Hogs::spawn(cpus, duty, group, stop);
     let place = own.place_for_hogs(uid.as_raw());
-    let (mut hogs, setup) = match &place {
+    let (hogs, setup) = match &place {
         HogPlace::Stay => spawn(Group::Own),
         HogPlace::Root(list) => spawn(Group::Existing(list)),
         HogPlace::UserScope => {
@@ -42,11 +44,25 @@ pub fn start(host: &Host, cpus: &[Cpu], working_set: Option<u64>, stop: &Stop) -
     let (cannot_yield, remedy) = cannot_yield(host, &setup, &group, uid.is_root()).unzip();
     let facts = HogFacts {
         calibration: setup.calibration,
-        working_set_bytes: working_set,
         cannot_yield,
         remedy: remedy.map(str::to_owned),
         moved_to: group.path().filter(|path| Some(path) != own.path().as_ref()),
-        wakeups: Some(hogs.try_wakeups(cpus)?),
+        ..HogFacts::default()
     };
     Ok((hogs, facts))
+}
+
+/// The hogs are parked when this returns.
+pub fn start(host: &Host, cpus: &[Cpu], working_set: Option<u64>, stop: &Stop) -> Result<(Hogs, HogFacts)> {
+    let (mut hogs, facts) = place(host, cpus, working_set.map_or(Duty::Count, Duty::Walk), stop)?;
+    let wakeups = Some(hogs.try_wakeups(cpus)?);
+    Ok((hogs, HogFacts { working_set_bytes: working_set, wakeups, ..facts }))
+}
+
+/// Runs hogs for a moment, for a watch. There are no gaps where they would not yield, or cannot start.
+pub fn time_gaps(cpus: &[Cpu]) -> Vec<Gap> {
+    match place(&Host::real(), cpus, Duty::TimeGaps, &Stop::default()) {
+        Ok((hogs, facts)) if facts.cannot_yield.is_none() => hogs.time_gaps(GAPS_TIME).unwrap_or_default(),
+        _ => Vec::new(),
+    }
 }

@@ -5,7 +5,7 @@ mod console;
 mod delivery;
 pub mod doctor;
 pub mod history;
-mod hogs;
+pub mod hogs;
 pub mod job;
 mod limits;
 pub mod measure;

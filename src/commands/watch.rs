@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::console::{self, Progress};
 use super::delivery::Delivery;
+use super::hogs;
 use super::session::{command_line, now_in_words};
 use super::watchdog::Watchdog;
 use crate::host::Host;
@@ -32,7 +33,7 @@ fn sleep(time: Duration, filter: &Filter, host: &Host, stop: &Stop) -> bool {
     !stop.is_requested()
 }
 
-pub fn run(narrowing: &Narrowing, runtime_ns: u64, output: Output) -> Result<Outcome> {
+pub fn run(narrowing: &Narrowing, runtime_ns: u64, may_hog: bool, output: Output) -> Result<Outcome> {
     let host = Host::real();
     let stop = console::stop_on_signals()?;
     let filter = Filter::find(&host, narrowing)?;
@@ -52,7 +53,7 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, output: Output) -> Result<Out
         has_ended: false,
         seen: Slice::default(),
     };
-    let mut feed = Feed::start(&host, filter.clone(), Pace::Quick);
+    let mut feed = Feed::start(&host, filter.clone(), Pace::Quick, may_hog.then_some(hogs::time_gaps));
     record.untraced = feed.untraced.clone();
     if let Some(why) = &feed.untraced {
         delivery.do_without_tracer(why)?;

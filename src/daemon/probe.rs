@@ -32,7 +32,6 @@ pub struct Request {
     pub point: ProbePoint,
     pub runtime_ns: u64,
     pub also: Vec<Cpu>,
-    pub trace: bool,
     /// Where the target was found before, in this boot.
     pub known_disk: Option<String>,
     pub pressure: Pressure,
@@ -112,8 +111,7 @@ fn harm(hogs: &HogFacts) -> Option<String> {
 }
 
 fn measure(target: &Path, request: Request) -> Result<Measured> {
-    let Request { point: ProbePoint { bs, rate_iops }, runtime_ns, also, trace, known_disk, pressure, limits } =
-        request;
+    let Request { point: ProbePoint { bs, rate_iops }, runtime_ns, also, known_disk, pressure, limits } = request;
     target.metadata().with_context(|| format!("cannot find {}", target.display()))?;
     let (host, stop) = (Host::real(), Stop::default());
     let device = host.device_stack(target);
@@ -138,7 +136,7 @@ fn measure(target: &Path, request: Request) -> Result<Measured> {
     let is_directory = target.is_dir();
     let file = if is_directory { target.join(PROBE_FILE) } else { target.to_owned() };
     let work = Work::stream(Stream { target: Some(file), workload });
-    let plan = Plan { cpus: Some(cpus), is_probe: true, trace, ..Plan::new(work, HogKind::Count, runtime_ns) };
+    let plan = Plan { cpus: Some(cpus), is_probe: true, ..Plan::new(work, HogKind::Count, runtime_ns) };
     let mut session = Session::new(plan, Output::default(), stop.clone())?;
     session.start_hogs()?;
     if let Some(harm) = session.hog_facts().and_then(harm).filter(|_| limits.hogs_must_yield) {

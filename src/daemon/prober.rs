@@ -38,7 +38,6 @@ fn start(job: &Job, shared: &Shared) -> Result<(Child, Receiver<Answer>)> {
         known_disk,
         runtime_ns: job.plan.runtime_ns,
         also: job.also.clone(),
-        trace: job.trace,
         pressure,
         limits,
     };
@@ -178,7 +177,6 @@ pub fn run(shared: &Shared, reloads: &Receiver<()>, keep: &Sender<Item>) {
         }
         let start_ns = clock::now_ns();
         if let Ok(job) = timetable.next(start_ns) {
-            let job = if shared.monitor().needs_calibration(clock::wall_s()) { job.calibrating() } else { job };
             let Ok(found) = prober.probe(&job, shared) else { return };
             timetable.note(&found.0, clock::now_ns() - start_ns, clock::now_ns());
             let _ = keep.send(Item::Probe(Box::new(found)));

@@ -9,10 +9,12 @@ use crossbeam_channel::Sender;
 use super::history_writer::Item;
 use super::policy::{Budget, Fresh};
 use super::shared::{Shared, log};
+use crate::commands::hogs;
 use crate::host::{Counters, Host, Part, Served};
 use crate::model::units::SECOND_NS;
 use crate::model::watch::summary::IoCpu;
 use crate::model::{Activity, Shift, Span};
+use crate::render;
 use crate::sys::clock;
 use crate::watch::{Feed, Filter, Pace};
 
@@ -68,11 +70,16 @@ pub struct Sampler {
     /// Those that have yet to go to the history.
     shifts: Vec<Shift>,
     last_ns: u64,
+    /// Losses are logged once a minute at most.
+    next_loss_logged_ns: u64,
 }
 
 impl Sampler {
     pub fn new(host: Host, shared: &Shared) -> Self {
-        let started = shared.settings().traces().then(|| Feed::traced(&Host::real(), Filter::default(), Pace::AllDay));
+        let started = shared
+            .settings()
+            .traces()
+            .then(|| Feed::traced(&Host::real(), Filter::default(), Pace::AllDay, Some(hogs::time_gaps)));
         if let Some(Err(why)) = &started {
             note_trace_error(shared, Some(format!("{why}; {}", why.remedy())));
         }
@@ -90,6 +97,7 @@ impl Sampler {
             feed,
             shifts: Vec::new(),
             last_ns: 0,
+            next_loss_logged_ns: 0,
         };
         sampler.read();
         sampler
@@ -122,6 +130,11 @@ impl Sampler {
         let Some(feed) = &mut self.feed else { return IoCpu::default() };
         let seen = feed.take();
         note_trace_error(shared, feed.error.clone());
+        let has_lost = seen.lost.samples + seen.lost.updates > 0;
+        if has_lost && clock::now_ns() >= self.next_loss_logged_ns {
+            self.next_loss_logged_ns = clock::now_ns() + 60 * SECOND_NS;
+            log(&render::warnings::lost(seen.lost));
+        }
         let (cpu, shifts) = shared.monitor().take_in_traced(&seen, clock::wall_s());
         self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
         // A second that was not traced must not read as one without cost.

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::disks::{disk_name, sysfs_name};
 use super::interrupts::InterruptRow;
+use super::mount_table::MINOR_BITS;
 use super::mounts::unescape;
 use super::{Host, list, read_text};
 use crate::model::units::parse_cpus;
-use crate::model::{DeviceStack, InterruptLine, Layer, LayerKind};
+use crate::model::{Cpu, DeviceStack, InterruptLine, Layer, LayerKind};
 
 /// A guard against cycles. Real stacks are far lower.
 const MAX_DEPTH: usize = 16;
@@ -111,6 +112,17 @@ impl Host {
     /// The disks that the requests of a block device go to. A loop device has requests of its own.
     pub fn queues_of_number(&self, major: u32, minor: u32) -> Vec<String> {
         self.block_by_number(rustix::fs::makedev(major, minor)).map(|block| queues_under(&block, 0)).unwrap_or_default()
+    }
+
+    /// By the kernel's own number.
+    pub fn name_of_number(&self, number: u32) -> Option<String> {
+        Some(disk_name(&self.block_by_number(rustix::fs::makedev(number >> MINOR_BITS, number % (1 << MINOR_BITS)))?))
+    }
+
+    /// The kernel's own number for a node in /dev.
+    pub fn number_of_node(&self, node: &str) -> Option<u32> {
+        let device = self.path(node).metadata().ok().filter(|found| found.file_type().is_block_device())?.rdev();
+        Some(rustix::fs::major(device) << MINOR_BITS | rustix::fs::minor(device))
     }
 
     pub fn queues_of_name(&self, name: &str) -> Vec<String> {
@@ -254,10 +266,13 @@ impl Host {
         }
     }
 
+    pub fn cpus_of_interrupt(&self, label: &str) -> Vec<Cpu> {
+        let cpus = |file: &str| parse_cpus(&self.read(format!("/proc/irq/{label}/{file}"))?).ok();
+        cpus("effective_affinity_list").or_else(|| cpus("smp_affinity_list")).unwrap_or_default()
+    }
+
     fn interrupt_line(&self, row: &InterruptRow) -> InterruptLine {
-        let cpus = |file: &str| parse_cpus(&self.read(format!("/proc/irq/{}/{file}", row.label))?).ok();
-        let affinity = cpus("effective_affinity_list").or_else(|| cpus("smp_affinity_list")).unwrap_or_default();
-        InterruptLine { label: row.label.clone(), name: row.name(), affinity }
+        InterruptLine { label: row.label.clone(), name: row.name(), affinity: self.cpus_of_interrupt(&row.label) }
     }
 
     /// The smallest unit that the device with this number can address.

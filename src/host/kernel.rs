@@ -26,6 +26,11 @@ impl Host {
         self.read("/proc/sys/kernel/perf_event_paranoid").and_then(|level| level.trim().parse::<i32>().ok()) > Some(2)
     }
 
+    /// The most samples a second that a perf event may take. The kernel lowers it when samples take long.
+    pub fn perf_sample_rate(&self) -> Option<u64> {
+        self.read("/proc/sys/kernel/perf_event_max_sample_rate")?.parse().ok()
+    }
+
     pub fn kernel_symbols(&self) -> Option<BufReader<std::fs::File>> {
         Some(BufReader::with_capacity(64 << 10, std::fs::File::open(self.path("/proc/kallsyms")).ok()?))
     }

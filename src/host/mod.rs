@@ -11,6 +11,7 @@ mod kernel;
 mod limits;
 mod local;
 mod memory;
+mod mount_table;
 mod mounts;
 mod owners;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
 pub use local::LocalFilesystem;
+pub use mount_table::{MINOR_BITS, MountTable, Mounted};
 pub use owners::{Cgroup, Names};
 pub use stat::Stat;
 pub use tasks::{Process, ProcessCounters, ProcessUse, RingThreads, TaskWalker, has_work_of_its_own, serves_disks};

@@ -22,8 +22,12 @@ pub(super) fn unescape(text: &str) -> PathBuf {
 
 impl Host {
     pub(super) fn mounts(&self) -> Vec<MountInfo> {
+        self.mounts_of("self")
+    }
+
+    pub(super) fn mounts_of(&self, process: &str) -> Vec<MountInfo> {
         // Bytes that are not UTF-8 get the kernel's own kind of escape, which is undone below.
-        let bytes = std::fs::read(self.path("/proc/self/mountinfo")).unwrap_or_default();
+        let bytes = std::fs::read(self.path(format!("/proc/{process}/mountinfo"))).unwrap_or_default();
         let escaped = |chunk: std::str::Utf8Chunk<'_>| {
             chunk.invalid().iter().fold(chunk.valid().to_owned(), |text, byte| format!("{text}\\{byte:03o}"))
         };

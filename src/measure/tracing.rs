@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use crate::host::has_work_of_its_own;
+use crate::host::{Host, has_work_of_its_own};
 use crate::model::units::MILLISECOND_NS;
 use crate::model::{HARDIRQ_FRAME, InterruptLine, KernelLayer, LineCounts, SOFTIRQ_FRAME, TraceCounts, stacks};
 use crate::sys::clock::thread_cpu_ns;
 use crate::trace::{Observed, Sample, Tracer};
+use crate::watch::{Classifier, Place};
 
 /// Inside a long window the ring buffer is emptied this often.
 const READ_EVERY_NS: u64 = 250 * MILLISECOND_NS;
@@ -20,17 +21,32 @@ enum Whose<'a> {
 }
 
 fn whose(sample: &Sample, own_pid: i32) -> Whose<'_> {
-    match sample.owner.as_deref() {
+    match sample.owner() {
         None => Whose::Counted,
-        Some(owner) if owner.pid == own_pid && !sample.is_load_worker && !sample.is_ring_worker => Whose::Instrument,
-        Some(owner) if owner.is_descendant || owner.is_kernel && !has_work_of_its_own(&owner.name) => Whose::Counted,
-        Some(owner) => Whose::Other(&owner.name),
+        Some(owner) if owner.names.pid == Some(own_pid) && !sample.is_load_worker && !sample.is_ring_worker => {
+            Whose::Instrument
+        }
+        Some(owner) if owner.is_of_process || owner.is_kernel && !has_work_of_its_own(owner.name()) => Whose::Counted,
+        Some(owner) => Whose::Other(owner.name()),
     }
 }
 
-fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_pid: i32) {
+/// A program's work on /proc, tmpfs or a pipe passes through the file system's code, but is not in its layer.
+fn layer(sample: &Sample, classifier: &mut Classifier) -> KernelLayer {
+    match sample.layer() {
+        KernelLayer::Filesystem | KernelLayer::PageCache
+            if !sample.is_load_worker && classifier.place(sample) == Place::Elsewhere =>
+        {
+            KernelLayer::Other
+        }
+        layer => layer,
+    }
+}
+
+fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_pid: i32, classifier: &mut Classifier) {
+    classifier.learn(seen);
     let totals = seen.totals;
-    let (soft, threads): (Vec<_>, Vec<_>) = seen.samples.iter().partition(|sample| sample.in_softirq);
+    let (soft, threads): (Vec<_>, Vec<_>) = seen.events.samples.iter().partition(|sample| sample.softirq.is_some());
     // The hooks have the exact time of soft interrupts, and samples only divide it.
     let soft_sample_ns = totals.soft_ns.checked_div(soft.len() as u64).unwrap_or(0);
     for (sample, ns) in soft.iter().map(|s| (s, soft_sample_ns)).chain(threads.iter().map(|s| (s, seen.sample_ns))) {
@@ -39,7 +55,7 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
             Whose::Counted => (&mut counts.layers_ns, &mut counts.stacks.own),
             Whose::Other(name) => (counts.others_ns.entry(name.to_owned()).or_default(), &mut counts.stacks.others),
         };
-        layers.add(sample.layer(), ns);
+        layers.add(layer(sample, classifier), ns);
         stacks.add(sample.folded(), ns);
     }
     if soft.is_empty() {
@@ -63,11 +79,12 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
     counts.interrupts_ns += totals.hard_ns + totals.soft_ns;
     counts.tracer_ns += totals.hooks_ns + totals.samples_ns;
     counts.hooks_ns += totals.hooks_ns;
-    counts.lost = counts.lost.plus(seen.lost());
+    counts.lost = counts.lost.plus(seen.lost);
 }
 
 pub struct WindowTracer {
     tracer: Tracer,
+    classifier: Classifier,
     period_ns: u64,
     /// Of the open window, with its device's lines.
     open: Option<(TraceCounts, Vec<InterruptLine>)>,
@@ -75,7 +92,7 @@ pub struct WindowTracer {
 
 impl WindowTracer {
     pub fn new(tracer: Tracer, period_ns: u64) -> Self {
-        Self { tracer, period_ns, open: None }
+        Self { tracer, classifier: Classifier::new(Host::real()), period_ns, open: None }
     }
 
     pub fn run(&mut self, run: bool) -> Result<()> {
@@ -90,7 +107,7 @@ impl WindowTracer {
     fn read(&mut self) -> Result<()> {
         let (start_ns, seen) = (thread_cpu_ns(), self.tracer.read()?);
         if let Some((counts, device)) = &mut self.open {
-            add(counts, &seen, device, std::process::id() as i32);
+            add(counts, &seen, device, std::process::id() as i32, &mut self.classifier);
             counts.tracer_ns += thread_cpu_ns() - start_ns;
         }
         Ok(())
@@ -129,23 +146,29 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::trace::{Frame, Owner};
+    use crate::model::watch::rows;
+    use crate::trace::{Errand, Frame, Owner};
 
     #[test]
     fn samples_go_to_the_load_to_others_or_nowhere() {
         let sample = |pid, name: &str, frames: &[&str]| Sample {
-            owner: Some(Arc::new(Owner {
-                pid,
-                name: name.into(),
-                is_kernel: pid < 9,
-                is_descendant: pid == 9,
-                cgroup: None,
-            })),
+            errand: Errand {
+                owner: Some(Arc::new(Owner {
+                    names: rows::Owner { program: Some(name.into()), pid: Some(pid), ..rows::Owner::default() },
+                    is_kernel: pid < 9,
+                    is_of_process: pid == 9,
+                    is_of_cgroup: false,
+                })),
+                ..Errand::default()
+            },
             frames: frames.iter().copied().map(Frame::named).collect(),
             ..Sample::default()
         };
-        let soft =
-            |leaf| Sample { owner: None, in_softirq: true, ..sample(0, "", &[leaf, "handle_softirqs", "ext4_x"]) };
+        let soft = |leaf| Sample {
+            errand: Errand::default(),
+            softirq: Some(4),
+            ..sample(0, "", &[leaf, "handle_softirqs", "ext4_x"])
+        };
         let samples = vec![
             Sample { is_load_worker: true, ..sample(9, "iotoll", &["memcpy", "filemap_read", "ext4_file_read_iter"]) },
             sample(9, "iotoll", &["seq_read"]),
@@ -158,7 +181,7 @@ mod tests {
         let mut seen = Observed::of_samples(1000, samples);
         (seen.totals.soft_ns, seen.totals.hard_ns) = (600, 50);
         let mut counts = TraceCounts::default();
-        add(&mut counts, &seen, &[], 9);
+        add(&mut counts, &seen, &[], 9, &mut Classifier::new(crate::host::fixture::host(&[]).1));
         use KernelLayer::*;
         assert_eq!(
             counts.layers_ns.0,

@@ -77,3 +77,11 @@ pub struct Calibration {
     pub gap_threshold_ns: u64,
     pub yields: Option<Yields>,
 }
+
+/// A time in which a hog did not run, by the monotonic clock.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Gap {
+    pub cpu: Cpu,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}

@@ -248,6 +248,8 @@ impl Output {
 pub struct Detail {
     pub verbose: bool,
     pub per_cpu: bool,
+    /// The one table of a watch to show.
+    pub by: Option<super::watch::rows::By>,
 }
 
 /// Where traced stacks are to go.

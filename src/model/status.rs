@@ -134,9 +134,10 @@ pub struct TracedStatus {
     /// Of the last 30 to 60 seconds. It names processes, programs, threads and files only with `serve_private`.
     pub watch: Watch,
     pub cpu: IoCpu,
-    /// An interrupt's entry and exit. `None` until a probe has priced them.
+    pub lost: super::Lost,
+    /// An interrupt's entry and exit. `None` until a hog has priced them.
     pub entry_exit_us: Option<Estimate>,
-    /// By disk: that price times its interrupts. It is in no other figure.
+    /// By disk: that price times its interrupts. It is a part of `interrupts`.
     pub entry_exit_s: BTreeMap<String, f64>,
     /// By disk: those seen in its own traffic.
     pub shifts: BTreeMap<String, u64>,

@@ -92,13 +92,18 @@ fn add_traced(all: &Families, traced: &TracedStatus) {
             parts.parts_s().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
         }
     }
-    let help = "Its interrupts' entry and exit, which no other figure holds.";
+    let help = "Its interrupts' entry and exit, which are also in the part interrupts.";
     let entry_exit = all.counter("disk_entry_exit_cpu_seconds_total", help, ["disk"]);
     for (disk, &seconds) in &traced.entry_exit_s {
         entry_exit([disk], seconds);
     }
+    let lost =
+        all.counter("trace_lost_total", "What the tracer could not keep: samples, updates or seconds.", ["what"]);
+    lost(["samples"], traced.lost.samples as f64);
+    lost(["updates"], traced.lost.updates as f64);
+    lost(["seconds"], traced.lost.time_ns as f64 / 1e9);
     if let Some(us) = traced.entry_exit_us {
-        let help = "The CPU time of one interrupt's entry and exit, as a probe priced it.";
+        let help = "The CPU time of one interrupt's entry and exit, as a hog priced it.";
         all.single("interrupt_entry_exit_seconds", help, us.value / 1e6);
     }
 }
@@ -203,7 +208,6 @@ mod tests {
         let mut probe = probe(150, POINTS[0], 50.0);
         let finding = probe.result.as_mut().unwrap();
         finding.steal = Estimate::new(0.1, 0.0);
-        finding.entry_exit_us = Estimate::new(2.0, 0.0);
         monitor.results.add(probe, None);
         monitor.health.sample_periods_s.insert("stat", 1);
         traced(&mut monitor, 160);

@@ -6,7 +6,10 @@ use crate::model::{Detail, Kind, Record, Report};
 
 pub fn text(report: &Report, record: &Record, detail: Detail) -> String {
     let mut page = Document::default();
-    if detail.verbose {
+    if let Some((found, by)) = report.watch().zip(detail.by) {
+        watch::write_by(&mut page, found, by);
+        page.warnings(warnings::lines(report, warnings::is_pressing));
+    } else if detail.verbose {
         write(&mut page, report, detail);
         page.warnings(warnings::lines(report, |_| true));
     } else if let Some(answer) = brief::of(report, record) {
@@ -29,7 +32,10 @@ pub fn write(page: &mut Document, report: &Report, detail: Detail) {
         Kind::Run => report.points.iter().for_each(|point| run::write(page, report, point, detail.per_cpu)),
         Kind::Fs => fs::write(page, report, detail.per_cpu),
         Kind::Selftest => selftest::write(page, report),
-        Kind::Watch => watch::write(page, report, 25),
+        Kind::Watch => {
+            watch::write(page, report, 25);
+            report.watch().into_iter().for_each(|found| watch::write_parts(page, found, 25));
+        }
         Kind::Job => job::write(page, report, detail),
         Kind::Versus => {
             versus::write(page, report, usize::MAX);

@@ -16,7 +16,7 @@ pub fn page(record: &Experiment) -> String {
     plain(&super::text(
         &analyse(record),
         &record.clone().into(),
-        Detail { verbose: true, per_cpu: record.cpus.len() == 2 },
+        Detail { verbose: true, per_cpu: record.cpus.len() == 2, by: None },
     ))
 }
 
@@ -145,7 +145,7 @@ fn no_form_passes_on_a_character_that_drives_a_terminal_or_reorders_a_line() {
         super::flame::write_folded(&mut tables, &report).unwrap();
         let document = super::pages::of_result(&report, &record);
         let [brief, verbose] =
-            [false, true].map(|verbose| super::text(&report, &record, Detail { verbose, per_cpu: true }));
+            [false, true].map(|verbose| super::text(&report, &record, Detail { verbose, per_cpu: true, by: None }));
         for form in [brief, verbose, document.html(), document.markdown(), String::from_utf8(tables).unwrap()] {
             assert!(
                 !form.contains("\u{1b}[2J")

@@ -244,14 +244,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             (format!("These options are only approximated: {}.", each.join("; ")), &[])
         }
         TraceUnavailable(why) => (format!("Nothing was traced: {why}. To trace, {}.", why.remedy()), &[]),
-        TraceLostData(lost) => (
-            format!(
-                "The tracer's buffers were full. It lost {} samples, for which the others were scaled up, and {} names \
-                 or counts, which are missing.",
-                lost.samples, lost.updates
-            ),
-            &["Measure fewer --cpus."],
-        ),
+        TraceLostData(missing) => (lost(*missing), &["Measure fewer --cpus."]),
         PrecisionNotReached { cores } => (
             format!(
                 "The run ended before ten rounds or more had narrowed the interval to ± {}%.",
@@ -353,6 +346,16 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
 }
 
 /// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
+pub fn lost(crate::model::Lost { samples, updates, time_ns }: crate::model::Lost) -> String {
+    let parts = [
+        (samples, format!("{samples} samples, for which the others were scaled up")),
+        (updates, format!("{updates} names or counts, which are missing")),
+        (time_ns, format!("{} s in which it failed, which no figure covers", show_number(time_ns as f64 / 1e9))),
+    ];
+    let parts = Vec::from_iter(parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words));
+    format!("The tracer lost {}.", parts.join("; and "))
+}
+
 pub fn is_pressing(concern: &Concern) -> bool {
     concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
 }

@@ -18,18 +18,39 @@ macro_rules! shared {
     };
 }
 
+pub const CALLS: usize = 512;
+
 shared! {
+    "call" => struct Call { deed: u8, descriptor: u8, other_descriptor: u8, path: u8 }
     "settings" => struct Settings {
         watches: u64,
         pid_namespace: u64,
+        own_pid: u64,
         ancestor: u64,
         hierarchy: u64,
         cgroup: u64,
         has_cgroup_v1: u64,
+        direct_flags: u64,
+        calls: [Call; CALLS],
     }
-    "control" => struct Control { period_ns: u64, epoch: u64 }
-    "account_key" => struct AccountKey { owner: u64, disk: u64, shard: u64 }
-    "account" => struct Account { requests: u64, read_bytes: u64, written_bytes: u64, hard_ns: u64, soft_ns: u64 }
+    "control" => struct Control {
+        period_ns: u64,
+        epoch: u64,
+        ration: u64,
+        burst: u64,
+        logs_interrupts: u64,
+        entry_exit_ns: u64,
+    }
+    "errand" => struct Errand { owner: u64, client: u64, file: u64 }
+    "account_key" => struct AccountKey { errand: Errand, disk: u64, shard: u64 }
+    "account" => struct Account {
+        requests: u64,
+        read_bytes: u64,
+        written_bytes: u64,
+        hard_ns: u64,
+        soft_ns: u64,
+        ended_processes: u64,
+    }
     "line" => struct Line { count: u64, hard_ns: u64, soft_ns: u64, billed_ns: u64 }
     "totals" => struct Totals {
         hard_ns: u64,
@@ -39,22 +60,63 @@ shared! {
         on_hogs_ns: u64,
         hooks_ns: u64,
         samples_ns: u64,
+        bursts_ns: u64,
+        ticks: u64,
+        calls: u64,
+        packets: u64,
+        storage_packets: u64,
         lost_samples: u64,
         lost_updates: u64,
     }
-    "cpu" => struct Cpu { totals: Totals, state: [u64; 34] }
-    "sample_head" => struct SampleHead { kind: u64, owner: u64, flags: u64, syscall: i64, device: u64 }
+    "cpu" => struct Cpu { totals: Totals, state: [u64; 48] }
+    "components" => struct Components { length: u64, names: [u8; 768] }
     "owner_event" => struct OwnerEvent {
         kind: u64,
         id: u64,
-        pid: u64,
+        pid: i64,
         is_kernel: u64,
         is_descendant: u64,
         cgroup: u64,
         name: [u8; 32],
+        title: [u8; 64],
     }
-    "cgroup_event" => struct CgroupEvent { kind: u64, id: u64, is_descendant: u64, length: u64, names: [u8; 768] }
+    "cgroup_event" => struct CgroupEvent { kind: u64, id: u64, is_descendant: u64, path: Components }
     "disk_event" => struct DiskEvent { kind: u64, id: u64, name: [u8; 32] }
+    "file_event" => struct FileEvent {
+        kind: u64,
+        id: u64,
+        device: u64,
+        mode: u64,
+        is_deleted: u64,
+        is_whole: u64,
+        fs_type: [u8; 16],
+        path: Components,
+    }
+    "lookup" => struct Lookup { root: u64, view: u64, link: u64, path: [u8; 256], target: [u8; 128] }
+    "sample_head" => struct SampleHead {
+        kind: u64,
+        errand: Errand,
+        other_file: u64,
+        call: i32,
+        softirq: u8,
+        is_ring_worker: u8,
+        is_load_worker: u8,
+        has_lookup: u8,
+        lookup: Lookup,
+    }
+    "touch" => struct Touch {
+        kind: u64,
+        owner: u64,
+        file: u64,
+        other_file: u64,
+        weight: u64,
+        bytes: u64,
+        cpu: u32,
+        burst: u32,
+        deed: u32,
+        is_ring: u32,
+    }
+    "interrupt_event" => struct InterruptEvent { kind: u64, entry_ns: u64, exit_ns: u64, switches: u64, cpu: u32, line: u32 }
 }
 
 /// The first word of each event.
@@ -65,6 +127,9 @@ pub enum Event {
     Owner,
     Cgroup,
     Disk,
+    File,
+    Touch,
+    Interrupt,
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use aya::{Btf, Ebpf, EbpfLoader};
 use rustix::thread::CapabilitySet;
 use zerocopy::IntoBytes;
 
+use super::calls;
 use super::layout::Settings;
 use crate::host::Host;
 use crate::model::Untraceable;
@@ -12,9 +13,16 @@ use crate::model::watch::CgroupId;
 
 pub const OBJECT: &[u8] = aya::include_bytes_aligned!("bpf/tracer.bpf.o");
 pub const SAMPLER: &str = "take_sample";
+pub const FAULT_SAMPLER: &str = "take_fault";
 /// Each is named after its tracepoint. An exit comes before its entry, so that no interrupt is left open.
-const HOOKS: [&str; 6] =
-    ["irq_handler_exit", "irq_handler_entry", "softirq_exit", "softirq_entry", "block_rq_complete", "block_getrq"];
+const INTERRUPT_HOOKS: [&str; 4] = ["irq_handler_exit", "irq_handler_entry", "softirq_exit", "softirq_entry"];
+const REQUEST_HOOKS: [&str; 2] = ["block_rq_complete", "block_getrq"];
+/// A watch does without any of these that the kernel cannot run.
+const OWNER_HOOKS: [&str; 4] =
+    ["block_bio_frontmerge", "workqueue_queue_work", "writeback_single_inode_start", "sched_process_exit"];
+pub const CALL_HOOK: &str = "sys_exit";
+pub const RING_HOOK: &str = "io_uring_complete";
+pub const PACKET_HOOKS: [&str; 2] = ["netif_receive_skb", "tcp_probe"];
 
 /// What is to be traced.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +34,12 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn hooks(self) -> &'static [&'static str] {
-        if matches!(self, Self::Load) { &HOOKS[..4] } else { &HOOKS }
+    /// Those that stay on.
+    pub fn hooks(self) -> Vec<&'static str> {
+        match self {
+            Self::Load => INTERRUPT_HOOKS.into(),
+            Self::Machine { .. } => [&INTERRUPT_HOOKS[..], &REQUEST_HOOKS, &OWNER_HOOKS].concat(),
+        }
     }
 
     fn settings(self, host: &Host) -> Settings {
@@ -38,16 +50,24 @@ impl Scope {
         Settings {
             watches,
             pid_namespace: host.pid_namespace().unwrap_or(0),
+            own_pid: std::process::id().into(),
             ancestor,
             hierarchy: cgroup.map_or(u64::MAX, |cgroup| cgroup.hierarchy.into()),
             cgroup: cgroup.map_or(0, |cgroup| cgroup.inode),
             has_cgroup_v1: host.has_cgroup_v1().into(),
+            direct_flags: (libc::O_DIRECT | libc::O_DSYNC) as u64,
+            calls: *calls::TABLE,
         }
     }
 
     /// The sizes of the maps that depend on the scope.
-    fn sizes(self) -> &'static [(&'static str, u32)] {
-        if matches!(self, Self::Load) { &[("events", 8 << 20), ("accounts", 1), ("submissions", 1)] } else { &[] }
+    fn sizes(self, host: &Host) -> Vec<(&'static str, u32)> {
+        match self {
+            Self::Load => vec![("events", 8 << 20), ("accounts", 1), ("submissions", 1), ("queued_work", 1)],
+            Self::Machine { .. } => {
+                vec![("events", (host.online_cpus().len().max(32) as u32).next_power_of_two() << 16)]
+            }
+        }
     }
 }
 
@@ -82,21 +102,36 @@ fn obstacle(host: &Host, capabilities: CapabilitySet) -> Option<Untraceable> {
     }
 }
 
-/// Nothing is pinned, so all of it goes when this process's descriptors close.
-pub fn load(host: &Host, scope: Scope) -> Result<Ebpf, Untraceable> {
+/// Nothing is pinned, so all of it goes when this process's descriptors close. Also returns the programs that this
+/// kernel cannot run, and that a watch can do without.
+pub fn load(host: &Host, scope: Scope) -> Result<(Ebpf, Vec<&'static str>), Untraceable> {
     obstacle(host, rustix::thread::capabilities(None).map_err(refused)?.effective).map_or(Ok(()), Err)?;
     // A new loader has a copy of the kernel's BTF, which must go before another is read.
     let mut loader = EbpfLoader::new();
     loader.btf(None);
     let (btf, settings) = (Btf::from_sys_fs().map_err(|_| Untraceable::NoBtf)?, scope.settings(host));
     loader.btf(Some(&btf)).override_global("settings", settings.as_bytes(), true);
-    scope.sizes().iter().for_each(|&(map, size)| _ = loader.map_max_entries(map, size));
-    let mut ebpf = loader.load(OBJECT).map_err(refused)?;
-    for name in scope.hooks() {
-        program::<BtfTracePoint>(&mut ebpf, name).load(name, &btf).map_err(refused)?;
+    for (map, size) in scope.sizes(host) {
+        loader.map_max_entries(map, size);
     }
+    let mut ebpf = loader.load(OBJECT).map_err(refused)?;
     program::<PerfEvent>(&mut ebpf, SAMPLER).load().map_err(refused)?;
-    Ok(ebpf)
+    let mut hooks = scope.hooks();
+    let mut missing = Vec::new();
+    if matches!(scope, Scope::Machine { .. }) {
+        hooks.extend([CALL_HOOK, RING_HOOK].into_iter().chain(PACKET_HOOKS));
+        missing.extend(program::<PerfEvent>(&mut ebpf, FAULT_SAMPLER).load().err().map(|_| FAULT_SAMPLER));
+    }
+    for name in hooks {
+        match program::<BtfTracePoint>(&mut ebpf, name).load(name, &btf) {
+            Err(error) if INTERRUPT_HOOKS.contains(&name) || REQUEST_HOOKS.contains(&name) => {
+                return Err(refused(error));
+            }
+            Err(_) => missing.push(name),
+            Ok(()) => {}
+        }
+    }
+    Ok((ebpf, missing))
 }
 
 pub fn program<'a, T>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut T

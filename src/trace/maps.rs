@@ -8,7 +8,6 @@ use aya::{Ebpf, Pod};
 use zerocopy::transmute;
 
 use super::layout::{self, Account, AccountKey, Control, Line, Totals};
-use crate::model::Cpu;
 
 /// aya moves plain words, and a difference of sums is taken word by word.
 macro_rules! words {
@@ -19,6 +18,12 @@ macro_rules! words {
 
 fn since<const N: usize>(now: &[u64; N], then: Option<&[u64; N]>) -> [u64; N] {
     std::array::from_fn(|at| now[at].saturating_sub(then.map_or(0, |then| then[at])))
+}
+
+pub fn sum(cpus: impl Iterator<Item = Totals>) -> Totals {
+    let cpus = Vec::<words!(Totals)>::from_iter(cpus.map(|totals| transmute!(totals)));
+    let sum: words!(Totals) = std::array::from_fn(|at| cpus.iter().map(|cpu| cpu[at]).sum());
+    transmute!(sum)
 }
 
 struct Sums<K, V> {
@@ -72,18 +77,15 @@ impl Maps {
         Ok(self.control.set(0, words, 0)?)
     }
 
-    /// Over the chosen CPUs.
-    pub fn totals(&mut self, is_chosen: impl Fn(Cpu) -> bool) -> Result<Totals> {
+    /// By CPU.
+    pub fn totals(&mut self) -> Result<Vec<Totals>> {
         let totals_of = |&words: &words!(layout::Cpu)| -> words!(Totals) {
             let cpu: layout::Cpu = transmute!(words);
             transmute!(cpu.totals)
         };
         let now = self.cpus.get(&0, 0)?.iter().map(totals_of).collect();
         let then = std::mem::replace(&mut self.last_totals, now);
-        let chosen = self.last_totals.iter().enumerate().filter(|&(cpu, _)| is_chosen(cpu));
-        let steps = Vec::from_iter(chosen.map(|(cpu, now)| since(now, then.get(cpu))));
-        let sum: words!(Totals) = std::array::from_fn(|at| steps.iter().map(|step| step[at]).sum());
-        Ok(transmute!(sum))
+        Ok(self.last_totals.iter().enumerate().map(|(cpu, now)| transmute!(since(now, then.get(cpu)))).collect())
     }
 
     /// By their labels in /proc/interrupts.

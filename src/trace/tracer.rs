@@ -1,7 +1,7 @@
 //! Switches the loaded programs on and off, and reads what they have seen.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use aya::Ebpf;
@@ -9,20 +9,29 @@ use aya::maps::{MapData, RingBuf};
 use aya::programs::perf_event::{PerfEventConfig, PerfEventLink, PerfEventScope, SamplePolicy, SoftwareEvent};
 use aya::programs::tp_btf::BtfTracePointLink;
 use aya::programs::{BtfTracePoint, PerfEvent};
+use zerocopy::FromZeros;
 
-use super::events::{Decoder, Owner, Sample};
-use super::layout::{Account, AccountKey, Control, Line, Totals};
-use super::loader::{self, SAMPLER, Scope, program, refused};
+use super::bursts::{Burst, BurstPlan, empty_call_ns};
+use super::events::{Decoder, Events};
+use super::layout::{Account, Control, Line, Totals};
+use super::loader::{self, FAULT_SAMPLER, SAMPLER, Scope, program, refused};
 use super::maps::{self, Maps};
+use super::names::Errand;
 use super::symbols::Symbols;
 use crate::host::Host;
 use crate::model::units::SECOND_NS;
+use crate::model::watch::rows::Name;
 use crate::model::{Cpu, Lost, Untraceable};
 use crate::sys::clock::now_ns;
 use crate::sys::memory;
 
 /// Reading the symbols takes a tenth of a second, so it is done no more often than this.
 const SYMBOLS_AGE_NS: u64 = 300 * SECOND_NS;
+/// How many owners, and files, the hooks may announce between two readings; and the fewest for each CPU.
+const RATION: u64 = 128;
+const LEAST_RATION: u64 = 16;
+/// A timer that fired less often than this share of its rate was throttled. A busy host also makes it skip.
+const THROTTLED_SHARE: f64 = 0.6;
 
 /// What happened between two readings.
 #[derive(Debug)]
@@ -30,30 +39,35 @@ pub struct Observed {
     pub length_ns: u64,
     /// The time that each sample stands for, with its part of those that were lost.
     pub sample_ns: u64,
-    pub samples: Vec<Sample>,
+    pub events: Events,
     pub totals: Totals,
     /// By label.
     pub lines: BTreeMap<String, Line>,
-    /// Each with its owner, if that is known, and its disk.
-    pub accounts: Vec<(Option<Arc<Owner>>, Arc<str>, Account)>,
+    /// Each with its disk, if that is known.
+    pub accounts: Vec<(Errand, Option<Name>, Account)>,
+    pub bursts: Vec<Burst>,
+    /// By CPU, the time that the bursts' hooks took from its threads.
+    pub burst_costs_ns: Vec<f64>,
+    pub lost: Lost,
 }
 
+#[cfg(test)]
 impl Observed {
-    pub fn lost(&self) -> Lost {
-        Lost { samples: self.totals.lost_samples, updates: self.totals.lost_updates, ..Lost::default() }
-    }
-
-    #[cfg(test)]
-    pub fn of_samples(sample_ns: u64, samples: Vec<Sample>) -> Self {
-        let totals = zerocopy::FromZeros::new_zeroed();
-        Self { length_ns: SECOND_NS, sample_ns, samples, totals, lines: BTreeMap::new(), accounts: Vec::new() }
+    pub fn of_samples(sample_ns: u64, samples: Vec<super::Sample>) -> Self {
+        let (lines, accounts, bursts, burst_costs_ns, lost) = Default::default();
+        let events = Events { samples, ..Events::default() };
+        let totals = Totals::new_zeroed();
+        Self { length_ns: SECOND_NS, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost }
     }
 }
 
 pub struct Tracer {
     hooks: Vec<BtfTracePointLink>,
     samplers: Vec<PerfEventLink>,
+    fault_samplers: Vec<PerfEventLink>,
     ebpf: Ebpf,
+    /// The programs that this kernel cannot run, and that a watch can do without.
+    pub missing: Vec<&'static str>,
     maps: Maps,
     events: RingBuf<MapData>,
     decoder: Decoder,
@@ -61,7 +75,12 @@ pub struct Tracer {
     scope: Scope,
     /// `None` for all.
     cpus: Option<Vec<Cpu>>,
-    period_ns: u64,
+    control: Control,
+    /// What a burst adds to every call, beyond the time that its hook measures itself.
+    call_hook_ns: f64,
+    bursts: Vec<Burst>,
+    last_burst: u64,
+    burst_at_ns: u64,
     read_at_ns: u64,
     symbols_at_ns: u64,
 }
@@ -69,27 +88,39 @@ pub struct Tracer {
 impl Tracer {
     /// It is off when this returns, but has been tried.
     pub fn load(host: Host, scope: Scope, cpus: Option<Vec<Cpu>>) -> Result<Self, Untraceable> {
-        let mut ebpf = loader::load(&host, scope)?;
+        let (mut ebpf, missing) = loader::load(&host, scope)?;
         // The kernel's BTF took 35 MiB.
         memory::trim();
         let mut decoder = Decoder::default();
         decoder.use_symbols(host.kernel_symbols().and_then(Symbols::parse).ok_or(Untraceable::NoSymbols)?);
+        let ration = (RATION / host.online_cpus().len().max(1) as u64).max(LEAST_RATION);
         let mut tracer = Self {
             hooks: Vec::new(),
             samplers: Vec::new(),
+            fault_samplers: Vec::new(),
             maps: Maps::new(&mut ebpf),
             events: maps::take(&mut ebpf, "events"),
             ebpf,
+            missing,
             decoder,
             host,
             scope,
             cpus,
-            period_ns: 0,
+            control: Control { ration, ..Control::new_zeroed() },
+            call_hook_ns: 0.0,
+            bursts: Vec::new(),
+            last_burst: 0,
+            burst_at_ns: 0,
             read_at_ns: now_ns(),
             symbols_at_ns: now_ns(),
         };
         tracer.start(SECOND_NS).map_err(refused)?;
         tracer.stop();
+        if matches!(scope, Scope::Machine { .. }) {
+            let plain_ns = empty_call_ns();
+            let (hooked_ns, _) = tracer.with_hooks(BurstPlan::default(), empty_call_ns).map_err(refused)?;
+            tracer.call_hook_ns = (hooked_ns - plain_ns).max(0.0);
+        }
         Ok(tracer)
     }
 
@@ -97,39 +128,121 @@ impl Tracer {
         !self.hooks.is_empty()
     }
 
-    /// Also changes the period of one that is on, and takes in CPUs that have come online.
-    pub fn start(&mut self, period_ns: u64) -> Result<()> {
-        self.samplers.clear();
-        self.period_ns = period_ns;
-        self.maps.control(Control { period_ns, epoch: self.decoder.epoch })?;
-        for name in self.scope.hooks().iter().skip(self.hooks.len()) {
-            let hook = program::<BtfTracePoint>(&mut self.ebpf, name);
-            let link = hook.attach().with_context(|| format!("cannot attach to {name}"))?;
-            self.hooks.push(hook.take_link(link)?);
+    fn send_control(&mut self) -> Result<()> {
+        self.control.epoch = self.decoder.names.epoch;
+        self.maps.control(self.control)
+    }
+
+    /// `None` for a hook that is missing.
+    fn attach(&mut self, name: &str) -> Result<Option<BtfTracePointLink>> {
+        if self.missing.contains(&name) {
+            return Ok(None);
         }
-        let (sampler, clock) =
-            (program::<PerfEvent>(&mut self.ebpf, SAMPLER), PerfEventConfig::Software(SoftwareEvent::CpuClock));
-        for cpu in
-            self.host.online_cpus().into_iter().filter(|cpu| self.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu)))
-        {
+        let hook = program::<BtfTracePoint>(&mut self.ebpf, name);
+        let link = hook.attach().with_context(|| format!("cannot attach to {name}"))?;
+        Ok(Some(hook.take_link(link)?))
+    }
+
+    fn sample_every(&mut self, name: &str, event: SoftwareEvent, period: u64) -> Result<Vec<PerfEventLink>> {
+        let sampler = program::<PerfEvent>(&mut self.ebpf, name);
+        let mut cpus = self.host.online_cpus();
+        cpus.retain(|cpu| self.cpus.as_ref().is_none_or(|chosen| chosen.contains(cpu)));
+        let mut links = Vec::new();
+        for cpu in cpus {
             let scope = PerfEventScope::AllProcessesOneCpu { cpu: cpu as u32 };
-            match sampler.attach(clock, scope, SamplePolicy::Period(period_ns), false) {
-                Ok(link) => self.samplers.push(sampler.take_link(link)?),
+            match sampler.attach(PerfEventConfig::Software(event), scope, SamplePolicy::Period(period), false) {
+                Ok(link) => links.push(sampler.take_link(link)?),
                 Err(_) if !self.host.online_cpus().contains(&cpu) => {}
                 Err(_) if loader::is_too_paranoid(&self.host) => return Err(Untraceable::Paranoid.into()),
                 Err(error) => return Err(error).with_context(|| format!("cannot sample CPU {cpu}")),
             }
+        }
+        Ok(links)
+    }
+
+    /// Also changes the period of one that is on, and takes in CPUs that have come online.
+    pub fn start(&mut self, period_ns: u64) -> Result<()> {
+        self.samplers.clear();
+        self.control.period_ns = period_ns;
+        self.send_control()?;
+        if !self.is_on() {
+            self.burst_at_ns = now_ns();
+            for name in self.scope.hooks() {
+                let link = self.attach(name)?;
+                self.hooks.extend(link);
+            }
+        }
+        self.samplers = self.sample_every(SAMPLER, SoftwareEvent::CpuClock, period_ns)?;
+        Ok(())
+    }
+
+    /// Finds the file of one page fault in so many.
+    pub fn sample_faults(&mut self, period: u64) -> Result<()> {
+        self.fault_samplers.clear();
+        if !self.missing.contains(&FAULT_SAMPLER) {
+            self.fault_samplers = self.sample_every(FAULT_SAMPLER, SoftwareEvent::PageFaults, period)?;
         }
         Ok(())
     }
 
     pub fn stop(&mut self) {
         self.samplers.clear();
+        self.fault_samplers.clear();
         while self.hooks.pop().is_some() {}
+    }
+
+    /// Returns what `work` does, and for how long the hooks counted.
+    fn with_hooks<T>(&mut self, plan: BurstPlan, work: impl FnOnce() -> T) -> Result<(T, u64)> {
+        let _links: Vec<_> = plan.hooks().into_iter().map(|name| self.attach(name)).collect::<Result<_>>()?;
+        self.last_burst += 1;
+        self.control.burst = self.last_burst;
+        self.send_control()?;
+        let start_ns = now_ns();
+        let done = work();
+        self.control.burst = 0;
+        self.send_control()?;
+        Ok((done, now_ns() - start_ns))
+    }
+
+    /// The next reading has what it saw.
+    pub fn burst(&mut self, plan: BurstPlan) -> Result<()> {
+        let ((), length_ns) = self.with_hooks(plan, || std::thread::sleep(Duration::from_nanos(plan.length_ns)))?;
+        let stands_for_ns = now_ns() - self.burst_at_ns;
+        self.burst_at_ns += stands_for_ns;
+        self.bursts.push(Burst { number: self.last_burst, length_ns, stands_for_ns });
+        Ok(())
+    }
+
+    /// Whether readings have each interrupt that lands on a hog.
+    pub fn log_interrupts(&mut self, logs: bool) -> Result<()> {
+        self.control.logs_interrupts = logs.into();
+        self.send_control()
+    }
+
+    /// From the next reading on, samples leave out this time around each handler too.
+    pub fn leave_out_entry_and_exit(&mut self, ns: u64) {
+        self.control.entry_exit_ns = ns;
     }
 
     pub fn age_ns(&self) -> u64 {
         now_ns() - self.read_at_ns
+    }
+
+    /// The samples that a throttled timer never took.
+    fn ticks_missed(&self, length_ns: u64, ticks: u64) -> u64 {
+        let due = length_ns / self.control.period_ns * self.samplers.len() as u64;
+        let is_throttled =
+            || self.host.perf_sample_rate().is_some_and(|most| most < 4 * SECOND_NS / self.control.period_ns);
+        if (ticks as f64) < THROTTLED_SHARE * due as f64 && is_throttled() { due - ticks } else { 0 }
+    }
+
+    fn renew_symbols(&mut self) {
+        if self.decoder.has_met_unknown && self.read_at_ns > self.symbols_at_ns + SYMBOLS_AGE_NS {
+            self.symbols_at_ns = self.read_at_ns;
+            if let Some(symbols) = self.host.kernel_symbols().and_then(Symbols::parse) {
+                self.decoder.use_symbols(symbols);
+            }
+        }
     }
 
     /// Since the last reading.
@@ -137,28 +250,31 @@ impl Tracer {
         // All is copied before any of it is decoded, so that the parts cover the same time.
         let length_ns = self.age_ns();
         self.read_at_ns += length_ns;
-        let totals = self.maps.totals(|cpu| self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu)))?;
-        let (lines, accounts) = (self.maps.lines()?, self.maps.accounts()?);
+        let by_cpu = self.maps.totals()?;
+        let lines = self.maps.lines()?;
+        let accounts = self.maps.accounts()?;
         let events = Vec::from_iter(std::iter::from_fn(|| Some(self.events.next()?.to_vec())));
 
-        let samples = Vec::from_iter(events.iter().filter_map(|event| self.decoder.decode(event)));
-        let named = |(key, account): (AccountKey, _)| {
-            Some((self.decoder.owner(key.owner), self.decoder.disk(key.disk)?, account))
-        };
-        let accounts = accounts.into_iter().filter_map(named).collect();
-        let count = samples.len().max(1) as u64;
-        let sample_ns = self.period_ns * (count + totals.lost_samples) / count;
+        let events = self.decoder.decode(&events);
+        let names = &self.decoder.names;
+        let accounts = accounts.into_iter().map(|(key, sums)| (names.errand(&key.errand), names.disk(key.disk), sums));
+        let accounts = accounts.collect();
+        let chosen =
+            by_cpu.iter().enumerate().filter(|(cpu, _)| self.cpus.as_ref().is_none_or(|own| own.contains(cpu)));
+        let totals = maps::sum(chosen.map(|(_, totals)| *totals));
+        let burst_costs_ns =
+            by_cpu.iter().map(|cpu| cpu.calls as f64 * self.call_hook_ns + cpu.bursts_ns as f64).collect();
 
-        self.decoder.next_epoch();
-        self.maps.control(Control { period_ns: self.period_ns, epoch: self.decoder.epoch })?;
-        if self.decoder.has_met_unknown && self.read_at_ns > self.symbols_at_ns + SYMBOLS_AGE_NS {
-            self.symbols_at_ns = self.read_at_ns;
-            self.host
-                .kernel_symbols()
-                .and_then(Symbols::parse)
-                .into_iter()
-                .for_each(|new| self.decoder.use_symbols(new));
-        }
-        Ok(Observed { length_ns, sample_ns, samples, totals, lines, accounts })
+        let missed = self.ticks_missed(length_ns, totals.ticks);
+        let kept = events.samples.len().max(1) as f64;
+        let scale = (1.0 + totals.lost_samples as f64 / kept) * (1.0 + missed as f64 / totals.ticks.max(1) as f64);
+        let sample_ns = (self.control.period_ns as f64 * scale) as u64;
+        let lost = Lost { samples: totals.lost_samples + missed, updates: totals.lost_updates, time_ns: 0 };
+
+        self.decoder.names.next_epoch();
+        self.send_control()?;
+        self.renew_symbols();
+        let bursts = std::mem::take(&mut self.bursts);
+        Ok(Observed { length_ns, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost })
     }
 }

@@ -1,33 +1,33 @@
-//! Bounds from counters, for when nothing can be traced. A process's system time holds its I/O's, and more.
+//! Bounds from counters, for when nothing can be traced. The kernel's time holds the I/O's, and more.
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::feed::Source;
 use super::filter::Filter;
 use crate::host::{Counters, Host, Part, ProcessCounters, ProcessUse, Served};
-use crate::model::DiskRate;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{Cgroup, Key, Owner};
+use crate::model::{CpuTimes, DiskRate};
 use crate::sys::clock::now_ns;
 
-/// Other users' processes count once this share of the disks' bytes is from no process that can be seen.
-const UNSEEN_SHARE: f64 = 0.1;
-const OTHER_USERS: &str = "other users' processes";
+const OTHER_TIME: &str = "other kernel time";
 const INTERRUPTS: &str = "all interrupts";
 
 /// What the counters moved by.
 #[derive(Default)]
 pub struct Moved {
     pub length_ns: u64,
-    /// Each with its cgroup, if it did disk I/O.
+    /// Each with its cgroup, if that is needed.
     pub processes: Vec<(ProcessUse, Option<String>)>,
     /// Each with whether it is at the bottom of its stack.
     pub disks: Vec<(DiskRate, bool)>,
     /// `None` unless the kernel accounts them.
     pub interrupts_ns: Option<u64>,
+    /// Sys and Intr, over all CPUs.
+    pub kernel_ns: u64,
 }
 
 fn exact(count: u64) -> Amount {
@@ -41,7 +41,11 @@ fn unowned(name: &str) -> Key {
 pub fn attribute(moved: &Moved, filter: &Filter) -> Slice {
     let mut seen = Slice { length_ns: moved.length_ns, ..Slice::default() };
     for (process, cgroup) in &moved.processes {
-        let Some(bytes) = process.storage.filter(|bytes| bytes.sum() > 0) else { continue };
+        let bytes = process.storage.unwrap_or_default();
+        // Cache hits leave no trace, so a narrow watch takes every process that it admits.
+        if process.is_kernel || bytes.sum() == 0 && (!filter.is_narrow() || process.system_ns == 0) {
+            continue;
+        }
         let is_of_process = filter.process.as_ref().is_some_and(|own| process.ancestors.contains(&own.pid));
         let is_of_cgroup = filter.cgroup.as_ref().zip(cgroup.as_ref()).is_some_and(|(own, path)| own.holds(path));
         if filter.admits(is_of_process, is_of_cgroup) {
@@ -71,18 +75,15 @@ pub fn attribute(moved: &Moved, filter: &Filter) -> Slice {
             bottom += &traffic;
         }
     }
-    let has_unseen = seen.total.bytes() < (1.0 - UNSEEN_SHARE) * bottom.bytes();
-    for (process, _) in &moved.processes {
-        let time = exact(process.system_ns);
-        if process.is_kernel {
-            seen.bill(unowned(&process.name), &Cost { workers: time, ..Cost::default() });
-        } else if process.storage.is_none() && process.system_ns > 0 && has_unseen {
-            seen.bill(unowned(OTHER_USERS), &Cost { own: time, ..Cost::default() });
-        }
+    for (process, _) in moved.processes.iter().filter(|(process, _)| process.is_kernel) {
+        seen.bill(unowned(&process.name), &Cost { workers: exact(process.system_ns), ..Cost::default() });
     }
-    if let Some(ns) = moved.interrupts_ns.filter(|_| bottom.requests.sum() > 0.0) {
+    if let Some(ns) = moved.interrupts_ns {
         seen.bill(unowned(INTERRUPTS), &Cost { interrupts: exact(ns), ..Cost::default() });
     }
+    // Any of it may be cache hits, other users' I/O or a network disk's.
+    let other_ns = moved.kernel_ns.saturating_sub(seen.total.cpu().sum() as u64);
+    seen.bill(unowned(OTHER_TIME), &Cost { own: exact(other_ns), ..Cost::default() });
     // A process counts its writes when it makes them, and a disk when they arrive.
     seen.total = Cost { own: seen.total.own, interrupts: seen.total.interrupts, workers: seen.total.workers, ..bottom };
     seen
@@ -96,21 +97,20 @@ pub struct Counted {
     bottom: Vec<String>,
     is_partition: BTreeMap<String, bool>,
     accounts_interrupts: bool,
-    interrupts_ns: Option<u64>,
+    times: Option<CpuTimes>,
 }
 
 impl Counted {
     pub fn new(host: Host, filter: Filter) -> Self {
         let (processes, accounts_interrupts) =
             (ProcessCounters::new(host.clone(), now_ns()), host.facts().irq_time_accounted);
-        let (disks, bottom, is_partition, interrupts_ns) = Default::default();
-        let mut counted =
-            Self { host, filter, processes, disks, bottom, is_partition, accounts_interrupts, interrupts_ns };
+        let (disks, bottom, is_partition, times) = Default::default();
+        let mut counted = Self { host, filter, processes, disks, bottom, is_partition, accounts_interrupts, times };
         counted.slice();
         counted
     }
 
-    fn slice(&mut self) -> Slice {
+    fn slice(&mut self) -> Option<Slice> {
         let (now_ns, served) = (now_ns(), Served::new());
         let length_ns = now_ns - self.disks.last_ns;
         let mut disks = self.disks.advance(self.host.reading(Part::Disks, &served), now_ns, &served).disks;
@@ -120,14 +120,13 @@ impl Counted {
             self.bottom = self.host.all_disks().disks;
         }
         disks.retain(|disk| !self.is_partition[&disk.name]);
-        let interrupts_ns = self.accounts_interrupts.then(|| Some(self.host.stat()?.all.intr_ns())).flatten();
-        let interrupts = interrupts_ns.zip(std::mem::replace(&mut self.interrupts_ns, interrupts_ns));
+        let times = self.host.stat().map(|stat| stat.all).filter(|times| times.total_ns() > 0);
+        let before = std::mem::replace(&mut self.times, times);
+        let times = times?.since(&before?);
         let hierarchy = self.filter.cgroup.as_ref().map(|cgroup| cgroup.id.hierarchy);
         let with_cgroup = |process: ProcessUse| {
-            let cgroup = process
-                .storage
-                .filter(|bytes| bytes.sum() > 0)
-                .and_then(|_| self.host.cgroup_of(process.pid, hierarchy));
+            let is_needed = process.storage.is_some_and(|bytes| bytes.sum() > 0) || self.filter.is_narrow();
+            let cgroup = is_needed.then(|| self.host.cgroup_of(process.pid, hierarchy)).flatten();
             (process, cgroup)
         };
         let moved = Moved {
@@ -138,14 +137,15 @@ impl Counted {
                 .map(|disk| (self.bottom.contains(&disk.name), disk))
                 .map(|(is_bottom, disk)| (disk, is_bottom))
                 .collect(),
-            interrupts_ns: interrupts.map(|(now, then)| now.saturating_sub(then)),
+            interrupts_ns: self.accounts_interrupts.then(|| times.intr_ns()),
+            kernel_ns: times.system_ns + times.intr_ns(),
         };
-        attribute(&moved, &self.filter)
+        Some(attribute(&moved, &self.filter))
     }
 }
 
 impl Source for Counted {
     fn read(&mut self) -> Result<Slice> {
-        Ok(self.slice())
+        self.slice().context("/proc/stat cannot be read, or stands still")
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::counted::Counted;
 use super::filter::Filter;
 use super::pace::Pace;
+use super::pricing::Hog;
 use super::traced::Traced;
 use crate::host::{Host, Names};
 use crate::model::Untraceable;
@@ -25,6 +26,15 @@ pub trait Source: Send {
 
     /// Takes the hooks out of the kernel until the next reading.
     fn rest(&mut self) {}
+
+    /// When it next wants to count calls, if it does.
+    fn burst_due_ns(&self) -> Option<u64> {
+        None
+    }
+
+    fn burst(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Feed {
@@ -40,7 +50,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub(super) fn new(source: impl Source + 'static, host: &Host, untraced: Option<Untraceable>) -> Self {
+    fn new(source: impl Source + 'static, host: &Host, untraced: Option<Untraceable>) -> Self {
         Self {
             source: Box::new(source),
             names: Names::new(host.clone()),
@@ -52,13 +62,13 @@ impl Feed {
         }
     }
 
-    pub fn traced(host: &Host, filter: Filter, pace: Pace) -> Result<Self, Untraceable> {
-        Ok(Self::new(Traced::start(host, filter, pace)?, host, None))
+    pub fn traced(host: &Host, filter: Filter, pace: Pace, hog: Option<Hog>) -> Result<Self, Untraceable> {
+        Ok(Self::new(Traced::start(host, filter, pace, hog)?, host, None))
     }
 
     /// It traces if it may, and otherwise reads counters.
-    pub fn start(host: &Host, filter: Filter, pace: Pace) -> Self {
-        Self::traced(host, filter.clone(), pace)
+    pub fn start(host: &Host, filter: Filter, pace: Pace, hog: Option<Hog>) -> Self {
+        Self::traced(host, filter.clone(), pace, hog)
             .unwrap_or_else(|why| Self::new(Counted::new(host.clone(), filter), host, Some(why)))
     }
 
@@ -72,6 +82,19 @@ impl Feed {
         if self.is_resting {
             self.source.rest();
         }
+    }
+
+    fn fail(&mut self, error: &anyhow::Error) {
+        self.error = Some(format!("{error:#}"));
+        self.source.rest();
+    }
+
+    fn burst(&mut self) {
+        let start_cpu_ns = thread_cpu_ns();
+        if let Err(error) = self.source.burst() {
+            self.fail(&error);
+        }
+        self.seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
     }
 
     fn read(&mut self) {
@@ -90,9 +113,8 @@ impl Feed {
                 self.seen.add(&slice);
             }
             Err(error) => {
-                self.error = Some(format!("{error:#}"));
                 self.seen.lost.time_ns += length_ns;
-                self.source.rest();
+                self.fail(&error);
             }
         }
         self.seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
@@ -105,11 +127,15 @@ impl Feed {
             // The caller's own reading will come soon enough.
             let is_last = end_ns < due_ns + SLICE_NS / 2;
             let until_ns = if is_last { end_ns } else { due_ns };
-            let goes_on = sleep(Duration::from_nanos(until_ns.saturating_sub(now_ns())));
-            if is_last || !goes_on {
-                return goes_on;
+            let burst_ns = self.source.burst_due_ns().filter(|&at_ns| at_ns < until_ns && now_ns() < until_ns);
+            if !sleep(Duration::from_nanos(burst_ns.unwrap_or(until_ns).saturating_sub(now_ns()))) {
+                return false;
             }
-            self.read();
+            match burst_ns {
+                Some(_) => self.burst(),
+                None if is_last => return true,
+                None => self.read(),
+            }
         }
     }
 
@@ -117,5 +143,35 @@ impl Feed {
     pub fn take(&mut self) -> Slice {
         self.read();
         std::mem::take(&mut self.seen)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::fixture::host;
+
+    /// Its second and third readings fail, and the fourth starts afresh.
+    struct Faltering(u64);
+
+    impl Source for Faltering {
+        fn read(&mut self) -> anyhow::Result<Slice> {
+            self.0 += 1;
+            anyhow::ensure!(!(2..=3).contains(&self.0), "the map is gone");
+            Ok(Slice { length_ns: if self.0 == 4 { 0 } else { 7 }, ..Slice::default() })
+        }
+    }
+
+    #[test]
+    fn the_feed_goes_on_after_an_error_and_counts_the_time_that_it_lost() {
+        let mut feed = Feed::new(Faltering(0), &host(&[]).1, None);
+        let readings = [(); 5].map(|()| {
+            let seen = feed.take();
+            (seen.length_ns, seen.lost.time_ns > 0, feed.error.is_some())
+        });
+        assert_eq!(
+            readings,
+            [(7, false, false), (0, true, true), (0, true, true), (0, true, false), (7, false, false)]
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! What watched I/O cost.
 
+mod culprits;
 pub mod rates;
 mod tables;
 #[cfg(test)]

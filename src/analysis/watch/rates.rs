@@ -2,13 +2,14 @@
 
 use strum::VariantArray;
 
+use crate::analysis::estimates::divide;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::By;
-use crate::model::watch::summary::{Method, Rates};
+use crate::model::watch::summary::{KernelTime, Method, Rates};
 use crate::model::{Estimate, KernelLayer, LayerCost};
 
-/// With fewer, a cost for each request means nothing.
+/// With fewer, a cost for each request or call means nothing.
 const FEWEST_REQUESTS: f64 = 20.0;
 
 /// The 95 % score interval of a count of samples, which is above zero at its top even where nothing was sampled.
@@ -22,6 +23,11 @@ pub fn sampled_ns(time: Amount, period_ns: u64) -> Estimate {
 
 fn exact(amount: Amount) -> Estimate {
     Estimate { value: amount.sum(), low: amount.sum(), high: amount.sum() }
+}
+
+pub fn within_its_variance(amount: Amount) -> Estimate {
+    let estimate = exact(amount).widened(2.0 * amount.variance().sqrt());
+    Estimate { low: estimate.low.max(0.0), ..estimate }
 }
 
 fn us_per_request(ns: Estimate, cost: &Cost) -> Option<Estimate> {
@@ -44,7 +50,13 @@ impl Meter<'_> {
     fn times(&self, cost: &Cost, table: Option<By>) -> [Option<Estimate>; 4] {
         if self.method == Method::Traced {
             let sampled = |time| sampled_ns(time, self.seen.period_ns);
-            return [sampled(cost.cpu()), sampled(cost.own), exact(cost.interrupts), sampled(cost.workers)].map(Some);
+            return [
+                sampled(cost.cpu()),
+                sampled(cost.own),
+                within_its_variance(cost.interrupts),
+                sampled(cost.workers),
+            ]
+            .map(Some);
         }
         let bound = |is_known: bool, time| is_known.then(|| Estimate { low: 0.0, ..exact(time) });
         let has_time = table != Some(By::Disk);
@@ -60,30 +72,59 @@ impl Meter<'_> {
 
     /// Of a row in `table`, or else of the total.
     pub fn rates(&self, cost: &Cost, table: Option<By>) -> Rates {
-        let times = self.times(cost, table);
+        let times = if self.seen.length_ns > 0 { self.times(cost, table) } else { [None; 4] };
         let [cores, own, interrupts, workers] = times.map(|ns| Some(ns?.times(self.per_ns())));
         let per_s = |amount: Amount| amount.sum() * self.per_ns() * 1e9;
         let has_requests = self.method == Method::Traced || table.map_or(!self.is_narrow, |by| by == By::Disk);
+        let is_traced = self.method == Method::Traced;
+        let for_requests_ns =
+            if is_traced { Some(sampled_ns(cost.for_requests, self.seen.period_ns)) } else { times[0] };
+        let asked = |amount: Amount| divide(amount.sum() * 1e9, self.seen.counted_ns as f64);
+        let calls_per_s = asked(cost.calls);
+        let us_per_call =
+            cores.zip(calls_per_s).filter(|_| cost.calls.sum() >= FEWEST_REQUESTS).map(|(cores, per_s)| {
+                let us = cores.times(1e6 / per_s);
+                us.widened(us.value * within_its_variance(cost.calls).margin() / cost.calls.sum())
+            });
         Rates {
+            calls_per_s,
+            syncs_per_s: asked(cost.syncs),
+            asked_read_bytes_per_s: asked(cost.asked_read_bytes),
+            asked_written_bytes_per_s: asked(cost.asked_written_bytes),
+            us_per_call,
             cores,
             own,
             interrupts,
             workers,
-            us_per_io: times[0].filter(|_| has_requests).and_then(|ns| us_per_request(ns, cost)),
+            us_per_io: for_requests_ns.filter(|_| has_requests).and_then(|ns| us_per_request(ns, cost)),
             ios_per_s: has_requests.then(|| per_s(cost.requests)),
             read_bytes_per_s: per_s(cost.read_bytes),
             written_bytes_per_s: per_s(cost.written_bytes),
         }
     }
 
+    pub fn kernel(&self) -> KernelTime {
+        let Some(other) = self.seen.other else { return KernelTime::default() };
+        let cores = |time| Some(sampled_ns(time, self.seen.period_ns).times(self.per_ns()));
+        let all = self.seen.total.cpu().plus(other.not_io).plus(other.undecided);
+        let all = Amount(all.sum() - other.servers_user.sum(), all.variance());
+        KernelTime { cores: cores(all), not_io: cores(other.not_io), undecided: cores(other.undecided) }
+    }
+
     pub fn layers(&self) -> Vec<LayerCost> {
         let total = &self.seen.total;
         let sampled = total.own.plus(total.workers);
         let layer = |name: KernelLayer| {
-            let ns = self.seen.layers_ns.ns(Some(name)) as f64;
-            let time = Amount(ns, sampled.variance() * ns / sampled.sum().max(1.0));
-            let ns = if name.is_interrupt() { exact(time) } else { sampled_ns(time, self.seen.period_ns) };
-            LayerCost { name, cores: Some(ns.times(self.per_ns())), us_per_io: us_per_request(ns, total) }
+            let [all_ns, for_requests_ns] = [&self.seen.layers_ns, &self.seen.layers_for_requests_ns].map(|times| {
+                let ns = times.ns(Some(name)) as f64;
+                let time = Amount(ns, sampled.variance() * ns / sampled.sum().max(1.0));
+                if name.is_interrupt() { exact(time) } else { sampled_ns(time, self.seen.period_ns) }
+            });
+            LayerCost {
+                name,
+                cores: Some(all_ns.times(self.per_ns())),
+                us_per_io: us_per_request(for_requests_ns, total),
+            }
         };
         KernelLayer::VARIANTS.iter().copied().map(layer).collect()
     }

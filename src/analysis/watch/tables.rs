@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::rates::Meter;
+use super::culprits;
+use super::rates::{Meter, within_its_variance};
 use crate::analysis::estimates::divide;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::Cost;
-use crate::model::watch::rows::{By, Key, Name, Rows, top};
+use crate::model::watch::rows::{By, Key, Rows, top};
 use crate::model::watch::summary::{ByTable, Label, Method, Row, Watch};
 
 /// `members` are the rows that have this name.
@@ -20,14 +21,17 @@ fn label(by: By, name: Key, members: &Rows, seen: &Slice) -> Option<Label> {
             let programs = members.grouped(|key| key.owner.program.clone());
             Label::File { path: object.file?, program: top(programs, 1).pop().map(|(program, _)| program) }
         }
-        By::Process => Label::Process { pid: owner.pid?, name: owner.program? },
-        By::Thread => Label::Thread { program: owner.program?, name: owner.thread? },
-        By::Program => {
-            Label::Program { name: owner.program?, count: members.grouped(|key| key.owner.pid).len() as u64 }
+        By::Process => {
+            let name = owner.program?;
+            let titles =
+                members.grouped(|key| key.owner.thread.clone().filter(|title| title.starts_with(&format!("{name}: "))));
+            Label::Process { pid: owner.pid?, name, title: top(titles, 1).pop().map(|(title, _)| title) }
         }
+        By::Thread => Label::Thread { program: owner.program?, name: owner.thread? },
+        By::Program => Label::Program { name: owner.program?, count: culprits::processes(members) },
         By::Cgroup => {
             let path = cgroup?;
-            Label::Cgroup { name: Name::clone(seen.names.get(&path).unwrap_or(&path)), path }
+            Label::Cgroup { name: seen.name_of_cgroup(&path), path }
         }
         By::Unowned => Label::Named { name: owner.program? },
         By::Mount => object.mount.map(|mount| Label::Mount { path: mount.path, fs_type: mount.fs_type })?,
@@ -45,7 +49,8 @@ pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize
         let mut rows = seen.rows.clone();
         rows_dropped += rows.bound(by, most);
         let members = rows.split(|key| by.name(key));
-        let named = top(rows.grouped(|key| by.name(key)), most);
+        let mut named = top(rows.grouped(|key| by.name(key)), most);
+        named.retain(|(_, cost)| !cost.is_nothing());
         let sum: Cost = named.iter().map(|(_, cost)| cost).sum();
         rest.insert(by, meter.rates(&seen.whole(by).less(&sum), Some(by)));
         let row = |(name, cost): (Key, Cost)| {
@@ -60,10 +65,14 @@ pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize
         elapsed_s: seen.length_ns as f64 / 1e9,
         only,
         total: meter.rates(&seen.total, None),
+        kernel: meter.kernel(),
         unowned: meter.rates(&seen.unowned(), Some(By::Unowned)),
         tables: ByTable(tables),
         rest: ByTable(rest),
         rows_dropped,
         interrupts_per_s: interrupts_per_s.filter(|_| method == Method::Traced),
+        entry_exit_us: seen.entry_exit.map(|ns| within_its_variance(ns).times(1e-3)),
+        lost: seen.lost,
+        culprits: culprits::find(&meter),
     }
 }

@@ -7,7 +7,7 @@ use crate::model::units::SECOND_NS;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{By, Cgroup, Key, Mount, Object, Owner};
 use crate::model::watch::summary::{Method, Rates};
-use crate::model::watch::{Slice, WatchRecord};
+use crate::model::watch::{OtherTime, Slice, WatchRecord};
 use crate::model::{Direction, Ending, Estimate, KernelLayer, Metric, RECORD_VERSION, Record, Untraceable};
 
 fn samples(count: u64) -> Amount {
@@ -22,10 +22,15 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
         hard_interrupts: Amount::exact(50_000.0),
         requests: Amount::exact(50_000.0),
         read_bytes: Amount::exact(50_000.0 * 8192.0),
+        for_requests: samples(own_samples).plus(Amount::exact(0.25e9)),
+        calls: Amount(80_000.0, 4e6),
+        syncs: Amount::exact(500.0),
+        asked_read_bytes: Amount::exact(79_500.0 * 8192.0),
         ..Cost::default()
     };
     let journal = Cost {
         workers: samples(20),
+        for_requests: samples(20),
         requests: Amount::exact(1000.0),
         written_bytes: Amount::exact(f64::from(4 << 20)),
         ..Cost::default()
@@ -46,6 +51,11 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
     seen.layers_ns.add(KernelLayer::Driver, db.own.sum() as u64);
     seen.layers_ns.add(KernelLayer::Filesystem, journal.workers.sum() as u64);
     seen.layers_ns.add(KernelLayer::Hardirq, db.interrupts.sum() as u64);
+    seen.layers_for_requests_ns = seen.layers_ns.clone();
+    if method == Method::Traced {
+        seen.counted_ns = seen.length_ns;
+        seen.other = Some(OtherTime { not_io: samples(60), undecided: samples(4), ..OtherTime::default() });
+    }
     WatchRecord {
         version: RECORD_VERSION,
         iotoll_version: env!("CARGO_PKG_VERSION").to_owned(),

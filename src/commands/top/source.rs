@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::Top;
 use crate::analysis;
+use crate::commands::hogs;
 use crate::host::{Counters, Host, Part, Reading, Served};
 use crate::load::Stop;
 use crate::model::Activity;
@@ -49,7 +50,8 @@ impl Source {
         let mut copies = copies.collect::<Result<Vec<_>>>()?.into_iter();
         let part = if cpus_only { Part::Cpus } else { Part::All };
         let served = if is_live && !cpus_only { host.disks_by_interrupt() } else { Served::new() };
-        let feed = (is_live && !cpus_only).then(|| Feed::start(&host, Filter::default(), Pace::AllDay));
+        let feed =
+            (is_live && !cpus_only).then(|| Feed::start(&host, Filter::default(), Pace::AllDay, Some(hogs::time_gaps)));
         let (mut counters, start_ns) = (Counters::default(), now_ns());
         counters.advance(copies.next().unwrap_or_else(|| host.reading(part, &served)), start_ns, &served);
         Ok(Self {

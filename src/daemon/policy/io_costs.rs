@@ -9,7 +9,7 @@ use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{By, Key, Name, top};
 use crate::model::watch::summary::{IoCpu, Method};
 use crate::model::watch::{Recent, Slice};
-use crate::model::{Estimate, Shift, TracedStatus};
+use crate::model::{Lost, Shift, TracedStatus};
 
 /// For disks, and again for cgroups.
 const MAX_SERIES: usize = 64;
@@ -61,7 +61,7 @@ pub struct IoCosts {
     disks: Series,
     cgroups: Series,
     totals: IoCpu,
-    entry_exit_us: Option<Estimate>,
+    lost: Lost,
     entry_exit_s: BTreeMap<String, f64>,
     traffic: TrafficShifts,
     shifts: BTreeMap<String, (u64, Shift)>,
@@ -74,7 +74,7 @@ impl Default for IoCosts {
             disks: Series { by: By::Disk, name: |key| key.object.disk.clone(), moved_s: BTreeMap::new() },
             cgroups: Series { by: By::Cgroup, name: Key::cgroup_path, moved_s: BTreeMap::new() },
             totals: IoCpu::default(),
-            entry_exit_us: None,
+            lost: Lost::default(),
             entry_exit_s: BTreeMap::new(),
             traffic: TrafficShifts::default(),
             shifts: BTreeMap::new(),
@@ -85,13 +85,7 @@ impl Default for IoCosts {
 impl IoCosts {
     /// Returns the interval as the history keeps it, and the shifts that it completed. A probe's reads are no traffic
     /// to judge a disk by.
-    pub fn take_in(
-        &mut self,
-        seen: &Slice,
-        entry_exit_us: Option<Estimate>,
-        was_probed: bool,
-        time_s: i64,
-    ) -> (IoCpu, Vec<Shift>) {
+    pub fn take_in(&mut self, seen: &Slice, was_probed: bool, time_s: i64) -> (IoCpu, Vec<Shift>) {
         self.recent.add(seen, RECENT_NS);
         let mut cpu = IoCpu {
             disks: self.disks.divide(seen, &self.recent, time_s),
@@ -108,9 +102,12 @@ impl IoCosts {
         }
 
         let has_series = |disk: &String| self.disks.moved_s.contains_key(disk);
-        self.entry_exit_us = entry_exit_us;
-        for ((disk, cost), us) in cpu.disks.iter().zip(entry_exit_us.iter().cycle()) {
-            *self.entry_exit_s.entry(disk.clone()).or_default() += cost.hard_interrupts.sum() * us.value / 1e6;
+        self.lost = self.lost.plus(seen.lost);
+        if let Some(price_ns) = seen.entry_exit {
+            for (disk, cost) in &cpu.disks {
+                *self.entry_exit_s.entry(disk.clone()).or_default() +=
+                    cost.hard_interrupts.sum() * price_ns.sum() / 1e9;
+            }
         }
         self.entry_exit_s.retain(|disk, _| has_series(disk));
 
@@ -130,10 +127,12 @@ impl IoCosts {
             seen.rows.rename(Key::make_public);
         }
         let count = |disk: &String| (disk.clone(), self.shifts.get(disk).map_or(0, |(count, _)| *count));
+        let watch = summarise(&seen, Method::Traced, None, ROWS_SERVED);
         TracedStatus {
-            watch: summarise(&seen, Method::Traced, None, ROWS_SERVED),
+            entry_exit_us: watch.entry_exit_us,
+            watch,
+            lost: self.lost,
             cpu: self.totals.clone(),
-            entry_exit_us: self.entry_exit_us,
             entry_exit_s: self.entry_exit_s.clone(),
             shifts: self.disks.moved_s.keys().map(count).collect(),
             last_shifts: self.shifts.values().map(|(_, shift)| shift.clone()).collect(),
@@ -159,12 +158,18 @@ mod tests {
                 let [interrupts, hard_interrupts] = [ns, 100.0].map(Amount::exact);
                 seen.bill(key, &Cost { interrupts, hard_interrupts, ..Cost::default() });
             }
-            let (cpu, _) = costs.take_in(&seen, Estimate::new(5.0, 1.0).filter(|_| second >= 900), false, second);
+            if second >= 900 {
+                seen.price_interrupts(Amount::exact(5000.0));
+            }
+            let (cpu, _) = costs.take_in(&seen, false, second);
             stored_s += cpu.cgroups.values().map(Cost::cpu_s).sum::<f64>();
         }
         let TracedStatus { cpu, entry_exit_s, .. } = costs.status(false);
         let served_s: f64 = cpu.cgroups.values().map(Cost::cpu_s).sum();
         let seconds = [stored_s, served_s, cpu.disks["sda"].cpu_s(), cpu.cgroups["/db"].cpu_s(), entry_exit_s["sda"]];
-        assert_eq!((cpu.cgroups.len(), seconds.map(|s| (s * 1e3).round())), (35, [30e3, 30e3, 30e3, 20e3, 550.0]));
+        assert_eq!(
+            (cpu.cgroups.len(), seconds.map(|s| (s * 1e3).round())),
+            (35, [30_550.0, 30_550.0, 30_550.0, 20_050.0, 550.0])
+        );
     }
 }

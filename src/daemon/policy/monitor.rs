@@ -17,7 +17,6 @@ const MAX_DISKS: usize = 64;
 const FADING: f64 = 0.998;
 /// Limits are judged over so many samples.
 const PRESSURE_SAMPLES: usize = 3;
-const CALIBRATION_AGE_S: i64 = 6 * 3600;
 
 /// The time that each source's reading covers, or zero if a sample only holds its last rates.
 #[derive(Clone, Copy, Default)]
@@ -134,14 +133,8 @@ impl Monitor {
 
     /// Call this before [`Self::take_in`], for the same interval.
     pub fn take_in_traced(&mut self, seen: &Slice, time_s: i64) -> (IoCpu, Vec<Shift>) {
-        let (entry_exit_us, was_probed) = (self.results.entry_exit().map(|(us, _)| us), self.has_probed());
-        self.io_costs.get_or_insert_default().take_in(seen, entry_exit_us, was_probed, time_s)
-    }
-
-    /// Whether the next probe should price an interrupt's entry and exit.
-    pub fn needs_calibration(&self, time_s: i64) -> bool {
-        self.io_costs.is_some()
-            && self.results.entry_exit().is_none_or(|(_, then_s)| time_s - then_s > CALIBRATION_AGE_S)
+        let was_probed = self.has_probed();
+        self.io_costs.get_or_insert_default().take_in(seen, was_probed, time_s)
     }
 
     /// Unless it `is_private`, it names no process, program, thread or file.
@@ -177,7 +170,8 @@ pub mod tests {
 
     /// Ten seconds of a database, traced.
     pub fn traced(monitor: &mut Monitor, time_s: i64) -> Span {
-        let seen = crate::analysis::watch::tests::record(crate::model::watch::summary::Method::Traced, 400).seen;
+        let mut seen = crate::analysis::watch::tests::record(crate::model::watch::summary::Method::Traced, 400).seen;
+        seen.price_interrupts(crate::model::watch::cost::Amount::exact(2000.0));
         let io_cpu = monitor.take_in_traced(&seen, time_s).0;
         Span {
             io_cpu,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use strum::VariantArray;
 
 use super::shift;
-use crate::model::{Estimate, Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
+use crate::model::{Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
@@ -53,17 +53,6 @@ impl ProbeResults {
         finding.disk.filter(|_| finding.boot_id == self.boot_id)
     }
 
-    /// The newest price of an interrupt's entry and exit in this boot, with its time.
-    pub fn entry_exit(&self) -> Option<(Estimate, i64)> {
-        let priced = self.targets.iter().flat_map(|known| &known.sound).filter_map(|probe| {
-            Some((
-                probe.result.as_ref().filter(|finding| finding.boot_id == self.boot_id)?.entry_exit_us?,
-                probe.time_s,
-            ))
-        });
-        priced.max_by_key(|&(_, time_s)| time_s)
-    }
-
     /// The shift that a new probe would complete.
     pub fn shift_with(&mut self, probe: &Probe) -> Option<Shift> {
         probe.sound()?;
@@ -102,6 +91,7 @@ impl ProbeResults {
 #[cfg(test)]
 pub mod tests {
     use super::*;
+    use crate::model::Estimate;
     use crate::model::{Finding, PriceSource};
 
     pub const POINTS: [ProbePoint; 2] =

@@ -26,16 +26,6 @@ pub struct Job {
     pub rate_iops: u64,
     /// CPUs that need a hog besides the worker's.
     pub also: Vec<Cpu>,
-    pub trace: bool,
-}
-
-impl Job {
-    /// Only the fastest of a target's probes has interrupts enough to price. Tracing doubles its windows.
-    pub fn calibrating(mut self) -> Self {
-        self.trace = self.plan.points.iter().all(|other| other.rate_iops <= self.point.rate_iops);
-        self.plan.runtime_ns *= 1 + u64::from(self.trace);
-        self
-    }
 }
 
 struct Entry {
@@ -94,7 +84,7 @@ impl Timetable {
         let point = points[turn % points.len()];
         let lowered = entry.too_fast.get(&point).filter(|&&(_, until_ns)| now_ns < until_ns);
         let rate_iops = lowered.map_or(point.rate_iops, |&(rate_iops, _)| rate_iops);
-        Ok(Job { plan: entry.plan.clone(), point, rate_iops, also: entry.also.clone(), trace: false })
+        Ok(Job { plan: entry.plan.clone(), point, rate_iops, also: entry.also.clone() })
     }
 
     /// Takes in a probe that started `age_ns` ago, which may be before the daemon did.

@@ -16,7 +16,7 @@ pub fn has_work_of_its_own(name: &str) -> bool {
 
 /// Whether all of a thread's work is for a file system or a block device, by its group's name.
 pub fn serves_disks(name: &str) -> bool {
-    const STARTS: [&str; 12] = [
+    const STARTS: [&str; 23] = [
         "jbd2/",
         "xfs",
         "btrfs",
@@ -29,6 +29,17 @@ pub fn serves_disks(name: &str) -> bool {
         "dmcrypt_write",
         "nvme",
         "scsi_",
+        "kswapd",
+        "nfs",
+        "rpciod",
+        "xprtiod",
+        "nbd",
+        "iscsi",
+        "cifs",
+        "ceph-",
+        "txg_",
+        "z_rd_",
+        "z_wr_",
     ];
     serves_io(name, false)
         || STARTS.iter().any(|start| name.strip_prefix("kworker/").unwrap_or(name).starts_with(start))

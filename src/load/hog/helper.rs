@@ -8,16 +8,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
 
-use super::Setup;
 use super::board::{Board, Slot};
 use super::counter::Counter;
+use super::stopwatch::{GapLog, Stopwatch};
 use super::work::{Arithmetic, Walk, Work};
+use super::{Duty, Setup};
 use crate::model::{Calibration, Cpu, HOGS_NAME};
 use crate::sys::memory::SharedWords;
 use crate::sys::sched;
 
 /// The helper's main function. Standard input is a socket to the parent, and standard output the shared memory.
-pub fn serve(cpus: &[Cpu], working_set: Option<u64>) -> Result<()> {
+pub fn serve(cpus: &[Cpu], duty: Duty) -> Result<()> {
     let board = Box::leak(Box::new(Board::new(SharedWords::map(io::stdout().as_fd())?)));
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // The socket is enough unless this process is stopped when the parent dies.
@@ -25,10 +26,14 @@ pub fn serve(cpus: &[Cpu], working_set: Option<u64>) -> Result<()> {
     let _ = rustix::thread::set_name(HOGS_NAME);
     // The parent may first move this process to another cgroup, which can reset the affinity of its threads.
     parent.read_exact(&mut [0])?;
-    let answer = start(cpus, working_set, board).map_err(|error| format!("{error:#}"));
+    let timed = cpus.iter().filter(|_| matches!(duty, Duty::TimeGaps));
+    let logs = &*Vec::from_iter(timed.map(|&cpu| GapLog::new(cpu))).leak();
+    let answer = start(cpus, duty, board, logs).map_err(|error| format!("{error:#}"));
     writeln!(parent, "{}", serde_json::to_string(&answer)?)?;
-    // Nothing more is sent. This returns when the parent is gone, and the hogs end with the process.
-    let _ = parent.read_to_end(&mut Vec::new());
+    // The parent may ask for the gaps. This ends when it is gone, and the hogs end with the process.
+    while parent.read_exact(&mut [0]).is_ok() {
+        writeln!(parent, "{}", serde_json::to_string(&Vec::from_iter(logs.iter().flat_map(GapLog::gaps)))?)?;
+    }
     Ok(())
 }
 
@@ -39,17 +44,20 @@ fn count(counter: Counter<impl Work>, announce: &Sender<Announcement>, board: &B
     counter.run(board, slot)
 }
 
-fn start(cpus: &[Cpu], working_set: Option<u64>, board: &'static Board) -> Result<Setup> {
+fn start(cpus: &[Cpu], duty: Duty, board: &'static Board, logs: &'static [GapLog]) -> Result<Setup> {
     let (announce, announced) = crossbeam_channel::unbounded();
-    for (&cpu, slot) in cpus.iter().zip(board.slots()) {
+    for (index, (&cpu, slot)) in cpus.iter().zip(board.slots()).enumerate() {
         let announce = announce.clone();
         let hog = move || {
             // Calibrated at normal priority: in the idle class it could take seconds on a busy machine.
             match sched::pin(&[cpu]).with_context(|| format!("cannot run on CPU {cpu}")) {
                 Err(error) => drop(announce.send(Err(error))),
-                Ok(()) => match working_set {
-                    None => count(Counter::calibrate(Arithmetic::calibrated(), cpu), &announce, board, slot),
-                    Some(bytes) => count(Counter::calibrate(Walk::over(bytes), cpu), &announce, board, slot),
+                Ok(()) => match duty {
+                    Duty::TimeGaps => {
+                        count(Counter::calibrate(Stopwatch::new(&logs[index]), cpu), &announce, board, slot)
+                    }
+                    Duty::Count => count(Counter::calibrate(Arithmetic::calibrated(), cpu), &announce, board, slot),
+                    Duty::Walk(bytes) => count(Counter::calibrate(Walk::over(bytes), cpu), &announce, board, slot),
                 },
             }
         };

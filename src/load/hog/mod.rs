@@ -4,6 +4,7 @@
 mod board;
 mod counter;
 mod helper;
+mod stopwatch;
 mod wakeups;
 mod work;
 
@@ -20,7 +21,7 @@ use self::board::Board;
 pub use self::helper::serve;
 use super::Stop;
 use crate::model::units::{MILLISECOND_NS, show_cpus};
-use crate::model::{Calibration, Cpu, HogCounts, Wakeups};
+use crate::model::{Calibration, Cpu, Gap, HogCounts, Wakeups};
 use crate::sys::clock::now_ns;
 use crate::sys::memory::SharedWords;
 
@@ -49,6 +50,15 @@ impl Reading {
     pub fn is_home(&self) -> bool {
         self.moves.is_multiple_of(2)
     }
+}
+
+/// What hogs do between two looks at the clock.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub enum Duty {
+    Count,
+    /// Through so many bytes.
+    Walk(u64),
+    TimeGaps,
 }
 
 /// The cgroup that the helper is to run in.
@@ -80,10 +90,8 @@ pub struct Hogs {
 
 impl Hogs {
     /// Starts a calibrated, parked hog on each CPU. The helper is also tied to the life of the calling thread.
-    /// With a working set they walk it, and otherwise they only count.
-    pub fn spawn(cpus: &[Cpu], working_set: Option<u64>, group: Group<'_>, stop: &Stop) -> Result<(Self, Setup)> {
-        let hogs =
-            Self::launch(cpus, working_set, group).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
+    pub fn spawn(cpus: &[Cpu], duty: Duty, group: Group<'_>, stop: &Stop) -> Result<(Self, Setup)> {
+        let hogs = Self::launch(cpus, duty, group).context("cannot start the hogs; try fewer --cpus, or --hog none")?;
         if let Group::Existing(list) = group {
             let _ = std::fs::write(list, hogs.pid().to_string());
         }
@@ -102,14 +110,14 @@ impl Hogs {
         Ok((hogs, answer.map_err(|error| anyhow!("cannot start the hogs: {error}; try other --cpus"))?))
     }
 
-    fn launch(cpus: &[Cpu], working_set: Option<u64>, group: Group<'_>) -> Result<Self> {
+    fn launch(cpus: &[Cpu], duty: Duty, group: Group<'_>) -> Result<Self> {
         let memory = SharedWords::create(Board::words(cpus.len()))?;
         let board = Board::new(SharedWords::map(memory.as_fd())?);
         let (lifeline, helpers_end) = UnixStream::pair()?;
         lifeline.set_read_timeout(Some(Duration::from_millis(100)))?;
         // The standard descriptors are the only ones that a child inherits without unsafe code.
         let mut command = command_in(group);
-        command.arg(show_cpus(cpus)).args(working_set.map(|bytes| bytes.to_string()));
+        command.arg(show_cpus(cpus)).arg(serde_json::to_string(&duty)?);
         command.stdin(OwnedFd::from(helpers_end)).stdout(memory).stderr(Stdio::null());
         Ok(Self { helper: command.spawn()?, lifeline, board, deadline_ns: 0 })
     }
@@ -121,6 +129,18 @@ impl Hogs {
         let seen = wakeups::trial([hogs[hogs.len().saturating_sub(2)], hogs[hogs.len() - 1]]);
         self.park();
         seen
+    }
+
+    /// Runs hogs whose duty is to time their gaps for `length`, and returns those.
+    pub fn time_gaps(mut self, length: Duration) -> Result<Vec<Gap>> {
+        self.run_until(now_ns() + length.as_nanos() as u64);
+        std::thread::sleep(length);
+        self.park();
+        self.lifeline.set_read_timeout(Some(Duration::from_secs(5)))?;
+        (&self.lifeline).write_all(b".")?;
+        let mut line = String::new();
+        BufReader::new(&self.lifeline).read_line(&mut line)?;
+        Ok(serde_json::from_str(&line)?)
     }
 
     pub fn pid(&self) -> i32 {

@@ -49,11 +49,34 @@ pub const USER_FRAME: &str = "[user]";
 pub const HARDIRQ_FRAME: &str = "[hardirq]";
 pub const SOFTIRQ_FRAME: &str = "[softirq]";
 
+/// What a frame says of whether its stack is I/O.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Sign {
+    None,
+    /// Only storage has it.
+    Storage,
+    /// It makes disk requests, or swaps.
+    Requests,
+    /// It takes back the memory of files, or swaps to do so.
+    Reclaim,
+    /// It works on a file, which may be in /proc or on tmpfs.
+    AnyFile,
+    /// A page fault, or other work on a mapping.
+    Mapping,
+    /// Memory that maps no file.
+    Anonymous,
+    /// A pipe, a socket, /proc or shared memory.
+    Elsewhere,
+    /// A tracer's own hook.
+    Tracer,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rule {
     pub layer: KernelLayer,
+    pub sign: Sign,
     is_shallow: bool,
-    is_not_storage: bool,
 }
 
 /// The longest pattern first.
@@ -66,7 +89,10 @@ static RULES: LazyLock<Vec<(&str, Rule)>> = LazyLock::new(|| {
             let (layer, attribute) =
                 heading.trim_end_matches(']').split_once(' ').unwrap_or((heading.trim_end_matches(']'), ""));
             let layer = layer.parse().expect("each heading names a layer");
-            rule = Some(Rule { layer, is_shallow: attribute == "shallow", is_not_storage: attribute == "not_storage" });
+            let is_shallow = attribute == "shallow";
+            let sign =
+                if is_shallow || attribute.is_empty() { Sign::None } else { attribute.parse().expect("it is a sign") };
+            rule = Some(Rule { layer, sign, is_shallow });
         } else {
             rules.extend(line.split_whitespace().map(|pattern| (pattern, rule.expect("a heading comes first"))));
         }
@@ -79,7 +105,7 @@ impl Rule {
     /// Also that of a frame in square brackets, which stands for a whole layer.
     pub fn of(function: &str) -> Option<Self> {
         if let Some(name) = function.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            return name.parse().ok().map(|layer| Self { layer, is_shallow: false, is_not_storage: false });
+            return name.parse().ok().map(|layer| Self { layer, sign: Sign::None, is_shallow: false });
         }
         let name = function.trim_start_matches('_');
         let matches =
@@ -104,17 +130,5 @@ impl KernelLayer {
 
     pub fn is_interrupt(self) -> bool {
         matches!(self, Self::Hardirq | Self::Softirq)
-    }
-}
-
-/// Whether a stack works on files or block devices. `None` if its frames do not say.
-pub fn is_storage(rules: impl Iterator<Item = Option<Rule>> + Clone) -> Option<bool> {
-    use KernelLayer::*;
-    let has = |wanted: fn(Rule) -> bool| rules.clone().flatten().any(wanted);
-    match () {
-        // A network disk has sockets under its driver.
-        _ if has(|rule| matches!(rule.layer, Block | Mapper | Driver)) => Some(true),
-        _ if has(|rule| rule.is_not_storage) => Some(false),
-        _ => has(|rule| matches!(rule.layer, Filesystem | PageCache)).then_some(true),
     }
 }

@@ -11,26 +11,26 @@ fn rules(stack: &str) -> std::vec::IntoIter<Option<Rule>> {
 #[test]
 fn a_stack_has_the_layer_of_its_innermost_known_frame() {
     let cases = [
-        ("vfs_read;ext4_file_read_iter;filemap_read;copy_page_to_iter;rep_movs_alternative", PageCache, Some(true)),
-        ("vfs_write;xfs_file_buffered_write;iomap_file_buffered_write;copy_user_generic_string", PageCache, Some(true)),
-        ("generic_perform_write;ext4_da_write_begin;kmem_cache_alloc", Filesystem, Some(true)),
-        ("ext4_inode_csum;crypto_shash_update;crc32c_pcl_intel_update", Filesystem, Some(true)),
-        ("kcryptd_crypt;crypt_convert;xts_decrypt;aesni_xts_decrypt", Crypto, Some(true)),
-        ("submit_bio;blk_mq_submit_bio;nvme_queue_rq;nvme_tcp_try_send;tcp_sendmsg", Other, Some(true)),
-        ("iomap_dio_rw;blk_io_schedule;io_schedule_timeout;__schedule;_raw_spin_unlock", Scheduler, Some(true)),
-        ("filemap_read;asm_common_interrupt;handle_softirqs;blk_done_softirq;ext4_end_bio", Softirq, Some(true)),
-        ("[softirq];blk_done_softirq;crypt_convert;aesni_xts_decrypt", Crypto, Some(true)),
-        ("[softirq];blk_done_softirq;ext4_finish_bio;fscrypt_free_bounce_page", Softirq, Some(true)),
-        ("ext4_new_inode;get_random_u32;chacha_block_generic", Filesystem, Some(true)),
-        ("entry_SYSCALL_64;do_syscall_64;__arm64_sys_pread64;vfs_read;rw_verify_area", Syscall, None),
-        ("do_syscall_64;vfs_read;newfs_read;newfs_map;newfs_lookup_block;memcmp", Other, None),
-        ("do_syscall_64;vfs_read;read_zero;rep_stos_alternative", Other, Some(false)),
-        ("vfs_write;pipe_write;copy_page_from_iter;file_update_time", Filesystem, Some(false)),
-        ("vfs_read;shmem_file_read_iter;filemap_get_entry", PageCache, Some(false)),
-        ("asm_exc_page_fault;handle_mm_fault;do_anonymous_page", Other, None),
+        ("vfs_read;ext4_file_read_iter;filemap_read;copy_page_to_iter;rep_movs_alternative", PageCache),
+        ("vfs_write;xfs_file_buffered_write;iomap_file_buffered_write;copy_user_generic_string", PageCache),
+        ("generic_perform_write;ext4_da_write_begin;kmem_cache_alloc", Filesystem),
+        ("ext4_inode_csum;crypto_shash_update;crc32c_pcl_intel_update", Filesystem),
+        ("kcryptd_crypt;crypt_convert;xts_decrypt;aesni_xts_decrypt", Crypto),
+        ("submit_bio;blk_mq_submit_bio;nvme_queue_rq;nvme_tcp_try_send;tcp_sendmsg", Other),
+        ("iomap_dio_rw;blk_io_schedule;io_schedule_timeout;__schedule;_raw_spin_unlock", Scheduler),
+        ("filemap_read;asm_common_interrupt;handle_softirqs;blk_done_softirq;ext4_end_bio", Softirq),
+        ("[softirq];blk_done_softirq;crypt_convert;aesni_xts_decrypt", Crypto),
+        ("[softirq];blk_done_softirq;ext4_finish_bio;fscrypt_free_bounce_page", Softirq),
+        ("ext4_new_inode;get_random_u32;chacha_block_generic", Filesystem),
+        ("entry_SYSCALL_64;do_syscall_64;__arm64_sys_pread64;vfs_read;rw_verify_area", Syscall),
+        ("do_syscall_64;vfs_read;newfs_read;newfs_map;newfs_lookup_block;memcmp", Other),
+        ("do_syscall_64;vfs_read;read_zero;rep_stos_alternative", Other),
+        ("vfs_write;pipe_write;copy_page_from_iter;file_update_time", Filesystem),
+        ("vfs_read;shmem_file_read_iter;filemap_get_entry", PageCache),
+        ("asm_exc_page_fault;handle_mm_fault;do_anonymous_page", Other),
     ];
-    for (stack, layer, storage) in cases {
-        assert_eq!((KernelLayer::of_stack(rules(stack)), is_storage(rules(stack))), (layer, storage), "{stack}");
+    for (stack, layer) in cases {
+        assert_eq!(KernelLayer::of_stack(rules(stack)), layer, "{stack}");
     }
 }
 

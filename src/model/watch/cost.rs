@@ -59,6 +59,20 @@ pub struct Cost {
     pub read_bytes: Amount,
     #[serde(skip_serializing_if = "Amount::is_zero")]
     pub written_bytes: Amount,
+    /// The part of all three that led to disk requests.
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub for_requests: Amount,
+    /// These four are over the time that the bursts stand for.
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub calls: Amount,
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub syncs: Amount,
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub asked_read_bytes: Amount,
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub asked_written_bytes: Amount,
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub ended_processes: Amount,
 }
 
 impl Cost {
@@ -72,6 +86,12 @@ impl Cost {
             requests: join(self.requests, other.requests),
             read_bytes: join(self.read_bytes, other.read_bytes),
             written_bytes: join(self.written_bytes, other.written_bytes),
+            for_requests: join(self.for_requests, other.for_requests),
+            calls: join(self.calls, other.calls),
+            syncs: join(self.syncs, other.syncs),
+            asked_read_bytes: join(self.asked_read_bytes, other.asked_read_bytes),
+            asked_written_bytes: join(self.asked_written_bytes, other.asked_written_bytes),
+            ended_processes: join(self.ended_processes, other.ended_processes),
         }
     }
 
@@ -108,6 +128,19 @@ impl Cost {
 
     pub fn bytes(&self) -> f64 {
         self.read_bytes.sum() + self.written_bytes.sum()
+    }
+
+    /// Processes that only ended are in rows too.
+    pub fn is_nothing(&self) -> bool {
+        Self { ended_processes: Amount::default(), ..*self } == Self::default()
+    }
+
+    /// With so many nanoseconds for the entry and exit of each hard interrupt.
+    pub(super) fn add_entry_and_exit(&mut self, price: Amount) {
+        let count = self.hard_interrupts.sum();
+        let time = Amount(count * price.sum(), count * count * price.variance());
+        self.interrupts = self.interrupts.plus(time);
+        self.for_requests = self.for_requests.plus(time);
     }
 
     /// Tables are sorted by this.

@@ -1,7 +1,7 @@
 //! The CPU time of I/O that iotoll did not start: slices of time, each with rows by owner and by object.
 
 pub mod cost;
-mod directories;
+pub mod directories;
 pub mod rows;
 pub mod summary;
 #[cfg(test)]
@@ -11,9 +11,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use self::cost::Cost;
+use self::cost::{Amount, Cost};
 use self::rows::{By, Key, Name, Rows};
-use super::{Cpu, Ending, LayerTimes, Lost, MachineFacts, STACKS_KEPT, Stacks, Untraceable};
+use super::{
+    Cpu, Ending, HARDIRQ_FRAME, KernelLayer, LayerTimes, Lost, MachineFacts, STACKS_KEPT, Stacks, Untraceable,
+};
 
 /// A cgroup as the kernel knows it. The unified hierarchy is number 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,26 @@ pub struct Narrowing {
     pub unit: Option<String>,
 }
 
+/// Kernel time that is in no row, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct OtherTime {
+    pub not_io: Amount,
+    pub undecided: Amount,
+    /// The other way round: the user time of storage's servers is in rows, but is not the kernel's.
+    pub servers_user: Amount,
+}
+
+impl OtherTime {
+    fn plus(self, more: Self) -> Self {
+        Self {
+            not_io: self.not_io.plus(more.not_io),
+            undecided: self.undecided.plus(more.undecided),
+            servers_user: self.servers_user.plus(more.servers_user),
+        }
+    }
+}
+
 /// What was seen in a stretch of time. Slices add up to longer ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -37,7 +59,13 @@ pub struct Slice {
     pub length_ns: u64,
     /// The mean time between a CPU's samples. It is zero for counters.
     pub period_ns: u64,
+    /// The time that the bursts stand for, in which calls were counted.
+    pub counted_ns: u64,
     pub total: Cost,
+    /// `None` where the rest of the kernel's time was not divided.
+    pub other: Option<OtherTime>,
+    /// The newest price of an interrupt's entry and exit, in nanoseconds. With one, every cost includes them.
+    pub entry_exit: Option<Amount>,
     /// A row counts in each table for which it has a name.
     pub rows: Rows,
     /// How many cheap names were forgotten to keep the rows few.
@@ -45,6 +73,7 @@ pub struct Slice {
     /// What people call the cgroups, by path.
     pub names: BTreeMap<Name, Name>,
     pub layers_ns: LayerTimes,
+    pub layers_for_requests_ns: LayerTimes,
     pub stacks: Stacks,
     pub lost: Lost,
     /// What the tracer's programs took by their own clocks, and iotoll to read them.
@@ -57,15 +86,42 @@ impl Slice {
         self.rows.add(key, cost);
     }
 
+    /// Adds the entry and exit of its interrupts, unless it has them.
+    pub fn price_interrupts(&mut self, price: Amount) {
+        if self.entry_exit.replace(price).is_none() {
+            self.rows.costs_mut().chain([&mut self.total]).for_each(|cost| cost.add_entry_and_exit(price));
+            let ns = (self.total.hard_interrupts.sum() * price.sum()) as u64;
+            self.layers_ns.add(KernelLayer::Hardirq, ns);
+            self.layers_for_requests_ns.add(KernelLayer::Hardirq, ns);
+            self.stacks.add(format!("{HARDIRQ_FRAME};[entry and exit]"), ns);
+        }
+    }
+
+    pub fn name_of_cgroup(&self, path: &Name) -> Name {
+        self.names.get(path).unwrap_or(path).clone()
+    }
+
     pub fn add(&mut self, more: &Self) {
+        // A price holds for the time before it was measured too.
+        if let (Some(price), None) = (self.entry_exit, more.entry_exit) {
+            let mut priced = more.clone();
+            priced.price_interrupts(price);
+            return self.add(&priced);
+        }
+        if let Some(price) = more.entry_exit {
+            self.price_interrupts(price);
+        }
         let samples = |slice: &Self| slice.length_ns.checked_div(slice.period_ns).unwrap_or(0);
         let length_ns = self.length_ns + more.length_ns;
         let longest_period_ns = self.period_ns.max(more.period_ns);
         self.period_ns = length_ns.checked_div(samples(self) + samples(more)).unwrap_or(longest_period_ns);
         self.length_ns = length_ns;
+        self.counted_ns += more.counted_ns;
         self.total += &more.total;
+        self.other = super::sum_of_known(self.other, more.other, OtherTime::plus);
         self.names.extend(more.names.clone());
         self.layers_ns.merge(&more.layers_ns);
+        self.layers_for_requests_ns.merge(&more.layers_for_requests_ns);
         self.stacks.merge(more.stacks.clone(), STACKS_KEPT);
         self.lost = self.lost.plus(more.lost);
         self.own_cpu_ns += more.own_cpu_ns;

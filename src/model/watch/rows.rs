@@ -94,7 +94,9 @@ impl Key {
 }
 
 /// A way to group rows into a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::EnumString, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum By {
     File,
@@ -191,6 +193,10 @@ impl Rows {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &Cost)> + Clone {
         self.0.iter()
+    }
+
+    pub(super) fn costs_mut(&mut self) -> impl Iterator<Item = &mut Cost> {
+        self.0.values_mut()
     }
 
     /// Sums the rows by name, without those that have none.

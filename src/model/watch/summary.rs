@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::cost::Cost;
 use super::rows::{By, Name};
-use crate::model::Estimate;
+use crate::model::{Estimate, Lost};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -26,15 +26,22 @@ pub struct Rates {
     pub cores: Option<Estimate>,
     /// Kernel time that the owner's threads spend on files and block devices.
     pub own: Option<Estimate>,
-    /// Hard and soft interrupts for its requests, without their entry and exit.
+    /// Hard and soft interrupts for its requests. They include their entry and exit if the watch has `entry_exit_us`.
     pub interrupts: Option<Estimate>,
-    /// Kernel threads and io_uring's, on its behalf.
+    /// Kernel threads and io_uring's on its behalf, and processes that serve storage.
     pub workers: Option<Estimate>,
-    /// For each disk request.
+    /// The work that led to disk requests, for each of them.
     pub us_per_io: Option<Estimate>,
     pub ios_per_s: Option<f64>,
     pub read_bytes_per_s: f64,
     pub written_bytes_per_s: f64,
+    /// Calls on storage and the requests of rings, with what they asked for. These are estimates from short bursts.
+    pub calls_per_s: Option<f64>,
+    pub syncs_per_s: Option<f64>,
+    pub asked_read_bytes_per_s: Option<f64>,
+    pub asked_written_bytes_per_s: Option<f64>,
+    /// The whole cost, for each call.
+    pub us_per_call: Option<Estimate>,
 }
 
 /// What a row is about. Each table has one kind.
@@ -47,10 +54,11 @@ pub enum Label {
         path: Name,
         name: Name,
     },
-    /// `pid` is zero for one outside iotoll's PID namespace.
+    /// `pid` is zero for one outside iotoll's PID namespace. `title` is what it has renamed itself to.
     Process {
         pid: i32,
         name: Name,
+        title: Option<Name>,
     },
     /// `count` is how many processes of this name were seen.
     Program {
@@ -82,6 +90,27 @@ pub struct Row {
     pub label: Label,
     #[serde(flatten)]
     pub rates: Rates,
+}
+
+/// A program in a cgroup, or a kernel thread.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Culprit {
+    pub program: Name,
+    /// What people call its cgroup.
+    pub cgroup: Option<Name>,
+    pub count: u64,
+    /// The file, directory, mount or disk that has most of its cost.
+    pub on: Option<Name>,
+    pub rates: Rates,
+}
+
+/// All kernel time of what was watched, and the parts of it that are in no table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct KernelTime {
+    pub cores: Option<Estimate>,
+    pub not_io: Option<Estimate>,
+    pub undecided: Option<Estimate>,
 }
 
 /// Something for each table, under the name of its list.
@@ -123,6 +152,7 @@ pub struct Watch {
     /// What it was narrowed to, in words.
     pub only: Option<String>,
     pub total: Rates,
+    pub kernel: KernelTime,
     /// It stands beside the cgroups, and is the whole of `unowned_by_name`.
     pub unowned: Rates,
     #[serde(flatten)]
@@ -131,8 +161,13 @@ pub struct Watch {
     pub rest: ByTable<Rates>,
     /// How many cheap rows of very long lists went into their rest.
     pub rows_dropped: u64,
-    /// Hard ones, whose entry and exit are in no figure here.
+    /// The disks' hard interrupts.
     pub interrupts_per_s: Option<f64>,
+    /// Of one of them. `None` if no hog priced it, and it is then in no figure.
+    pub entry_exit_us: Option<Estimate>,
+    pub lost: Lost,
+    #[serde(skip)]
+    pub culprits: Vec<Culprit>,
 }
 
 /// The three parts of a cost, in seconds of CPU.

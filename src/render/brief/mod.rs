@@ -85,7 +85,7 @@ pub fn of(report: &Report, record: &Record) -> Option<Document> {
         let mut page = Document::default();
         let rows = [Cut::Rows, Cut::Advice].iter().filter(|&&at| given_up < at).count() + 1;
         match report.kind {
-            Kind::Watch => watch::write(&mut page, report, rows),
+            Kind::Watch => watch::write(&mut page, report, 3 * rows),
             Kind::Versus => versus::write(&mut page, report, rows),
             _ => write_point(&mut page, report, point, given_up),
         }

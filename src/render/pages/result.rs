@@ -85,7 +85,7 @@ pub fn build(report: &Report, record: &Record) -> Document {
         page.add([Phase::Write, Phase::Read].map(|test| plots::iozone(report, test)));
     }
     page.add([Block::Heading("Figures".into())]);
-    result::write(&mut page, report, Detail { verbose: true, per_cpu: true });
+    result::write(&mut page, report, Detail { verbose: true, per_cpu: true, by: None });
     page.add(report.points.iter().any(|point| !point.stacks.is_empty()).then(|| Block::Svg(flame::draw(report))));
     page.add(toll.into_iter().flat_map(|toll| [plots::over_time(toll), plots::per_cpu(toll)]).flatten());
     page.add(single.and(record.experiment()).and_then(|experiment| plots::latency(&experiment.points[0])));

@@ -10,7 +10,7 @@ use crate::model::units::{MIB, show_number};
 use crate::model::watch::summary::{Method, Watch};
 use crate::model::{Basis, Estimate, Moment, Toll};
 use crate::render::bar::Bar;
-use crate::render::format::{percent, percent_bound};
+use crate::render::watch;
 
 fn category(symbol: char) -> Series {
     Series { symbol, colour: colour_of(symbol) }
@@ -45,13 +45,7 @@ fn rounds(toll: &Toll) -> Graph<'_> {
 }
 
 fn cost_title(watch: &Watch) -> String {
-    let cost = match watch.total.cores {
-        None => return "I/O cost".to_owned(),
-        Some(cores) if watch.method == Method::Counters => format!("at most {}", percent_bound(cores)),
-        Some(cores) if cores.value < cores.margin() => format!("under {}", percent_bound(cores)),
-        Some(cores) => percent(cores),
-    };
-    format!("I/O cost {cost} of one CPU")
+    watch::amount(watch).map_or("I/O cost".to_owned(), |cost| format!("I/O cost {cost} of one CPU"))
 }
 
 /// The hogs' measurement takes the place of the passive one, which is another quantity and so never shares its axis.
@@ -68,6 +62,7 @@ pub fn cost(scene: &Scene, look: Look) -> Graph<'_> {
         return Graph { title: "I/O cost".to_owned(), legend: Line::styled(scene.why_no_costs(), FAINT), ..graph };
     };
     let legend = match (watch.method, watch.total.interrupts) {
+        _ if watch.lost != Default::default() => Line::styled("the tracer lost data; this may be low", FAINT),
         (Method::Counters, None) => Line::styled("upper bounds, without interrupts", FAINT),
         (Method::Counters, Some(_)) => Line::styled("upper bounds, from counters", FAINT),
         (Method::Traced, _) => {

@@ -76,7 +76,9 @@ pub fn owners(scene: &Scene) -> Table {
     let kind = |name: &str| Value::Number(name.to_owned(), None);
     let rows = [By::Process, By::Cgroup, By::Unowned].into_iter().flat_map(|by| &watch.tables[by]);
     let rows = rows.filter(|row| is_shown(&row.rates)).filter_map(|row| match &row.label {
-        Label::Process { pid, name } => Some((name, whole(Some((*pid).into())), &row.rates)),
+        Label::Process { pid, name, title } => {
+            Some((title.as_ref().unwrap_or(name), whole(Some((*pid).into())), &row.rates))
+        }
         Label::Cgroup { path, name } if &**path != "/" => Some((name, kind("cgroup"), &row.rates)),
         Label::Named { name } => Some((name, kind("unowned"), &row.rates)),
         _ => None,

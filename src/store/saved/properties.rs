@@ -118,7 +118,7 @@ fn assert_shows_only_numbers(record: &Record, other: &Record) {
     let page = pages::of_result(&report, record);
     let mut forms = vec![
         format!("{report:?}"),
-        render::text(&report, record, crate::model::Detail { verbose: true, per_cpu: true }),
+        render::text(&report, record, crate::model::Detail { verbose: true, per_cpu: true, by: None }),
         page.html(),
         page.markdown(),
     ];

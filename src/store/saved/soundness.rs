@@ -20,7 +20,15 @@ fn magnitude(value: &Value) -> f64 {
 pub fn check(record: &Record) -> Result<()> {
     let Record::Watch(watch) = record else { return record.experiment().map_or(Ok(()), check_experiment) };
     let seen = &watch.seen;
-    let counts = json!([seen.length_ns, seen.period_ns, seen.names_forgotten, seen.layers_ns, seen.stacks, seen.lost]);
+    let counts = json!([
+        seen.length_ns,
+        seen.period_ns,
+        seen.names_forgotten,
+        seen.layers_ns,
+        seen.layers_for_requests_ns,
+        seen.stacks,
+        seen.lost
+    ]);
     ensure!(magnitude(&counts) < MAX_SUM, "a count is too large");
     Ok(())
 }

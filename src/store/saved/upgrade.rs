@@ -42,6 +42,9 @@ impl Spent {
             requests: exact(self.requests),
             read_bytes: exact(self.read_bytes),
             written_bytes: exact(self.written_bytes),
+            // It did not tell cache hits from other work.
+            for_requests: sampled(self.own).plus(sampled(self.workers)).plus(exact(self.interrupts_ns)),
+            ..Cost::default()
         }
     }
 }
@@ -80,6 +83,7 @@ fn slice(old: Tables, names: BTreeMap<Name, Name>) -> Slice {
         total: old.total.cost(),
         names_forgotten: old.rows_dropped,
         names,
+        layers_for_requests_ns: old.layers_ns.clone(),
         layers_ns: old.layers_ns,
         lost: old.lost,
         own_cpu_ns: old.own_cpu_ns,

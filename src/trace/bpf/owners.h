@@ -1,58 +1,27 @@
-// Whose work the running thread does. Sums and samples carry only numbers, and each number's name goes to user space
-// once in an epoch, while its process or cgroup still exists.
+// Whose work the running thread does.
 #pragma once
 
-#include "maps.h"
+#include "names.h"
 
 #define MAX_GENERATIONS 32
 #define MAX_NAMESPACES 4
 #define MAX_CGROUP_DEPTH 16
-#define PATH_BYTES 512
-#define CGROUP_NAME_BYTES 256
 #define NAME_WORDS 4
-#define ANNOUNCED_BITS 12
-#define EPOCH_BITS 24
-#define EPOCH_MASK ((1 << EPOCH_BITS) - 1)
-#define WAYS 4
-
-// Each way has the low bits of a number and of the epoch in which that was announced. With one way, two busy owners in
-// the same bucket would announce themselves for every request.
-struct announced {
-    __u64 ways[WAYS];
-};
-MAP(announced, ARRAY, 1 << ANNOUNCED_BITS, __u32, struct announced);
+#define TITLE_BYTES 64
+#define ANY_PROCESS (~0ULL)
 
 struct owner_event {
     __u64 kind, id, pid, is_kernel, is_descendant, cgroup;
+    // The process's name and then the thread's, or one long name of a kernel thread.
     __u64 name[NAME_WORDS];
+    // The first word of its command line, which a process may have replaced.
+    char title[TITLE_BYTES];
 };
 
 struct cgroup_event {
-    __u64 kind, id, is_descendant, length;
-    // Innermost first, each ending in a zero.
-    char names[PATH_BYTES + CGROUP_NAME_BYTES];
+    __u64 kind, id, is_descendant;
+    struct components path;
 };
-
-// Room in the ring for the announcement of `id`, unless that has been made.
-static __always_inline void *announcement(struct cpu *cpu, __u64 id, const __u64 bytes) {
-    __u32 index = id >> (64 - ANNOUNCED_BITS);
-    struct announced *bucket = bpf_map_lookup_elem(&announced, &index);
-    if (!bucket)
-        return 0;
-    __u64 tag = id << EPOCH_BITS | (control.epoch & EPOCH_MASK), *ways = bucket->ways;
-    if (ways[0] == tag || ways[1] == tag || ways[2] == tag || ways[3] == tag)
-        return 0;
-    void *event = bpf_ringbuf_reserve(&events, bytes, 0);
-    if (!event) {
-        cpu->totals.lost_updates++;
-        return 0;
-    }
-    // The oldest goes.
-    for (int way = WAYS - 1; way > 0; way--)
-        ways[way] = ways[way - 1];
-    ways[0] = tag;
-    return event;
-}
 
 // Zero for a process that iotoll's PID namespace does not hold.
 static __always_inline __u64 visible_pid(struct task_struct *task) {
@@ -74,6 +43,15 @@ static __always_inline bool is_descendant(struct task_struct *task) {
         task = BPF_CORE_READ(task, real_parent);
     }
     return false;
+}
+
+// Any process may take a hog's name, but only iotoll starts one in the idle class.
+static __always_inline bool is_hog(struct cpu *cpu, struct task_struct *task) {
+    if (*(__u64 *)task->comm != WORD("iotoll-hog") || task->policy != SCHED_IDLE)
+        return false;
+    if (cpu->state.hog != task->pid && visible_pid(task->real_parent) == settings.own_pid)
+        cpu->state.hog = task->pid;
+    return cpu->state.hog == task->pid;
 }
 
 #define CONTROLLER(set, id) \
@@ -109,6 +87,15 @@ static __always_inline struct kthread *kthread_of(struct task_struct *task) {
     return (void *)BPF_CORE_READ((struct task_struct___before_5_17 *)task, set_child_tid);
 }
 
+// The work that a kworker is doing, or null.
+static __always_inline void *work_of(struct task_struct *task) {
+    if (!(task->flags & PF_WQ_WORKER))
+        return 0;
+    struct kthread *kthread = kthread_of(task);
+    struct worker *worker = BPF_CORE_READ(kthread, data);
+    return BPF_CORE_READ(worker, current_work);
+}
+
 // Names a kernel thread, a kworker by its present work. Returns the cgroup that it works for, if the kernel knows one.
 static __always_inline struct cgroup *describe_kthread(struct task_struct *task, struct bio *bio, __u64 *name) {
     struct kthread *kthread = kthread_of(task);
@@ -118,10 +105,10 @@ static __always_inline struct cgroup *describe_kthread(struct task_struct *task,
     if (task->flags & PF_WQ_WORKER) {
         struct worker *worker = BPF_CORE_READ(kthread, data);
         void *work = BPF_CORE_READ(worker, current_work);
-        name[0] = *(const __u64 *)"kworker/";
+        name[0] = WORD("kworker/");
         bpf_core_read_str(&name[1], (NAME_WORDS - 1) * sizeof(*name), &worker->desc);
         struct bdi_writeback *writeback = 0;
-        if (bpf_core_field_exists(writeback->memcg_css) && work && name[1] << 16 == *(const __u64 *)"flush-\0" << 16) {
+        if (bpf_core_field_exists(writeback->memcg_css) && work && name[1] << 16 == WORD("flush-\0") << 16) {
             writeback = work - bpf_core_field_offset(writeback->dwork);
             css = BPF_CORE_READ(writeback, memcg_css);
         }
@@ -135,63 +122,82 @@ static __always_inline struct cgroup *describe_kthread(struct task_struct *task,
     return BPF_CORE_READ(cgroup, level) > 0 ? cgroup : 0;
 }
 
-static __always_inline void announce_cgroup(struct cpu *cpu, struct cgroup *cgroup, __u64 id) {
-    struct cgroup_event *event = announcement(cpu, id, sizeof(*event));
+// This and the other functions that are not inlined take addresses as numbers, and so are verified only once.
+__noinline __u64 identify_cgroup(__u64 address) {
+    struct cgroup *cgroup = (void *)address;
+    struct cpu *cpu = only_entry(&cpus);
+    __u64 id = mix(id_of(EVENT_CGROUP, BPF_CORE_READ(cgroup, kn, id)), BPF_CORE_READ(cgroup, root, hierarchy_id));
+    struct cgroup_event *event = cpu && !is_announced(id) ? announcement(cpu, id, sizeof(*event)) : 0;
     if (!event)
-        return;
+        return id;
     event->kind = EVENT_CGROUP;
     event->id = id;
-    event->length = 0;
+    event->path.length = 0;
     event->is_descendant = false;
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
         if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup)
             event->is_descendant = BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.hierarchy;
-        const char *name = BPF_CORE_READ(cgroup, kn, name);
-        bool is_root = BPF_CORE_READ(cgroup, level) == 0;
-        // Read back from the ring, so that the verifier need not follow every length. It is checked straight away, since
-        // Linux 6.1 does not carry a bound over to a copy that was put on the stack.
-        __u64 at = *(volatile __u64 *)&event->length;
-        if (at <= PATH_BYTES && !is_root) {
-            barrier_var(at);
-            event->length = at + bpf_probe_read_kernel_str(&event->names[at], CGROUP_NAME_BYTES, name);
-        }
+        if (BPF_CORE_READ(cgroup, level) > 0)
+            add_component(&event->path, BPF_CORE_READ(cgroup, kn, name));
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }
     bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    return id;
 }
 
-// The number of the running thread's process, name and cgroup together. `bio` is one that it is submitting, or null.
-static __always_inline __u64 current_owner(struct cpu *cpu, struct bio *bio) {
+// The number of the running thread's process, names and cgroup together. `bio` is one that it is submitting, or zero.
+// Past the ration, it is that of the process's name and cgroup alone.
+__noinline __u64 identify_owner(__u64 bio, bool is_rationed) {
+    struct cpu *cpu = only_entry(&cpus);
+    if (!cpu)
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     bool is_kernel = task->flags & PF_KTHREAD;
     __u64 name[NAME_WORDS] = {}, cgroup_id = 0;
+    struct cgroup *cgroup = 0;
     if (is_kernel) {
-        struct cgroup *cgroup = describe_kthread(task, bio, name);
-        if (cgroup && settings.watches) {
-            cgroup_id = mix(BPF_CORE_READ(cgroup, kn, id), (__u64)BPF_CORE_READ(cgroup, root, hierarchy_id) << 56);
-            announce_cgroup(cpu, cgroup, cgroup_id);
-        }
+        cgroup = describe_kthread(task, (void *)bio, name);
     } else {
-        const __u64 *comm = (const __u64 *)task->group_leader->comm;
-        name[0] = comm[0];
-        name[1] = comm[1];
-        if (settings.watches) {
-            struct cgroup *cgroup = cgroup_of_process(task);
-            cgroup_id = mix(cgroup->kn->id, (__u64)cgroup->root->hierarchy_id << 56);
-            announce_cgroup(cpu, cgroup, cgroup_id);
-        }
+        __builtin_memcpy(&name[0], task->group_leader->comm, sizeof(task->comm));
+        __builtin_memcpy(&name[2], task->comm, sizeof(task->comm));
+        cgroup = (void *)word_at(&cgroup_of_process(task)->self.cgroup);
     }
-    __u64 id = mix(cgroup_id, is_kernel ? 0 : task->tgid);
-    for (int word = 0; word < NAME_WORDS; word++)
-        id = mix(id, name[word]);
+    if (cgroup && settings.watches)
+        cgroup_id = identify_cgroup((__u64)cgroup);
 
-    struct owner_event *event = announcement(cpu, id, sizeof(*event));
-    if (event) {
-        *event = (struct owner_event){.kind = EVENT_OWNER, .id = id, .is_kernel = is_kernel, .cgroup = cgroup_id};
-        __builtin_memcpy(event->name, name, sizeof(name));
-        event->pid = visible_pid(task);
-        event->is_descendant = !is_kernel && is_descendant(task);
-        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    __u64 program_id = mix(mix(id_of(EVENT_OWNER, cgroup_id), name[0]), name[1]);
+    __u64 id = mix(mix(mix(program_id, name[2]), name[3]), is_kernel ? 0 : task->tgid);
+    if (is_announced(id))
+        return id;
+    bool is_marked = !is_kernel && is_descendant(task);
+    bool is_any_process = is_rationed && !is_kernel && !take_ration(&cpu->state.owners, control.ration);
+    if (is_any_process) {
+        id = mix(program_id, is_marked);
+        if (is_announced(id))
+            return id;
     }
+    struct owner_event *event = announcement(cpu, id, sizeof(*event));
+    if (!event)
+        return id;
+    *event = (struct owner_event){
+        .kind = EVENT_OWNER, .id = id, .is_kernel = is_kernel, .is_descendant = is_marked, .cgroup = cgroup_id};
+    __builtin_memcpy(event->name, name, sizeof(name));
+    event->pid = is_any_process ? ANY_PROCESS : visible_pid(task);
+    if (!is_kernel && task->mm)
+        bpf_probe_read_user_str(event->title, sizeof(event->title), (void *)task->mm->arg_start);
+    bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
     return id;
+}
+
+// For the hooks, outside interrupts.
+static __always_inline __u64 running_owner(struct cpu *cpu, __u64 bio) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct submitter now = {task->pid, (__u64)task->cgroups, *(__u64 *)task->comm, control.epoch};
+    struct submitter *last = &cpu->state.submitter;
+    bool is_same = now.thread == last->thread && now.cgroups == last->cgroups && now.name == last->name;
+    if (!is_same || now.epoch != last->epoch || task->flags & PF_KTHREAD) {
+        now.owner = identify_owner(bio, true);
+        *last = now;
+    }
+    return last->owner;
 }

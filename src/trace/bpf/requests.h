@@ -1,16 +1,17 @@
 // Follows each block request from its submitter to its completion.
 #pragma once
 
-#include "owners.h"
+#include "errands.h"
 
-#define BUCKET_BITS 15
+#define BUCKET_BITS 14
 #define SHARDS 8
 
 // By the address of a request's first bio. An array is far cheaper than a hash map. Where three requests in flight meet
 // in one bucket, one of them loses its owner.
 struct bucket {
     struct submission {
-        __u64 bio, owner;
+        __u64 bio;
+        struct errand errand;
     } ways[2];
 };
 MAP(submissions, ARRAY, 1 << BUCKET_BITS, __u32, struct bucket);
@@ -20,7 +21,7 @@ struct disk_event {
     char name[32];
 };
 
-// The verifier allows no arithmetic on a pointer, but does on what is read back from a map.
+// Quicker than `word_at`: the verifier also takes what is read back from a map for a number.
 static __always_inline __u64 address_of(struct bio *bio, volatile __u64 *scratch) {
     *scratch = (__u64)bio;
     return *scratch;
@@ -31,23 +32,9 @@ static __always_inline struct bucket *bucket_of(__u64 address) {
     return bpf_map_lookup_elem(&submissions, &index);
 }
 
-static __always_inline __u64 submitter(struct cpu *cpu, struct bio *bio) {
-    // Inside an interrupt, the running thread has nothing to do with it.
-    if (cpu->state.hard.is_running || cpu->state.soft.is_running)
-        return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct submitter now = {task->pid, (__u64)task->cgroups, *(__u64 *)task->comm, control.epoch}, *last = &cpu->state.submitter;
-    bool is_same = now.thread == last->thread && now.cgroups == last->cgroups && now.name == last->name;
-    if (!is_same || now.epoch != last->epoch || task->flags & PF_KTHREAD) {
-        now.owner = current_owner(cpu, bio);
-        *last = now;
-    }
-    return last->owner;
-}
-
 static __always_inline void announce_disk(struct cpu *cpu, struct gendisk *disk, __u64 id) {
     __u64 tag = id + control.epoch;
-    struct disk_event *event = cpu->state.announced_disk == tag ? 0 : announcement(cpu, id, sizeof(*event));
+    struct disk_event *event = cpu->state.announced_disk == tag || is_announced(id) ? 0 : announcement(cpu, id, sizeof(*event));
     cpu->state.announced_disk = tag;
     if (event) {
         *event = (struct disk_event){.kind = EVENT_DISK, .id = id};
@@ -75,6 +62,7 @@ static __always_inline void add_to_account(struct cpu *cpu, struct account_key *
     ADD(written_bytes);
     ADD(hard_ns);
     ADD(soft_ns);
+    ADD(ended_processes);
 }
 
 // Bills the interrupt's time since its mark to what it completed. Returns false if it completed nothing.
@@ -99,9 +87,11 @@ static __always_inline __u64 soft_clock_ns(struct cpu *cpu) {
 // The work of completing a request follows its tracepoint, so an interrupt's time is cut where the account changes.
 static __always_inline void complete_in(struct cpu *cpu, struct interrupt *interrupt, const struct account_key *key,
                                         const struct account *done) {
+    const struct errand *last = &interrupt->key.errand, *next = &key->errand;
+    bool is_same = last->owner == next->owner && last->client == next->client && last->file == next->file;
     if (!interrupt->mark_ns)
         interrupt->mark_ns = soft_clock_ns(cpu);
-    else if (interrupt->key.disk && (interrupt->key.disk != key->disk || interrupt->key.owner != key->owner))
+    else if (interrupt->key.disk && (interrupt->key.disk != key->disk || !is_same))
         settle(cpu, interrupt, interrupt == &cpu->state.hard ? bpf_ktime_get_ns() : soft_clock_ns(cpu));
     interrupt->key = *key;
     interrupt->pending.requests += done->requests;
@@ -109,18 +99,43 @@ static __always_inline void complete_in(struct cpu *cpu, struct interrupt *inter
     interrupt->pending.written_bytes += done->written_bytes;
 }
 
-// This runs in the submitter, once for each request.
-HOOK(block_getrq) {
-    struct bio *bio = arguments[0];
-    __u64 address = address_of(bio, &cpu->state.submitted_bio);
-    struct bucket *bucket = bucket_of(address);
+static __always_inline void note_submission(struct cpu *cpu, struct bio *bio) {
+    struct submission submission = {.bio = address_of(bio, &cpu->state.submitted_bio)};
+    struct bucket *bucket = bucket_of(submission.bio);
     if (!bucket)
         return;
-    struct submission submission = {address, submitter(cpu, bio)};
-    if (!bucket->ways[0].bio || bucket->ways[0].bio == address)
+    struct errand *errand = &submission.errand;
+    __u64 cached = bio->bi_io_vec ? identify_page(bio->bi_io_vec->bv_page) : FILE_UNKNOWN;
+    // Inside an interrupt, the running thread has nothing to do with it.
+    if (!cpu->state.hard.is_running && !cpu->state.soft.is_running) {
+        errand->owner = running_owner(cpu, submission.bio);
+        describe_thread(errand);
+    }
+    if (cached >= FILE_FIRST)
+        errand->file = cached;
+    if (!bucket->ways[0].bio || bucket->ways[0].bio == submission.bio)
         bucket->ways[0] = submission;
     else
         bucket->ways[1] = submission;
+}
+
+// This runs in the submitter, once for each request.
+HOOK(block_getrq) {
+    note_submission(cpu, arguments[0]);
+}
+
+// The bio becomes its request's first.
+HOOK(block_bio_frontmerge) {
+    note_submission(cpu, arguments[0]);
+}
+
+// Counts processes that are too short for any sample.
+HOOK(sched_process_exit) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->pid != task->tgid || task->flags & PF_KTHREAD)
+        return;
+    struct account_key key = {.errand.owner = running_owner(cpu, 0)};
+    add_to_account(cpu, &key, &(struct account){.ended_processes = 1});
 }
 
 HOOK(block_rq_complete) {
@@ -138,7 +153,9 @@ HOOK(block_rq_complete) {
     // A write that needs a flush completes twice, the second time with no bytes.
     if (!is_known && !bytes)
         return;
-    struct account_key key = {is_known ? submission->owner : 0, mix(0, disk->diskseq), bpf_get_smp_processor_id() % SHARDS};
+    struct account_key key = {.disk = id_of(EVENT_DISK, disk->diskseq), .shard = bpf_get_smp_processor_id() % SHARDS};
+    if (is_known)
+        key.errand = submission->errand;
     if (is_known && is_last)
         submission->bio = 0;
 

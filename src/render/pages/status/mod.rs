@@ -9,7 +9,7 @@ use crate::model::units::show_number;
 use crate::model::{CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
 use crate::render::bar::{self, Bar};
 use crate::render::document::{Block, Document, StackedBar, Table};
-use crate::render::format::{PLAIN, percent, percent_or_bound, with_margin};
+use crate::render::format::{PLAIN, percent_or_bound, with_margin};
 use crate::render::history::{show_rate, show_time};
 use crate::render::palette::Category;
 use crate::render::watch;
@@ -45,16 +45,9 @@ fn write_answer(page: &mut Document, latest: &Latest) {
 }
 
 fn write_traced(page: &mut Document, traced: &TracedStatus) {
-    watch::write_tables(page, &traced.watch, 8, 48);
-    let entry_exit = match traced.entry_exit_us.zip(traced.watch.interrupts_per_s) {
-        Some((us, per_s)) => format!(
-            "adds {} of one CPU, at the {} µs each that a probe measured",
-            percent(us.times(per_s.max(1e-9) / 1e6)),
-            with_margin(us)
-        ),
-        None => "is not included; it takes a probe to measure that".to_owned(),
-    };
-    page.wrapped(PLAIN, &format!("Read and write are in MiB/s. The time to enter and leave interrupts {entry_exit}."));
+    watch::write_culprits(page, &traced.watch, 8);
+    watch::write_parts(page, &traced.watch, 8);
+    watch::write_notes(page, &traced.watch);
 }
 
 fn write_cpu(page: &mut Document, split: &CpuSplit) {
@@ -125,6 +118,8 @@ fn warnings(latest: &Latest, past: &Result<[History; 2], String>) -> Vec<String>
         health.reload_error.as_ref().map(|error| format!("The old configuration is still in use: {error}")),
         (health.history_error.as_ref().or(past.as_ref().err()))
             .map(|error| format!("The history is unavailable: {error}")),
+        (latest.traced.as_ref().map(|traced| traced.watch.lost).filter(|&lost| lost != Default::default()))
+            .map(crate::render::warnings::lost),
     ];
     let shifts = past.iter().flat_map(|[_, week]| week.shifts.iter().rev().take(5));
     faults.into_iter().flatten().chain(shifts.map(|shift| format!("{}: {shift}", show_time(shift.time_s)))).collect()

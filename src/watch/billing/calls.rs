@@ -1,0 +1,106 @@
+//! Scales the calls that the bursts met up to the time that they stand for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Bills, Payer};
+use crate::model::watch::cost::{Amount, Cost};
+use crate::model::watch::rows::{self, Name};
+use crate::trace::{Deed, Errand, Target, Touch};
+use crate::watch::classify::{Habit, Place, Shares, Stored};
+
+/// The hooks are never taken to have slowed a CPU's threads by more than this share.
+const MOST_SLOWDOWN: f64 = 0.75;
+
+/// Calls, syncs, bytes read and bytes written.
+type Counts = [f64; 4];
+
+/// The sum over the bursts, with a variance from how they differ. One burst says nothing of that.
+fn over_bursts(counts: impl ExactSizeIterator<Item = f64> + Clone, weights: &[f64]) -> Amount {
+    let bursts = counts.len() as f64;
+    let sum: f64 = counts.clone().sum();
+    if bursts < 2.0 {
+        return Amount::sample(sum);
+    }
+    let squares: f64 = counts.zip(weights).map(|(count, weight)| (count - sum * weight).powi(2)).sum();
+    Amount(sum, squares * bursts / (bursts - 1.0))
+}
+
+/// What one owner asked of one file, in each burst.
+struct Asked {
+    payer: Payer,
+    place: Arc<Stored>,
+    bursts: Vec<Counts>,
+}
+
+impl Bills<'_> {
+    fn places_of_call(&mut self, touch: &Touch) -> Shares {
+        let classifier = &mut self.biller.classifier;
+        let habit = match (&touch.target, touch.deed) {
+            (Target::Unknown, Deed::Close) => Habit::Opens,
+            (Target::Unknown, Deed::Open | Deed::LookUp | Deed::Other) => Habit::LooksUp,
+            (Target::Unknown, Deed::Unmap | Deed::Sync) => Habit::Maps,
+            (target, _) => return vec![(classifier.places.of_target(target), 1.0)],
+        };
+        let is_possible = |place: &Place| touch.deed != Deed::Sync || *place != Place::Anonymous;
+        touch.owner.as_ref().map(|owner| classifier.shares(habit, owner, is_possible)).unwrap_or_default()
+    }
+
+    /// Each place, with what was asked of it.
+    fn counts_of(&mut self, touch: &Touch) -> Vec<(Place, Counts)> {
+        let count = touch.count as f64;
+        let bytes = touch.bytes as f64;
+        let counts = match touch.deed {
+            Deed::Read | Deed::Copy => [count, 0.0, bytes, 0.0],
+            Deed::Write => [count, 0.0, 0.0, bytes],
+            Deed::Sync => [count, count, 0.0, 0.0],
+            _ => [count, 0.0, 0.0, 0.0],
+        };
+        let places = self.places_of_call(touch).into_iter();
+        let mut all = Vec::from_iter(places.map(|(place, share)| (place, counts.map(|count| count * share))));
+        if touch.deed == Deed::Copy {
+            // A copy is one call.
+            let calls = if all.iter().any(|(source, _)| source.is_storage()) { 0.0 } else { count };
+            all.push((self.biller.classifier.places.of_target(&touch.destination), [calls, 0.0, 0.0, bytes]));
+        }
+        all
+    }
+
+    pub(super) fn calls(&mut self) {
+        let observed = self.observed;
+        let bursts_ns: u64 = observed.bursts.iter().map(|burst| burst.length_ns).sum();
+        self.seen.counted_ns = observed.bursts.iter().map(|burst| burst.stands_for_ns).sum();
+        let mut rows = BTreeMap::<(rows::Owner, Option<Name>), Asked>::new();
+        for touch in observed.events.touches.iter().filter(|touch| !matches!(touch.deed, Deed::Fault | Deed::Exit)) {
+            let Some(index) = observed.bursts.iter().position(|burst| burst.number == touch.burst) else { continue };
+            let burst = &observed.bursts[index];
+            let slowdown = observed.burst_costs_ns.get(touch.cpu).map_or(0.0, |ns| ns / bursts_ns as f64);
+            let scale = burst.stands_for_ns as f64 / burst.length_ns as f64 / (1.0 - slowdown.min(MOST_SLOWDOWN));
+            for (place, counts @ [.., written_bytes]) in self.counts_of(touch) {
+                if written_bytes > 0.0 {
+                    self.biller.note_writer(&place, touch.deed, touch.owner.as_ref());
+                }
+                let Place::Storage(place) = place else { continue };
+                let payer =
+                    self.biller.payer(&Errand { owner: touch.owner.clone(), ..Errand::default() }, &place, "unknown");
+                let bursts = vec![Counts::default(); observed.bursts.len()];
+                let row =
+                    rows.entry((payer.names.clone(), place.file.clone())).or_insert(Asked { payer, place, bursts });
+                row.bursts[index] = std::array::from_fn(|at| row.bursts[index][at] + scale * counts[at]);
+            }
+        }
+        let counted_ns = self.seen.counted_ns as f64;
+        let weights = Vec::from_iter(observed.bursts.iter().map(|burst| burst.stands_for_ns as f64 / counted_ns));
+        for Asked { payer, place, bursts } in rows.into_values().filter(|row| row.payer.is_admitted) {
+            let [calls, syncs, asked_read_bytes, asked_written_bytes] =
+                std::array::from_fn(|at| over_bursts(bursts.iter().map(|counts| counts[at]), &weights));
+            let disks = self.disks_of(&place);
+            self.bill(
+                &payer,
+                &place,
+                &disks,
+                &Cost { calls, syncs, asked_read_bytes, asked_written_bytes, ..Cost::default() },
+            );
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Runs a hog for a moment on the CPUs that take the disks' interrupts, to price their entry and exit.
+
+use std::thread::JoinHandle;
+
+use anyhow::Result;
+
+use super::disks::Disks;
+use super::entry_exit;
+use super::pace::Pace;
+use crate::host::Host;
+use crate::model::units::SECOND_NS;
+use crate::model::watch::cost::Amount;
+use crate::model::{Cpu, Gap};
+use crate::sys::clock::now_ns;
+use crate::trace::{InterruptEvent, Observed, Tracer};
+
+/// With fewer on its busiest line, a disk's interrupts are too few to price in a moment, and cost little.
+const FEWEST_PER_S: u64 = 300;
+const MOST_CPUS: usize = 2;
+/// The daemon and `top` price them again after this long.
+const PRICE_AGE_NS: u64 = 3600 * SECOND_NS;
+
+/// Runs hogs on some CPUs and gives their gaps, or none where hogs would not yield.
+pub type Hog = fn(&[Cpu]) -> Vec<Gap>;
+
+pub struct Pricing {
+    host: Host,
+    hog: Option<Hog>,
+    pace: Pace,
+    due_ns: u64,
+    /// Starting a hog reads iotoll's own file, so another thread does it.
+    running: Option<JoinHandle<Vec<Gap>>>,
+    interrupts: Vec<InterruptEvent>,
+    price: Option<Amount>,
+}
+
+impl Pricing {
+    pub fn new(host: Host, hog: Option<Hog>, pace: Pace) -> Self {
+        Self { host, hog, pace, due_ns: 0, running: None, interrupts: Vec::new(), price: None }
+    }
+
+    fn start(&mut self, hog: Hog, tracer: &mut Tracer, observed: &Observed, disks: &Disks) -> Result<()> {
+        let lines = observed.lines.iter().filter(|(label, _)| !disks.of_line(label).is_empty());
+        let Some((label, line)) = lines.max_by_key(|(_, line)| line.count) else { return Ok(()) };
+        if line.count * SECOND_NS >= FEWEST_PER_S * observed.length_ns {
+            let mut cpus = self.host.cpus_of_interrupt(label);
+            cpus.truncate(MOST_CPUS);
+            tracer.log_interrupts(true)?;
+            self.running = std::thread::Builder::new().spawn(move || hog(&cpus)).ok();
+            self.due_ns = if self.pace == Pace::Quick { u64::MAX } else { now_ns() + PRICE_AGE_NS };
+        }
+        Ok(())
+    }
+
+    /// Returns the newest price, in nanoseconds.
+    pub fn advance(&mut self, tracer: &mut Tracer, observed: &Observed, disks: &Disks) -> Result<Option<Amount>> {
+        self.interrupts.extend(&observed.events.interrupts);
+        if let Some(finished) = self.running.take_if(|thread| thread.is_finished()) {
+            tracer.log_interrupts(false)?;
+            let gaps = finished.join().unwrap_or_default();
+            let is_a_disks = |line: u32| !disks.of_line(&line.to_string()).is_empty();
+            self.price = entry_exit::price(&gaps, &std::mem::take(&mut self.interrupts), is_a_disks).or(self.price);
+            tracer.leave_out_entry_and_exit(self.price.map_or(0, |price| price.sum() as u64));
+        } else if let Some(hog) = self.hog.filter(|_| self.running.is_none() && now_ns() >= self.due_ns) {
+            self.start(hog, tracer, observed, disks)?;
+        }
+        Ok(self.price)
+    }
+}
