@@ -1,6 +1,6 @@
 //! Means and ratios, with their intervals.
 
-use crate::model::Estimate;
+use crate::model::figures::Estimate;
 use crate::stats;
 
 /// The mean of one value from each round.

@@ -7,10 +7,12 @@ use super::sweep::{self, latency};
 use super::toll::{basis, idle, ledger, work};
 use super::verdicts::{fs, selftest};
 use super::{layers, versus, warnings, watch};
-use crate::model::{
-    Answer, Basis, CpuSplit, CpuTimes, Experiment, FORMAT, FORMAT_VERSION, Instrument, Kind, PointReport, Record,
-    Report, Rivals,
-};
+use crate::model::choice::Rivals;
+use crate::model::experiment::{CpuTimes, Experiment};
+use crate::model::figures::Basis;
+use crate::model::kinds::Kind;
+use crate::model::record::Record;
+use crate::model::report::{Answer, CpuSplit, FORMAT, FORMAT_VERSION, Instrument, PointReport, Report};
 
 pub fn analyse(record: &Experiment) -> Report {
     analyse_on(record, None)

@@ -7,7 +7,9 @@ use clap::{Args, ValueHint};
 
 use super::flags::{self, CpuFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Format, HogKind, KnownLoad, Outcome, Plan, Work};
+use crate::model::Outcome;
+use crate::model::kinds::{HogKind, KnownLoad};
+use crate::model::plan::{Format, Plan, Work};
 
 #[derive(Args)]
 pub struct Selftest {

@@ -8,8 +8,9 @@ use clap::{ArgGroup, Args, ValueHint};
 use super::flags::Force;
 use crate::commands;
 use crate::daemon::policy::config::Flags;
+use crate::model::Outcome;
+use crate::model::plan::Format;
 use crate::model::units::{self, SECOND_NS};
-use crate::model::{Format, Outcome};
 
 #[derive(Args)]
 pub struct Daemon {

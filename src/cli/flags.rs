@@ -8,9 +8,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use strum::IntoEnumIterator;
 
+use crate::model::kinds::HogKind;
+use crate::model::plan::{Detail, Format, Output, Plan, SaveTo, StackFiles, Work};
 use crate::model::units::{self, GIB, MILLISECOND_NS, SECOND_NS};
 use crate::model::watch::rows::By;
-use crate::model::{Cpu, Detail, Format, HogKind, Output, Plan, SaveTo, StackFiles, UsageError, Work};
+use crate::model::{Cpu, UsageError};
 
 /// How long `--precision` goes on for when no runtime is given.
 const PRECISION_RUNTIME_NS: u64 = 600 * SECOND_NS;

@@ -7,8 +7,10 @@ use clap::{Args, Subcommand, ValueHint, value_parser};
 
 use super::flags::{self, HogFlags, OutputFlags};
 use crate::commands;
+use crate::model::plan::{Plan, Work};
 use crate::model::units::{self, MIB, SECOND_NS};
-use crate::model::{FsWork, Outcome, Plan, Program, UsageError, Work};
+use crate::model::work::{FsWork, Program};
+use crate::model::{Outcome, UsageError};
 
 #[derive(Args)]
 pub struct Common {

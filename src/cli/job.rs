@@ -7,7 +7,8 @@ use clap::{Args, ValueHint};
 
 use super::flags::{self, MeasureFlags, OutputFlags};
 use crate::commands::job::{self, Overrides, Source};
-use crate::model::{Outcome, Work, units};
+use crate::model::plan::Work;
+use crate::model::{Outcome, units};
 
 #[derive(Args)]
 pub struct Job {

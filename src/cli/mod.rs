@@ -26,7 +26,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::fio_line::FioLine;
 use crate::commands::{self, Stopped, helpers};
 use crate::daemon::{probe, textfile};
-use crate::model::{CannotRun, Cpu, Outcome, UsageError, secrets, units};
+use crate::model::work::CannotRun;
+use crate::model::{Cpu, Outcome, UsageError, secrets, units};
 
 /// Measure how much CPU disk I/O really costs
 ///

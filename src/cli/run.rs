@@ -7,7 +7,9 @@ use clap::{Args, ValueHint, value_parser};
 
 use super::flags::{HogFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Format, Outcome, Plan, Program, Streams, Work, Wrapped};
+use crate::model::Outcome;
+use crate::model::plan::{Format, Plan, Work};
+use crate::model::work::{Program, Streams, Wrapped};
 
 #[derive(Args)]
 pub struct Run {

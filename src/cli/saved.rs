@@ -7,7 +7,8 @@ use clap::{Args, ValueHint};
 
 use super::flags::{Force, StackFlags, TableFlag};
 use crate::commands;
-use crate::model::{Detail, Format, Outcome, Output, UsageError, units};
+use crate::model::plan::{Detail, Format, Output};
+use crate::model::{Outcome, UsageError, units};
 
 #[derive(Args)]
 #[group(id = "form", multiple = false)]

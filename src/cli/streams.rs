@@ -9,8 +9,11 @@ use super::flags::{self, MeasureFlags, OutputFlags};
 use super::grid;
 use super::workload::{self, AccessFlags, WorkloadFlags};
 use crate::commands;
+use crate::model::Outcome;
+use crate::model::kinds::{HogKind, Kind};
+use crate::model::plan::{Format, Plan, Stream, Work};
 use crate::model::units::SECOND_NS;
-use crate::model::{EngineKind, Format, HogKind, Kind, Outcome, Plan, Stream, Work, Workload};
+use crate::model::workload::{EngineKind, Workload};
 
 #[derive(Args)]
 pub struct Measure {

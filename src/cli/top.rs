@@ -9,8 +9,10 @@ use clap::{Args, ValueHint, value_parser};
 use super::flags::Force;
 use super::workload::WorkloadFlags;
 use crate::commands;
+use crate::model::kinds::HogKind;
+use crate::model::plan::{Format, Stream};
 use crate::model::units::{self, MILLISECOND_NS};
-use crate::model::{Format, HogKind, Outcome, Stream, UsageError};
+use crate::model::{Outcome, UsageError};
 
 fn parse_interval(text: &str) -> Result<u64, String> {
     match units::parse_duration_ns(text)? {

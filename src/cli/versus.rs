@@ -6,7 +6,9 @@ use clap::{Args, ValueHint};
 
 use super::flags::{self, HogFlags, OutputFlags};
 use crate::commands;
-use crate::model::{Outcome, Plan, Program, Streams, UsageError, Work, Wrapped, units};
+use crate::model::plan::{Plan, Work};
+use crate::model::work::{Program, Streams, Wrapped};
+use crate::model::{Outcome, UsageError, units};
 
 /// So many fit the screen.
 const MOST_COMMANDS: usize = 10;

@@ -8,10 +8,11 @@ use strum::VariantArray;
 use super::flags::{
     CpuList, one_of, parse_block_size, parse_byte_rate, parse_cpu_list, parse_depth, parse_jobs, parse_rate,
 };
+use crate::model::UsageError;
+use crate::model::kinds::HogKind;
+use crate::model::shape::{BlockSizes, Distribution, RateLimit, RateProcess, SyncFlag, Think};
 use crate::model::units::{self, show_size};
-use crate::model::{
-    BlockSizes, Distribution, EngineKind, HogKind, RateLimit, RateProcess, Rw, SyncFlag, Think, UsageError, Workload,
-};
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 /// These are fio's other names for system calls that take the same path.
 pub fn engine() -> impl TypedValueParser<Value = EngineKind> {

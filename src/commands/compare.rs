@@ -8,7 +8,11 @@ use anyhow::{Result, bail, ensure};
 use super::console;
 use super::output_file::OutputFile;
 use super::watchdog::Watchdog;
-use crate::model::{Format, Kind, Outcome, Output, Record, UsageError, Verdict};
+use crate::model::figures::Verdict;
+use crate::model::kinds::Kind;
+use crate::model::plan::{Format, Output};
+use crate::model::record::Record;
+use crate::model::{Outcome, UsageError};
 use crate::{analysis, render, store};
 
 fn side(files: &[PathBuf]) -> Result<Vec<(String, Record)>> {

@@ -9,7 +9,11 @@ use super::output_file::OutputFile;
 use super::stack_files::StackOutputs;
 use super::watchdog::Watchdog;
 use super::{console, report};
-use crate::model::{Format, Kind, Output, Record, Report, Untraceable};
+use crate::model::kinds::Kind;
+use crate::model::plan::{Format, Output};
+use crate::model::record::Record;
+use crate::model::report::Report;
+use crate::model::trace::Untraceable;
 use crate::render;
 use crate::store::Form;
 

@@ -7,7 +7,8 @@ use anyhow::Result;
 use crate::host::{CpuGroup, HogPlace, Host};
 use crate::load::Stop;
 use crate::load::hog::{Duty, Group, Hogs, Setup};
-use crate::model::{Cpu, Gap, HogFacts};
+use crate::model::Cpu;
+use crate::model::hogs::{Gap, HogFacts};
 
 const GAPS_TIME: Duration = Duration::from_millis(100);
 const IDLE_SCOPE: &str = "sudo systemd-run --scope --slice=-.slice -p CPUWeight=idle iotoll \

@@ -9,7 +9,9 @@ use crate::host::Host;
 use crate::job::{self, Surroundings};
 pub use crate::job::{Overrides, Source, is_option};
 use crate::load::Target;
-use crate::model::{Format, JobFile, MAX_POINTS, Outcome, Output, Plan, UsageError};
+use crate::model::job::JobFile;
+use crate::model::plan::{Format, MAX_POINTS, Output, Plan};
+use crate::model::{Outcome, UsageError};
 use crate::render;
 
 /// By its contents, whatever its name.

@@ -7,7 +7,9 @@ use super::session::Session;
 use super::setup::Resources;
 use crate::load::command::Relay;
 use crate::load::{Stalled, Stop};
-use crate::model::{Kind, Outcome, Output, Plan};
+use crate::model::Outcome;
+use crate::model::kinds::Kind;
+use crate::model::plan::{Output, Plan};
 
 pub fn run(plan: Plan, output: Output) -> Result<Outcome> {
     // A wrapped command gets the signals that would stop iotoll.

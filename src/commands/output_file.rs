@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::console;
 use super::watchdog::Watchdog;
-use crate::model::SaveTo;
+use crate::model::plan::SaveTo;
 use crate::store::{Destination, Form};
 
 pub struct OutputFile {

@@ -9,7 +9,10 @@ use super::console;
 use super::output_file::OutputFile;
 use super::stack_files::StackOutputs;
 use super::watchdog::Watchdog;
-use crate::model::{Format, Outcome, Output, Record, Report};
+use crate::model::Outcome;
+use crate::model::plan::{Format, Output};
+use crate::model::record::Record;
+use crate::model::report::Report;
 use crate::render::{self, pages};
 use crate::{analysis, store};
 

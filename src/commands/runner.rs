@@ -9,7 +9,10 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::console::Progress;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
-use crate::model::{Experiment, Kind, Program, Rivals};
+use crate::model::choice::Rivals;
+use crate::model::experiment::Experiment;
+use crate::model::kinds::Kind;
+use crate::model::work::Program;
 use crate::{analysis, render};
 
 pub struct Runner {

@@ -14,12 +14,16 @@ use crate::load::command::{Setups, Victim};
 use crate::load::hog::Hogs;
 use crate::load::{Stalled, Stop, Stopped};
 use crate::measure::{RealMachine, Schedule, Subject, WindowTracer};
+use crate::model::experiment::{Ending, Experiment, Placement, Point};
+use crate::model::hogs::HogFacts;
+use crate::model::kinds::{HogKind, Kind};
+use crate::model::machine::SMALL_MACHINE_CPUS;
+use crate::model::plan::{Output, Plan, Work};
 use crate::model::secrets::mask;
+use crate::model::trace::{Tracing, Untraceable};
 use crate::model::units::{MIB, show_bytes, show_cpus};
-use crate::model::{
-    Cpu, Ending, Experiment, FsFacts, HogFacts, HogKind, Kind, Outcome, Output, Placement, Plan, Point,
-    SMALL_MACHINE_CPUS, Tracing, Untraceable, UsageError, Work,
-};
+use crate::model::work::FsFacts;
+use crate::model::{Cpu, Outcome, UsageError};
 use crate::sys::sched;
 use crate::trace::{self, Scope, Tracer};
 

@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use super::output_file::OutputFile;
 use super::watchdog::Watchdog;
-use crate::model::{Report, StackFiles, UsageError};
+use crate::model::UsageError;
+use crate::model::plan::StackFiles;
+use crate::model::report::Report;
 use crate::render::flame;
 use crate::store::Form;
 

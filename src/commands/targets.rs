@@ -6,7 +6,9 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::host::Host;
 use crate::load::Target;
-use crate::model::{LayerKind, SCRATCH_BYTES, TargetFacts, TargetKind, Workload};
+use crate::model::job::SCRATCH_BYTES;
+use crate::model::target::{LayerKind, TargetFacts, TargetKind};
+use crate::model::workload::Workload;
 
 /// Opens a target for `workloads`. A directory, or none, gives a scratch file that is still to be filled.
 pub fn open(host: &Host, path: Option<&Path>, workloads: &[&Workload]) -> Result<Target> {

@@ -11,7 +11,9 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, Select};
 
 use super::shared::{Shared, log};
-use crate::model::{Experiment, Probe, Shift, Span};
+use crate::model::experiment::Experiment;
+use crate::model::probe::{Probe, Shift};
+use crate::model::status::Span;
 use crate::store::history::{self, Entry, Locked, Writer};
 use crate::sys::clock;
 

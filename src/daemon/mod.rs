@@ -23,7 +23,8 @@ pub use self::setup::Sources;
 use self::shared::{Shared, log};
 use crate::host::Host;
 use crate::load::Stop;
-use crate::model::{Filesystem, Outcome};
+use crate::model::Outcome;
+use crate::model::target::Filesystem;
 use crate::serve::Server;
 use crate::sys::signal;
 

@@ -14,11 +14,17 @@ use crate::commands::session::Session;
 use crate::commands::setup::Resources;
 use crate::host::Host;
 use crate::load::{self, Stop};
+use crate::model::Cpu;
+use crate::model::experiment::Experiment;
+use crate::model::hogs::HogFacts;
+use crate::model::kinds::HogKind;
+use crate::model::plan::{Output, Plan, Stream, Work};
+use crate::model::probe::{Finding, Footprint, Obstacle, Pressure, Reason};
+use crate::model::settings::{Limits, ProbePoint};
+use crate::model::shape::RateLimit;
+use crate::model::target::DeviceStack;
 use crate::model::units::{MIB, show_cpus, show_micros};
-use crate::model::{
-    Cpu, DeviceStack, Experiment, Finding, Footprint, HogFacts, HogKind, Limits, Obstacle, Output, Plan, Pressure,
-    ProbePoint, RateLimit, Reason, Rw, Stream, Work, Workload,
-};
+use crate::model::workload::{Rw, Workload};
 use crate::sys::sched;
 
 pub const SUBCOMMAND: &str = "__probe";

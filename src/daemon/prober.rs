@@ -13,8 +13,10 @@ use super::policy::{Job, Timetable, guard};
 use super::probe::{self, Answer, Measured, Request};
 use super::shared::Shared;
 use crate::load::{self, Stopped};
+use crate::model::experiment::Experiment;
+use crate::model::probe::{Footprint, Obstacle, Probe, ProbeOutcome, Reason};
+use crate::model::settings::ProbePoint;
 use crate::model::units::SECOND_NS;
-use crate::model::{Experiment, Footprint, Obstacle, Probe, ProbeOutcome, ProbePoint, Reason};
 use crate::sys::clock;
 
 /// For opening the target and making the probe file.

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::shared::{Shared, log};
-use crate::model::SaveTo;
+use crate::model::plan::SaveTo;
 use crate::serve::Source;
 use crate::store::{Destination, Form};
 use crate::{load, render};

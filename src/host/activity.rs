@@ -7,7 +7,9 @@ use procfs::DiskStat;
 
 use super::disks::{SECTOR_BYTES, busy_ms, parse_disks};
 use super::{Host, InterruptTable, Stat, counter_step, read_text};
-use crate::model::{Activity, CpuSplit, CpuTimes, DiskRate, InterruptRate};
+use crate::model::activity::{Activity, DiskRate, InterruptRate};
+use crate::model::experiment::CpuTimes;
+use crate::model::report::CpuSplit;
 
 /// That of nearly every machine. Only proportions are taken from a copy, so another does no harm.
 const COPIED_TICK_NS: u64 = 10_000_000;

@@ -10,8 +10,9 @@ use super::interrupts::InterruptRow;
 use super::mount_table::MINOR_BITS;
 use super::mounts::unescape;
 use super::{Host, list, read_text};
+use crate::model::Cpu;
+use crate::model::target::{DeviceStack, InterruptLine, Layer, LayerKind};
 use crate::model::units::parse_cpus;
-use crate::model::{Cpu, DeviceStack, InterruptLine, Layer, LayerKind};
 
 /// A guard against cycles. Real stacks are far lower.
 const MAX_DEPTH: usize = 16;

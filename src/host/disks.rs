@@ -7,7 +7,8 @@ use procfs::process::Io;
 use procfs::{DiskStat, FromRead};
 
 use super::{Host, counter_step, read_text};
-use crate::model::{DiskCounts, StorageBytes, Traffic};
+use crate::model::experiment::{DiskCounts, Traffic};
+use crate::model::tasks::StorageBytes;
 
 /// diskstats counts in these whatever the disk's own sector size.
 pub(super) const SECTOR_BYTES: u64 = 512;

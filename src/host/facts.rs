@@ -7,8 +7,9 @@ use procfs::process::{Stat, StatFlags};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::{Host, list};
+use crate::model::Cpu;
+use crate::model::machine::{MIN_INTERRUPT_NS, MachineFacts};
 use crate::model::units::parse_cpus;
-use crate::model::{Cpu, MIN_INTERRUPT_NS, MachineFacts};
 
 fn memory() -> Option<System> {
     System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok()

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Host;
-use crate::model::{Cpu, CpuTimes};
+use crate::model::Cpu;
+use crate::model::experiment::CpuTimes;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stat {

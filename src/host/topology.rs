@@ -1,8 +1,9 @@
 //! Which CPUs suit a worker: those that run at full speed, near the device.
 
 use super::{Host, read_text};
+use crate::model::Cpu;
+use crate::model::experiment::Placement;
 use crate::model::units::parse_cpus;
-use crate::model::{Cpu, Placement};
 
 /// Cores of one kind differ by a few percent in their top speed, and efficiency cores by a quarter or more.
 const FULL_SPEED_SHARE: f64 = 0.85;

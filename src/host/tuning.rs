@@ -7,7 +7,8 @@ use itertools::Itertools;
 use procfs::process::MountInfo;
 
 use super::{Host, list};
-use crate::model::{InterruptLine, TargetFacts, TargetKind, Tuning};
+use crate::model::machine::Tuning;
+use crate::model::target::{InterruptLine, TargetFacts, TargetKind};
 
 const QUEUE: [&str; 11] = [
     "scheduler",
@@ -92,7 +93,8 @@ impl Host {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::{Layer, LayerKind, Workload};
+    use crate::model::target::{Layer, LayerKind};
+    use crate::model::workload::Workload;
 
     #[test]
     fn settings_are_read_for_each_layer_and_secrets_are_not() {

@@ -8,8 +8,10 @@ use anyhow::Result;
 use super::options::{self, Fate};
 use super::syntax::Setting;
 use super::values::{self, Amount, Numbers, Surroundings, switch};
+use crate::model::Cpu;
+use crate::model::shape::{BlockSizes, Distribution, FileSet, SyncFlag};
 use crate::model::units::parse_cpus;
-use crate::model::{BlockSizes, Cpu, Distribution, EngineKind, FileSet, Rw, SyncFlag};
+use crate::model::workload::{EngineKind, Rw};
 
 #[derive(Clone, Default)]
 pub struct Draft<'a> {

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::Overrides;
 use super::draft::Options;
 use super::syntax::Place;
-use crate::model::JobTarget;
+use crate::model::job::JobTarget;
 use crate::paths;
 
 /// Over all jobs. Each needs a descriptor.

@@ -8,7 +8,8 @@ use fastrand::Rng;
 use super::Overrides;
 use super::draft::Options;
 use super::values::Amount;
-use crate::model::{SCRATCH_BYTES, Workload};
+use crate::model::job::SCRATCH_BYTES;
+use crate::model::workload::Workload;
 
 /// No disk is larger, and sums of such sizes do not overflow.
 const MAX_BYTES: u64 = 1 << 56;

@@ -23,7 +23,9 @@ pub use self::syntax::MAX_BYTES;
 use self::syntax::{Line, Place, Section, Setting, quoted};
 use self::translate::Translator;
 pub use self::values::Surroundings;
-use crate::model::{HogKind, JobFacts, JobFile, JobTarget, PlannedJob, UsageError};
+use crate::model::UsageError;
+use crate::model::job::{JobFacts, JobFile, JobTarget, PlannedJob};
+use crate::model::kinds::HogKind;
 
 /// Counting each of a section's `numjobs`.
 const MAX_JOBS: u64 = 4096;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::files::resolved;
-use crate::model::{JobTarget, PlannedJob};
+use crate::model::job::{JobTarget, PlannedJob};
 
 fn stand_ins(job: &PlannedJob) -> impl Iterator<Item = &PathBuf> {
     job.extents().filter_map(|extent| extent.file.instead_of())

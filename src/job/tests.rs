@@ -5,7 +5,8 @@ use std::path::Path;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{BlockSizes, EngineKind, Fresh, Rw, Stint, Workload};
+use crate::model::shape::{BlockSizes, Fresh, Stint};
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 fn overrides() -> Overrides {
     Overrides { directory: None, size: None, sections: Vec::new(), hog: HogKind::Count, is_dry_run: true }
@@ -23,7 +24,7 @@ fn read_all(files: &[(&str, &[u8])], overrides: &Overrides) -> Result<JobFile, S
     let around = Surroundings { memory_bytes: 1 << 30, cpus: 4, page_bytes: 4096, variable: &variable };
     let file = read(&Source { flags: Vec::new(), file: Some(directory.path().join(files[0].0)) }, overrides, &around);
     let file = file.map_err(|error| format!("{error:#}").replace(place, "@"))?;
-    Ok(JobFile { facts: crate::model::JobFacts { file: None, ..file.facts }, ..file })
+    Ok(JobFile { facts: crate::model::job::JobFacts { file: None, ..file.facts }, ..file })
 }
 
 fn file(text: &str) -> Result<JobFile, String> {
@@ -40,7 +41,7 @@ const TWO_GROUPS: &str = "; a comment\n[global]\nioengine=libaio\niodepth=${DEPT
 #[test]
 fn globals_reach_later_jobs_and_stonewall_belongs_to_the_job_that_waits() {
     let found = file(TWO_GROUPS).unwrap();
-    let job = |job: &crate::model::PlannedJob| {
+    let job = |job: &crate::model::job::PlannedJob| {
         let w = &job.workload;
         assert_eq!((w.ioengine, w.iodepth, w.buffered, w.size), (EngineKind::Libaio, 8, false, Some(8 << 20)));
         format!("{} {} {} {:?}", job.name, w.name(), w.numjobs, w.rate_iops())
@@ -111,7 +112,7 @@ fn jobs(text: &str) -> Vec<PlannedJob> {
 
 /// Each thread's files: their names and regions in KiB, their sizes if larger, and `!` for the user's own.
 fn layout(text: &str) -> String {
-    let show = |extent: &crate::model::Extent| {
+    let show = |extent: &crate::model::job::Extent| {
         let (mark, path) = match &extent.file {
             JobTarget::Existing(path) => ("!", path),
             JobTarget::Scratch { instead_of, .. } => ("", instead_of),

@@ -8,8 +8,10 @@ use super::layout::Layout;
 use super::options::Fate;
 use super::syntax::{Section, quoted};
 use super::{MAX_JOBS, Overrides};
+use crate::model::job::{Extent, JobFacts, JobTarget, PlannedJob};
+use crate::model::shape::{Fresh, Rates, Stint, Think};
 use crate::model::units::show_size;
-use crate::model::{EngineKind, Extent, Fresh, JobFacts, JobTarget, PlannedJob, Rates, Rw, Stint, Think, Workload};
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 pub struct Translator<'a> {
     pub options: &'a Options<'a>,

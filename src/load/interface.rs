@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Stop, Tally};
-use crate::model::Exit;
+use crate::model::work::Exit;
 
 /// What a load's own processes have used so far.
 #[derive(Clone, Debug, Default)]

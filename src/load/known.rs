@@ -9,8 +9,9 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::pool::{Gate, Job};
 use super::{Generator, Stop, Tally, WorkerPool};
+use crate::model::Cpu;
+use crate::model::kinds::KnownLoad;
 use crate::model::units::{MILLISECOND_NS, SECOND_NS};
-use crate::model::{Cpu, KnownLoad};
 use crate::sys::clock::{self, now_ns, thread_cpu_ns, timespec};
 use crate::sys::sched;
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::Distribution;
+use crate::model::shape::Distribution;
 
 /// Odd, and so one-to-one modulo any power of two.
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;

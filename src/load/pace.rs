@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::Workload;
+use crate::model::workload::Workload;
 
 /// An even beat, or a Poisson process. Its phase is random, so that it is not in step with the timer tick or the
 /// windows, and any stretch holds the right number of requests on average, even one shorter than a beat.
@@ -100,8 +100,8 @@ mod tests {
 
     #[test]
     fn a_rate_for_writes_alone_leaves_reads_unpaced() {
-        let mut workload = Workload { rw: crate::model::Rw::RandMix, numjobs: 2, ..Workload::default() };
-        workload.set_rates(crate::model::Rates { reads: None, writes: Some(200.0) });
+        let mut workload = Workload { rw: crate::model::workload::Rw::RandMix, numjobs: 2, ..Workload::default() };
+        workload.set_rates(crate::model::shape::Rates { reads: None, writes: Some(200.0) });
         let mut pacer = Pacer::of(&workload, 0, &mut Rng::with_seed(1));
         let taken = Vec::from_iter((1..=1000).map(|ms| pacer.take(ms * 1_000_000).1));
         assert_eq!([true, false].map(|write| taken.iter().filter(|&&kind| kind == Some(write)).count()), [100, 900]);

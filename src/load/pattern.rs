@@ -6,7 +6,8 @@ use fastrand::Rng;
 
 use super::offsets::Offsets;
 use super::rota::Rota;
-use crate::model::{BlockSizes, Workload};
+use crate::model::shape::BlockSizes;
+use crate::model::workload::Workload;
 use crate::sys::Request;
 
 enum Order {
@@ -130,7 +131,8 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::model::{FileSet, Rw};
+    use crate::model::shape::FileSet;
+    use crate::model::workload::Rw;
 
     fn requests(workload: &Workload, region: Range<u64>) -> Vec<Request> {
         let mut pattern = Pattern::new(workload, &[region], 0.0, 1);

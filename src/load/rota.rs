@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::FileSet;
+use crate::model::shape::FileSet;
 
 pub struct Rota {
     set: FileSet,

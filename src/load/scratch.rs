@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::process::Resource;
 
 use super::{Stop, data};
-use crate::model::Space;
 use crate::model::units::{GIB, KIB, MIB, show_bytes, show_size};
+use crate::model::work::Space;
 use crate::paths::{self, Directory};
 use crate::sys::memory::Buffers;
 

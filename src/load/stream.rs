@@ -13,7 +13,9 @@ use super::pool::Job;
 use super::turns::Turns;
 use super::worker::Worker;
 use super::{Stop, Target, Timeline, WorkerPool};
-use crate::model::{Cpu, EngineFacts, EngineKind, Fallback, UsageError, Workload};
+use crate::model::load::{EngineFacts, Fallback};
+use crate::model::workload::{EngineKind, Workload};
+use crate::model::{Cpu, UsageError};
 use crate::sys::file::take_private;
 use crate::sys::memory::Buffers;
 

@@ -1,7 +1,10 @@
 //! What a load did between one start and the next stop.
 
+use crate::model::experiment::{Audit, IoCounts};
+use crate::model::histogram::Histogram;
+use crate::model::job::Sums;
 use crate::model::units::SECOND_NS;
-use crate::model::{Audit, Exit, Histogram, IoCounts, Sums};
+use crate::model::work::Exit;
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {

@@ -11,8 +11,12 @@ use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::{Stop, scratch};
+use crate::model::UsageError;
+use crate::model::shape::SyncFlag;
+use crate::model::target::TargetKind;
 use crate::model::units::show_size;
-use crate::model::{Space, SyncFlag, TargetKind, UsageError, Workload};
+use crate::model::work::Space;
+use crate::model::workload::Workload;
 use crate::paths;
 
 pub struct Target {

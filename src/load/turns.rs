@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::model::Stint;
+use crate::model::shape::Stint;
 use crate::model::units::MILLISECOND_NS;
 
 /// As long as a window usually is.

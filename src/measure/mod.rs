@@ -19,7 +19,10 @@ pub use self::schedule::Schedule;
 use self::snapshot::Snapshot;
 pub use self::tracing::WindowTracer;
 use crate::load::Tally;
-use crate::model::{Histogram, Rivals, Tuning, Window};
+use crate::model::choice::Rivals;
+use crate::model::experiment::Window;
+use crate::model::histogram::Histogram;
+use crate::model::machine::Tuning;
 
 /// What the loop needs of a machine. Any call that waits fails with `Stopped` when the user asks to stop.
 pub trait Machine {

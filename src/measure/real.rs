@@ -14,11 +14,16 @@ use crate::host::{CpuGroup, Host, InterruptTable, RingThreads, Stat, TaskWalker,
 use crate::load::command::{Setups, Victim};
 use crate::load::hog::{Hogs, Reading};
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
+use crate::model::Cpu;
+use crate::model::choice::Setup;
+use crate::model::experiment::{Audit, DiskCounts, Experiment, InterruptCounts, Traffic};
+use crate::model::load::Load;
+use crate::model::machine::Tuning;
+use crate::model::target::{DeviceStack, TargetFacts};
+use crate::model::tasks::StorageBytes;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{
-    Audit, Cpu, DeviceStack, DiskCounts, EngineKind, Experiment, InterruptCounts, Load, Program, Setup, StorageBytes,
-    TargetFacts, Traffic, Tuning,
-};
+use crate::model::work::Program;
+use crate::model::workload::EngineKind;
 use crate::sys::clock::{self, CpuClock, now_ns};
 use crate::sys::signal;
 

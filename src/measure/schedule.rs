@@ -2,8 +2,13 @@
 
 use fastrand::Rng;
 
+use crate::model::choice::Rivals;
+use crate::model::experiment::{Experiment, Role, Timing};
+use crate::model::kinds::Kind;
+use crate::model::load::Load;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Experiment, Kind, Load, Program, Rivals, Role, Timing, Workload};
+use crate::model::work::Program;
+use crate::model::workload::Workload;
 
 /// Cost can arrive 100 ms after the I/O that caused it.
 const SETTLE_NS: u64 = 110 * MILLISECOND_NS;

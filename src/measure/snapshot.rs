@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::load::hog::Reading;
-use crate::model::{
-    Cpu, CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, StorageBytes, TaskTimes,
-    TraceCounts, Traffic, Window,
+use crate::model::Cpu;
+use crate::model::experiment::{
+    CpuTimes, CpuWindow, Disturbance, HogCounts, InterruptCounts, IoCounts, Role, Traffic, Window,
 };
+use crate::model::tasks::{StorageBytes, TaskTimes};
+use crate::model::trace::TraceCounts;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {

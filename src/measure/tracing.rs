@@ -3,8 +3,11 @@
 use anyhow::Result;
 
 use crate::host::{Host, has_work_of_its_own};
+use crate::model::layers::{HARDIRQ_FRAME, KernelLayer, SOFTIRQ_FRAME};
+use crate::model::stacks;
+use crate::model::target::InterruptLine;
+use crate::model::trace::{LineCounts, TraceCounts};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{HARDIRQ_FRAME, InterruptLine, KernelLayer, LineCounts, SOFTIRQ_FRAME, TraceCounts, stacks};
 use crate::sys::clock::thread_cpu_ns;
 use crate::trace::{Observed, Sample, Tracer};
 use crate::watch::{Classifier, Place};

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Cpu;
+use super::report::{CpuSplit, PointReport};
 use super::watch::summary::Watch;
-use super::{Cpu, CpuSplit, PointReport, Workload};
+use super::workload::Workload;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

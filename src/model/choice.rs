@@ -1,10 +1,9 @@
 //! Two ways to do the same work, set against each other in one run.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, Histogram, Verdict};
+use super::figures::{Estimate, Verdict};
+use super::histogram::Histogram;
 
 /// A line for the shell that puts the machine in one state.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,9 +11,6 @@ pub struct Setup {
     pub name: String,
     pub command: String,
 }
-
-/// Each setting's name and value.
-pub type Tuning = BTreeMap<String, String>;
 
 /// A command of `iotoll versus`, against the first.
 #[derive(Clone, Debug, PartialEq, Serialize)]

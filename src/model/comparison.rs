@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Basis, Concern, Estimate, IoUnit, Kind, LayerChange, Verdict};
+use super::figures::{Basis, Estimate, Verdict};
+use super::kinds::Kind;
+use super::report::IoUnit;
+use super::trace::LayerChange;
+use super::warning::Concern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -31,9 +35,9 @@ pub enum Metric {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comparison {
-    #[cfg_attr(test, schemars(extend("const" = super::FORMAT)))]
+    #[cfg_attr(test, schemars(extend("const" = super::report::FORMAT)))]
     pub format: &'static str,
-    #[cfg_attr(test, schemars(extend("const" = super::FORMAT_VERSION)))]
+    #[cfg_attr(test, schemars(extend("const" = super::report::FORMAT_VERSION)))]
     pub version: u32,
     #[cfg_attr(test, schemars(extend("const" = "compare")))]
     pub kind: &'static str,

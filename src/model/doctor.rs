@@ -2,14 +2,15 @@
 
 use serde::Serialize;
 
-use super::{MachineFacts, TargetFacts};
+use super::machine::MachineFacts;
+use super::target::TargetFacts;
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Diagnosis {
-    #[cfg_attr(test, schemars(extend("const" = super::FORMAT)))]
+    #[cfg_attr(test, schemars(extend("const" = super::report::FORMAT)))]
     pub format: &'static str,
-    #[cfg_attr(test, schemars(extend("const" = super::FORMAT_VERSION)))]
+    #[cfg_attr(test, schemars(extend("const" = super::report::FORMAT_VERSION)))]
     pub version: u32,
     #[cfg_attr(test, schemars(extend("const" = "doctor")))]
     pub kind: &'static str,

@@ -4,10 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Cpu, EngineKind, Exit, FsFacts, Histogram, HogFacts, JobFacts, Kind, Load, MachineFacts, PointStacks, Program,
-    Retest, Rivals, StorageBytes, Sums, TaskTimes, TraceCounts, Tracing, Tuning,
-};
+use super::Cpu;
+use super::choice::{Retest, Rivals};
+use super::histogram::Histogram;
+use super::hogs::HogFacts;
+use super::job::{JobFacts, Sums};
+use super::kinds::Kind;
+use super::load::Load;
+use super::machine::{MachineFacts, Tuning};
+use super::tasks::{StorageBytes, TaskTimes};
+use super::trace::{PointStacks, TraceCounts, Tracing};
+use super::work::{Exit, FsFacts, Program};
 
 /// The most common stacks that a record keeps, over all of its points, and the fewest for each.
 pub const STACKS_KEPT: usize = 1500;
@@ -190,24 +197,6 @@ pub struct Placement {
     pub full_speed: Option<bool>,
     /// They are in the device's NUMA node.
     pub near_device: Option<bool>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct EngineFacts {
-    /// Whether `auto` chose it.
-    pub automatic: bool,
-    /// The optional kernel features in use.
-    pub features: Vec<String>,
-    pub fallback: Option<Fallback>,
-}
-
-/// The engine that `auto` wanted, and why it could not have it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Fallback {
-    pub wanted: EngineKind,
-    pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Histogram, Latency, Requests, Workload};
+use super::figures::Latency;
+use super::histogram::Histogram;
+use super::workload::Workload;
 
 pub const SCRATCH_BYTES: u64 = 256 * super::units::MIB;
 
@@ -103,15 +105,6 @@ pub struct Approximation {
     pub option: String,
     /// What iotoll does instead.
     pub instead: String,
-}
-
-/// One of a group's jobs, as it ran.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Job {
-    pub name: String,
-    #[serde(flatten)]
-    pub requests: Requests,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

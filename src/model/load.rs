@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Axis, EngineFacts, EngineKind, Job, KnownLoad, Phase, TargetFacts, Workload};
+use super::kinds::{KnownLoad, Phase};
+use super::study::Axis;
+use super::target::TargetFacts;
+use super::workload::{EngineKind, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "RecordedLoad", try_from = "RecordedLoad")]
@@ -200,4 +203,31 @@ fn workload_or_nulls_schema(generator: &mut schemars::SchemaGenerator) -> schema
             { "type": "object", "properties": nulls, "required": NULL_WORKLOAD },
         ],
     })
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct EngineFacts {
+    /// Whether `auto` chose it.
+    pub automatic: bool,
+    /// The optional kernel features in use.
+    pub features: Vec<String>,
+    pub fallback: Option<Fallback>,
+}
+
+/// The engine that `auto` wanted, and why it could not have it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Fallback {
+    pub wanted: EngineKind,
+    pub reason: String,
+}
+
+/// One of a group's jobs, as it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Job {
+    pub name: String,
+    #[serde(flatten)]
+    pub requests: Requests,
 }

@@ -1,8 +1,10 @@
 //! Facts about the measured machine. They travel with every result.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Cpu, Tuning};
+use super::Cpu;
 
 /// Above this many CPUs, the noise of every hog's count would drown the answer.
 pub const SMALL_MACHINE_CPUS: usize = 8;
@@ -35,3 +37,6 @@ pub struct MachineFacts {
 
 /// No machine handles an interrupt this fast, so an irq column that shows less is not being kept.
 pub const MIN_INTERRUPT_NS: u64 = 100;
+
+/// Each setting's name and value.
+pub type Tuning = BTreeMap<String, String>;

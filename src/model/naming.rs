@@ -1,7 +1,8 @@
 //! Names that tell workloads apart.
 
+use super::shape::RateLimit;
 use super::units::{show_cpus, show_size};
-use super::{RateLimit, Workload};
+use super::workload::Workload;
 
 fn flag(on: bool, name: &str) -> String {
     if on { name.to_owned() } else { String::new() }

@@ -6,7 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Cpu, Difference, Estimate, ProbePoint};
+use super::Cpu;
+use super::comparison::Difference;
+use super::figures::Estimate;
+use super::settings::ProbePoint;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, IntoStaticStr, VariantArray,

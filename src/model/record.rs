@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::experiment::{Ending, Experiment};
 use super::watch::WatchRecord;
-use super::{Ending, Experiment};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

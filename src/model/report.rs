@@ -1,13 +1,23 @@
 //! What a record means. Costs are in cores unless a name gives a unit, and unknown is `None`.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::Cpu;
+use super::choice::{Ranking, Versus};
+use super::experiment::{Audit, CpuTimes, Ending, Placement};
+use super::figures::{Basis, Estimate, Latency, Verdict};
+use super::foreign::Foreign;
+use super::hogs::WakeupCheck;
+use super::job::{JobFacts, JobReport};
+use super::kinds::Kind;
+use super::load::Load;
+use super::machine::{MachineFacts, Tuning};
+use super::stacks::Stacks;
+use super::study::{CommandLatency, Sweep};
+use super::trace::{LayerCost, TraceReport};
+use super::warning::{Concern, Warning};
 use super::watch::summary::{Method, Rates, Watch};
-use super::{
-    Audit, CommandLatency, Concern, Cpu, CpuTimes, Ending, Foreign, FsReport, JobFacts, JobReport, Kind, LayerCost,
-    Load, MachineFacts, Placement, Program, Ranking, Runs, Stacks, Sweep, TraceReport, Tuning, Versus, Victim,
-    WakeupCheck, Warning,
-};
+use super::work::{FsReport, Program, Runs, Victim};
 
 pub const FORMAT: &str = "iotoll";
 pub const FORMAT_VERSION: u32 = 1;
@@ -106,48 +116,6 @@ impl Report {
     }
 }
 
-/// A mean with its 95 % interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Estimate {
-    pub value: f64,
-    pub low: f64,
-    pub high: f64,
-}
-
-impl Estimate {
-    /// `None` unless both are finite, so that no NaN reaches a report.
-    pub fn new(value: f64, margin: f64) -> Option<Self> {
-        (value.is_finite() && margin.is_finite()).then_some(Self { value, low: value - margin, high: value + margin })
-    }
-
-    /// Half the width of the interval.
-    pub fn margin(&self) -> f64 {
-        (self.high - self.low) / 2.0
-    }
-
-    /// Whether the whole interval lies above zero.
-    pub fn is_positive(&self) -> bool {
-        self.low > 0.0
-    }
-
-    /// With a further, independent error.
-    pub fn widened(&self, margin: f64) -> Self {
-        let margin = self.margin().hypot(margin);
-        Self { value: self.value, low: self.value - margin, high: self.value + margin }
-    }
-
-    /// For two whose errors may go together.
-    pub fn plus(&self, other: &Self) -> Self {
-        Self { value: self.value + other.value, low: self.low + other.low, high: self.high + other.high }
-    }
-
-    /// `factor` must be positive.
-    pub fn times(&self, factor: f64) -> Self {
-        Self { value: self.value * factor, low: self.low * factor, high: self.high * factor }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Instrument {
@@ -206,7 +174,7 @@ pub struct PointReport {
 impl PointReport {
     /// A rewrite moves each byte twice, and Bonnie counts it once.
     pub fn phase_mib_per_s(&self) -> Option<f64> {
-        let passes = if self.load.phase() == Some(super::Phase::Rewrite) { 2.0 } else { 1.0 };
+        let passes = if self.load.phase() == Some(super::kinds::Phase::Rewrite) { 2.0 } else { 1.0 };
         Some(self.io.bytes_per_s? / passes / super::units::MIB as f64)
     }
 }
@@ -267,34 +235,6 @@ impl Io {
     /// Whether the page cache served much of a phase. Random reads find a few of their blocks there by chance.
     pub fn is_cached(&self) -> bool {
         self.from_device_share.is_some_and(|share| share < 0.8)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Latency {
-    pub min: f64,
-    pub mean: f64,
-    pub p50: f64,
-    pub p90: f64,
-    pub p99: f64,
-    pub p99_9: f64,
-    pub p99_99: f64,
-    pub max: f64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    #[default]
-    Total,
-    Taken,
-}
-
-impl std::fmt::Display for Basis {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(if *self == Self::Taken { "taken" } else { "total" })
     }
 }
 
@@ -451,17 +391,6 @@ pub struct DeviceInterrupts {
 pub struct CpuRate {
     pub cpu: Cpu,
     pub per_s: f64,
-}
-
-/// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Skipped,
-    Pass,
-    TooNoisy,
-    Fail,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

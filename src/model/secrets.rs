@@ -1,6 +1,7 @@
 //! Masks passwords, tokens and keys in commands. Where it is in doubt, it hides too much.
 
-use super::{Experiment, Kind};
+use super::experiment::Experiment;
+use super::kinds::Kind;
 
 pub const MASK: &str = "***";
 
@@ -197,7 +198,7 @@ impl Experiment {
             }
         }
         self.victim = self.victim.as_deref().map(mask);
-        if let super::Ending::Failed(message) = &mut self.ending {
+        if let super::experiment::Ending::Failed(message) = &mut self.ending {
             *message = mask(message);
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{KernelLayer, Rule};
+use super::layers::{KernelLayer, Rule};
 
 /// Stands for stacks that were too rare to keep. The frame after it is their layer.
 const RARE: &str = "[rare stacks]";
@@ -51,7 +51,7 @@ impl Stacks {
 
 /// The first frame, if it says which layer its stack is in. A thread's name does not.
 pub fn root(first: &str) -> Option<&str> {
-    [super::HARDIRQ_FRAME, super::SOFTIRQ_FRAME].contains(&first).then_some(first)
+    [super::layers::HARDIRQ_FRAME, super::layers::SOFTIRQ_FRAME].contains(&first).then_some(first)
 }
 
 #[cfg(test)]

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::activity::DiskRate;
+use super::figures::Estimate;
+use super::probe::{Probe, ProbeOutcome, Reason, Shift};
+use super::report::CpuSplit;
+use super::settings::ProbePoint;
 use super::watch::cost::Cost;
 use super::watch::summary::{IoCpu, Watch};
-use super::{CpuSplit, DiskRate, Estimate, Probe, ProbeOutcome, ProbePoint, Reason, Shift};
 
 /// Quantities that add up over time, so that thinning the history only sums them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -134,7 +138,7 @@ pub struct TracedStatus {
     /// Of the last 30 to 60 seconds. It names processes, programs, threads and files only with `serve_private`.
     pub watch: Watch,
     pub cpu: IoCpu,
-    pub lost: super::Lost,
+    pub lost: super::trace::Lost,
     /// An interrupt's entry and exit. `None` until a hog has priced them.
     pub entry_exit_us: Option<Estimate>,
     /// By disk: that price times its interrupts. It is a part of `interrupts`.

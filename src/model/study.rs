@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Advice, Basis, Estimate, LayerChange};
+use super::choice::Advice;
+use super::figures::{Basis, Estimate};
+use super::trace::LayerChange;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, KernelLayer, Stacks};
+use super::figures::Estimate;
+use super::layers::KernelLayer;
+use super::stacks::Stacks;
 
 /// Why this machine cannot be traced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

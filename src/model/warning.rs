@@ -2,7 +2,13 @@
 
 use serde::Serialize;
 
-use super::{Approximation, Cpu, EngineKind, Exit, Fallback, ForeignProcess, Lost, Untraceable};
+use super::Cpu;
+use super::foreign::ForeignProcess;
+use super::job::Approximation;
+use super::load::Fallback;
+use super::trace::{Lost, Untraceable};
+use super::work::Exit;
+use super::workload::EngineKind;
 
 /// Ordered from the gravest. The name of a variant is its code in the JSON.
 #[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, Suite, Verdict};
+use super::figures::{Estimate, Verdict};
+use super::kinds::Suite;
 
 /// The machine's dirty data changes by this much without any load.
 pub const WRITEBACK_FLOOR_BYTES: u64 = super::units::MIB;

@@ -3,7 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use super::format::paint;
-use crate::model::{CpuSplit, Estimate, Toll};
+use crate::model::figures::Estimate;
+use crate::model::report::{CpuSplit, Toll};
 
 pub const CELLS: usize = 50;
 pub const RULER: &str = "|    |    |    |    |    |    |    |    |    |    |";
@@ -79,7 +80,7 @@ pub fn toll_parts(toll: &Toll, cpus: usize) -> [(char, &'static str, f64); 6] {
         ('*', "other threads", toll.parts.other_threads),
         ('#', "hypervisor", toll.parts.hypervisor),
         ('?', "unexplained", toll.parts.unexplained),
-        ('~', "slowdown", toll.slowdown.filter(|_| toll.basis == crate::model::Basis::Total)),
+        ('~', "slowdown", toll.slowdown.filter(|_| toll.basis == crate::model::figures::Basis::Total)),
     ];
     let sum: f64 = parts.iter().map(|&(.., cores)| percent(cores)).sum();
     let scale = if sum > 0.0 { percent(toll.headline()) / sum } else { 0.0 };

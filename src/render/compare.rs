@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::document::{Block, Document, Table};
 use super::format::PLAIN;
+use crate::model::comparison::{Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, Metric};
+use crate::model::figures::Verdict;
+use crate::model::report::IoUnit;
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{
-    Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, IoUnit, Metric, Verdict, WarningCode,
-};
+use crate::model::warning::WarningCode;
 
 fn interval(change: &Change) -> String {
     match change.relative_share {
@@ -178,7 +179,8 @@ pub fn document(comparison: &Comparison) -> Document {
 #[cfg(test)]
 mod tests {
     use crate::analysis::{compare, tests::side};
-    use crate::model::{Estimate, Workload};
+    use crate::model::figures::Estimate;
+    use crate::model::workload::Workload;
 
     #[test]
     fn a_difference_that_has_no_percentage_has_its_unit() {

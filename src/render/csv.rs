@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use strum::VariantArray;
 
-use crate::model::{Estimate, KernelLayer, PointReport, Report, Toll};
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::report::{PointReport, Report, Toll};
 
 #[derive(Default)]
 pub(super) struct Row {

@@ -4,8 +4,9 @@ use super::document::Document;
 use super::format::{PLAIN, WARNING, count};
 use super::target;
 use crate::model::doctor::Diagnosis;
+use crate::model::machine::MachineFacts;
+use crate::model::target::TargetKind;
 use crate::model::units::show_bytes;
-use crate::model::{MachineFacts, TargetKind};
 
 pub fn describe(machine: &MachineFacts) -> String {
     let facts = [

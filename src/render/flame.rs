@@ -8,7 +8,9 @@ use strum::VariantArray;
 
 use super::format::{clean, cut_with};
 use super::palette::{Category, NO_LAYER};
-use crate::model::{KernelLayer, Report, Rule, stacks};
+use crate::model::layers::{KernelLayer, Rule};
+use crate::model::report::Report;
+use crate::model::stacks;
 
 const WIDTH: f64 = 1200.0;
 const ROW: f64 = 17.0;

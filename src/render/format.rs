@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use unicode_truncate::UnicodeTruncateStr;
 
-use crate::model::Estimate;
+use crate::model::figures::Estimate;
 use crate::model::units::show_number;
 
 pub const PLAIN: Style = Style::new();

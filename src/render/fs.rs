@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use super::document::{Document, Table};
 use super::format::{BAD, GOOD, PLAIN, STRONG, WARNING, or_dash, paint, percent_cell};
 use super::{measure, sweep, target};
+use crate::model::figures::Verdict;
+use crate::model::kinds::{Phase, Suite};
+use crate::model::report::{PointReport, Report};
 use crate::model::units::{show_bytes, show_micros, show_number, show_size};
-use crate::model::{FsReport, Phase, PointReport, Report, Suite, Verdict};
+use crate::model::work::FsReport;
 
 fn figure(value: Option<f64>) -> String {
     or_dash(value, show_number)

@@ -3,8 +3,10 @@
 use itertools::Itertools;
 
 use super::format::{cut, percent, percent_bound, seconds, time_unit};
+use crate::model::figures::Estimate;
+use crate::model::report::{PointReport, Report, Toll};
 use crate::model::units::{show_bytes, show_number};
-use crate::model::{Estimate, PointReport, Report, Runs, Toll, Victim};
+use crate::model::work::{Runs, Victim};
 
 fn time(seconds: f64) -> String {
     let (unit, factor) = time_unit(seconds);

@@ -5,8 +5,12 @@ use std::collections::BTreeSet;
 use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, cut, or_dash, tail};
 use super::{headline, ledger, measure, parts, target, warnings};
+use crate::model::figures::Latency;
+use crate::model::job::{JobFacts, JobFile, JobReport, JobTarget};
+use crate::model::plan::Detail;
+use crate::model::report::{PointReport, Report};
 use crate::model::units::{MIB, show_micros, show_number, show_size};
-use crate::model::{Concern, Detail, JobFacts, JobFile, JobReport, JobTarget, Latency, PointReport, Report};
+use crate::model::warning::Concern;
 
 /// Says that the workload was not read as iotoll's own flags are.
 pub fn origin(facts: &JobFacts) -> String {

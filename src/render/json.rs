@@ -5,9 +5,13 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{
-    Approximation, Comparison, History, JobFile, JobTarget, PlannedJob, Record, Report, Span, WarningCode, Workload,
-};
+use crate::model::comparison::Comparison;
+use crate::model::job::{Approximation, JobFile, JobTarget, PlannedJob};
+use crate::model::record::Record;
+use crate::model::report::Report;
+use crate::model::status::{History, Span};
+use crate::model::warning::WarningCode;
+use crate::model::workload::Workload;
 
 /// Costs are in cores unless a name gives a unit. Sizes are in bytes. Unknown is null.
 #[derive(Serialize)]

@@ -2,8 +2,10 @@
 
 use super::document::Document;
 use super::format::{PLAIN, STRONG, with_margin};
+use crate::model::report::Report;
+use crate::model::study::CommandLatency;
 use crate::model::units::{show_bytes, show_number, show_size};
-use crate::model::{CommandLatency, Report, WarningCode};
+use crate::model::warning::WarningCode;
 
 const UNRESOLVED: &str = "cannot be resolved";
 

@@ -4,8 +4,11 @@ use strum::VariantArray;
 
 use super::document::{Document, Table};
 use super::format::{PLAIN, or_dash, percent_cell, percent_or_bound, with_margin};
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::report::{IoUnit, PointReport, Report};
+use crate::model::trace::{LayerChange, Rate, TraceReport};
 use crate::model::units::show_number;
-use crate::model::{Estimate, IoUnit, KernelLayer, LayerChange, PointReport, Rate, Report, TraceReport};
 
 /// A layer with less than this share of them all has no row.
 const SHOWN_SHARE: f64 = 0.005;

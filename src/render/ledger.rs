@@ -4,8 +4,11 @@ use super::bar::{self, Bar, RULER};
 use super::document::{Cell, Document, Table};
 use super::format::{PLAIN, STRONG, count, cut, percent_cell, percent_or_bound};
 use super::headline;
+use crate::model::figures::Estimate;
+use crate::model::report::{PointReport, Report, Toll};
 use crate::model::units::show_cpus;
-use crate::model::{Estimate, PointReport, Program, Report, Toll, WarningCode};
+use crate::model::warning::WarningCode;
+use crate::model::work::Program;
 
 /// What belongs beside the answer itself, since it changes what the answer means.
 pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {

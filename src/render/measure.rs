@@ -3,8 +3,11 @@
 use super::document::{Document, Table};
 use super::format::{PLAIN, STRONG, count, or_dash, percent, resolved, with_margin};
 use super::{headline, layers, ledger, target};
+use crate::model::figures::{Estimate, Latency};
+use crate::model::report::{DeviceInterrupts, Io, PointReport, Report};
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number, show_size};
-use crate::model::{DeviceInterrupts, EngineKind, Estimate, Io, Latency, PointReport, Report, Rw, Victim, Workload};
+use crate::model::work::Victim;
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 /// A workload in words: its size, its caching and its pattern first.
 pub fn aspects(workload: &Workload) -> Vec<String> {

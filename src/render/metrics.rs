@@ -3,7 +3,8 @@
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use super::format::clean;
-use crate::model::{DiskStatus, Latest, Probe, TracedStatus};
+use crate::model::probe::Probe;
+use crate::model::status::{DiskStatus, Latest, TracedStatus};
 
 /// Each family is declared with its labels, and gives a function that adds a series to it.
 #[derive(Default)]
@@ -174,7 +175,7 @@ mod tests {
     use itertools::Itertools;
 
     use crate::daemon::policy::samples::{POINTS, activity, monitor, probe, traced};
-    use crate::model::Estimate;
+    use crate::model::figures::Estimate;
 
     #[test]
     fn traced_costs() {

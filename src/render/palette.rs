@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::KernelLayer;
+use crate::model::layers::KernelLayer;
 
 // Each shows on a light page and on a dark one, and under a flame graph's black text.
 const BLUE: &str = "#4f97e8";

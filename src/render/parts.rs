@@ -3,7 +3,9 @@
 use super::bar::style_of;
 use super::document::{Cell, Document, Table};
 use super::format::{resolved, time_unit};
-use crate::model::{Basis, Estimate, KernelLayer, PointReport, Toll};
+use crate::model::figures::{Basis, Estimate};
+use crate::model::layers::KernelLayer;
+use crate::model::report::{PointReport, Toll};
 
 /// A smaller share of the cost is folded.
 const SHOWN_SHARE: f64 = 0.03;

@@ -4,9 +4,12 @@ use super::bar::{self, Bar, RULER};
 use super::document::Document;
 use super::format::{PLAIN, clean, cut};
 use super::{headline, versus, watch};
+use crate::model::experiment::{CpuTimes, Experiment, Role};
+use crate::model::kinds::Kind;
+use crate::model::report::{CpuSplit, Report};
 use crate::model::units::SECOND_NS;
 use crate::model::watch::summary::Watch;
-use crate::model::{CpuSplit, CpuTimes, Experiment, Kind, Program, Report, Role};
+use crate::model::work::Program;
 
 /// The first line of `text` stands beside the bar.
 pub struct State {

@@ -2,7 +2,10 @@
 
 use super::document::Document;
 use super::{brief, fs, job, latency, ledger, measure, run, selftest, sweep, versus, warnings, watch};
-use crate::model::{Detail, Kind, Record, Report};
+use crate::model::kinds::Kind;
+use crate::model::plan::Detail;
+use crate::model::record::Record;
+use crate::model::report::Report;
 
 pub fn text(report: &Report, record: &Record, detail: Detail) -> String {
     let mut page = Document::default();

@@ -3,8 +3,10 @@
 use super::document::Document;
 use super::format::{PLAIN, STRONG, count, cut, with_margin};
 use super::{headline, ledger, measure, target};
+use crate::model::figures::Estimate;
+use crate::model::report::{PointReport, Report};
 use crate::model::units::{show_bytes, show_micros, show_number};
-use crate::model::{Estimate, PointReport, Program, Report, Runs};
+use crate::model::work::{Program, Runs};
 
 pub fn time_shows(runs: &Runs) -> Option<String> {
     let (user, system) = runs.time_user_s.zip(runs.time_system_s)?;

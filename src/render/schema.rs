@@ -6,8 +6,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
 use super::json::{ComparisonDocument, Document, DryRun};
+use crate::model::activity::Activity;
 use crate::model::doctor::Diagnosis;
-use crate::model::{Activity, History, Latest};
+use crate::model::status::{History, Latest};
 
 fn schema_of<T: JsonSchema>(title: &str) -> Schema {
     let mut schema = SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>();

@@ -4,8 +4,9 @@ use anstyle::Style;
 
 use super::document::{Cell, Document, Table};
 use super::format::{BAD, GOOD, PLAIN, WARNING, or_dash, percent_cell};
+use crate::model::figures::Verdict;
+use crate::model::report::Report;
 use crate::model::units::show_micros;
-use crate::model::{Report, Verdict};
 
 fn word(verdict: Verdict) -> (Style, &'static str) {
     match verdict {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::document::{Document, Table};
-use crate::model::Report;
+use crate::model::report::Report;
 
 pub fn write(page: &mut Document, report: &Report) {
     let names = report.points.iter().flat_map(|point| point.settings.keys()).sorted().dedup();

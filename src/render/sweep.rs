@@ -3,8 +3,10 @@
 use super::document::{Block, Cell, Document, Table};
 use super::format::{PLAIN, count, or_dash, percent, percent_bound, percent_cell, with_margin};
 use super::{bar, layers, measure, target};
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::{PointReport, Report};
+use crate::model::study::{Axis, CostModel, Merit, Projection, Sweep};
 use crate::model::units::{MIB, show_bytes, show_micros, show_number};
-use crate::model::{Axis, Basis, CostModel, Estimate, Merit, PointReport, Projection, Report, Sweep};
 
 const BAR_CELLS: usize = 24;
 
@@ -87,7 +89,7 @@ fn write_table(page: &mut Document, points: &[(usize, &PointReport)]) {
     let costs: &[_] = if has_hogs { &["toll, % CPU", "µs/IO", "µs/MiB"] } else { &["p50", "worker µs/IO"] };
     let rows = points.iter().map(|(_, point)| {
         let io = &point.io;
-        let latency = |part: fn(crate::model::Latency) -> f64| or_dash(io.latency_us.map(part), show_micros);
+        let latency = |part: fn(crate::model::figures::Latency) -> f64| or_dash(io.latency_us.map(part), show_micros);
         let costs = match &point.toll {
             Some(toll) => vec![percent_cell(toll.headline()), cost_cell(toll.us_per_io), cost_cell(toll.us_per_mib)],
             None => vec![latency(|l| l.p50), cost_cell(io.process_us_per_io)],

@@ -1,8 +1,8 @@
 //! A target and the hardware under it.
 
 use super::document::Document;
+use crate::model::target::{DeviceStack, InterruptLine, LayerKind, TargetFacts, TargetKind};
 use crate::model::units::{show_cpus, show_size};
-use crate::model::{DeviceStack, InterruptLine, LayerKind, TargetFacts, TargetKind};
 
 pub fn describe(target: &TargetFacts) -> String {
     let (path, size) = (&target.path, show_size(target.size));

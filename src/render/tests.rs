@@ -3,7 +3,8 @@
 use crate::analysis::analyse;
 use crate::analysis::tests::mixed;
 use crate::measure::sim::{Cost, Stranger, World};
-use crate::model::{Detail, Experiment};
+use crate::model::experiment::Experiment;
+use crate::model::plan::Detail;
 
 /// A page as a pipe gets it.
 pub fn plain(page: &str) -> String {
@@ -64,7 +65,8 @@ fn the_headline_agrees_with_the_ledger_and_says_what_changes_its_meaning() {
 #[test]
 fn a_comparison() {
     use crate::analysis::tests::side;
-    let (plain_work, deep) = (Default::default(), crate::model::Workload { iodepth: 2, ..Default::default() });
+    let (plain_work, deep) =
+        (Default::default(), crate::model::workload::Workload { iodepth: 2, ..Default::default() });
     let comparison = crate::analysis::compare(&side(&plain_work, 1.0, 3, 0), &side(&deep, 1.5, 3, 1), 0.08, Some(0.1));
     insta::assert_snapshot!(plain(&super::compare::document(&comparison.unwrap()).text()));
 }
@@ -72,7 +74,7 @@ fn a_comparison() {
 #[test]
 fn a_page_states_no_toll_without_its_interval() {
     use crate::analysis::tests::curves::{record, sizes};
-    let record = record(crate::model::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
+    let record = record(crate::model::kinds::Kind::Sweep, sizes("/a", (100.0, 3000.0), (20.0, 400.0)), 0.005, 0);
     let page = super::pages::of_result(&analyse(&record), &record.into()).markdown();
     let verdict = page.lines().find(|line| line.starts_with("**True overhead from")).unwrap();
     assert_eq!(verdict.matches('±').count(), 2, "{verdict}");
@@ -82,8 +84,10 @@ fn a_page_states_no_toll_without_its_interval() {
 fn a_sweep() {
     use crate::analysis::tests::curves::{record, sizes};
     let points = [sizes("/a", (100.0, 3000.0), (20.0, 400.0)), sizes("/b", (162.5, 1000.0), (120.0, 200.0))].concat();
-    let record =
-        Experiment { project_bytes_per_s: Some(500 << 20), ..record(crate::model::Kind::Sweep, points, 0.005, 0) };
+    let record = Experiment {
+        project_bytes_per_s: Some(500 << 20),
+        ..record(crate::model::kinds::Kind::Sweep, points, 0.005, 0)
+    };
     insta::assert_snapshot!(page(&record));
 }
 
@@ -102,7 +106,7 @@ fn latency() {
 
 #[test]
 fn a_command() {
-    let (program, cost) = (crate::model::Program::Once { repeats: 1 }, Cost { writeback: 0.3, ..mixed() });
+    let (program, cost) = (crate::model::work::Program::Once { repeats: 1 }, Cost { writeback: 0.3, ..mixed() });
     insta::assert_snapshot!(page(&crate::analysis::tests::runs::command(program, 4.0, cost).record(0)));
 }
 
@@ -116,7 +120,7 @@ fn a_watch_by_each_method() {
     use crate::analysis::watch::tests::record;
     use crate::model::watch::summary::Method;
     let page = |method| {
-        let record = crate::model::Record::Watch(record(method, 400).into());
+        let record = crate::model::record::Record::Watch(record(method, 400).into());
         plain(&super::text(
             &crate::analysis::analyse_any(&record, None),
             &record,

@@ -5,8 +5,11 @@ use itertools::Itertools;
 use super::document::{Block, Document, Table};
 use super::format::{PLAIN, count, cut, or_dash, seconds, time_unit};
 use super::{headline, parts};
+use crate::model::choice::{PartChange, Ranking, Versus};
+use crate::model::figures::{Estimate, Verdict};
+use crate::model::report::Report;
 use crate::model::units::show_number;
-use crate::model::{Estimate, PartChange, Ranking, Report, Severity, Verdict, Versus};
+use crate::model::warning::Severity;
 
 /// Where commands are too long, the words that they all begin with are left out.
 fn shortened(report: &Report, point: usize, width: usize) -> String {

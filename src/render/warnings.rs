@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::format::cut;
+use crate::model::foreign::ForeignProcess;
+use crate::model::kinds::Kind;
+use crate::model::report::Report;
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number};
-use crate::model::{
-    Busy, Concern, ForeignProcess, IoChange, Kind, ProbeDoubt, ReadSource, Report, Severity, Unproven, Unrelated,
-};
+use crate::model::warning::{Busy, Concern, IoChange, ProbeDoubt, ReadSource, Severity, Unproven, Unrelated};
 
 /// Those of a command's flags that advice may name.
 fn flags_of(kind: Kind) -> &'static str {
@@ -346,7 +347,7 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
 }
 
 /// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
-pub fn lost(crate::model::Lost { samples, updates, time_ns }: crate::model::Lost) -> String {
+pub fn lost(crate::model::trace::Lost { samples, updates, time_ns }: crate::model::trace::Lost) -> String {
     let parts = [
         (samples, format!("{samples} samples, for which the others were scaled up")),
         (updates, format!("{updates} names or counts, which are missing")),

@@ -10,7 +10,7 @@ use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 
-use crate::model::{History, Latest};
+use crate::model::status::{History, Latest};
 use crate::render;
 
 const TEXT: &str = "text/plain; charset=utf-8";

@@ -10,7 +10,8 @@ use anyhow::{Result, anyhow, bail};
 use rustix::fs::{Access, AtFlags, OFlags};
 
 use super::occupant::{Form, Occupant};
-use crate::model::{SaveTo, UsageError};
+use crate::model::UsageError;
+use crate::model::plan::SaveTo;
 use crate::paths::{self, Directory};
 
 /// It is looked up afresh for each use, since a measured command may remove the directory and make it again.

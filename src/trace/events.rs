@@ -9,7 +9,8 @@ use super::calls::Deed;
 use super::layout::{self, Call, CgroupEvent, DiskEvent, Event, FileEvent, InterruptEvent, OwnerEvent, SampleHead};
 use super::names::{Errand, File, Names, Owner, Target, text};
 use super::symbols::Symbols;
-use crate::model::{Cpu, KernelLayer, Rule, SOFTIRQ_FRAME, Sign, USER_FRAME, stacks};
+use crate::model::layers::{KernelLayer, Rule, SOFTIRQ_FRAME, Sign, USER_FRAME};
+use crate::model::{Cpu, stacks};
 
 const MAX_CACHED_FRAMES: usize = 30_000;
 

@@ -8,7 +8,7 @@ use zerocopy::IntoBytes;
 use super::calls;
 use super::layout::Settings;
 use crate::host::Host;
-use crate::model::Untraceable;
+use crate::model::trace::Untraceable;
 use crate::model::watch::CgroupId;
 
 pub const OBJECT: &[u8] = aya::include_bytes_aligned!("bpf/tracer.bpf.o");

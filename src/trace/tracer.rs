@@ -19,9 +19,10 @@ use super::maps::{self, Maps};
 use super::names::Errand;
 use super::symbols::Symbols;
 use crate::host::Host;
+use crate::model::Cpu;
+use crate::model::trace::{Lost, Untraceable};
 use crate::model::units::SECOND_NS;
 use crate::model::watch::rows::Name;
-use crate::model::{Cpu, Lost, Untraceable};
 use crate::sys::clock::now_ns;
 use crate::sys::memory;
 
@@ -276,5 +277,49 @@ impl Tracer {
         self.renew_symbols();
         let bursts = std::mem::take(&mut self.bursts);
         Ok(Observed { length_ns, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    /// Other programs cause interrupts too, so the hooks' count lies between the kernel's just inside and just outside.
+    #[test]
+    fn the_hooks_count_each_of_the_kernels_interrupts_once() {
+        let host = Host::real();
+        let directory = std::env::current_exe().unwrap().with_file_name("");
+        let lines = host.device_stack(&directory).interrupts;
+        let tracer = Tracer::load(host.clone(), Scope::Load, None);
+        let Some(mut tracer) = tracer.ok().filter(|_| !lines.is_empty()) else {
+            assert!(std::env::var_os("IOTOLL_TEST_ALL").is_none(), "this takes root, and a disk with interrupts");
+            return eprintln!("skipped a test of tracing, which takes root and a disk with interrupts");
+        };
+        let is_the_disks = |label: &str| lines.iter().any(|line| line.label == label);
+        let by_kernel = || -> u64 {
+            let rows = host.interrupts().unwrap().rows.into_iter().filter(|row| is_the_disks(&row.label));
+            rows.flat_map(|row| row.counts).map(u64::from).sum()
+        };
+        let mut file = tempfile::tempfile_in(directory).unwrap();
+        tracer.start(SECOND_NS).unwrap();
+
+        let before = by_kernel();
+        tracer.read().unwrap();
+        let first = by_kernel();
+        for _ in 0..300 {
+            file.write_all(b"data").and_then(|()| file.sync_data()).unwrap();
+        }
+        let last = by_kernel();
+        let observed = tracer.read().unwrap();
+        let after = by_kernel();
+
+        let by_hooks: u64 =
+            observed.lines.iter().filter(|(label, _)| is_the_disks(label)).map(|(_, line)| line.count).sum();
+        // The kernel counts an interrupt as it begins, and the hook as it ends.
+        let running = host.online_cpus().len() as u64;
+        let counts = (last - first - running..=after - before + running, by_hooks);
+        assert!(last - first >= 300 && counts.0.contains(&by_hooks), "{counts:?}");
     }
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use super::feed::Source;
 use super::filter::Filter;
 use crate::host::{Counters, Host, Part, ProcessCounters, ProcessUse, Served};
+use crate::model::activity::DiskRate;
+use crate::model::experiment::CpuTimes;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{Cgroup, Key, Owner};
-use crate::model::{CpuTimes, DiskRate};
 use crate::sys::clock::now_ns;
 
 const OTHER_TIME: &str = "other kernel time";

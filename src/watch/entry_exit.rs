@@ -1,6 +1,6 @@
 //! Prices an interrupt's entry and exit, which no hook can see, from a hog's gaps around the handlers.
 
-use crate::model::Gap;
+use crate::model::hogs::Gap;
 use crate::model::watch::cost::Amount;
 use crate::trace::InterruptEvent;
 

@@ -10,7 +10,7 @@ use super::pace::Pace;
 use super::pricing::Hog;
 use super::traced::Traced;
 use crate::host::{Host, Names};
-use crate::model::Untraceable;
+use crate::model::trace::Untraceable;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::Slice;
 use crate::model::watch::rows::Key;

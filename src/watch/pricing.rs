@@ -8,9 +8,10 @@ use super::disks::Disks;
 use super::entry_exit;
 use super::pace::Pace;
 use crate::host::Host;
+use crate::model::Cpu;
+use crate::model::hogs::Gap;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::cost::Amount;
-use crate::model::{Cpu, Gap};
 use crate::sys::clock::now_ns;
 use crate::trace::{InterruptEvent, Observed, Tracer};
 

@@ -8,8 +8,9 @@ use super::filter::Filter;
 use super::pace::{Effort, Governor, Pace};
 use super::pricing::{Hog, Pricing};
 use crate::host::Host;
+use crate::model::Cpu;
+use crate::model::trace::Untraceable;
 use crate::model::watch::Slice;
-use crate::model::{Cpu, Untraceable};
 use crate::sys::clock::now_ns;
 use crate::trace::{self, BurstPlan, Deed, Observed, Tracer};
 

@@ -9,7 +9,7 @@ use crate::schema::misfit;
 use crate::support::*;
 
 #[test]
-fn the_hooks_count_the_kernels_interrupts_and_the_stacks_can_be_drawn_later() {
+fn traced_windows_have_interrupts_and_the_stacks_can_be_drawn_later() {
     let place = Place::new();
     if !place.can_trace() || !place.is_on_a_disk() {
         return;
@@ -31,8 +31,8 @@ fn the_hooks_count_the_kernels_interrupts_and_the_stacks_can_be_drawn_later() {
             kernel += sum(&window["interrupts"]["device"], |count| count);
         }
     }
-    // /proc/interrupts is read just outside the tracer's window.
-    assert!(hooks <= kernel && hooks * 2 >= kernel, "{hooks} of {kernel}");
+    // /proc/interrupts is read just outside the tracer's window. `trace::tracer` has the exact test.
+    assert!((1..=kernel).contains(&hooks), "{hooks} of {kernel}");
 
     let read = |name: &str| std::fs::read_to_string(place.path(name)).unwrap();
     assert!(read("new.txt").contains("submit_bio") && !read("new.txt").contains("iotoll-hog"));

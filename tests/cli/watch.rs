@@ -48,23 +48,69 @@ fn count(report: &Value, cost: &Value, rate: &str) -> u64 {
     (cost[rate].as_f64().unwrap() * report["watch"]["elapsed_s"].as_f64().unwrap()).round() as u64
 }
 
+fn row<'a>(report: &'a Value, list: &str, field: &str, name: &str) -> &'a Value {
+    let rows = report["watch"][list].as_array().unwrap();
+    rows.iter().find(|row| row[field] == name).unwrap_or_else(|| panic!("no {name} in {rows:?}"))
+}
+
+/// Watches a Python program until it has had a second of kernel time, however busy the machine is.
+fn watch_python(place: &Place, setup: &str, round: &str) -> Value {
+    let program = format!("import mmap, os\n{setup}\nwhile os.times().system < 1:\n  for _ in range(20): {round}\n");
+    std::fs::write(place.path("load.py"), program).unwrap();
+    let shell = Waiting::new(place, "python3 load.py");
+    let watch = start(place, &format!("--pid {} --save saved.json", shell.0.pid()));
+    shell.finish();
+    json(&watch.output(), 0)
+}
+
+fn io_share(report: &Value) -> f64 {
+    let cores = |pointer: &str| report.pointer(pointer).unwrap()["value"].as_f64().unwrap();
+    cores("/watch/total/own") / cores("/watch/kernel/cores")
+}
+
+#[test]
+fn a_walker_of_proc_is_not_billed() {
+    let place = Place::new();
+    if place.can_trace() {
+        let report = watch_python(&place, "", "os.stat('/proc/self/fd'); os.close(os.open('/proc/sys/fs/nr_open', 0))");
+        assert!(io_share(&report) < 0.25, "{}", report["watch"]);
+    }
+}
+
+#[test]
+fn a_mapped_file_is_billed_and_any_name_leaves_every_output_valid() {
+    let place = Place::new();
+    if !place.can_trace() || !place.is_on_a_disk() {
+        return;
+    }
+    let setup = r"name = b'a\n<b>\x1b\xff'; os.rename(b'data', name); file = os.open(name, os.O_RDWR); os.unlink(name)";
+    let report = watch_python(&place, setup, "mapping = mmap.mmap(file, 0); mapping[::4096]; mapping.close()");
+    assert!(io_share(&report) > 0.6, "{}", report["watch"]);
+    let path = format!("{}/a\n<b>\u{1b}\u{fffd} (deleted)", place.path("").canonicalize().unwrap().display());
+    assert_eq!((&report["watch"]["files"][0]["path"], misfit("result", &report)), (&path.into(), None));
+    for (form, shown) in [("--by file", "a?<b>?"), ("--markdown", "(deleted)"), ("--html -", "a?&lt;b&gt;?")] {
+        let output = text(&place.run(&format!("report saved.json {form}")).stdout);
+        assert!(output.contains(shown) && !output.contains('\u{1b}'), "{output}");
+    }
+}
+
 #[test]
 fn short_lived_descendants_are_counted_exactly_and_the_end_of_the_process_ends_the_watch() {
     let place = Place::new();
     if !place.can_trace() || !place.is_on_a_disk() {
         return;
     }
+    // The first reading of the file brings its extents into memory.
+    Waiting::new(&place, READS).finish();
     let shell = Waiting::new(&place, &format!("{READS}; {READS}; head -c 50M /dev/zero >/dev/null"));
     let watch = start(&place, &format!("--pid {} --save saved.json --flamegraph stacks.svg", shell.0.pid()));
     shell.finish();
     let report = json(&watch.output(), 0);
     assert_eq!((misfit("result", &report), warnings(&report)), (None, vec!["watched_ended"]));
-    let readers =
-        Vec::from_iter(report["watch"]["processes"].as_array().unwrap().iter().filter(|row| row["name"] == "dd"));
-    // Its program and the file's extents may have to be read too.
-    let reads = Vec::from_iter(readers.iter().map(|row| count(&report, row, "ios_per_s").clamp(299, 340) / 50));
-    assert_eq!((reads, &report["method"]), (vec![6, 6], &"traced".into()), "{readers:?}");
-    assert!(readers.iter().all(|row| count(&report, row, "read_bytes_per_s") >= 300 * 4096));
+    let file = row(&report, "files", "path", &place.path("data").canonicalize().unwrap().to_string_lossy());
+    let counts = ["ios_per_s", "read_bytes_per_s"].map(|rate| count(&report, file, rate));
+    assert_eq!((counts, &file["program"], &report["method"]), ([600, 600 * 4096], &"dd".into(), &"traced".into()));
+    assert_eq!(row(&report, "programs", "name", "dd")["count"], 2);
     assert_eq!(place.json("report saved.json")["watch"], report["watch"]);
     assert!(place.json("compare saved.json saved.json")["points"][0]["layers"].is_array());
     for form in ["", "--csv", "--markdown", "--html -"] {

@@ -1,7 +1,11 @@
 //! The gate on a change in cost, and the runs that it cannot vouch for.
 
 use super::pairing::Match;
-use crate::model::{Change, Concern, Doubt, DoubtReason, Ending, PointReport, Report, Severity, Verdict, WarningCode};
+use crate::model::comparison::{Change, Doubt, DoubtReason};
+use crate::model::experiment::Ending;
+use crate::model::figures::Verdict;
+use crate::model::report::{PointReport, Report};
+use crate::model::warning::{Concern, Severity, WarningCode};
 
 fn doubt(report: &Report, index: usize, has_partner: bool) -> Option<DoubtReason> {
     let gravest = report.concerns(index).find(|concern| concern.severity() >= Severity::Disturbed);

@@ -12,11 +12,12 @@ use super::estimates::divide;
 use super::layers::changes::{resolved, us_per_io};
 use super::report::analyse_any;
 use super::toll::basis;
+use crate::model::comparison::{Change, ComparedPoint, Comparison, Direction, FileWarning, Metric};
+use crate::model::figures::{Basis, Estimate, Verdict};
+use crate::model::record::Record;
+use crate::model::report::{FORMAT, FORMAT_VERSION, PointReport, Toll};
+use crate::model::warning::Severity;
 use crate::model::watch::summary::{Method, Rates};
-use crate::model::{
-    Basis, Change, ComparedPoint, Comparison, Direction, Estimate, FORMAT, FORMAT_VERSION, FileWarning, Metric,
-    PointReport, Record, Severity, Toll, Verdict,
-};
 use crate::stats;
 
 /// The assumed spread weighs as much as this many runs, so a side's own scatter takes over as it gains files.

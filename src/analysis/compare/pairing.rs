@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use crate::model::comparison::Difference;
+use crate::model::load::Job;
+use crate::model::machine::Tuning;
+use crate::model::report::{PointReport, Report};
 use crate::model::units::{show_bytes, show_cpus, show_size};
-use crate::model::{Difference, Job, PointReport, Report, Tuning};
 
 /// Each file's name and what it says.
 pub type Side = [(String, Report)];

@@ -3,8 +3,13 @@
 use super::compare;
 use crate::analysis::tests::*;
 use crate::measure::sim::{Stranger, stream};
-use crate::model::Record;
-use crate::model::{Basis, Comparison, DoubtReason, EngineKind, Experiment, Program, RateLimit, Verdict, Workload};
+use crate::model::comparison::{Comparison, DoubtReason};
+use crate::model::experiment::Experiment;
+use crate::model::figures::{Basis, Verdict};
+use crate::model::record::Record;
+use crate::model::shape::RateLimit;
+use crate::model::work::Program;
+use crate::model::workload::{EngineKind, Workload};
 
 /// Runs whose cost is `factor` times the usual, and scatters between runs by 8 %.
 pub fn side(workload: &Workload, factor: f64, runs: u64, seed: u64) -> Vec<(String, Record)> {
@@ -109,7 +114,7 @@ fn both_sides_come_from_one_line_of_the_ledger() {
         [Basis::Total, Basis::Taken]
     );
     let point = against(a, b).points.remove(0);
-    assert_eq!((point.basis, point.changes[0].metric), (Basis::Taken, crate::model::Metric::CpuS));
+    assert_eq!((point.basis, point.changes[0].metric), (Basis::Taken, crate::model::comparison::Metric::CpuS));
     assert_near(Some(point.changes[0].a), 0.1, 1e-4);
 }
 
@@ -126,7 +131,9 @@ fn the_gate_does_not_pass_a_run_that_it_cannot_vouch_for() {
     let stranger = Some(Stranger { name: "dd", during_s: 0.0..99.0, cores: 0.01, iops: 9900.0, kept_share: 0.1 });
     assert_eq!(judged(&sound, World { stranger, ..sound.clone() }.record(1)), refused(DoubtReason::DiskSaturated));
     let mut sweep = sound.record(1);
-    sweep.points.push(crate::model::Point { skipped: Some("too small".into()), ..stream(Workload::default()) });
+    sweep
+        .points
+        .push(crate::model::experiment::Point { skipped: Some("too small".into()), ..stream(Workload::default()) });
     assert_eq!(judged(&sound, sweep), refused(DoubtReason::Skipped));
     let interrupted = World { stop_at_s: Some(10.0), ..sound.clone() };
     assert_eq!(judged(&sound, interrupted.record(1)), refused(DoubtReason::Interrupted));

@@ -6,7 +6,12 @@ use crate::analysis::estimates::{divide, estimate, ratio};
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
 use crate::analysis::rounds::evidence::Pair;
-use crate::model::{Cpu, CpuRate, DeviceInterrupts, Estimate, InterruptCounts, Kind, SMALL_MACHINE_CPUS, Window};
+use crate::model::Cpu;
+use crate::model::experiment::{InterruptCounts, Window};
+use crate::model::figures::Estimate;
+use crate::model::kinds::Kind;
+use crate::model::machine::SMALL_MACHINE_CPUS;
+use crate::model::report::{CpuRate, DeviceInterrupts};
 
 /// A CPU with less than this share of the device's interrupts is not said to serve it.
 const SERVING_SHARE: f64 = 0.01;

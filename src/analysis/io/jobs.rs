@@ -3,7 +3,8 @@
 use super::{REACHED_SHARE, latency};
 use crate::analysis::estimates::divide;
 use crate::analysis::rounds::Rounds;
-use crate::model::{Job, JobCounts, JobReport, Sums};
+use crate::model::job::{JobCounts, JobReport, Sums};
+use crate::model::load::Job;
 
 pub fn main_sums<'a>(rounds: &Rounds<'a>) -> &'a Sums {
     if rounds.has_hogs() { &rounds.point.loaded_sums } else { &rounds.point.alone_sums }

@@ -8,7 +8,10 @@ pub mod traffic;
 use self::traffic::Split;
 use super::estimates::{divide, estimate, ratio};
 use super::rounds::Rounds;
-use crate::model::{Audit, Histogram, Io, IoCounts, IoUnit, Latency, Role, Window};
+use crate::model::experiment::{Audit, IoCounts, Role, Window};
+use crate::model::figures::Latency;
+use crate::model::histogram::Histogram;
+use crate::model::report::{Io, IoUnit};
 
 const REACHED_SHARE: f64 = 0.95;
 

@@ -2,7 +2,9 @@
 //! shows those under a loop device too. Either can be missing, stuck or mean something else.
 
 use crate::analysis::estimates::divide;
-use crate::model::{Audit, DiskCounts, Filesystem, LayerKind, TargetFacts, Unproven};
+use crate::model::experiment::{Audit, DiskCounts};
+use crate::model::target::{Filesystem, LayerKind, TargetFacts};
+use crate::model::warning::Unproven;
 
 /// Counts from start to stop are exact, so little needs to be allowed for.
 pub const FROM_DEVICE_SHARE: f64 = 0.98;
@@ -50,7 +52,8 @@ pub fn from_device(target: &TargetFacts, audit: &Audit) -> Option<Result<f64, Un
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{DeviceStack, Workload};
+    use crate::model::target::DeviceStack;
+    use crate::model::workload::Workload;
 
     /// Of 100 bytes read, as the process and the disks count them.
     fn judge(filesystem: &str, process: u64, disks: Option<u64>) -> Result<f64, Unproven> {

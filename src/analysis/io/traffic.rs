@@ -2,8 +2,10 @@
 
 use crate::analysis::estimates::divide;
 use crate::analysis::rounds::Rounds;
+use crate::model::experiment::{Traffic, Window};
+use crate::model::foreign::Foreign;
+use crate::model::tasks::StorageBytes;
 use crate::model::units::{KIB, MIB};
-use crate::model::{Foreign, StorageBytes, Traffic, Window};
 
 /// Less foreign traffic than this is the usual background of logs and journals.
 const NOTICED_BYTES: u64 = MIB;

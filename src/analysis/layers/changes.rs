@@ -2,7 +2,11 @@
 
 use strum::VariantArray;
 
-use crate::model::{Estimate, KernelLayer, LayerChange, PointChanges, PointReport};
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::report::PointReport;
+use crate::model::study::PointChanges;
+use crate::model::trace::LayerChange;
 
 /// Twelve layers are compared, so at one margin some would often seem to change.
 pub const SURE_MARGINS: f64 = 1.5;

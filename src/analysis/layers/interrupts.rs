@@ -5,7 +5,10 @@ use crate::analysis::estimates::{divide, ratio};
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
 use crate::analysis::rounds::evidence::{Evidence, Pair};
-use crate::model::{Estimate, InterruptLine, LineCost, LineCounts, Window};
+use crate::model::experiment::Window;
+use crate::model::figures::Estimate;
+use crate::model::target::InterruptLine;
+use crate::model::trace::{LineCost, LineCounts};
 
 /// With a smaller share of the device's interrupts on the hogs, the price would be that of other interrupts.
 const ON_HOGS_SHARE: f64 = 0.25;

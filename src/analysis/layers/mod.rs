@@ -13,10 +13,14 @@ use super::rounds::accounting::Accounting;
 use super::rounds::evidence::{Evidence, Pair};
 use super::toll::ledger;
 use super::toll::work::FEWEST_REQUESTS;
-use crate::model::{
-    Estimate, Experiment, IoUnit, KernelLayer, LayerCost, Lost, PointReport, Program, Rate, Role, Stacks, TraceReport,
-    TracerCost, Window, stacks,
-};
+use crate::model::experiment::{Experiment, Role, Window};
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::report::{IoUnit, PointReport};
+use crate::model::stacks;
+use crate::model::stacks::Stacks;
+use crate::model::trace::{LayerCost, Lost, Rate, TraceReport, TracerCost};
+use crate::model::work::Program;
 
 type Level<'a> = &'a dyn Fn(&Window) -> Option<f64>;
 

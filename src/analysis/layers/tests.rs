@@ -1,8 +1,12 @@
 use crate::analysis::compare;
 use crate::analysis::tests::*;
 use crate::measure::sim::{ENTRY_SHARE, Stranger, TRACER_SHARE, stream};
-use crate::model::KernelLayer::{self, *};
-use crate::model::{HogKind, Kind, LayerCost, PointReport, Program, Workload};
+use crate::model::kinds::{HogKind, Kind};
+use crate::model::layers::KernelLayer::{self, *};
+use crate::model::report::PointReport;
+use crate::model::trace::LayerCost;
+use crate::model::work::Program;
+use crate::model::workload::Workload;
 
 fn traced(world: World) -> PointReport {
     analyse(&World { trace: true, runtime_s: 30, noise: 0.002, ..world }.record(0)).points.remove(0)

@@ -5,9 +5,11 @@ use crate::analysis::estimates::divide;
 use crate::analysis::io::controller;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{
-    DeviceStack, Experiment, Finding, LayerKind, PointReport, ProbeDoubt, Report, Severity, WarningCode,
-};
+use crate::model::experiment::Experiment;
+use crate::model::probe::Finding;
+use crate::model::report::{PointReport, Report};
+use crate::model::target::{DeviceStack, LayerKind};
+use crate::model::warning::{ProbeDoubt, Severity, WarningCode};
 
 /// The disks' counts are the load's own if their bytes agree this well.
 const OWN_TRAFFIC: f64 = 0.02;
@@ -74,9 +76,9 @@ mod tests {
     use super::*;
     use crate::analysis::{analyse, tests::mixed};
     use crate::measure::sim::{Cost, World};
-    use crate::model::Layer;
+    use crate::model::target::Layer;
 
-    fn price_us(record: &Experiment) -> crate::model::Estimate {
+    fn price_us(record: &Experiment) -> crate::model::figures::Estimate {
         let (found, doubt) = finding(record, &analyse(record), 0);
         assert_eq!(doubt, None);
         found.us_per_io.unwrap()
@@ -93,8 +95,8 @@ mod tests {
     #[test]
     fn the_price_holds_no_pacing_timer() {
         let cost = Cost { io_threads: 0.72, pacing: 0.28, iops: 8000.0, ..Cost::default() };
-        let paced = crate::measure::sim::stream(crate::model::Workload {
-            rate: Some(crate::model::RateLimit::RequestsPerS(8000)),
+        let paced = crate::measure::sim::stream(crate::model::workload::Workload {
+            rate: Some(crate::model::shape::RateLimit::RequestsPerS(8000)),
             ..Default::default()
         });
         for is_probe in [true, false] {
@@ -147,8 +149,10 @@ mod tests {
 
     #[test]
     fn interrupts_that_may_have_gone_to_a_cpu_without_a_hog_make_it_doubtful() {
-        let paced =
-            crate::model::Workload { rate: Some(crate::model::RateLimit::RequestsPerS(20_000)), ..Default::default() };
+        let paced = crate::model::workload::Workload {
+            rate: Some(crate::model::shape::RateLimit::RequestsPerS(20_000)),
+            ..Default::default()
+        };
         let mut record =
             on_one_cpu(World { points: vec![(crate::measure::sim::stream(paced), mixed())], ..World::with(mixed()) });
         let judged = |record: &Experiment| {
@@ -173,7 +177,8 @@ mod tests {
             let mut record = World { irq_accounting, noise: 0.0, ..World::with(cost) }.record(1);
             for window in &mut record.windows {
                 let tasks = window.tasks.as_mut().unwrap();
-                let endio_ns = if window.role == crate::model::Role::Loaded { tasks.length_ns / 5 } else { 0 };
+                let endio_ns =
+                    if window.role == crate::model::experiment::Role::Loaded { tasks.length_ns / 5 } else { 0 };
                 (tasks.storage_ns, tasks.storage_elsewhere_ns) = (Some(endio_ns), Some(endio_ns));
             }
             assert!((price_us(&record).value - 15.0).abs() < 0.1, "{irq_accounting}");

@@ -9,7 +9,11 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::{Accounting, TICK_NS};
 use crate::analysis::rounds::evidence::Pair;
 use crate::analysis::toll::ledger::{self, Row};
-use crate::model::{Estimate, LayerKind, PointReport, PriceSource, Window};
+use crate::model::experiment::Window;
+use crate::model::figures::Estimate;
+use crate::model::probe::PriceSource;
+use crate::model::report::PointReport;
+use crate::model::target::LayerKind;
 
 /// Such a layer does its work in the caller, or where the interrupt came.
 fn has_no_threads(kind: &LayerKind) -> bool {

@@ -1,7 +1,9 @@
 //! What the kernel's CPU clocks include, and from that, who had the CPUs in a window.
 
 use crate::analysis::estimates::divide;
-use crate::model::{Cpu, CpuTimes, CpuWindow, Experiment, MIN_INTERRUPT_NS, Role, Window};
+use crate::model::Cpu;
+use crate::model::experiment::{CpuTimes, CpuWindow, Experiment, Role, Window};
+use crate::model::machine::MIN_INTERRUPT_NS;
 
 /// The step of /proc/stat.
 pub const TICK_NS: f64 = 1e7;
@@ -51,7 +53,7 @@ fn steal(window: &Window, cpu: &CpuWindow) -> f64 {
     window.share(cpu.times.map_or(0, |times| times.steal_ns))
 }
 
-fn task_share(window: &Window, part: fn(&crate::model::TaskTimes) -> u64) -> Option<f64> {
+fn task_share(window: &Window, part: fn(&crate::model::tasks::TaskTimes) -> u64) -> Option<f64> {
     let tasks = window.tasks.as_ref()?;
     divide(part(tasks) as f64, tasks.length_ns as f64)
 }

@@ -3,7 +3,8 @@
 
 use super::executions::Execution;
 use crate::analysis::estimates::{divide, ratio};
-use crate::model::{CpuWindow, Estimate, Window};
+use crate::model::experiment::{CpuWindow, Window};
+use crate::model::figures::Estimate;
 use crate::stats;
 
 /// From this many runs, their own scatter gives the interval.

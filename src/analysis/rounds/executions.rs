@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::experiment::{CpuWindow, Experiment, HogCounts, Role, Window};
 use crate::model::units::MIB;
-use crate::model::{CpuWindow, Experiment, HogCounts, Program, Role, WRITEBACK_FLOOR_BYTES, Window};
+use crate::model::work::{Program, WRITEBACK_FLOOR_BYTES};
 
 /// The most parts that a run is cut into, to see how the hogs' speed wandered.
 const BLOCKS: usize = 4;

@@ -14,7 +14,8 @@ use self::evidence::{Evidence, Pair};
 use self::executions::Execution;
 use self::neighbours::Neighbours;
 use self::writeback::Writeback;
-use crate::model::{Experiment, Point, Program, Role, Window};
+use crate::model::experiment::{Experiment, Point, Role, Window};
+use crate::model::work::Program;
 
 pub struct Rounds<'a> {
     pub record: &'a Experiment,

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::evidence::{ENOUGH_RUNS, Pair};
 use crate::analysis::estimates::estimate;
-use crate::model::{Family, ForeignProcess, HOGS_NAME, StorageBytes, Window};
+use crate::model::experiment::Window;
+use crate::model::foreign::{ForeignProcess, HOGS_NAME};
+use crate::model::tasks::{Family, StorageBytes};
 
 /// With less of a CPU than this, and no I/O, the load was only waiting.
 const ACTIVE_SHARE: f64 = 0.002;

@@ -2,7 +2,9 @@
 
 use crate::analysis::tests::{runs::command, *};
 use crate::measure::sim::Stranger;
-use crate::model::{Program, Report, WarningCode};
+use crate::model::report::Report;
+use crate::model::warning::WarningCode;
+use crate::model::work::Program;
 
 const ALWAYS: std::ops::Range<f64> = 0.0..1e9;
 /// A single run starts after about 1.1 s of baseline.
@@ -67,10 +69,14 @@ fn a_server_is_counted_by_its_connection_by_repeats_or_with_a_warning() {
 
 #[test]
 fn a_burst_that_spans_an_idle_command_is_not_its_server() {
-    let start_s =
-        once(Cost::default()).record(0).windows.iter().find(|w| w.role == crate::model::Role::Loaded).unwrap().start_ns
-            as f64
-            / 1e9;
+    let start_s = once(Cost::default())
+        .record(0)
+        .windows
+        .iter()
+        .find(|w| w.role == crate::model::experiment::Role::Loaded)
+        .unwrap()
+        .start_ns as f64
+        / 1e9;
     assert_near(
         toll(&World { stranger: burner(start_s..start_s + 3.0), ..once(Cost::default()) }, 0).taken,
         0.0,
@@ -119,7 +125,8 @@ fn named_threads_stay_within_their_line_when_a_kworker_changes_its_name() {
     let mut record =
         World { noise: 0.0, ..World::with(Cost { kworker: 0.04, iops: 10.0, ..Cost::default() }) }.record(0);
     for window in &mut record.windows {
-        let name = if window.role == crate::model::Role::Quiet { "kworker/events" } else { "kworker/kblockd" };
+        let name =
+            if window.role == crate::model::experiment::Role::Quiet { "kworker/events" } else { "kworker/kblockd" };
         let tasks = window.tasks.as_mut().unwrap();
         *tasks.largest_ns.entry(name.into()).or_default() += tasks.length_ns / 50;
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use super::Rounds;
 use crate::analysis::estimates::divide;
+use crate::model::experiment::{Role, Traffic, Window};
+use crate::model::tasks::{Family, StorageBytes};
 use crate::model::units::{KIB, MIB};
-use crate::model::{Family, Role, StorageBytes, Traffic, Window};
 
 /// Less is the usual background of logs, and within the error of the kernel's count of dirty pages.
 const NOTICED_BYTES: u64 = MIB;

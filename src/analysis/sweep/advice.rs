@@ -4,7 +4,10 @@ use super::series::Quotient;
 use crate::analysis::io;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{Advice, Basis, Estimate, Experiment, PointReport, Rivals};
+use crate::model::choice::{Advice, Rivals};
+use crate::model::experiment::Experiment;
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::PointReport;
 
 fn cost(point: &PointReport) -> Option<f64> {
     Some(point.toll.as_ref()?.us_per_mib?.value)

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::series::{Measured, Quotient, Series};
 use crate::analysis::estimates::divide;
+use crate::model::figures::Estimate;
+use crate::model::study::CostModel;
 use crate::model::units::MIB;
-use crate::model::{CostModel, Estimate};
 use crate::stats::{Line, Sample, jackknife_margin};
 
 /// No cost is exactly linear. Allowing each size this much keeps the quietest from deciding the fit alone.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::series::{self, Quotient, Series};
 use crate::analysis::estimates::estimate;
 use crate::analysis::rounds::Rounds;
-use crate::model::{Axis, ClassicLatency, CommandLatency, Estimate, Experiment};
+use crate::model::experiment::Experiment;
+use crate::model::figures::Estimate;
+use crate::model::study::{Axis, ClassicLatency, CommandLatency};
 use crate::stats::{Line, Sample};
 
 const COMMON_RPM: [f64; 8] = [3600.0, 4200.0, 4500.0, 5400.0, 5900.0, 7200.0, 10_000.0, 15_000.0];

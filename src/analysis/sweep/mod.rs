@@ -12,10 +12,12 @@ use super::rounds::Rounds;
 use super::rounds::accounting::Accounting;
 use super::toll::ledger;
 use super::{io, layers};
+use crate::model::experiment::Experiment;
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::PointReport;
+use crate::model::study::{Axis, Crossover, Knee, Merit, Projected, Projection, Sweep};
 use crate::model::units::MIB;
-use crate::model::{
-    Axis, Basis, Crossover, Estimate, Experiment, Knee, Merit, PointReport, Projected, Projection, Sweep, Workload,
-};
+use crate::model::workload::Workload;
 
 /// A gain below this is none worth having. Its interval must also rule out a large one.
 const NO_GAIN: f64 = 0.1;

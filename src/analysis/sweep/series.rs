@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::estimates::{divide, estimate, ratio};
-use crate::model::{Axis, Estimate, Point, Workload, distinctions};
+use crate::model::experiment::Point;
+use crate::model::figures::Estimate;
+use crate::model::naming::distinctions;
+use crate::model::study::Axis;
+use crate::model::workload::Workload;
 
 /// Points that are alike but for one axis, in its order.
 pub struct Series {

@@ -8,7 +8,8 @@ pub use super::sweep::tests::{advice, curves, latency};
 pub use super::toll::tests::runs;
 pub use super::versus::tests as versus;
 pub use crate::measure::sim::{Cost, World};
-pub use crate::model::{Estimate, Toll};
+pub use crate::model::figures::Estimate;
+pub use crate::model::report::Toll;
 
 /// A load with something in every line of the ledger.
 pub fn mixed() -> Cost {

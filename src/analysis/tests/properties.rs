@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::model::Program;
+use crate::model::work::Program;
 use crate::seeded::config;
 
 prop_compose! {

@@ -1,6 +1,7 @@
 //! Which line of the ledger is "the cost". Figures that are set against each other must all come from the same one.
 
-use crate::model::{Basis, Estimate, Toll};
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::Toll;
 
 /// `total` leads while its interval is at most this many times as wide as that of `taken`.
 const AS_SHARP: f64 = 1.25;

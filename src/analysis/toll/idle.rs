@@ -4,7 +4,10 @@
 use crate::analysis::estimates::{divide, estimate};
 use crate::analysis::io;
 use crate::analysis::rounds::Rounds;
-use crate::model::{Estimate, Runs, Toll, Window, WithIdleCpus};
+use crate::model::experiment::Window;
+use crate::model::figures::Estimate;
+use crate::model::report::{Toll, WithIdleCpus};
+use crate::model::work::Runs;
 
 /// A smaller difference is not worth a second figure.
 const LEAST_SHARE: f64 = 0.1;

@@ -9,8 +9,11 @@ use crate::analysis::rounds::accounting::{Accounting, Holders, TICK_NS};
 use crate::analysis::rounds::evidence::{Evidence, Pair};
 use crate::analysis::rounds::neighbours::Neighbours;
 use crate::analysis::rounds::writeback::{ForeignWrites, Writeback};
+use crate::model::Cpu;
+use crate::model::experiment::{CpuWindow, Window};
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::{CpuToll, Moment, Parts, Toll};
 use crate::model::units::MIB;
-use crate::model::{Basis, Cpu, CpuToll, CpuWindow, Estimate, Moment, Parts, Toll, Window};
 
 /// A hog with less of its CPU than this has nothing left to lose: the I/O takes from other work, unseen.
 const STARVED_SHARE: f64 = 0.05;

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::analysis::rounds::evidence::{Evidence, Pair};
 use crate::analysis::rounds::neighbours::Neighbours;
-use crate::model::{Estimate, ThreadCost, Window};
+use crate::model::experiment::Window;
+use crate::model::figures::Estimate;
+use crate::model::report::ThreadCost;
 
 /// Threads that cost less than this many cores are not named.
 const NAMED_COST: f64 = 0.001;

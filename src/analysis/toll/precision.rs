@@ -1,6 +1,6 @@
 //! When a run that was asked for a precision may end.
 
-use crate::model::PointReport;
+use crate::model::report::PointReport;
 
 /// With fewer rounds, an interval is too often narrow by luck to stop on.
 const MIN_ROUNDS_FOR_PRECISION: usize = 10;

@@ -4,7 +4,9 @@ use crate::analysis::estimates::{divide, estimate};
 use crate::analysis::io;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
-use crate::model::{CpuTimes, Estimate, Toll, Window};
+use crate::model::experiment::{CpuTimes, Window};
+use crate::model::figures::Estimate;
+use crate::model::report::Toll;
 
 /// In cores, as mpstat has it: the busy columns over all columns.
 fn busy(window: &Window) -> Option<f64> {

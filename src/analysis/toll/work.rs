@@ -6,8 +6,12 @@ use crate::analysis::io::traffic::Split;
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::accounting::Accounting;
 use crate::analysis::rounds::evidence::{Evidence, Pair};
+use crate::model::Cpu;
+use crate::model::experiment::{Role, Window};
+use crate::model::figures::Estimate;
+use crate::model::report::{Io, IoUnit, Toll};
 use crate::model::units::MIB;
-use crate::model::{Aftermath, Cpu, Estimate, Exit, Io, IoUnit, Program, Role, Runs, Toll, Victim, Window};
+use crate::model::work::{Aftermath, Exit, Program, Runs, Victim};
 
 /// Seconds for each run, over the windows that are chosen.
 fn seconds(rounds: &Rounds<'_>, runs: usize, ns: fn(&Window) -> u64) -> f64 {

@@ -1,7 +1,9 @@
 //! The gate on a log's commit latency.
 
 use crate::analysis::estimates::divide;
-use crate::model::{FsFacts, FsReport, Histogram, Verdict};
+use crate::model::figures::Verdict;
+use crate::model::histogram::Histogram;
+use crate::model::work::{FsFacts, FsReport};
 
 /// With fewer samples, the 99th percentile is only the largest.
 const FEWEST_COMMITS: u64 = 100;
@@ -31,7 +33,7 @@ mod tests {
 
     #[test]
     fn one_slow_commit_in_a_hundred_passes() {
-        let facts = FsFacts { suite: crate::model::Suite::Commit, space: None, max_p99_ns: Some(10) };
+        let facts = FsFacts { suite: crate::model::kinds::Suite::Commit, space: None, max_p99_ns: Some(10) };
         let verdict = |quick, slow| {
             judge(&facts, Some(&Histogram { sum_ns: 0, buckets: [(10, quick), (11, slow)].into() })).verdict
         };

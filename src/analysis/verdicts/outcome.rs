@@ -2,7 +2,11 @@
 
 use crate::analysis::toll::precision::is_precise;
 use crate::analysis::versus;
-use crate::model::{Ending, Experiment, Outcome, Program, Report, Verdict};
+use crate::model::Outcome;
+use crate::model::experiment::{Ending, Experiment};
+use crate::model::figures::Verdict;
+use crate::model::report::Report;
+use crate::model::work::Program;
 
 /// Whether a run may end before its runtime is up.
 pub fn has_enough(report: &Report, record: &Experiment) -> bool {

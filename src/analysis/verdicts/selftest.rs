@@ -1,9 +1,12 @@
 //! Compares what the instrument measured with what the known loads cost.
 
-use crate::model::{
-    Estimate, Experiment, KnownLoad, Load, PointReport, Selftest, SelftestCase, Toll, Verdict, WakeupCheck, Warning,
-    WarningCode,
-};
+use crate::model::experiment::Experiment;
+use crate::model::figures::{Estimate, Verdict};
+use crate::model::hogs::WakeupCheck;
+use crate::model::kinds::KnownLoad;
+use crate::model::load::Load;
+use crate::model::report::{PointReport, Selftest, SelftestCase, Toll};
+use crate::model::warning::{Warning, WarningCode};
 
 /// In cores. It allows for the timer interrupts that wake a burner, which are real but not part of its share.
 const TOLERANCE: f64 = 0.015;

@@ -1,11 +1,13 @@
 //! The self-test can pass, fail and abstain.
 
 use crate::analysis::tests::*;
-use crate::model::{Experiment, Kind, KnownLoad, Point, Verdict};
+use crate::model::experiment::{Experiment, Point};
+use crate::model::figures::Verdict;
+use crate::model::kinds::{Kind, KnownLoad};
 
 fn record(load: KnownLoad, cost: Cost, change: impl FnOnce(&mut World)) -> Experiment {
     let point =
-        Point { name: load.name(), load: crate::model::Load::Known(load), io_cpus: vec![0], ..Point::default() };
+        Point { name: load.name(), load: crate::model::load::Load::Known(load), io_cpus: vec![0], ..Point::default() };
     let mut world = World { points: vec![(point, cost)], ..World::with(cost) };
     change(&mut world);
     Experiment { kind: Kind::Selftest, ..world.record(0) }
@@ -54,6 +56,6 @@ fn it_abstains_under_a_quota_and_beside_other_work() {
 #[test]
 fn hogs_that_delay_wakeups_fail_it_however_well_they_measure() {
     let mut record = record(KnownLoad::Burn { share: 0.2 }, Cost { io_threads: 0.2, ..Cost::default() }, |_| {});
-    record.hogs.as_mut().unwrap().wakeups = Some(crate::model::Wakeups { count: 54, delay_ns: 57_000_000 });
+    record.hogs.as_mut().unwrap().wakeups = Some(crate::model::hogs::Wakeups { count: 54, delay_ns: 57_000_000 });
     assert_eq!(verdict_of(&record), Verdict::Fail);
 }

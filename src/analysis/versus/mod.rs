@@ -12,7 +12,11 @@ use super::rounds::Rounds;
 use super::rounds::accounting::Accounting;
 use super::rounds::evidence::{EDGE_NS, ENOUGH_RUNS, Pair};
 use super::toll::ledger;
-use crate::model::{Estimate, LayerCost, PartChange, PointReport, Ranking, Report, Severity, Verdict, Versus};
+use crate::model::choice::{PartChange, Ranking, Versus};
+use crate::model::figures::{Estimate, Verdict};
+use crate::model::report::{PointReport, Report};
+use crate::model::trace::LayerCost;
+use crate::model::warning::Severity;
 
 /// The turns go on until a ratio's interval reaches no further than this share from it.
 const PRECISION: f64 = 0.05;

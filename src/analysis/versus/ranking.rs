@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::{Run, times};
 use crate::analysis::estimates::estimate;
 use crate::analysis::rounds::evidence::ENOUGH_RUNS;
-use crate::model::{Estimate, Ranking};
+use crate::model::choice::Ranking;
+use crate::model::figures::Estimate;
 use crate::stats;
 
 /// The chance of naming a winner where there is none. It is divided by the commands, and by the turns so far.

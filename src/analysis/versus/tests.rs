@@ -4,14 +4,19 @@ use crate::analysis::rounds::accounting::Accounting;
 use crate::analysis::rounds::{Rounds, executions};
 use crate::analysis::tests::*;
 use crate::analysis::{has_enough, outcome};
-use crate::model::{Disturbance, Experiment, Kind, Outcome, Program, Ranking, Role, Verdict, Versus};
+use crate::model::Outcome;
+use crate::model::choice::{Ranking, Versus};
+use crate::model::experiment::{Disturbance, Experiment, Role};
+use crate::model::figures::Verdict;
+use crate::model::kinds::Kind;
+use crate::model::work::Program;
 
 /// The first command takes 0.4 cores for 0.3 s, and each of the others has `more` besides.
 pub fn world(more: &[Cost]) -> World {
     let first = Cost { io_threads: 0.3, interrupts: 0.1, iops: 2000.0, ..Cost::default() };
     let mut world = runs::command(Program::Once { repeats: 1000 }, 0.3, first);
     for (at, more) in more.iter().enumerate() {
-        let point = crate::model::Point { name: format!("rival --way {at}"), ..world.points[0].0.clone() };
+        let point = crate::model::experiment::Point { name: format!("rival --way {at}"), ..world.points[0].0.clone() };
         let cost = Cost { io_threads: first.io_threads + more.io_threads, kworker: more.kworker, ..first };
         world.points.push((point, cost));
     }

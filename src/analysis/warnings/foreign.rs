@@ -1,7 +1,8 @@
 //! Other people's work beside a point.
 
+use crate::model::report::PointReport;
 use crate::model::units::MIB;
-use crate::model::{Concern, PointReport, Unrelated};
+use crate::model::warning::{Concern, Unrelated};
 
 /// In cores: steady foreign work on each measured CPU, the least in all, and a rise beside the load.
 const STEADY_SHARE: f64 = 0.025;

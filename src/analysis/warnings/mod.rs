@@ -8,7 +8,9 @@ mod runs;
 mod tests;
 
 use super::rounds::Rounds;
-use crate::model::{Experiment, Instrument, PointReport, Warning};
+use crate::model::experiment::Experiment;
+use crate::model::report::{Instrument, PointReport};
+use crate::model::warning::Warning;
 
 pub fn find(
     record: &Experiment,

@@ -4,9 +4,11 @@ use crate::analysis::estimates::divide;
 use crate::analysis::io::provenance::{self, FROM_DEVICE_SHARE};
 use crate::analysis::io::{jobs, rate_reached};
 use crate::analysis::rounds::Rounds;
-use crate::model::{
-    Concern, EngineKind, Instrument, IoChange, PointReport, ReadSource, TargetFacts, TargetKind, Window, Workload,
-};
+use crate::model::experiment::Window;
+use crate::model::report::{Instrument, PointReport};
+use crate::model::target::{TargetFacts, TargetKind};
+use crate::model::warning::{Concern, IoChange, ReadSource};
+use crate::model::workload::{EngineKind, Workload};
 
 /// A disk also writes metadata, and the page cache merges a few random writes by chance.
 const TO_DEVICE_SHARE: f64 = 0.8;

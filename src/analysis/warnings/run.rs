@@ -4,10 +4,12 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::evidence::Pair;
 use crate::analysis::toll::ledger::starved_cpus;
 use crate::analysis::toll::precision::is_precise;
+use crate::model::experiment::{Disturbance, Ending, Experiment, Window};
+use crate::model::report::{Instrument, PointReport};
+use crate::model::trace::{Lost, Tracing};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{
-    Busy, Concern, Disturbance, Ending, Experiment, Instrument, Lost, PointReport, Program, Tracing, Window,
-};
+use crate::model::warning::{Busy, Concern};
+use crate::model::work::Program;
 
 pub struct Run<'a> {
     pub record: &'a Experiment,

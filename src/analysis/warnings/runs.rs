@@ -2,7 +2,9 @@
 
 use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::evidence::SHORTEST_NS;
-use crate::model::{Concern, PointReport, Program, Runs, WRITEBACK_FLOOR_BYTES};
+use crate::model::report::PointReport;
+use crate::model::warning::Concern;
+use crate::model::work::{Program, Runs, WRITEBACK_FLOOR_BYTES};
 
 type Check = fn(&Rounds<'_>, &PointReport, &Runs) -> Option<Concern>;
 
@@ -44,7 +46,7 @@ fn writeback_missed(rounds: &Rounds<'_>, _: &PointReport, runs: &Runs) -> Option
         return Some(Concern::WritebackMissed { unwritten_bytes: None });
     }
     // Without an aftermath, the run was interrupted before it.
-    let dirty = |window: &&crate::model::Window| window.dirty_bytes;
+    let dirty = |window: &&crate::model::experiment::Window| window.dirty_bytes;
     let (before, at_end) =
         (rounds.all.iter().find_map(dirty)?, rounds.all.iter().rfind(|w| w.load_ended).and_then(dirty)?);
     let left = rounds.all.iter().rev().find_map(dirty)?.saturating_sub(before);

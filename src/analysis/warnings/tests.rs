@@ -2,8 +2,11 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::WarningCode::{self, *};
-use crate::model::{DiskCounts, EngineFacts, EngineKind, Experiment, Fallback, RateLimit, Role, Workload};
+use crate::model::experiment::{DiskCounts, Experiment, Role};
+use crate::model::load::{EngineFacts, Fallback};
+use crate::model::shape::RateLimit;
+use crate::model::warning::WarningCode::{self, *};
+use crate::model::workload::{EngineKind, Workload};
 
 fn sound() -> World {
     World { irq_accounting: true, noise: 0.005, ..World::with(mixed()) }
@@ -97,7 +100,7 @@ fn doubts_about_the_load() {
 
 #[test]
 fn doubts_about_the_hogs() {
-    let alone = |change: fn(&mut crate::model::Window)| {
+    let alone = |change: fn(&mut crate::model::experiment::Window)| {
         move |record: &mut Experiment| record.windows.iter_mut().filter(|w| w.role == Role::Alone).for_each(change)
     };
     expect(sound(), alone(|window| window.cpus[0].times.as_mut().unwrap().steal_ns = 0), &[StealOnlyUnderLoad]);
@@ -113,7 +116,7 @@ fn a_stack_that_ends_in_no_disk_proves_nothing() {
 #[test]
 fn writes_that_shrink_on_their_way_to_the_disk() {
     for (written_bytes, codes) in [(1100, &[][..]), (30, &[WritesNotToDevice])] {
-        let write = |window: &mut crate::model::Window| {
+        let write = |window: &mut crate::model::experiment::Window| {
             let disks = DiskCounts { written_bytes, read_bytes: window.audit.read_bytes, ..DiskCounts::default() };
             (window.audit.written_bytes, window.audit.disks) = (1000, Some(disks));
         };

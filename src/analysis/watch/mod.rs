@@ -8,12 +8,14 @@ pub mod tests;
 
 use self::rates::Meter;
 pub use self::tables::summarise;
+use crate::model::experiment::Ending;
+use crate::model::kinds::Kind;
+use crate::model::report::{Answer, FORMAT, FORMAT_VERSION, Instrument, Io, IoUnit, PointReport, Report};
+use crate::model::trace::Lost;
+use crate::model::warning::{Concern, Warning};
 use crate::model::watch::WatchRecord;
 use crate::model::watch::rows::NAMES_KEPT;
 use crate::model::watch::summary::Method;
-use crate::model::{
-    Answer, Concern, Ending, FORMAT, FORMAT_VERSION, Instrument, Io, IoUnit, Kind, Lost, PointReport, Report, Warning,
-};
 
 fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
     let WatchRecord { ending, only, has_ended, untraced, seen, .. } = record;

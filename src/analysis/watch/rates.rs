@@ -3,11 +3,13 @@
 use strum::VariantArray;
 
 use crate::analysis::estimates::divide;
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::trace::LayerCost;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{KernelTime, Method, Rates};
-use crate::model::{Estimate, KernelLayer, LayerCost};
 
 /// With fewer, a cost for each request or call means nothing.
 const FEWEST_REQUESTS: f64 = 20.0;

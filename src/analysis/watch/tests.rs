@@ -3,12 +3,18 @@ use strum::IntoEnumIterator;
 use super::rates::sampled_ns;
 use super::{analyse, summarise};
 use crate::analysis::compare;
+use crate::model::RECORD_VERSION;
+use crate::model::comparison::{Direction, Metric};
+use crate::model::experiment::Ending;
+use crate::model::figures::Estimate;
+use crate::model::layers::KernelLayer;
+use crate::model::record::Record;
+use crate::model::trace::Untraceable;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{By, Cgroup, Key, Mount, Object, Owner};
 use crate::model::watch::summary::{Method, Rates};
 use crate::model::watch::{OtherTime, Slice, WatchRecord};
-use crate::model::{Direction, Ending, Estimate, KernelLayer, Metric, RECORD_VERSION, Record, Untraceable};
 
 fn samples(count: u64) -> Amount {
     (0..count).fold(Amount::default(), |sum, _| sum.plus(Amount::sample(2.5e6)))

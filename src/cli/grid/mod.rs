@@ -11,8 +11,12 @@ use strum::VariantArray;
 
 use super::flags::{self, CpuList};
 use super::workload;
+use crate::model::UsageError;
+use crate::model::choice::Setup;
+use crate::model::plan::{MAX_POINTS, Stream};
+use crate::model::shape::RateLimit;
 use crate::model::units::KIB;
-use crate::model::{EngineKind, MAX_POINTS, RateLimit, Rw, Setup, Stream, UsageError, Workload};
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 const KEYS: &str =
     "target, rw, rwmixread, bs, iodepth, ioengine, numjobs, io-cpus, rate-iops, fdatasync, buffered, sqpoll or iopoll";
@@ -245,7 +249,7 @@ mod tests {
             ..stream.workload
         });
         let workloads: Vec<Workload> = workloads.collect();
-        Ok(crate::model::distinctions(&workloads.iter().collect::<Vec<_>>()).join(", "))
+        Ok(crate::model::naming::distinctions(&workloads.iter().collect::<Vec<_>>()).join(", "))
     }
 
     #[test]

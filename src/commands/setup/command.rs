@@ -7,7 +7,10 @@ use crate::commands::session::Session;
 use crate::load::Generator;
 use crate::load::command::{Relay, Rival, Wrapper};
 use crate::measure::Subject;
-use crate::model::{Load, Point, Streams, TargetFacts, TargetKind, Wrapped};
+use crate::model::experiment::Point;
+use crate::model::load::Load;
+use crate::model::target::{TargetFacts, TargetKind};
+use crate::model::work::{Streams, Wrapped};
 
 pub fn set_up(session: &mut Session, commands: Vec<Wrapped>, relay: &Relay) -> Result<Points> {
     session.start_hogs()?;

@@ -11,10 +11,15 @@ use crate::commands::{console, limits, targets};
 use crate::load::fs::{self, Area, PhaseWork, bonnie, commit, files, iozone};
 use crate::load::{Generator, Stop, Target};
 use crate::measure::Subject;
+use crate::model::UsageError;
+use crate::model::experiment::Point;
+use crate::model::kinds::{Phase, Suite};
+use crate::model::load::{Load, Requests};
+use crate::model::plan::Stream;
+use crate::model::target::TargetFacts;
 use crate::model::units::{KIB, MIB, SECOND_NS, show_size};
-use crate::model::{
-    EngineKind, FsFacts, FsWork, Load, Phase, Point, Requests, Rw, Stream, Suite, TargetFacts, UsageError, Workload,
-};
+use crate::model::work::{FsFacts, FsWork};
+use crate::model::workload::{EngineKind, Rw, Workload};
 
 const LOG_BYTES: u64 = 16 * MIB;
 /// The phases at a depth could go on for ever, so they get this long, and a file of at most this size.

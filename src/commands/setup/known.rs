@@ -6,7 +6,9 @@ use super::Points;
 use crate::commands::session::Session;
 use crate::load::known;
 use crate::measure::Subject;
-use crate::model::{KnownLoad, Load, Point};
+use crate::model::experiment::Point;
+use crate::model::kinds::KnownLoad;
+use crate::model::load::Load;
 
 pub fn set_up(session: &mut Session, loads: &[KnownLoad]) -> Result<Points> {
     let placed = session.place(None, 1, &[])?;

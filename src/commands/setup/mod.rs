@@ -14,7 +14,8 @@ use super::session::Session;
 use super::targets;
 use crate::load::command::Relay;
 use crate::measure::Subject;
-use crate::model::{Point, Work};
+use crate::model::experiment::Point;
+use crate::model::plan::Work;
 
 pub type Points = Vec<(Point, Subject)>;
 

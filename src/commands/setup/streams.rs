@@ -11,8 +11,13 @@ use crate::commands::{console, limits, targets};
 use crate::job;
 use crate::load::{Target, WorkerPool, stream};
 use crate::measure::Subject;
+use crate::model::experiment::Point;
+use crate::model::load::{Load, Requests};
+use crate::model::naming::distinctions;
+use crate::model::plan::Stream;
+use crate::model::target::{TargetFacts, TargetKind};
 use crate::model::units::show_size;
-use crate::model::{Load, Point, Requests, Stream, TargetFacts, TargetKind, Workload, distinctions};
+use crate::model::workload::Workload;
 
 /// A point on its way to being ready, or the reason why it cannot run.
 struct Draft<'a> {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crate::host::Host;
-use crate::model::{Activity, Cpu, CpuSplit};
+use crate::model::Cpu;
+use crate::model::activity::Activity;
+use crate::model::report::CpuSplit;
 
 /// A CPU's Nice and its hog's time are each rounded to 10 ms, so they can differ by this much.
 const ROUNDING_S: f64 = 0.025;

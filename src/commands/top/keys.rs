@@ -5,7 +5,7 @@ use crossbeam_channel::Receiver;
 use crossterm::event::KeyCode;
 
 use super::lab::Lab;
-use crate::model::LiveLoad;
+use crate::model::activity::LiveLoad;
 use crate::model::units::MIB;
 use crate::render::top::Controls;
 

@@ -11,8 +11,13 @@ use crate::commands::session::Session;
 use crate::commands::setup::Resources;
 use crate::load::{Stop, Stopped};
 use crate::measure::Sample;
+use crate::model::activity::LiveLoad;
+use crate::model::experiment::Experiment;
+use crate::model::kinds::{HogKind, KnownLoad};
+use crate::model::plan::{Output, Plan, SaveTo, Stream, Work};
 use crate::model::units::SECOND_NS;
-use crate::model::{Experiment, HogKind, KnownLoad, LiveLoad, Output, Plan, SaveTo, Severity, Stream, Work, Workload};
+use crate::model::warning::Severity;
+use crate::model::workload::Workload;
 use crate::store::{Destination, Form};
 use crate::{analysis, render};
 
@@ -92,7 +97,7 @@ impl Lab {
         let save = move || -> Result<String> {
             let (destination, report) =
                 (Destination::new(&to, Form::Result, target.as_deref())?, analysis::analyse(&record));
-            let record = crate::model::Record::from(record);
+            let record = crate::model::record::Record::from(record);
             let note =
                 destination.write(record.is_complete(), |out| render::json::write_result(out, &report, &record))?;
             Ok(note.unwrap_or_else(|| format!("Saved to {}", to.path.display())))

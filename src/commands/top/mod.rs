@@ -14,7 +14,8 @@ use anyhow::{Context, Result};
 
 use self::source::Source;
 use super::console;
-use crate::model::{Format, Outcome, SaveTo, Stream};
+use crate::model::Outcome;
+use crate::model::plan::{Format, SaveTo, Stream};
 use crate::render;
 
 pub struct Top {

@@ -11,7 +11,7 @@ use crate::analysis;
 use crate::commands::hogs;
 use crate::host::{Counters, Host, Part, Reading, Served};
 use crate::load::Stop;
-use crate::model::Activity;
+use crate::model::activity::Activity;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::Recent;
 use crate::model::watch::rows::NAMES_KEPT;

@@ -1,6 +1,9 @@
 //! Where a probe may run, and when it must give way.
 
-use crate::model::{Cpu, Footprint, Limits, Obstacle, Placement, Pressure, Reason};
+use crate::model::Cpu;
+use crate::model::experiment::Placement;
+use crate::model::probe::{Footprint, Obstacle, Pressure, Reason};
+use crate::model::settings::Limits;
 use crate::stats;
 
 /// What a probe knows of the machine before it starts.

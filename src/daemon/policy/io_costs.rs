@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use super::traffic_shifts::TrafficShifts;
 use crate::analysis::watch::summarise;
+use crate::model::probe::Shift;
+use crate::model::status::TracedStatus;
+use crate::model::trace::Lost;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{By, Key, Name, top};
 use crate::model::watch::summary::{IoCpu, Method};
 use crate::model::watch::{Recent, Slice};
-use crate::model::{Lost, Shift, TracedStatus};
 
 /// For disks, and again for cgroups.
 const MAX_SERIES: usize = 64;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::io_costs::IoCosts;
 use super::probe_results::ProbeResults;
+use crate::model::activity::{Activity, DiskRate};
+use crate::model::probe::{Footprint, Pressure, Shift};
+use crate::model::report::{FORMAT, FORMAT_VERSION};
+use crate::model::status::{DiskStatus, DiskTotals, Health, Latest, Span, StoredDisk};
 use crate::model::watch::Slice;
 use crate::model::watch::summary::IoCpu;
-use crate::model::{
-    Activity, DiskRate, DiskStatus, DiskTotals, FORMAT, FORMAT_VERSION, Footprint, Health, Latest, Pressure, Shift,
-    Span, StoredDisk,
-};
 
 /// This bounds the metrics' series and the history's rows.
 const MAX_DISKS: usize = 64;
@@ -158,7 +158,8 @@ impl Monitor {
 pub mod tests {
     use super::*;
     use crate::daemon::policy::probe_results::tests::{POINTS, plans, probe};
-    use crate::model::{CpuSplit, InterruptRate};
+    use crate::model::activity::InterruptRate;
+    use crate::model::report::CpuSplit;
 
     impl Monitor {
         /// With every source read just now.

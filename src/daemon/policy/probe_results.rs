@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use strum::VariantArray;
 
 use super::shift;
-use crate::model::{Probe, ProbeCount, ProbeOutcome, ProbePlan, ProbePoint, Shift, TargetStatus};
+use crate::model::probe::{Probe, ProbeOutcome, Shift};
+use crate::model::settings::{ProbePlan, ProbePoint};
+use crate::model::status::{ProbeCount, TargetStatus};
 
 /// For each target.
 pub const PROBES_KEPT: usize = 200;
@@ -91,8 +93,8 @@ impl ProbeResults {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::model::Estimate;
-    use crate::model::{Finding, PriceSource};
+    use crate::model::figures::Estimate;
+    use crate::model::probe::{Finding, PriceSource};
 
     pub const POINTS: [ProbePoint; 2] =
         [ProbePoint { bs: 4096, rate_iops: 1000 }, ProbePoint { bs: 65_536, rate_iops: 1000 }];

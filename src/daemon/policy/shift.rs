@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Difference, Estimate, Finding, Probe, ProbePoint, Shift};
+use crate::model::comparison::Difference;
+use crate::model::figures::Estimate;
+use crate::model::probe::{Finding, Probe, Shift};
+use crate::model::settings::ProbePoint;
 use crate::stats;
 
 /// So many readings in a row must all be out, on the same side.

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
+use crate::model::Cpu;
+use crate::model::probe::{Probe, ProbeOutcome};
+use crate::model::settings::{ProbePlan, ProbePoint};
 use crate::model::units::SECOND_NS;
-use crate::model::{Cpu, Probe, ProbeOutcome, ProbePlan, ProbePoint};
 
 /// The share of the time for which hogs may run, over all targets that have no interval of their own.
 pub const HOG_SHARE: f64 = 0.01;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::shift::{Reading, in_a_row};
 use crate::analysis::watch::rates::sampled_ns;
-use crate::model::Shift;
+use crate::model::probe::Shift;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::Cost;

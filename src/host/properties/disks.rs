@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::host::disks::parse_disks;
-use crate::model::DiskCounts;
+use crate::model::experiment::DiskCounts;
 use crate::seeded::{config, edge, jumble};
 
 const WORDS: &[&str] = &["\n8 0 sda ", "\n8 1 sda1 ", " ", " ", " 1 2 3 4 ", " 1 2 3 4 5 6 7 8 9 10 11 ", "-", "\n"];

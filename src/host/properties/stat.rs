@@ -2,7 +2,8 @@ use proptest::collection::btree_map;
 use proptest::prelude::*;
 
 use crate::host::Stat;
-use crate::model::{CpuSplit, CpuTimes};
+use crate::model::experiment::CpuTimes;
+use crate::model::report::CpuSplit;
 use crate::seeded::{config, jumble};
 
 const WORDS: &[&str] = &["\ncpu", "\ncpu0 ", "\ncpu ", "\nintr ", " ", " ", " 1 2 3 4 ", "-", "\r"];

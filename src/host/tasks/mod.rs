@@ -19,7 +19,8 @@ pub use self::rings::RingThreads;
 use self::table::{ReadClock, Table, Used};
 pub use self::usage::{Process, ProcessCounters, ProcessUse};
 use super::Host;
-use crate::model::{Cpu, Family, TaskTimes};
+use crate::model::Cpu;
+use crate::model::tasks::{Family, TaskTimes};
 use crate::sys::clock::CpuClock;
 
 /// How many names and families a window keeps.

@@ -7,7 +7,7 @@ use procfs::{FromRead, LoadAverage};
 
 use super::names::group_name;
 use crate::host::Host;
-use crate::model::StorageBytes;
+use crate::model::tasks::StorageBytes;
 
 /// A guard against cycles, which reused process ids can make.
 const MAX_GENERATIONS: usize = 64;

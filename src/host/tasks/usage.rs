@@ -7,7 +7,7 @@ use procfs::process::{Stat, StatFlags, Status};
 use super::names::serves_disks;
 use super::table::{Table, Used};
 use crate::host::Host;
-use crate::model::StorageBytes;
+use crate::model::tasks::StorageBytes;
 use crate::sys::clock::CpuClock;
 
 #[derive(Clone, Debug, Default)]

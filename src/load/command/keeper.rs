@@ -19,7 +19,8 @@ use super::process::{self, Process};
 use super::streams::{self, Input};
 use super::tree::Tree;
 use crate::load::Stop;
-use crate::model::{Cpu, Exit};
+use crate::model::Cpu;
+use crate::model::work::Exit;
 use crate::sys::process::reaped_cpu_ns;
 
 pub const SUBCOMMAND: &str = "__keeper";

@@ -29,7 +29,8 @@ use self::streams::Input;
 use self::tree::Tree;
 pub use self::victim::Victim;
 use super::{Generator, Meanwhile, Stop, Tally, Usage};
-use crate::model::{CannotRun, Cpu, Exit, Streams, Wrapped};
+use crate::model::Cpu;
+use crate::model::work::{CannotRun, Exit, Streams, Wrapped};
 
 pub struct Wrapper {
     wrapped: Wrapped,

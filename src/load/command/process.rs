@@ -10,7 +10,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::load::{Stop, Stopped};
-use crate::model::{Cpu, Exit};
+use crate::model::Cpu;
+use crate::model::work::Exit;
 use crate::sys::{process, sched};
 
 const GRACE: Duration = Duration::from_millis(500);

@@ -8,7 +8,8 @@ use super::keeper::{Answer, Keeper, Order};
 use super::streams;
 use super::tree::Tree;
 use crate::load::{Generator, Meanwhile, Stop, Tally, Usage};
-use crate::model::{Cpu, Exit, Wrapped};
+use crate::model::Cpu;
+use crate::model::work::{Exit, Wrapped};
 
 pub struct Rival {
     wrapped: Wrapped,

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::process::{self, Process};
 use super::streams;
 use crate::load::Stop;
-use crate::model::{Cpu, Setup};
+use crate::model::Cpu;
+use crate::model::choice::Setup;
 
 /// Ctrl-C reaches every process of the terminal, and must not cut a clean-up short.
 const SHIELD: &str = "trap '' HUP INT QUIT TERM";

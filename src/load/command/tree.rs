@@ -8,7 +8,7 @@ use procfs::process::{Io, Stat};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::load::Usage;
-use crate::model::Exit;
+use crate::model::work::Exit;
 use crate::sys::clock::CpuClock;
 use crate::sys::process::reaped_cpu_ns;
 

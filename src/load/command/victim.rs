@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 
 use super::keeper::{Answer, Keeper, Order};
 use crate::load::Stop;
-use crate::model::{Cpu, Exit};
+use crate::model::Cpu;
+use crate::model::work::Exit;
 
 pub struct Victim {
     line: String,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use psync::Psync;
 
-use crate::model::EngineKind;
+use crate::model::workload::EngineKind;
 pub use crate::sys::aio::Aio;
 use crate::sys::memory::Buffers;
 pub use crate::sys::uring::{Options, Uring};

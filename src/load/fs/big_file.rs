@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::{PhaseWork, drop_cache};
 use crate::load::pool::Gate;
 use crate::load::{Tally, Target};
-use crate::model::{Phase, Rw, Workload};
+use crate::model::kinds::Phase;
+use crate::model::workload::{Rw, Workload};
 use crate::sys::memory::Buffers;
 
 /// What a phase needs of the file before each pass.

@@ -9,7 +9,8 @@ use anyhow::Result;
 use super::PhaseWork;
 use super::big_file::{Pass, Start, phase, read_blocks, write_blocks};
 use crate::load::Target;
-use crate::model::{Phase, Rw, Workload};
+use crate::model::kinds::Phase;
+use crate::model::workload::{Rw, Workload};
 
 pub const BLOCK_BYTES: u64 = 8192;
 /// The percentage of seeks that only read. The others also write their block back.

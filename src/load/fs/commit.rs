@@ -7,7 +7,8 @@ use anyhow::Result;
 use crate::load::pool::{Gate, Job};
 use crate::load::tally::LatencyRecorder;
 use crate::load::{Stop, Tally, Target, WorkerPool};
-use crate::model::{Cpu, Workload};
+use crate::model::Cpu;
+use crate::model::workload::Workload;
 use crate::sys::clock::now_ns;
 
 pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) -> Result<WorkerPool> {
@@ -38,8 +39,9 @@ pub fn spawn(target: &Target, workload: &Workload, cpus: &[Cpu], stop: &Stop) ->
     };
     let mut pool = WorkerPool::default();
     pool.spawn(cpus.to_vec(), stop, move || {
-        let job: Job =
-            Box::new(move |gate, _| commit(gate).map_err(|error| super::failure(crate::model::Phase::Commit, &error)));
+        let job: Job = Box::new(move |gate, _| {
+            commit(gate).map_err(|error| super::failure(crate::model::kinds::Phase::Commit, &error))
+        });
         Ok((job, ()))
     })?;
     Ok(pool)

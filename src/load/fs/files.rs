@@ -10,8 +10,9 @@ use super::area::{FILES_PER_DIRECTORY, Side};
 use super::{Area, PhaseWork, drop_cache};
 use crate::load::Tally;
 use crate::load::pool::Gate;
+use crate::model::kinds::Phase;
 use crate::model::units::SECOND_NS;
-use crate::model::{Phase, Rw, Workload};
+use crate::model::workload::{Rw, Workload};
 use crate::sys::clock::now_ns;
 use crate::sys::file::write_back;
 

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::PhaseWork;
 use super::big_file::{Start, phase, read_blocks, write_blocks};
 use crate::load::Target;
-use crate::model::{Phase, Rw, Workload};
+use crate::model::kinds::Phase;
+use crate::model::workload::{Rw, Workload};
 
 /// As in Iozone, a read follows its write with the cache as that left it.
 pub fn phases(target: &Target, cells: &[Workload]) -> Result<Vec<PhaseWork>> {

@@ -15,8 +15,10 @@ use anyhow::{Result, anyhow};
 pub use self::area::{Area, FILES_PER_DIRECTORY, clear_abandoned};
 use super::pool::{Gate, Job};
 use super::{Generator, Meanwhile, Stop, Tally, Usage, WorkerPool};
+use crate::model::Cpu;
+use crate::model::kinds::Phase;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Cpu, Phase, Workload};
+use crate::model::workload::Workload;
 use crate::sys::clock::now_ns;
 
 /// A phase that can be repeated is, until it has lasted long enough to measure.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use rustix::thread::futex;
 
 use super::Reading;
-use crate::model::HogCounts;
+use crate::model::experiment::HogCounts;
 use crate::sys::clock::now_ns;
 use crate::sys::memory::SharedWords;
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::board::{Board, Slot};
 use super::work::Work;
+use crate::model::Cpu;
+use crate::model::hogs::{Calibration, Yields};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Calibration, Cpu, Yields};
 use crate::sys::clock::{now_ns, thread_cpu_ns};
 use crate::sys::sched;
 

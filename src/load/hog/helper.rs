@@ -13,7 +13,9 @@ use super::counter::Counter;
 use super::stopwatch::{GapLog, Stopwatch};
 use super::work::{Arithmetic, Walk, Work};
 use super::{Duty, Setup};
-use crate::model::{Calibration, Cpu, HOGS_NAME};
+use crate::model::Cpu;
+use crate::model::foreign::HOGS_NAME;
+use crate::model::hogs::Calibration;
 use crate::sys::memory::SharedWords;
 use crate::sys::sched;
 

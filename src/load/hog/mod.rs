@@ -20,8 +20,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use self::board::Board;
 pub use self::helper::serve;
 use super::Stop;
+use crate::model::Cpu;
+use crate::model::experiment::HogCounts;
+use crate::model::hogs::{Calibration, Gap, Wakeups};
 use crate::model::units::{MILLISECOND_NS, show_cpus};
-use crate::model::{Calibration, Cpu, Gap, HogCounts, Wakeups};
 use crate::sys::clock::now_ns;
 use crate::sys::memory::SharedWords;
 

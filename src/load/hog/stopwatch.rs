@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::work::Work;
-use crate::model::{Cpu, Gap};
+use crate::model::Cpu;
+use crate::model::hogs::Gap;
 use crate::sys::clock::now_ns;
 
 /// No interrupt is shorter, with its entry and its handler.

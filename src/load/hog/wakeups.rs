@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Context, Result};
 
 use super::board::Slot;
+use crate::model::Cpu;
+use crate::model::hogs::Wakeups;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Cpu, Wakeups};
 use crate::sys::clock::now_ns;
 use crate::sys::sched;
 

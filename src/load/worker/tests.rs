@@ -1,7 +1,8 @@
 //! The loop, over an engine that does as it is told.
 
 use super::*;
-use crate::model::{RateLimit, Rw, Think};
+use crate::model::shape::{RateLimit, Think};
+use crate::model::workload::Rw;
 
 /// Completes each request at once, with the next of its results. It closes the gate when they run out.
 struct Scripted {

@@ -6,8 +6,9 @@ use super::{Closing, Driver};
 use crate::load::Tally;
 use crate::measure::schedule::Step;
 use crate::measure::{Machine, Snapshot};
+use crate::model::experiment::Role;
 use crate::model::units::SECOND_NS;
-use crate::model::{Program, Role};
+use crate::model::work::Program;
 
 /// With fewer, the runs' scatter gives no interval.
 const FEWEST_TURNS: u32 = 3;

@@ -10,7 +10,10 @@ use fastrand::Rng;
 use super::schedule::{Schedule, Step, Stretch};
 use super::{Listener, Machine, Sample, Snapshot};
 use crate::load::Tally;
-use crate::model::{Disturbance, Extras, Program, Rivals, Role, Tuning};
+use crate::model::choice::Rivals;
+use crate::model::experiment::{Disturbance, Extras, Role};
+use crate::model::machine::Tuning;
+use crate::model::work::Program;
 
 /// Measures until the schedule ends, or the listener has enough.
 pub fn run(machine: &mut impl Machine, schedule: &Schedule, listener: &mut dyn Listener) -> Result<()> {

@@ -11,8 +11,14 @@ use crate::load::hog::Reading;
 use crate::load::{Stopped, Tally};
 use crate::measure::Machine;
 use crate::measure::snapshot::{CpuSnapshot, Snapshot};
+use crate::model::Cpu;
+use crate::model::experiment::{Audit, CpuTimes, DiskCounts, HogCounts, InterruptCounts, IoCounts, Point, Traffic};
+use crate::model::histogram::Histogram;
+use crate::model::load::{Load, Requests};
+use crate::model::machine::Tuning;
+use crate::model::tasks::{Family, StorageBytes, TaskTimes};
 use crate::model::units::MILLISECOND_NS;
-use crate::model::*;
+use crate::model::work::Exit;
 
 /// The share of every thread's clock that the host's own timer takes.
 const HOST_TICKS: f64 = 0.02;

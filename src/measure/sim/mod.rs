@@ -5,8 +5,18 @@ mod tracer;
 
 use self::machine::Sim;
 use super::{Listener, Sample, Schedule};
+use crate::model::Cpu;
+use crate::model::choice::Rivals;
+use crate::model::experiment::{Ending, Experiment, Point, Timing};
+use crate::model::hogs::{Calibration, HogFacts, Wakeups, Yields};
+use crate::model::kinds::{HogKind, Kind};
+use crate::model::load::{Load, Requests};
+use crate::model::machine::MachineFacts;
+use crate::model::target::{DeviceStack, InterruptLine, Layer, LayerKind, TargetFacts, TargetKind};
+use crate::model::trace::Tracing;
 use crate::model::units::{MIB, SECOND_NS};
-use crate::model::*;
+use crate::model::work::Program;
+use crate::model::workload::{EngineKind, Workload};
 
 const YIELDS: Yields = Yields { every_ns: 20_000, call_ns: 700 };
 

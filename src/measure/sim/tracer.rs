@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use super::ENTRY_SHARE;
-use crate::model::{KernelLayer, LayerTimes, LineCounts, TraceCounts};
+use crate::model::layers::KernelLayer;
+use crate::model::trace::{LayerTimes, LineCounts, TraceCounts};
 
 /// The load's true times in one window, in nanoseconds.
 #[derive(Default)]

@@ -13,9 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use self::cost::{Amount, Cost};
 use self::rows::{By, Key, Name, Rows};
-use super::{
-    Cpu, Ending, HARDIRQ_FRAME, KernelLayer, LayerTimes, Lost, MachineFacts, STACKS_KEPT, Stacks, Untraceable,
-};
+use super::Cpu;
+use super::experiment::{Ending, STACKS_KEPT};
+use super::layers::{HARDIRQ_FRAME, KernelLayer};
+use super::machine::MachineFacts;
+use super::stacks::Stacks;
+use super::trace::{LayerTimes, Lost, Untraceable};
 
 /// A cgroup as the kernel knows it. The unified hierarchy is number 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use serde::{Serialize, Serializer};
 
 use super::cost::Cost;
 use super::rows::{By, Name};
-use crate::model::{Estimate, Lost};
+use crate::model::figures::Estimate;
+use crate::model::trace::Lost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -5,8 +5,10 @@ mod json;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
+use super::Cpu;
+use super::kinds::HogKind;
+use super::shape::{BlockSizes, Distribution, FileSet, Fresh, RateLimit, Rates, Stint, SyncFlag, Think};
 use super::units::{MIB, show_micros, show_size};
-use super::{BlockSizes, Cpu, Distribution, FileSet, Fresh, HogKind, RateLimit, Rates, Stint, SyncFlag, Think};
 
 #[derive(
     Clone,

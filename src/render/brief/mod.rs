@@ -7,8 +7,10 @@ mod tests;
 use super::document::{Block, Document};
 use super::format::{BAD, PLAIN, cut, tail};
 use super::{bar, headline, job, ledger, measure, parts, run, target, versus, warnings, watch};
+use crate::model::kinds::Kind;
+use crate::model::record::Record;
+use crate::model::report::{Io, PointReport, Report};
 use crate::model::units::{show_bytes, show_micros, show_number};
-use crate::model::{Io, Kind, PointReport, Record, Report};
 
 /// Of 24, one is for a note on standard error and one for the prompt.
 const LINES: usize = 22;
@@ -36,7 +38,7 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
     page.add([Block::Verdict(headline::sentence(report, point))]);
     ledger::caveats(report, point).iter().for_each(|caveat| page.wrapped(BAD, caveat));
     if let Some((workload, facts)) = point.load.workload().zip(point.load.target()) {
-        let facts = crate::model::TargetFacts { path: tail(&facts.path, 40), ..facts.clone() };
+        let facts = crate::model::target::TargetFacts { path: tail(&facts.path, 40), ..facts.clone() };
         page.wrapped(PLAIN, &cut(&format!("{}; on {}", measure::describe(workload), target::describe(&facts)), 220));
     }
     report.job().into_iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));

@@ -1,9 +1,14 @@
 //! The next thing to try, where the evidence points to one: the user's own line, with one change.
 
+use crate::model::choice::Versus;
+use crate::model::figures::Estimate;
+use crate::model::kinds::Kind;
+use crate::model::record::Record;
+use crate::model::report::Report;
 use crate::model::secrets::MASK;
+use crate::model::warning::Severity;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Label, Method};
-use crate::model::{Estimate, Kind, Record, Report, Severity, Versus};
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.

@@ -3,9 +3,14 @@
 use crate::analysis::analyse_any;
 use crate::analysis::tests::*;
 use crate::measure::sim::Stranger;
+use crate::model::experiment::{Ending, Experiment};
+use crate::model::plan::Detail;
+use crate::model::record::Record;
+use crate::model::report::Report;
+use crate::model::warning::{Concern, Warning};
 use crate::model::watch::WatchRecord;
 use crate::model::watch::summary::Method;
-use crate::model::{Concern, Detail, Ending, Experiment, Program, Record, Report, Warning};
+use crate::model::work::Program;
 use crate::render::tests::plain;
 
 fn shown(report: &Report, record: &Record) -> String {
@@ -160,7 +165,7 @@ fn steal_that_the_hogs_brought_about_gives_a_second_figure() {
     let mut record = World { noise: 0.0, ..World::with(mixed()) }.record(0);
     let start = "True overhead: this I/O takes 53.0% ± 0.1 of one CPU from other work";
     assert_eq!(first_sentence(record.clone()), start);
-    for window in record.windows.iter_mut().filter(|window| window.role == crate::model::Role::Alone) {
+    for window in record.windows.iter_mut().filter(|window| window.role == crate::model::experiment::Role::Alone) {
         window.cpus.iter_mut().for_each(|cpu| cpu.times.as_mut().unwrap().steal_ns /= 4);
     }
     assert_eq!(first_sentence(record.clone()), format!("{start} with every CPU busy, and 38.0% ± 0.1 with some idle"));

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::axis::Axis;
 use super::legend;
-use crate::model::Estimate;
+use crate::model::figures::Estimate;
 use crate::render::palette::{Palette, Subject};
 
 const WIDTH: f64 = 440.0;

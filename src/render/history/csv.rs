@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use super::show_time;
-use crate::model::{Probe, Span, StoredDisk};
+use crate::model::probe::Probe;
+use crate::model::status::{Span, StoredDisk};
 use crate::render::csv::{Row, write_rows};
 
 fn sample_row(span: &Span, disk: Option<(&String, &StoredDisk)>) -> Row {

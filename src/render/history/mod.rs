@@ -7,9 +7,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::document::{Block, Document, Table};
 use super::format::tail;
 use super::format::{PLAIN, count, with_margin};
+use crate::model::probe::ProbeOutcome;
+use crate::model::report::CpuSplit;
+use crate::model::status::{History, Span, StoredDisk};
 use crate::model::units::{show_bytes, show_number};
 use crate::model::watch::summary::IoCpu;
-use crate::model::{CpuSplit, History, ProbeOutcome, Span, StoredDisk};
 
 /// The length of a sparkline.
 pub const STEPS: usize = 36;
@@ -168,7 +170,7 @@ pub fn text(past: &History, each_probe: bool) -> String {
 pub mod tests {
     use super::*;
     use crate::daemon::policy::samples::{POINTS, activity, monitor, probe, traced};
-    use crate::model::Estimate;
+    use crate::model::figures::Estimate;
 
     /// A rising load that has estimates in its middle, with a gap in which the daemon did not run.
     pub fn history() -> History {

@@ -2,8 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::experiment::Point;
+use crate::model::figures::Estimate;
+use crate::model::histogram::Histogram;
+use crate::model::kinds::Phase;
+use crate::model::naming::distinctions;
+use crate::model::report::{PointReport, Report, Toll};
+use crate::model::study::Axis as Setting;
 use crate::model::units::{MIB, show_micros, show_number, show_size};
-use crate::model::{Axis as Setting, Estimate, Histogram, Phase, Point, PointReport, Report, Toll, distinctions};
 use crate::render::bar::toll_parts;
 use crate::render::document::axis::{Axis, tick};
 use crate::render::document::chart::Chart;
@@ -53,7 +59,7 @@ pub fn accounted_against_true(toll: &Toll) -> Block {
 }
 
 pub fn over_time(toll: &Toll) -> Option<Block> {
-    let line = |line, cores: fn(&crate::model::Moment) -> f64| {
+    let line = |line, cores: fn(&crate::model::report::Moment) -> f64| {
         (
             Subject::Category(line),
             toll.over_time.iter().map(|moment| (moment.at_s, exactly(cores(moment) * 100.0))).collect(),

@@ -1,8 +1,12 @@
 //! A result as a document: the verdict first, and the evidence after it.
 
 use super::plots;
+use crate::model::figures::Estimate;
+use crate::model::kinds::{Kind, Phase, Suite};
+use crate::model::plan::Detail;
+use crate::model::record::Record;
+use crate::model::report::{PointReport, Report};
 use crate::model::units::show_cpus;
-use crate::model::{Detail, Estimate, Kind, Phase, PointReport, Record, Report, Suite};
 use crate::render::document::{Block, Document, Table};
 use crate::render::format::{PLAIN, percent, percent_bound, with_margin};
 use crate::render::{

@@ -6,7 +6,10 @@ use super::{of_result, of_status};
 use crate::analysis::{analyse_any, tests::mixed};
 use crate::daemon::policy::samples::{activity, monitor, traced};
 use crate::measure::sim::World;
-use crate::model::{Estimate, History, Record, Report};
+use crate::model::figures::Estimate;
+use crate::model::record::Record;
+use crate::model::report::Report;
+use crate::model::status::History;
 use crate::render::history::tests::history;
 
 /// Each piece of `text` between `start` and the next `end`.
@@ -77,7 +80,7 @@ fn a_category_has_one_colour_on_every_page_and_shares_it_with_none_in_its_pictur
 #[test]
 fn a_range_of_tolls_gives_a_bound_for_an_end_that_was_not_resolved() {
     let (mut report, record) = fixture("sweep");
-    report.answer = crate::model::Answer::Points {};
+    report.answer = crate::model::report::Answer::Points {};
     let mut verdict = |tolls: [(f64, f64); 3], is_saturated| {
         for (point, (value, margin)) in report.points.iter_mut().zip(tolls) {
             let toll = point.toll.as_mut().unwrap();

@@ -4,7 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::look::{Canvas, FAINT, Look, bar, colour_of, inside};
-use crate::model::{Activity, Cpu, CpuSplit};
+use crate::model::Cpu;
+use crate::model::activity::Activity;
+use crate::model::report::CpuSplit;
 use crate::render::bar::Bar;
 use crate::render::format::count;
 

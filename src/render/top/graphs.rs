@@ -6,9 +6,10 @@ use ratatui::text::Line;
 use super::graph::{Graph, Series};
 use super::look::{FAINT, Look, colour_of};
 use super::scene::{Past, Scene};
+use crate::model::figures::{Basis, Estimate};
+use crate::model::report::{Moment, Toll};
 use crate::model::units::{MIB, show_number};
 use crate::model::watch::summary::{Method, Watch};
-use crate::model::{Basis, Estimate, Moment, Toll};
 use crate::render::bar::Bar;
 use crate::render::watch;
 

@@ -25,7 +25,7 @@ use self::look::Canvas;
 pub use self::look::Look;
 pub use self::scene::{HISTORY, Interval, Scene};
 use super::bar::{self, Bar, RULER};
-use crate::model::Activity;
+use crate::model::activity::Activity;
 
 /// The three classic lines.
 pub fn classic(activity: &Activity) -> [String; 3] {

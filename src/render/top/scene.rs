@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use crate::model::activity::{Activity, DiskRate, LiveLoad};
+use crate::model::report::{CpuSplit, PointReport, Toll};
 use crate::model::watch::summary::Rates;
-use crate::model::{Activity, CpuSplit, DiskRate, LiveLoad, PointReport, Toll};
 
 /// Intervals that are kept: more than any graph has columns.
 pub const HISTORY: usize = 1000;

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::look::{Canvas, FAINT, Look, NOTICE, STRONG, bar, colour_of, inside};
 use super::scene::Scene;
-use crate::model::LiveLoad;
+use crate::model::activity::LiveLoad;
 use crate::model::units::show_size;
 use crate::render::bar::{Bar, figures, toll_parts};
 use crate::render::format::count;

@@ -2,10 +2,10 @@
 
 use super::scene::Scene;
 use super::table::{Table, Value};
+use crate::model::activity::{DiskRate, InterruptRate};
 use crate::model::units::{KIB, MIB, show_cpus, show_number};
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Label, Method, Rates};
-use crate::model::{DiskRate, InterruptRate};
 use crate::render::format::or_dash;
 use crate::render::watch::{figures, is_shown};
 

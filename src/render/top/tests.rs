@@ -4,10 +4,13 @@ use super::*;
 use crate::analysis::watch::tests::record;
 use crate::analysis::{analyse, tests::mixed};
 use crate::measure::sim::World;
+use crate::model::activity::{DiskRate, InterruptRate, LiveLoad};
+use crate::model::figures::Estimate;
+use crate::model::report::CpuSplit;
 use crate::model::units::MIB;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Label, Method};
-use crate::model::{CpuSplit, DiskRate, Estimate, InterruptRate, LiveLoad, Workload};
+use crate::model::workload::Workload;
 
 const FULL: Look = Look { unicode: true, colour: true };
 const ASCII: Look = Look { unicode: false, colour: false };

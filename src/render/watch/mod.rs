@@ -5,10 +5,12 @@ mod tables;
 pub use self::tables::{figures, is_shown, write_culprits, write_parts};
 use super::document::{Block, Document};
 use super::format::{PLAIN, percent, percent_bound, tail};
+use crate::model::figures::Estimate;
+use crate::model::report::Report;
+use crate::model::trace::LayerCost;
 use crate::model::units::show_number;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{KernelTime, Method, Watch};
-use crate::model::{Estimate, LayerCost, Report};
 
 /// With fewer cores, the kernel's time is not worth dividing.
 const NOTABLE_CORES: f64 = 0.02;

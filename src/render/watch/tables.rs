@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::Estimate;
+use crate::model::figures::Estimate;
 use crate::model::units::{MIB, show_number};
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Culprit, Label, Method, Rates, Watch};

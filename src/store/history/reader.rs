@@ -8,7 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::database::Database;
 use super::{FILE, migrations, spans};
-use crate::model::{FORMAT, FORMAT_VERSION, History, Probe, Record, Shift, Span};
+use crate::model::probe::{Probe, Shift};
+use crate::model::record::Record;
+use crate::model::report::{FORMAT, FORMAT_VERSION};
+use crate::model::status::{History, Span};
 use crate::store::saved;
 
 const ROUND_STEPS_S: [i64; 17] =

@@ -4,8 +4,10 @@ use itertools::{Itertools, process_results};
 use rusqlite::{Connection, Result, Row};
 
 use super::{DISKS, IO_CPU, Query, SAMPLES, Sums};
+use crate::model::figures::Estimate;
+use crate::model::report::CpuSplit;
+use crate::model::status::{DiskTotals, Span, StoredDisk};
 use crate::model::watch::cost::Cost;
-use crate::model::{CpuSplit, DiskTotals, Estimate, Span, StoredDisk};
 
 fn sample(row: &Row<'_>) -> Result<(i64, [f64; 9])> {
     let (time_s, sampled_s, split_s, sys, intr, user, nice, steal, idle, iowait) = row.try_into()?;

@@ -7,8 +7,10 @@ use super::*;
 use crate::analysis::tests::mixed;
 use crate::daemon::policy::samples::{POINTS, activity, monitor, probe};
 use crate::measure::sim::World;
+use crate::model::figures::Estimate;
+use crate::model::probe::{Probe, ProbeOutcome, Shift};
+use crate::model::status::{History, Span};
 use crate::model::units::MIB;
-use crate::model::{Estimate, History, Probe, ProbeOutcome, Shift, Span};
 
 const DAY_S: i64 = 86_400;
 const START_S: i64 = 20_000 * DAY_S;

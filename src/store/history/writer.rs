@@ -9,7 +9,9 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 use super::database::Database;
 use super::thinning::Thinner;
 use super::{DISKS, FILE, IO_CPU, SAMPLES, directory, migrations};
-use crate::model::{DiskTotals, Experiment, Probe, Shift, Span, StoredDisk};
+use crate::model::experiment::Experiment;
+use crate::model::probe::{Probe, Shift};
+use crate::model::status::{DiskTotals, Span, StoredDisk};
 
 const PAGE_BYTES: u64 = 4096;
 const TRAFFIC_SHIFTS_KEPT: i64 = 500;

@@ -12,9 +12,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
+use crate::model::RECORD_VERSION;
+use crate::model::experiment::Experiment;
+use crate::model::record::Record;
+use crate::model::report::{FORMAT, FORMAT_VERSION};
 use crate::model::units::{MIB, show_size};
 use crate::model::watch::WatchRecord;
-use crate::model::{Experiment, FORMAT, FORMAT_VERSION, RECORD_VERSION, Record};
 use serde_json::Value;
 
 const MAX_BYTES: u64 = 256 * MIB;

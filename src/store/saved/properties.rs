@@ -11,7 +11,8 @@ use super::*;
 use crate::analysis::tests::{curves, mixed};
 use crate::analysis::{analyse_any, compare};
 use crate::measure::sim::World;
-use crate::model::{Kind, Program};
+use crate::model::kinds::Kind;
+use crate::model::work::Program;
 use crate::render::{self, pages};
 use crate::seeded::config;
 
@@ -118,7 +119,7 @@ fn assert_shows_only_numbers(record: &Record, other: &Record) {
     let page = pages::of_result(&report, record);
     let mut forms = vec![
         format!("{report:?}"),
-        render::text(&report, record, crate::model::Detail { verbose: true, per_cpu: true, by: None }),
+        render::text(&report, record, crate::model::plan::Detail { verbose: true, per_cpu: true, by: None }),
         page.html(),
         page.markdown(),
     ];

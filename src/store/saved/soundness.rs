@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::model::{Experiment, Record, Window};
+use crate::model::experiment::{Experiment, Window};
+use crate::model::record::Record;
 
 /// While all of a record's counters together stay below this, no sum of some of them can overflow.
 const MAX_SUM: f64 = (1u64 << 62) as f64;

@@ -6,10 +6,14 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::model::RECORD_VERSION;
+use crate::model::experiment::{Experiment, Role, Window};
+use crate::model::record::Record;
+use crate::model::trace::{LayerTimes, Lost, Tracing};
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{Cgroup, Key, Name, Owner};
 use crate::model::watch::{Slice, WatchRecord};
-use crate::model::{Experiment, LayerTimes, Lost, Program, RECORD_VERSION, Record, Role, Tracing, Window};
+use crate::model::work::Program;
 
 #[derive(Clone, Copy, Deserialize)]
 struct Sampled {

@@ -3,9 +3,10 @@
 use zerocopy::FromZeros;
 
 use super::Bills;
+use crate::model::layers::{HARDIRQ_FRAME, KernelLayer, SOFTIRQ_FRAME};
+use crate::model::stacks;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{Key, Name};
-use crate::model::{HARDIRQ_FRAME, KernelLayer, SOFTIRQ_FRAME, stacks};
 use crate::trace::{Account, Errand};
 use crate::watch::classify::{Habit, Place, Shares};
 

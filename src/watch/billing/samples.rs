@@ -5,9 +5,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Bills;
+use crate::model::layers::{KernelLayer, Sign};
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::Name;
-use crate::model::{KernelLayer, Sign};
 use crate::trace::{Channel, Deed, Sample};
 use crate::watch::classify::{Place, Stored};
 

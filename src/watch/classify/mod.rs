@@ -11,7 +11,7 @@ pub use self::habits::{Habit, Shares};
 use self::places::Places;
 pub use self::places::{Place, Stored};
 use crate::host::{Host, serves_disks};
-use crate::model::Sign;
+use crate::model::layers::Sign;
 use crate::model::watch::rows;
 use crate::trace::{Channel, Deed, Observed, Owner, Sample, Target, Touch};
 

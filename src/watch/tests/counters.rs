@@ -1,7 +1,8 @@
 use super::{figures, only_the_database, table};
 use crate::host::ProcessUse;
+use crate::model::activity::DiskRate;
+use crate::model::tasks::StorageBytes;
 use crate::model::watch::rows::By;
-use crate::model::{DiskRate, StorageBytes};
 use crate::watch::Filter;
 use crate::watch::counted::{Moved, attribute};
 

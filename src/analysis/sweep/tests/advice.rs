@@ -3,7 +3,10 @@
 use crate::analysis::rivals;
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{Advice, Experiment, Kind, Point, Workload};
+use crate::model::choice::Advice;
+use crate::model::experiment::{Experiment, Point};
+use crate::model::kinds::Kind;
+use crate::model::workload::Workload;
 
 /// Each set-up with the cores that it takes, and its IOPS.
 pub fn record(setups: &[(&str, f64, f64)], noise: f64, seed: u64) -> Experiment {

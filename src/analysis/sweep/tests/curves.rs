@@ -2,8 +2,13 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
+use crate::model::experiment::{Experiment, Point};
+use crate::model::kinds::Kind;
+use crate::model::naming::distinctions;
+use crate::model::shape::RateLimit;
+use crate::model::study::{Axis, Knee, Merit, Sweep};
 use crate::model::units::MIB;
-use crate::model::{Axis, Experiment, Kind, Knee, Merit, Point, RateLimit, Sweep, Workload, distinctions};
+use crate::model::workload::Workload;
 
 /// A request takes `(µs, µs a MiB)` of time, and costs `(µs, µs a MiB)` of CPU.
 pub fn device(workload: Workload, time: (f64, f64), cpu: (f64, f64)) -> (Point, Cost) {

@@ -2,7 +2,10 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{CommandLatency, Experiment, HogKind, Kind, Workload};
+use crate::model::experiment::Experiment;
+use crate::model::kinds::{HogKind, Kind};
+use crate::model::study::CommandLatency;
+use crate::model::workload::Workload;
 
 /// For each target, the µs that reads of 4096 bytes, 8192 bytes and so on take. Each round adds up to `scatter_us`.
 pub fn record(targets: &[(&str, &[f64])], scatter_us: f64) -> Experiment {

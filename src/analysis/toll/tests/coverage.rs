@@ -1,7 +1,7 @@
 //! Over many trials, estimates centre on the truth and their intervals cover it as often as they claim to.
 
 use crate::analysis::tests::*;
-use crate::model::Basis;
+use crate::model::figures::Basis;
 
 fn check(world: World, trials: u64) {
     let cost = world.points[0].1;

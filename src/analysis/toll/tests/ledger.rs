@@ -2,8 +2,12 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
+use crate::model::experiment::Role;
+use crate::model::figures::Basis;
+use crate::model::kinds::HogKind;
+use crate::model::shape::RateLimit;
 use crate::model::units::SECOND_NS;
-use crate::model::{Basis, HogKind, RateLimit, Role, Workload};
+use crate::model::workload::Workload;
 
 fn still(cost: Cost) -> World {
     World { noise: 0.0, ..World::with(cost) }
@@ -72,7 +76,7 @@ fn the_accounting_is_that_of_the_load_alone_niced_or_not_and_is_compared_without
         assert_near(toll.shown, 0.16, 0.007);
         assert_near(toll.guest_over_shown, 0.33 / 0.16, 0.1);
     }
-    let command = runs::command(crate::model::Program::Once { repeats: 1 }, 20.0, mixed());
+    let command = runs::command(crate::model::work::Program::Once { repeats: 1 }, 20.0, mixed());
     assert_near(toll(&World { niced: true, noise: 0.0, ..command }, 0).shown, 0.16, 0.01);
 }
 

@@ -2,7 +2,13 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::{Experiment, Load, Point, PointReport, Program, TargetFacts, TargetKind, WarningCode, Workload};
+use crate::model::experiment::{Experiment, Point};
+use crate::model::load::Load;
+use crate::model::report::PointReport;
+use crate::model::target::{TargetFacts, TargetKind};
+use crate::model::warning::WarningCode;
+use crate::model::work::Program;
+use crate::model::workload::Workload;
 
 pub fn command(program: Program, lasts_s: f64, cost: Cost) -> World {
     let disks =

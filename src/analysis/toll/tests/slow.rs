@@ -2,8 +2,11 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
+use crate::model::experiment::Role;
+use crate::model::kinds::Kind;
+use crate::model::shape::RateLimit;
 use crate::model::units::MILLISECOND_NS;
-use crate::model::{Kind, RateLimit, Role, Workload};
+use crate::model::workload::Workload;
 
 /// A full queue completes all at once, every so many milliseconds.
 fn in_batches(ms: u64) -> Cost {

@@ -3,7 +3,10 @@
 use super::runs::command;
 use crate::analysis::tests::*;
 use crate::measure::sim::{Stranger, Writes};
-use crate::model::{Kind, Program, Report, Runs, WarningCode};
+use crate::model::kinds::Kind;
+use crate::model::report::Report;
+use crate::model::warning::WarningCode;
+use crate::model::work::{Program, Runs};
 
 /// It dirties 64 MiB in a second, for 0.1 s of CPU, and their writeback takes 0.05 s.
 fn writer() -> World {

@@ -8,8 +8,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::commands::session::Session;
 use crate::commands::{console, targets};
 use crate::load::Target;
+use crate::model::job::{Extent, JobTarget, PlannedJob};
 use crate::model::units::show_size;
-use crate::model::{Extent, JobTarget, PlannedJob};
 
 /// No disk is larger, and a reserve can be added to it.
 const MAX_BYTES: u64 = 1 << 60;

@@ -16,9 +16,12 @@ use crate::commands::{limits, targets};
 use crate::load::stream::{self, Seat, Thread};
 use crate::load::{Timeline, WorkerPool};
 use crate::measure::Subject;
-use crate::model::{
-    EngineKind, Job, JobFacts, JobFile, Load, PlannedJob, Point, Requests, TargetFacts, Work, Workload,
-};
+use crate::model::experiment::Point;
+use crate::model::job::{JobFacts, JobFile, PlannedJob};
+use crate::model::load::{Job, Load, Requests};
+use crate::model::plan::Work;
+use crate::model::target::TargetFacts;
+use crate::model::workload::{EngineKind, Workload};
 
 /// A job that is known to fit its files.
 struct Draft {

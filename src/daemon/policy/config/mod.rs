@@ -13,7 +13,8 @@ use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 pub use self::file::place_of;
 use self::probes::ProbeOptions;
 use self::values::{Address, BlockSize, Cap, Every, HostName, Rate, Runtime, Share};
-use crate::model::{Limits, ProbePlan, SaveTo};
+use crate::model::plan::SaveTo;
+use crate::model::settings::{Limits, ProbePlan};
 
 // A key is its field's name, and a flag is that name with dashes.
 #[derive(Clone, Debug, Args, serde::Deserialize)]

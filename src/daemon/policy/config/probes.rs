@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::values::{BlockSize, Every, Rate, Runtime};
 use super::{Settings, file};
+use crate::model::settings::{ProbePlan, ProbePoint};
 use crate::model::units::{KIB, MIB};
-use crate::model::{ProbePlan, ProbePoint};
 
 const SIZES: [u64; 3] = [4 * KIB, 32 * KIB, 256 * KIB];
 const RATES: [u64; 3] = [250, 1000, 4000];

@@ -34,7 +34,7 @@ fn a_stored_configuration_keeps_every_value() {
     assert_eq!(settings.textfile(), Some(SaveTo { path: "/etc/iotoll.prom".into(), force: true }));
     assert_eq!(settings.history_size.0, 8 << 20);
     assert_eq!(settings.limits(), Limits { cpu: 1.0, sibling: 1.0, disk: 0.995, hogs_must_yield: false });
-    let points = vec![crate::model::ProbePoint { bs: 4096, rate_iops: 4000 }];
+    let points = vec![crate::model::settings::ProbePoint { bs: 4096, rate_iops: 4000 }];
     let every_ns = Some(9 * SECOND_NS);
     assert_eq!(settings.plans, [ProbePlan { target: "/etc/data".into(), every_ns, runtime_ns: 2 * SECOND_NS, points }]);
 }

@@ -1,8 +1,9 @@
 //! The status page's charts of the past.
 
 use super::MODES;
+use crate::model::figures::Estimate;
+use crate::model::status::{History, Span};
 use crate::model::watch::summary::IoCpu;
-use crate::model::{Estimate, History, Span};
 use crate::render::document::Block;
 use crate::render::document::axis::{Axis, tick};
 use crate::render::document::chart::{Chart, Series};

@@ -5,8 +5,10 @@ mod charts;
 mod tests;
 
 use self::charts::Charts;
+use crate::model::probe::Reason;
+use crate::model::report::CpuSplit;
+use crate::model::status::{DiskStatus, History, Latest, ProbeCount, TargetStatus, TracedStatus};
 use crate::model::units::show_number;
-use crate::model::{CpuSplit, DiskStatus, History, Latest, ProbeCount, Reason, TargetStatus, TracedStatus};
 use crate::render::bar::{self, Bar};
 use crate::render::document::{Block, Document, StackedBar, Table};
 use crate::render::format::{PLAIN, percent_or_bound, with_margin};
