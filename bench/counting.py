@@ -15,7 +15,7 @@ from pathlib import Path
 
 from common import IOTOLL, ROOT, Json, background, main, output, verdict
 
-SECONDS = 6
+SECONDS = 5
 LOOP = (sys.executable, ROOT / "bench" / "loads.py")
 # Frames under which perf's samples are a call or a fault on a file. The programs below have files only on the disk.
 FILE_CALLS = re.compile(
@@ -33,7 +33,7 @@ def kernel_s() -> float:
 
 def watch_beside_proc_stat() -> tuple[Json, float]:
     """A watch, and the cores of kernel time in /proc/stat from when it has started."""
-    with background(IOTOLL, "watch", "--runtime", SECONDS, "--hog", "none", "--json") as watch:
+    with background(IOTOLL, "watch", "--runtime", SECONDS, "--json") as watch:
         time.sleep(0.7)
         before, start = kernel_s(), time.monotonic()
         time.sleep(SECONDS - 0.7)

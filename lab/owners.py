@@ -34,16 +34,22 @@ def job(seen: Json) -> Json:
 
 def writeback(shell: Shell) -> None:
     shell.output("prepare ext4 xfs")
-    for filesystem, controllers, is_owned in [("ext4", "-io -memory", False), ("xfs", "+io +memory", True)]:
+    for filesystem, controllers in [("ext4", "-io -memory"), ("xfs", "+io +memory")]:
         shell.output(f"echo {controllers} >/sys/fs/cgroup/cgroup.subtree_control")
-        seen = watch(shell, f"dd if=/dev/zero of=/mnt/{filesystem}/dirty bs=1M count=128; sync")
-        found = [mebibytes(seen, row, "written") for row in (job(seen), seen["unowned"])]
-        expect(f"writeback with {controllers}: MiB of the job, and unowned", found, [128, 0] if is_owned else [0, 128])
-        names = [row["name"] for row in seen["unowned_by_name"] if row["workers"]["value"] > 0]
-        has_flusher = any("flush" in name for name in names)
-        verdict(
-            "its flusher", f"the job's workers {show(job(seen)['workers'])}; unowned {names}", has_flusher != is_owned
-        )
+        path = f"/mnt/{filesystem}/dirty"
+        seen = watch(shell, f"dd if=/dev/zero of={path} bs=1M count=128; sync")
+        file = next(row for row in seen["files"] if row["path"] == path)
+        found = [mebibytes(seen, row, "written") for row in (file, job(seen), seen["unowned"])]
+        expect(f"writeback with {controllers}: MiB of the file, of the job, and unowned", found, [128, 128, 0])
+        threads = [row["name"] for row in seen["threads"] if row["program"] == "dd" and row["workers"]["value"] > 0]
+        verdict("its flusher works for dd", threads, any("flush" in name for name in threads))
+
+
+def root_cgroup(shell: Shell) -> None:
+    """The first disk and the root cgroup both have the number 1 in the kernel."""
+    first = shell.output("basename $(dirname $(grep -lx 1 /sys/block/*/diskseq))")
+    seen = watch(shell, f"echo $$ >/sys/fs/cgroup/cgroup.procs; dd if=/dev/{first} of=/dev/null count=2000 iflag=direct")
+    expect("a reader in the root cgroup: unowned requests", seen["unowned"]["ios_per_s"], 0)
 
 
 def stacked(shell: Shell) -> None:
@@ -73,21 +79,18 @@ def restarted(shell: Shell, paranoid: int, wait_s: int) -> Json:
 
 def drop_in(shell: Shell) -> None:
     shell.output(f"set -e; [ -e /etc/systemd/system/iotoll.service.d ] || {{ {INSTALL} }}; prepare crypt")
-    configure(shell, f'[[probe]]\ntarget = "{shell.output("readlink /dev/lab/nvme")}"\nbs = ["4k"]\nrate_iops = [500]')
+    configure(shell, "")
     shell.output("cp /etc/iotoll/trace.conf /etc/systemd/system/iotoll.service.d/; systemctl daemon-reload")
     why = restarted(shell, paranoid=3, wait_s=3)["health"]["trace_error"]
     verdict("drop-in: Debian's default is named", why, why is None or "perf_event_paranoid" in why)
-    latest = restarted(shell, paranoid=2, wait_s=25)
+    latest = restarted(shell, paranoid=2, wait_s=3)
     expect("drop-in: why it does not trace", latest["health"]["trace_error"], None)
     if latest["traced"]:
-        emulated("entry and exit", f"{show(latest['traced']['entry_exit_us'], 1)} µs, by a probe")
         write = "dd if=/dev/zero of=/dev/lab/crypt bs=64k count=500 oflag=direct"
         shell.output(f"systemd-run --quiet --scope --unit writer sh -c 'for n in 1 2 3 4; do {write}; done'; sleep 2")
         seen = shell.run(f"wget -qO- {URL}/api/v1/latest").json()["traced"]["watch"]
-        named = [row["name"] for row in seen["unowned_by_name"] if row["workers"]["value"] > 0]
-        verdict("drop-in: dm-crypt's workers, unowned", named, any("kcryptd" in name for name in named))
-        units = [row["name"] for row in seen["cgroups"]]
-        verdict("drop-in: the writer's unit", units, "writer.scope" in units)
+        units = [row["name"] for row in seen["cgroups"] if row["workers"]["value"] > 0]
+        verdict("drop-in: the writer's unit, with dm-crypt's workers", units, "writer.scope" in units)
     shell.output("systemctl stop iotoll; rm /etc/systemd/system/iotoll.service.d/trace.conf; systemctl daemon-reload")
     shell.output(
         "systemd-run --quiet --unit reader sh -c 'while :; do dd if=/dev/lab/ahci of=/dev/null iflag=direct; done'"
@@ -98,4 +101,5 @@ def drop_in(shell: Shell) -> None:
 
 
 CASES: dict[str, Callable[[Shell], None]] = {"writeback": writeback, "stacked": stacked, "hotplug": hotplug}
+CASES["root-cgroup"] = root_cgroup
 UNDER_SYSTEMD: dict[str, Callable[[Shell], None]] = {"drop-in": drop_in}

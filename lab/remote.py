@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import claims
 from initramfs import Initramfs, host_program
 from shell import Json, Shell
 from verdicts import emulated, verdict
@@ -31,6 +32,7 @@ NBD_SERVER = "modprobe nbd; nbdkit -i 127.0.0.1 memory 32M; nbd-client -N '' 127
 
 
 def add_programs(root: Initramfs) -> None:
+    claims.add_programs(root)
     for name in ["nbdkit", "nbd-client"]:
         root.add_program(f"/usr/bin/{name}", host_program(name))
     for plugin in Path("/usr/lib").glob("*/nbdkit/plugins/nbdkit-memory-plugin.so"):
@@ -54,7 +56,7 @@ def has_workers(seen: Json, name: str) -> bool:
 
 def remote(shell: Shell) -> None:
     _, local = reading(shell, "/dev/lab/virtio")
-    shell.output("prepare nfs; head -c 16m /dev/urandom >/mnt/nfs/data; sync")
+    shell.output(f"{claims.SERVE_NFS}\nhead -c 16m /dev/urandom >/mnt/nfs/data; sync")
     namespace = shell.output(NVME_TARGET)
     shell.output(NBD_SERVER)
     cases = [("NFS", "/mnt/nfs/data", "nfsd"), ("NVMe/TCP", f"/dev/{namespace}", "nvmet"), ("NBD", "/dev/nbd0", "nbdkit")]

@@ -21,6 +21,7 @@ import kernel
 import layers
 import machine
 import owners
+import remote
 import scheduler
 import service
 import verdicts
@@ -30,19 +31,22 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
 UNDER_SYSTEMD = service.CASES | owners.UNDER_SYSTEMD
 CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | owners.CASES | layers.CASES
-CASES |= claims.CASES | UNDER_SYSTEMD
-TRACING = owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
+CASES |= remote.CASES | claims.CASES | UNDER_SYSTEMD
+TRACING = remote.CASES | owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
 
 
 class GuestKind(Enum):
     PLAIN = auto()
     SYSTEMD = auto()
     CLAIMS = auto()
+    REMOTE = auto()
 
 
 def guest_for(case: str) -> GuestKind:
     if case in UNDER_SYSTEMD:
         return GuestKind.SYSTEMD
+    if case in remote.CASES:
+        return GuestKind.REMOTE
     return GuestKind.CLAIMS if case in claims.CASES else GuestKind.PLAIN
 
 
@@ -86,6 +90,8 @@ def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind, traces: boo
                 initramfs.add_systemd(root, ROOT / "deploy")
             elif guest_kind is GuestKind.CLAIMS:
                 claims.add_programs(root)
+            elif guest_kind is GuestKind.REMOTE:
+                remote.add_programs(root)
             elif "neighbours" in arguments.cases and not arguments.script:
                 scheduler.add_postgres(root)
             console = CACHE / "console.log"

@@ -68,7 +68,7 @@ shared! {
         lost_samples: u64,
         lost_updates: u64,
     }
-    "cpu" => struct Cpu { totals: Totals, state: [u64; 48] }
+    "cpu" => struct Cpu { totals: Totals, state: [u64; 50] }
     "components" => struct Components { length: u64, names: [u8; 768] }
     "owner_event" => struct OwnerEvent {
         kind: u64,

@@ -34,6 +34,8 @@ const LEAST_RATION: u64 = 16;
 /// A timer that fired less often than this share of its rate was throttled. A busy host also makes it skip.
 const THROTTLED_SHARE: f64 = 0.6;
 
+const SETTLE: Duration = Duration::from_millis(2);
+
 /// What happened between two readings.
 #[derive(Debug)]
 pub struct Observed {
@@ -195,6 +197,8 @@ impl Tracer {
     /// Returns what `work` does, and for how long the hooks counted.
     fn with_hooks<T>(&mut self, plan: BurstPlan, work: impl FnOnce() -> T) -> Result<(T, u64)> {
         let _links: Vec<_> = plan.hooks().into_iter().map(|name| self.attach(name)).collect::<Result<_>>()?;
+        // Attaching holds up other threads, and a paced one then catches up.
+        std::thread::sleep(SETTLE);
         self.last_burst += 1;
         self.control.burst = self.last_burst;
         self.send_control()?;

@@ -9,6 +9,7 @@ mod feed;
 mod filter;
 mod pace;
 mod pricing;
+mod steal;
 #[cfg(test)]
 mod tests;
 mod traced;

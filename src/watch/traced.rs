@@ -7,6 +7,7 @@ use super::feed::Source;
 use super::filter::Filter;
 use super::pace::{Effort, Governor, Pace};
 use super::pricing::{Hog, Pricing};
+use super::steal::Steal;
 use crate::host::Host;
 use crate::model::Cpu;
 use crate::model::trace::Untraceable;
@@ -25,6 +26,7 @@ pub struct Traced {
     host: Host,
     governor: Governor,
     pricing: Pricing,
+    steal: Steal,
     /// The samples a second on each CPU, the period of faults, and the CPUs that were online.
     sampling: (u64, u64, Vec<Cpu>),
     /// Readings until the period is drawn again.
@@ -42,6 +44,7 @@ impl Traced {
             host: host.clone(),
             governor: Governor::new(pace, host.online_cpus().len()),
             pricing: Pricing::new(host.clone(), hog, pace),
+            steal: Steal::default(),
             sampling: Default::default(),
             period_left: 0,
             rings_left: 1,
@@ -70,6 +73,10 @@ impl Traced {
         Ok(())
     }
 
+    fn guests_share(&mut self, sampled_ns: u64) -> f64 {
+        self.steal.guests_share(self.host.stat().map(|stat| stat.all), sampled_ns)
+    }
+
     fn take_in(&mut self, observed: &Observed, seen: &Slice) {
         let samples = &observed.events.samples;
         let has_rings = samples.iter().any(|sample| sample.deed == Deed::Wait || sample.is_ring_worker);
@@ -93,10 +100,15 @@ impl Source for Traced {
         if !self.tracer.is_on() {
             self.keep_pace()?;
             self.tracer.read()?;
+            self.steal = Steal::default();
+            self.guests_share(0);
             self.burst_due_ns = now_ns() + self.governor.pause_before_burst_ns() / 4;
             return Ok(Slice::default());
         }
-        let observed = self.tracer.read()?;
+        let mut observed = self.tracer.read()?;
+        let hooked_ns = observed.totals.hard_ns + observed.totals.soft_ns;
+        let share = self.guests_share(observed.events.samples.len() as u64 * observed.sample_ns + hooked_ns);
+        observed.sample_ns = (observed.sample_ns as f64 * share) as u64;
         let mut seen = self.biller.bill(&observed);
         self.take_in(&observed, &seen);
         if let Some(price) = self.pricing.advance(&mut self.tracer, &observed, &self.biller.disks)? {

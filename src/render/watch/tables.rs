@@ -13,7 +13,7 @@ use crate::render::format::{PLAIN, STRONG, count, cut, or_dash, tail};
 const SHOWN_CORES: f64 = 0.0005;
 const SHOWN_BYTES_PER_S: f64 = 0.005 * MIB as f64;
 const WHO_WIDTH: usize = 20;
-const UNITS: &str = "Counts are per second; asked and disk are in MiB/s.";
+const UNITS: &str = "Counts are per second, asked and disk in MiB/s.";
 
 pub fn is_shown(rates: &Rates) -> bool {
     rates.cores.is_some_and(|cores| cores.value >= SHOWN_CORES)
@@ -96,7 +96,7 @@ fn who(culprit: &Culprit, all: &[&Culprit], width: usize) -> String {
     match culprit.cgroup.as_ref().filter(|_| has_namesake) {
         Some(cgroup) => {
             let name = cut(&name, width / 2);
-            format!("{name} in {}", tail(cgroup, (width + 4).saturating_sub(name.width() + 4)))
+            format!("{name} in {}", tail(cgroup, width.saturating_sub(name.width() + 4)))
         }
         None => cut(&name, width),
     }
@@ -135,7 +135,7 @@ pub fn write_culprits(page: &mut Document, watch: &Watch, most: usize) {
     }
     let heading = ["Who", "On what"].into_iter().chain(columns.iter().map(|&column| WORK[column]));
     page.table(Table::new("==>>>>>>", heading).with(rows));
-    let more = if page.is_titled() { "" } else { " --by lists any in full." };
+    let more = if page.is_titled() { "" } else { " --by file or program lists all." };
     page.wrapped(PLAIN, &format!("{UNITS}{more}"));
 }
 

@@ -119,7 +119,7 @@ struct state {
         __u64 thread, cgroups, name, epoch, owner;
     } submitter;
     struct ration owners, files;
-    __u64 burst, calls_in_burst;
+    __u64 burst, calls_in_burst, last_call_taken, next_call_taken;
     __u64 announced_disk, submitted_bio, completed_bio, hog;
 };
 

@@ -25,14 +25,19 @@ static __always_inline void submit_touch(struct cpu *cpu, struct touch *touch) {
         cpu->totals.lost_updates++;
 }
 
-// Zero for a call that is passed over.
+// The calls since the last one that was taken, or zero for one that is passed over. That must be quick.
 static __always_inline __u64 draw_weight(struct cpu *cpu) {
     if (cpu->state.burst != control.burst) {
         cpu->state.burst = control.burst;
-        cpu->state.calls_in_burst = 0;
+        cpu->state.calls_in_burst = cpu->state.last_call_taken = cpu->state.next_call_taken = 0;
     }
-    __u32 weight = 1 + cpu->state.calls_in_burst++ / ALL_CALLS;
-    return bpf_get_prandom_u32() % weight ? 0 : weight;
+    __u64 call = ++cpu->state.calls_in_burst;
+    if (call < cpu->state.next_call_taken)
+        return 0;
+    __u64 weight = call - cpu->state.last_call_taken;
+    cpu->state.last_call_taken = call;
+    cpu->state.next_call_taken = call + 1 + bpf_get_prandom_u32() % (1 + 2 * (call / ALL_CALLS));
+    return weight;
 }
 
 static __always_inline void describe_submission(struct touch *touch, long submitted) {
@@ -55,9 +60,12 @@ int sys_exit(long *arguments) {
     if (!cpu || !control.burst)
         return 0;
     cpu->totals.calls++;
+    __u64 weight = draw_weight(cpu);
+    if (!weight)
+        return 0;
     struct call call = call_of(call_number());
-    struct touch touch = {.deed = call.deed, .weight = call.deed && call.deed != DEED_WAIT ? draw_weight(cpu) : 0};
-    if (!touch.weight)
+    struct touch touch = {.deed = call.deed, .weight = weight};
+    if (call.deed == DEED_NONE || call.deed == DEED_WAIT)
         return 0;
 
     __u64 start_ns = bpf_ktime_get_ns();
