@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Does `watch` count all file I/O and nothing else? Takes about 5 minutes, and needs root, fio, perf, bindfs and
+"""Does `watch` count all file I/O and nothing else? Takes about 4 minutes, and needs root, fio, perf, bindfs and
 RocksDB's db_bench."""
 
 import json
@@ -16,6 +16,7 @@ from pathlib import Path
 from common import IOTOLL, ROOT, Json, background, main, output, verdict
 
 SECONDS = 5
+TREE_FILES = 20_000
 LOOP = (sys.executable, ROOT / "bench" / "loads.py")
 # Frames under which perf's samples are a call or a fault on a file. The programs below have files only on the disk.
 FILE_CALLS = re.compile(
@@ -55,7 +56,16 @@ def judge(name: str, command: tuple[object, ...], is_io: bool) -> None:
 
 
 def fio(data: Path, *flags: str) -> tuple[object, ...]:
-    return ("fio", "--name=job", f"--filename={data}", "--rw=randread", "--time_based", "--runtime=60", "--thread", *flags)
+    return (
+        "fio",
+        "--name=job",
+        f"--filename={data}",
+        "--rw=randread",
+        "--time_based",
+        "--runtime=60",
+        "--thread",
+        *flags,
+    )
 
 
 @contextmanager
@@ -107,7 +117,7 @@ def by_perf(program: str, maps_files: bool, scratch: Path) -> tuple[float, float
 
 
 def make_tree(top: Path) -> Path:
-    for number in range(20_000):
+    for number in range(TREE_FILES):
         directory = top / str(number % 20) / str(number % 400)
         directory.mkdir(parents=True, exist_ok=True)
         (directory / str(number)).write_bytes(bytes(2000))

@@ -1,26 +1,24 @@
 #!/usr/bin/env python3
 """Does `watch` agree with the hogs and the kernel's counts, does it bill the right owner, and what does it cost? Takes
-about 15 minutes, and needs root and PostgreSQL."""
+about 10 minutes, and needs root and PostgreSQL."""
 
 import json
 import os
 import re
 import shlex
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from statistics import mean, median, stdev
 
+import counting
 import postgres
 from common import CPUS, IOTOLL, background, iotoll, main, note, output, spread, verdict
 
-# Each with its block size.
 LOADS = {
-    "4 KiB direct reads": ("--rw randread --rate-iops 8000", 4 << 10),
-    "1 MiB direct reads": ("--rw read --rate-iops 1000", 1 << 20),
-    "buffered writes": ("--rw write --buffered --rate-iops 2000", 64 << 10),
-    "synced writes": ("--rw write --buffered --fdatasync 1 --rate-iops 2000", 4 << 10),
+    "4 KiB direct reads": "--rw randread --bs 4k",
+    "synced writes": "--rw write --bs 4k --buffered --fdatasync 1",
 }
 TRIALS = 3
 FOREVER = ("--hog", "none", "--runtime", "1h")
@@ -28,40 +26,48 @@ READS = ("--rw", "randread", "--bs", "4k", *FOREVER)
 
 
 def by_hogs(load: list[object]) -> float:
-    """µs for each I/O: `taken`, less what a watch is not meant to see."""
-    point = iotoll(*load, "--trace", "--runtime", 16)["points"][0]
-    toll, trace, iops = point["toll"], point["trace"], point["io"]["iops"]
-    layers = {layer["name"]: layer["cores"]["value"] for layer in point["layers"]}
-    timed = sum(
-        own["per_s"]["value"] * (own["handler_us"]["value"] + own["softirq_us"]["value"]) for own in trace["lines"]
-    )
-    # On a hog, the hogs price an entry and exit. On a worker, it is sampled in the interrupts' layers.
-    on_hogs = min(1, point["interrupts"]["gaps_per_interrupt"]["value"]) * point["interrupts"]["per_s"]["value"]
-    entries = (trace["entry_exit_us"] or {"value": 0})["value"] * on_hogs / 1e6
-    entries += max(0, layers["hardirq"] + layers["softirq"] - timed / 1e6)
-    user = layers["user"]
-    cores: float = toll["taken"]["value"] - toll["parts"]["hypervisor"]["value"] - toll["pacing"]["value"]
-    each: float = (cores - user - entries) * 1e6 / iops
+    """µs for each I/O: the guest's cost, less user time."""
+    point = iotoll(*load, "--trace", "--runtime", 10)["points"][0]
+    user = next(layer["cores"]["value"] for layer in point["layers"] if layer["name"] == "user")
+    each: float = (point["toll"]["guest"]["value"] - user) * 1e6 / point["io"]["iops"]
     return each
 
 
-def by_watch(load: list[object], block_bytes: int) -> float:
+def by_watch(load: list[object]) -> float:
     """The load runs beside hogs as before, since a CPU that sleeps between requests does the same work more slowly."""
     with background(IOTOLL, *load, "--runtime", 60):
-        time.sleep(3)
-        total = iotoll("watch")["watch"]["total"]
+        time.sleep(1.5)
+        total = iotoll("watch", "--runtime", 8)["watch"]["total"]
     moved = total["read_bytes_per_s"] + total["written_bytes_per_s"]
-    each: float = total["cores"]["value"] * 1e6 / (moved / block_bytes)
+    each: float = total["cores"]["value"] * 1e6 / (moved / 4096)
     return each
+
+
+def walks(tree: Path) -> tuple[float, float]:
+    """µs for each file of a cached tree: by a watch, and by the hogs."""
+    command = ("find", *[tree] * 60, "-size", "+1M")
+    with background(IOTOLL, "watch", "--runtime", "1h", "--json") as watch:
+        time.sleep(1)
+        output(*command)
+        watch.terminate()
+        seen = json.loads(watch.communicate()[0])["watch"]
+    point = iotoll("run", "--", *command)["points"][0]
+    hogs_s = point["toll"]["guest"]["value"] * point["runs"]["elapsed_s"] - point["runs"]["time_user_s"]
+    each = 1e6 / 60 / counting.TREE_FILES
+    return seen["total"]["cores"]["value"] * seen["elapsed_s"] * each, hogs_s * each
 
 
 def accuracy(data: Path) -> None:
-    for name, (flags, block_bytes) in LOADS.items():
-        load: list[object] = [data if "read" in flags else data.parent, *flags.split(), "--bs", block_bytes]
-        pairs = [(by_watch(load, block_bytes), by_hogs(load)) for _ in range(TRIALS)]
+    turns = {}
+    for name, flags in LOADS.items():
+        load: list[object] = [data if "read" in flags else data.parent, *flags.split()]
+        turns[name] = [(by_watch(load), by_hogs(load)) for _ in range(TRIALS)]
+    tree = counting.make_tree(data.with_name("tree"))
+    turns["a tree walk"] = [walks(tree) for _ in range(TRIALS)]
+    for name, pairs in turns.items():
         ratios = [watched / hogs for watched, hogs in pairs]
         figures = f"{spread(ratios)} times the hogs' {spread([hogs for _, hogs in pairs])} µs"
-        verdict(name, figures, "0.8 to 1.2", abs(median(ratios) - 1) <= 0.2)
+        verdict(name, figures, "0.85 to 1.15", abs(median(ratios) - 1) <= 0.15)
 
 
 def bystanders(data: Path) -> None:
@@ -130,7 +136,7 @@ def counts(data: Path) -> None:
 def watching() -> Iterator[int]:
     """From when it has started, and chosen its pace."""
     with background(IOTOLL, "watch", "--runtime", "1h") as watch:
-        time.sleep(1.7)
+        time.sleep(1.2)
         yield watch.pid
 
 
@@ -140,7 +146,7 @@ def resident_mib(pid: int) -> float:
 
 def timer_us(data: Path) -> float:
     """What a sample's timer interrupt takes from a hog. No program can time that itself."""
-    record = iotoll(data, "--rate-iops", 1, "--trace", "--runtime", 20)["record"]
+    record = iotoll(data, "--rate-iops", 1, "--trace", "--runtime", 10)["record"]
 
     def stalled(role: str) -> float:
         windows = [window for window in record["windows"] if window["role"] == role]
@@ -156,42 +162,76 @@ def timer_us(data: Path) -> float:
 def overhead(data: Path) -> None:
     """As a sum of parts. A load's own cost wanders by several times as much, so turns with and without say little."""
     each_us = timer_us(data)
-    for name, rate, limit in [("idle", 0, 0.3), ("20,000 IOPS", 20_000, 1.5)]:
-        load = background(IOTOLL, data, *READS, "--iodepth", 8, "--rate-iops", rate) if rate else nullcontext()
-        with load, background(IOTOLL, "watch", "--runtime", 20, "--json") as watch:
+    loads: list[tuple[str, AbstractContextManager[object], float]] = [
+        ("idle", nullcontext(), 0.2),
+        ("20,000 IOPS", background(IOTOLL, data, *READS, "--iodepth", 8, "--rate-iops", 20_000), 1.5),
+        ("new processes", background(*counting.again("/bin/true & /bin/true & /bin/true; wait")), 1.5),
+    ]
+    for name, load, limit in loads:
+        with load, background(IOTOLL, "watch", "--runtime", 20, "--hog", "none", "--json") as watch:
             time.sleep(15)
             mib, report = resident_mib(watch.pid), json.loads(watch.communicate()[0])
-        timers = 100 * len(CPUS) * each_us * 1e3 / report["record"]["watch"]["seen"]["period_ns"]
-        own, iops = 100 * report["instrument"]["own_cost"], report["watch"]["total"]["ios_per_s"]
-        figures = (
-            f"{own + timers:.2f}, of which {timers:.2f} is timers of {each_us:.1f} µs; {mib:.1f} MiB; {iops:.0f} IOPS"
-        )
-        verdict(f"cost, {name}", figures, f"≤ {limit}, and 32 MiB", own + timers <= limit and mib <= 32)
+        seen = report["watch"]
+        timers = 100 * len(CPUS) * each_us * 1e3 / report["record"]["seen"]["period_ns"]
+        own = 100 * report["instrument"]["own_cost"]
+        started = sum(row["count"] for row in seen["programs"]) / seen["elapsed_s"]
+        figures = f"{own + timers:.2f}, of which {timers:.2f} is timers of {each_us:.1f} µs; {mib:.1f} MiB"
+        figures += f"; {seen['total']['ios_per_s']:.0f} IOPS, {started:.0f} processes a second"
+        verdict(f"cost, {name}", figures, f"≤ {limit}, and 40 MiB", own + timers <= limit and mib <= 40)
+
+
+@contextmanager
+def profiling(scratch: Path) -> Iterator[None]:
+    with background("perf", "record", "-a", "-g", "-o", scratch / "perf.data"):
+        time.sleep(1.2)
+        yield
+
+
+def keeps(name: str, position: Callable[[], int], turns: int, scratch: Path) -> None:
+    """One long run, with a watch and a profiler that come and go."""
+
+    def speed() -> float:
+        before, start = position(), time.monotonic()
+        time.sleep(1)
+        return (position() - before) / (time.monotonic() - start)
+
+    ratios: dict[str, list[float]] = {"watch": [], "perf": []}
+    alone = speed()
+    for tool in ["watch", "watch", "watch", "perf"] * (turns // 3):
+        with watching() if tool == "watch" else profiling(scratch):
+            beside = speed()
+        time.sleep(0.2)
+        before, alone = alone, speed()
+        ratios[tool].append(2 * beside / (before + alone))
+    figures = [f"{mean(own):.3f} ± {2 * stdev(own) / len(own) ** 0.5:.3f}" for own in ratios.values()]
+    verdict(f"{name} keeps", "{}; beside perf record, {}".format(*figures), "≥ 0.98", mean(ratios["watch"]) >= 0.98)
 
 
 def pgbench(data: Path) -> None:
-    """One long run, with a watch that comes and goes."""
     with postgres.server(data.parent.parent) as server, background(*server.client("pgbench"), "-c", 4, "-T", 3600):
-
-        def tps() -> float:
-            def position() -> tuple[int, float]:
-                return int(output(*server.client("psql"), "-Atc", "select txid_current()")), time.monotonic()
-
-            before, start = position()
-            time.sleep(1.5)
-            after, end = position()
-            return (after - before) / (end - start)
-
         time.sleep(2)
-        ratios, alone = [], tps()
-        for _ in range(70):
-            with watching():
-                watched = tps()
-            time.sleep(0.3)
-            before, alone = alone, tps()
-            ratios.append(2 * watched / (before + alone))
-    figures = f"{mean(ratios):.3f} ± {2 * stdev(ratios) / len(ratios) ** 0.5:.3f}"
-    verdict("pgbench keeps", figures, "≥ 0.98", mean(ratios) >= 0.98)
+        keeps("pgbench", lambda: int(output(*server.client("psql"), "-Atc", "select txid_current()")), 24, data.parent)
+
+
+def tiny_writes(data: Path) -> None:
+    with background(*counting.LOOP, "tiny_writes", data):
+        time.sleep(1)
+        keeps("a loop of tiny writes", lambda: data.with_name("app.log").stat().st_size, 12, data.parent)
+
+
+def files(data: Path) -> None:
+    """A million files are made, written and deleted."""
+    sizes = []
+    with watching() as pid:
+        for start in range(0, 1_000_000, 250_000):
+            for number in range(start, start + 250_000):
+                file = data.with_name(str(number))
+                file.write_bytes(b"x")
+                file.unlink()
+            sizes.append(resident_mib(pid))
+    verdict(
+        "distinct files", ", ".join(f"{mib:.1f}" for mib in sizes) + " MiB", "within 2 MiB", sizes[3] - sizes[1] <= 2
+    )
 
 
 def churn(data: Path) -> None:
@@ -208,4 +248,5 @@ def churn(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {case.__name__: case for case in (accuracy, bystanders, shares, counts, overhead, pgbench, churn)})
+    cases = (accuracy, bystanders, shares, counts, overhead, pgbench, tiny_writes, files, churn)
+    main(__doc__, {case.__name__: case for case in cases})

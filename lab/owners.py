@@ -48,7 +48,9 @@ def writeback(shell: Shell) -> None:
 def root_cgroup(shell: Shell) -> None:
     """The first disk and the root cgroup both have the number 1 in the kernel."""
     first = shell.output("basename $(dirname $(grep -lx 1 /sys/block/*/diskseq))")
-    seen = watch(shell, f"echo $$ >/sys/fs/cgroup/cgroup.procs; dd if=/dev/{first} of=/dev/null count=2000 iflag=direct")
+    seen = watch(
+        shell, f"echo $$ >/sys/fs/cgroup/cgroup.procs; dd if=/dev/{first} of=/dev/null count=2000 iflag=direct"
+    )
     expect("a reader in the root cgroup: unowned requests", seen["unowned"]["ios_per_s"], 0)
 
 

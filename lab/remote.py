@@ -59,7 +59,11 @@ def remote(shell: Shell) -> None:
     shell.output(f"{claims.SERVE_NFS}\nhead -c 16m /dev/urandom >/mnt/nfs/data; sync")
     namespace = shell.output(NVME_TARGET)
     shell.output(NBD_SERVER)
-    cases = [("NFS", "/mnt/nfs/data", "nfsd"), ("NVMe/TCP", f"/dev/{namespace}", "nvmet"), ("NBD", "/dev/nbd0", "nbdkit")]
+    cases = [
+        ("NFS", "/mnt/nfs/data", "nfsd"),
+        ("NVMe/TCP", f"/dev/{namespace}", "nvmet"),
+        ("NBD", "/dev/nbd0", "nbdkit"),
+    ]
     for name, file, server in cases:
         seen, share = reading(shell, file)
         verdict(f"{name}, over a local disk", f"{share / local:.2f}", share / local >= 0.8)

@@ -100,6 +100,7 @@ pub struct Touch {
     pub is_ring: bool,
     pub target: Target,
     pub destination: Target,
+    pub thread: u64,
     pub cpu: Cpu,
     pub burst: u64,
     pub count: u64,
@@ -110,6 +111,8 @@ pub struct Touch {
 pub struct Events {
     pub samples: Vec<Sample>,
     pub touches: Vec<Touch>,
+    /// By burst and thread: the kernel's count of that thread's reads and writes, at its first touch and its last.
+    pub tallies: BTreeMap<(u64, u64), [u64; 2]>,
     /// Those on a hog, while they are logged.
     pub interrupts: Vec<InterruptEvent>,
 }
@@ -190,17 +193,22 @@ impl Decoder {
                     decoded.samples.push(self.sample(&head, addresses));
                 }
                 Event::Touch if let Ok(raw) = layout::Touch::read_from_bytes(event) => {
-                    let alike = (raw.owner, raw.deed, raw.is_ring, raw.file, raw.other_file, raw.cpu, raw.burst);
+                    let alike =
+                        (raw.owner, raw.deed, raw.is_ring, raw.file, raw.other_file, raw.thread, raw.cpu, raw.burst);
                     let touch = touches.entry(alike).or_insert_with(|| Touch {
                         owner: self.names.owner(raw.owner),
                         deed: Deed::from_repr(raw.deed as u8).unwrap_or_default(),
                         is_ring: raw.is_ring != 0,
                         target: self.names.target(raw.file),
                         destination: self.names.target(raw.other_file),
+                        thread: raw.thread,
                         cpu: raw.cpu as Cpu,
                         burst: raw.burst.into(),
                         ..Touch::default()
                     });
+                    if touch.deed != Deed::Fault {
+                        decoded.tallies.entry((touch.burst, raw.thread)).or_insert([raw.tally; 2])[1] = raw.tally;
+                    }
                     touch.count += raw.weight;
                     touch.bytes = touch.bytes.saturating_add(raw.weight.saturating_mul(raw.bytes));
                 }

@@ -111,6 +111,8 @@ shared! {
         other_file: u64,
         weight: u64,
         bytes: u64,
+        thread: u64,
+        tally: u64,
         cpu: u32,
         burst: u32,
         deed: u32,

@@ -70,7 +70,7 @@ pub struct Tracer {
     fault_samplers: Vec<PerfEventLink>,
     ebpf: Ebpf,
     /// The programs that this kernel cannot run, and that a watch can do without.
-    pub missing: Vec<&'static str>,
+    missing: Vec<&'static str>,
     maps: Maps,
     events: RingBuf<MapData>,
     decoder: Decoder,

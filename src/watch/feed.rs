@@ -46,6 +46,8 @@ pub struct Feed {
     pub error: Option<String>,
     is_resting: bool,
     read_at_ns: u64,
+    /// The clock of the thread that last took a slice.
+    cpu_ns: u64,
     seen: Slice,
 }
 
@@ -58,6 +60,7 @@ impl Feed {
             error: None,
             is_resting: false,
             read_at_ns: now_ns(),
+            cpu_ns: thread_cpu_ns(),
             seen: Slice::default(),
         }
     }
@@ -89,21 +92,12 @@ impl Feed {
         self.source.rest();
     }
 
-    fn burst(&mut self) {
-        let start_cpu_ns = thread_cpu_ns();
-        if let Err(error) = self.source.burst() {
-            self.fail(&error);
-        }
-        self.seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
-    }
-
     fn read(&mut self) {
         let length_ns = now_ns() - self.read_at_ns;
         self.read_at_ns += length_ns;
         if self.is_resting {
             return;
         }
-        let start_cpu_ns = thread_cpu_ns();
         match self.source.read() {
             Ok(mut slice) => {
                 if self.error.take().is_some() {
@@ -117,7 +111,6 @@ impl Feed {
                 self.fail(&error);
             }
         }
-        self.seen.own_cpu_ns += thread_cpu_ns() - start_cpu_ns;
     }
 
     /// Keeps the source going until `end_ns`, or until `sleep` returns false. Returns whether it got there.
@@ -132,7 +125,7 @@ impl Feed {
                 return false;
             }
             match burst_ns {
-                Some(_) => self.burst(),
+                Some(_) => self.source.burst().unwrap_or_else(|error| self.fail(&error)),
                 None if is_last => return true,
                 None => self.read(),
             }
@@ -142,6 +135,8 @@ impl Feed {
     /// All that was seen since this was last called, up to now.
     pub fn take(&mut self) -> Slice {
         self.read();
+        let before_ns = std::mem::replace(&mut self.cpu_ns, thread_cpu_ns());
+        self.seen.own_cpu_ns += self.cpu_ns.saturating_sub(before_ns);
         std::mem::take(&mut self.seen)
     }
 }

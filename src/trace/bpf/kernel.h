@@ -89,6 +89,7 @@ struct vm_area_struct { struct file *vm_file; };
 struct fdtable { unsigned int max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 
+struct task_io_accounting { __u64 syscr, syscw; };
 struct task_struct {
     unsigned int flags, policy;
     unsigned long nvcsw, nivcsw;
@@ -97,6 +98,7 @@ struct task_struct {
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct css_set *cgroups;
+    struct task_io_accounting ioac;
     struct mm_struct *mm;
     struct fs_struct *fs;
     struct files_struct *files;

@@ -12,6 +12,8 @@ struct touch {
     __u64 kind, owner, file, other_file;
     // How many it stands for, and the bytes of one.
     __u64 weight, bytes;
+    // The thread, and how many reads and writes it has ever made.
+    __u64 thread, tally;
     __u32 cpu, burst;
     __u32 deed, is_ring;
 };
@@ -19,6 +21,9 @@ struct touch {
 static __always_inline void submit_touch(struct cpu *cpu, struct touch *touch) {
     touch->kind = EVENT_TOUCH;
     touch->owner = identify_owner(0, true);
+    struct task_struct *task = bpf_get_current_task_btf();
+    touch->thread = task->pid;
+    touch->tally = bpf_core_field_exists(task->ioac.syscr) ? task->ioac.syscr + task->ioac.syscw : 0;
     touch->cpu = bpf_get_smp_processor_id();
     touch->burst = cpu->state.burst;
     if (bpf_ringbuf_output(&events, touch, sizeof(*touch), BPF_RB_NO_WAKEUP))

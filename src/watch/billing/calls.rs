@@ -12,6 +12,11 @@ use crate::watch::classify::{Habit, Place, Shares, Stored};
 /// The hooks are never taken to have slowed a CPU's threads by more than this share.
 const MOST_SLOWDOWN: f64 = 0.75;
 
+/// With fewer calls in a burst, a thread is hardly slowed.
+const FEWEST_TALLIED: u64 = 200;
+/// Beyond these ratios of its tally to its bursts, a thread works in spurts, and only the time gives a fair scale.
+const STEADY: std::ops::Range<f64> = 0.7..1.4;
+
 /// Calls, syncs, bytes read and bytes written.
 type Counts = [f64; 4];
 
@@ -66,16 +71,28 @@ impl Bills<'_> {
         all
     }
 
+    /// A busy thread's reads and writes since the burst before, over those in this one. That holds whatever the hooks cost.
+    fn scale_by_tally(&self, touch: &Touch) -> Option<f64> {
+        let &[first, last] = self.observed.events.tallies.get(&(touch.burst, touch.thread))?;
+        let before = self.biller.tallies.get(&(touch.burst - 1, touch.thread))?;
+        let in_burst = last.checked_sub(first).filter(|&count| count >= FEWEST_TALLIED)?;
+        Some(first.checked_sub(*before)? as f64 / in_burst as f64)
+    }
+
     pub(super) fn calls(&mut self) {
         let observed = self.observed;
         let bursts_ns: u64 = observed.bursts.iter().map(|burst| burst.length_ns).sum();
         self.seen.counted_ns = observed.bursts.iter().map(|burst| burst.stands_for_ns).sum();
+        let tallies = observed.events.tallies.iter();
+        self.biller.tallies.extend(tallies.map(|(&touched, &[first, _])| (touched, first)));
         let mut rows = BTreeMap::<(rows::Owner, Option<Name>), Asked>::new();
         for touch in observed.events.touches.iter().filter(|touch| !matches!(touch.deed, Deed::Fault | Deed::Exit)) {
             let Some(index) = observed.bursts.iter().position(|burst| burst.number == touch.burst) else { continue };
             let burst = &observed.bursts[index];
             let slowdown = observed.burst_costs_ns.get(touch.cpu).map_or(0.0, |ns| ns / bursts_ns as f64);
             let scale = burst.stands_for_ns as f64 / burst.length_ns as f64 / (1.0 - slowdown.min(MOST_SLOWDOWN));
+            let is_steady = |exact: &f64| STEADY.contains(&(exact / scale));
+            let scale = self.scale_by_tally(touch).filter(is_steady).unwrap_or(scale);
             for (place, counts @ [.., written_bytes]) in self.counts_of(touch) {
                 if written_bytes > 0.0 {
                     self.biller.note_writer(&place, touch.deed, touch.owner.as_ref());
@@ -88,6 +105,9 @@ impl Bills<'_> {
                     rows.entry((payer.names.clone(), place.file.clone())).or_insert(Asked { payer, place, bursts });
                 row.bursts[index] = std::array::from_fn(|at| row.bursts[index][at] + scale * counts[at]);
             }
+        }
+        if let Some(newest) = observed.bursts.last() {
+            self.biller.tallies.retain(|&(burst, _), _| burst == newest.number);
         }
         let counted_ns = self.seen.counted_ns as f64;
         let weights = Vec::from_iter(observed.bursts.iter().map(|burst| burst.stands_for_ns as f64 / counted_ns));

@@ -28,6 +28,8 @@ pub struct Biller {
     filter: Filter,
     classifier: Classifier,
     writers: Writers,
+    /// By burst and thread: its reads and writes before that burst. Only the newest burst is kept.
+    tallies: BTreeMap<(u64, u64), u64>,
     packets: f64,
     storage_packets: f64,
 }
@@ -56,6 +58,7 @@ impl Biller {
             filter,
             classifier: Classifier::new(host.clone()),
             writers: Writers::default(),
+            tallies: BTreeMap::new(),
             packets: 0.0,
             storage_packets: 0.0,
         }

@@ -113,6 +113,7 @@ impl Classifier {
         }
         let source = self.places.of_target(&sample.errand.target);
         let destination = self.places.of_target(&sample.destination);
+        // A copy between two files is shared as its samples fall.
         let is_writing = sample.frames.iter().any(|frame| frame.name.contains("write"));
         let habit = match sample.deed {
             _ if destination.is_storage() && (is_writing || !source.is_storage()) => return destination,

@@ -284,3 +284,17 @@ fn calls_are_scaled_to_the_time_that_the_bursts_stand_for_and_for_their_hooks_sl
         [0.0, 250_000.0]
     );
 }
+
+#[test]
+fn a_busy_threads_own_tally_corrects_the_scale_unless_it_works_in_spurts() {
+    let calls = |between_bursts| {
+        let writes =
+            |burst| Touch { burst, ..touch(&owner(30, "logger", None), Deed::Write, file(VDA1, "/log"), 1000) };
+        let mut observed = Observed::of_samples(1, Vec::new());
+        observed.bursts = [1, 2].map(|number| Burst { number, length_ns: 1000, stands_for_ns: 100_000 }).into();
+        observed.events.touches = vec![writes(1), writes(2)];
+        observed.events.tallies = [((1, 0), [0, 1000]), ((2, 0), [between_bursts, between_bursts + 1000])].into();
+        bill(Filter::default(), &observed).total.calls.sum()
+    };
+    assert_eq!([120_000, 5000].map(calls), [220_000.0, 200_000.0]);
+}
