@@ -37,14 +37,17 @@ pub fn show(
     let mut query = Query::of_last(age_s, clock::wall_s(), step, u32::MAX);
     // All includes what was stored before the clock was set back.
     query.until_s = if age_s == ALL_S { ALL_S } else { query.until_s };
-    open(directory)?.streamed(&query, |past, spans| {
+    let zone = jiff::tz::TimeZone::system();
+    open(directory.clone())?.streamed(&query, |past, spans| {
         let spans = spans.take_while(|_| !each_probe);
         console::print(|out| match format {
             Format::Json => render::json::write_history(out, past, spans),
             Format::Csv if each_probe => render::history::csv::probes(out, &past.probes),
             Format::Csv => render::history::csv::samples(out, spans),
-            _ => out
-                .write_all(render::history::text(&History { samples: spans.collect(), ..past }, each_probe).as_bytes()),
+            _ => {
+                let past = History { samples: spans.collect(), ..past };
+                out.write_all(render::history::text(&past, each_probe, directory.as_deref(), &zone).as_bytes())
+            }
         })
     })??;
     Ok(Outcome::Done)

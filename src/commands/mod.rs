@@ -8,6 +8,7 @@ pub mod history;
 pub mod hogs;
 pub mod job;
 mod limits;
+pub mod look_back;
 pub mod measure;
 mod output_file;
 pub mod report;

@@ -54,6 +54,7 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, may_hog: bool, output: Output
         untraced: None,
         only: filter.words(),
         has_ended: false,
+        recalled: None,
         seen: Slice::default(),
     };
     let mut feed = Feed::start(&host, filter.clone(), Pace::Quick, may_hog.then_some(hogs::time_gaps));

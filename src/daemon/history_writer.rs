@@ -12,6 +12,7 @@ use crossbeam_channel::{Receiver, Select};
 
 use super::shared::{Shared, log};
 use crate::model::experiment::Experiment;
+use crate::model::past::Step;
 use crate::model::probe::{Probe, Shift};
 use crate::model::status::Span;
 use crate::store::history::{self, Entry, Locked, Writer};
@@ -19,10 +20,11 @@ use crate::sys::clock;
 
 /// So much is held in memory while the history cannot be written. Beyond that the oldest goes.
 const MAX_WAITING_SPANS: usize = 600;
+const MAX_WAITING_STEPS: usize = 60;
 const MAX_WAITING_PROBES: usize = 32;
 
 pub enum Item {
-    Samples(Vec<Span>),
+    Samples(Vec<Span>, Vec<Step>),
     /// Of a disk's own traffic.
     Shift(Shift),
     Probe(Box<(Probe, Option<Experiment>)>),
@@ -33,6 +35,7 @@ pub struct HistoryWriter {
     lock: Option<File>,
     writer: Writer,
     spans: Vec<Span>,
+    steps: Vec<Step>,
     probes: VecDeque<Entry>,
     shifts: Vec<Shift>,
 }
@@ -52,8 +55,15 @@ impl HistoryWriter {
             lock => lock.ok(),
         };
         let writer = Writer::new(shared.state_dir.clone(), settings.history_size.0);
-        let mut history_writer =
-            Self { shared, lock, writer, spans: Vec::new(), probes: VecDeque::new(), shifts: Vec::new() };
+        let mut history_writer = Self {
+            shared,
+            lock,
+            writer,
+            spans: Vec::new(),
+            steps: Vec::new(),
+            probes: VecDeque::new(),
+            shifts: Vec::new(),
+        };
         history_writer.flush();
         Ok(history_writer)
     }
@@ -74,6 +84,10 @@ impl HistoryWriter {
         self.writer.add_spans(&self.spans, &self.shifts)?;
         self.spans.clear();
         self.shifts.clear();
+        if !self.steps.is_empty() {
+            self.writer.add_steps(&self.steps)?;
+            self.steps.clear();
+        }
         self.writer.tidy(clock::wall_s())
     }
 
@@ -83,6 +97,7 @@ impl HistoryWriter {
         let error = self.write(&mut last_id).err().map(|error| format!("{error:#}"));
         self.shared.flushed_ns.store(clock::now_ns(), Relaxed);
         self.spans.drain(..self.spans.len().saturating_sub(MAX_WAITING_SPANS));
+        self.steps.drain(..self.steps.len().saturating_sub(MAX_WAITING_STEPS));
         self.shifts.drain(..self.shifts.len().saturating_sub(MAX_WAITING_PROBES));
         self.probes.drain(..self.probes.len().saturating_sub(MAX_WAITING_PROBES));
         if let Some(path) = self.writer.set_aside.take() {
@@ -115,7 +130,9 @@ impl HistoryWriter {
         waiting.recv(items);
         while let Ok(item) = waiting.select().recv(items) {
             match item {
-                Item::Samples(spans) => {
+                Item::Samples(spans, mut steps) => {
+                    steps.iter_mut().for_each(|step| step.seen.shorten(history::ROWS_STORED));
+                    self.steps.extend(steps);
                     self.spans.extend(spans);
                     self.flush();
                 }

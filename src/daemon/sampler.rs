@@ -7,11 +7,12 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::history_writer::Item;
-use super::policy::{Budget, Fresh};
+use super::policy::{Budget, Fresh, Recorder};
 use super::shared::{Shared, log};
 use crate::commands::hogs;
 use crate::host::{Counters, Host, Part, Served};
 use crate::model::activity::Activity;
+use crate::model::past::{Machine, Step};
 use crate::model::probe::Shift;
 use crate::model::status::Span;
 use crate::model::units::SECOND_NS;
@@ -22,6 +23,8 @@ use crate::watch::{Feed, Filter, Pace};
 
 /// Samples go to the history in batches, since a write costs far more than a sample.
 const MAX_BATCH: usize = 10;
+/// A batch that ends with a step is this long at least, unless a spike has just ended.
+const MIN_BATCH: usize = 5;
 const TOPOLOGY_PERIOD_S: u64 = 60;
 
 fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
@@ -69,6 +72,7 @@ pub struct Sampler {
     activity: Activity,
     had_probed: bool,
     feed: Option<Feed>,
+    recorder: Recorder,
     /// Those that have yet to go to the history.
     shifts: Vec<Shift>,
     last_ns: u64,
@@ -86,6 +90,7 @@ impl Sampler {
             note_trace_error(shared, Some(format!("{why}; {}", why.remedy())));
         }
         let feed = started.and_then(Result::ok);
+        let machine = feed.is_some().then(|| Machine { facts: Host::real().facts(), cpus: Host::real().online_cpus() });
         let mut sampler = Self {
             host,
             stat: Source::new(Part::Cpus),
@@ -97,6 +102,7 @@ impl Sampler {
             activity: Activity::default(),
             had_probed: false,
             feed,
+            recorder: Recorder::new(machine.unwrap_or_default()),
             shifts: Vec::new(),
             last_ns: 0,
             next_loss_logged_ns: 0,
@@ -137,7 +143,9 @@ impl Sampler {
             self.next_loss_logged_ns = clock::now_ns() + 60 * SECOND_NS;
             log(&render::warnings::lost(seen.lost));
         }
-        let (cpu, shifts) = shared.monitor().take_in_traced(&seen, clock::wall_s());
+        let time_s = clock::wall_s();
+        self.recorder.take_in(&seen, self.had_probed, time_s);
+        let (cpu, shifts) = shared.monitor().take_in_traced(&seen, time_s);
         self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
         // A second that was not traced must not read as one without cost.
         if seen.length_ns > 0 { cpu } else { IoCpu::default() }
@@ -166,9 +174,16 @@ impl Sampler {
     pub fn run(mut self, first: Span, shared: &Shared, keep: Sender<Item>) {
         // The first batches are small, so that a new daemon has a history to show.
         let (mut batch, mut size, mut due_ns) = (vec![first], 1, self.last_ns);
+        let mut steps = Vec::<Step>::new();
+        let mut was_in_a_spike = false;
         loop {
-            if batch.len() >= size {
-                let _ = keep.try_send(Item::Samples(std::mem::take(&mut batch)));
+            let closed = self.recorder.take_steps();
+            let ends_with_a_step = !closed.is_empty() && batch.len() >= MIN_BATCH;
+            let ends_a_spike = was_in_a_spike && !self.recorder.is_in_a_spike() && !steps.is_empty();
+            was_in_a_spike = self.recorder.is_in_a_spike();
+            steps.extend(closed);
+            if batch.len() >= size || ends_with_a_step || ends_a_spike {
+                let _ = keep.try_send(Item::Samples(std::mem::take(&mut batch), std::mem::take(&mut steps)));
                 size = (size + 1).min(MAX_BATCH);
             }
             let now_ns = clock::now_ns();
@@ -180,7 +195,9 @@ impl Sampler {
                 None => sleep(Duration::from_nanos(due_ns - now_ns)),
             };
             if !goes_on {
-                let _ = keep.try_send(Item::Samples(batch));
+                self.recorder.close();
+                steps.extend(self.recorder.take_steps());
+                let _ = keep.try_send(Item::Samples(batch, steps));
                 return;
             }
             batch.push(self.sample(shared));

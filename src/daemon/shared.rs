@@ -9,16 +9,20 @@ use std::time::Duration;
 use super::policy::Monitor;
 use super::policy::config::Settings;
 use crate::load::Stop;
-use crate::model::status::{History, Latest};
+use crate::model::past::{Spike, Wanted};
+use crate::model::status::{History, Latest, Lookback, Scraper};
+use crate::model::stretch::Stretch;
 use crate::model::units::SECOND_NS;
-use crate::render;
 use crate::serve::{self, Source};
 use crate::store::history::{self, Query, Reader, Step};
 use crate::sys::clock;
+use crate::{analysis, render};
 
 /// What one of the status page's plots holds at most.
 const PLOTTED_STEPS: i64 = 180;
 const PLOTTED_PROBES: u32 = 1500;
+/// The chart of a stretch shows as long again on each side, and at least this.
+const AROUND_S: i64 = 300;
 
 const HUNG_NS: u64 = 60 * SECOND_NS;
 
@@ -60,15 +64,32 @@ impl Shared {
     pub fn set_settings(&self, settings: Settings) {
         *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(settings);
     }
-}
 
-impl Source for Shared {
-    fn latest(&self) -> Latest {
-        let mut latest = self.monitor().latest(self.settings().serve_private);
+    fn with_health(&self, mut latest: Latest) -> Latest {
         if self.sampled_ns.load(Relaxed) > self.flushed_ns.load(Relaxed) + HUNG_NS {
             latest.health.history_error = Some("its disk does not answer".to_owned());
         }
         latest
+    }
+
+    /// As much of it as may be served.
+    fn read(&self, reader: &Reader, query: &Query) -> anyhow::Result<History> {
+        let mut past = reader.history(query)?;
+        if !self.settings().serve_private {
+            past.spikes.iter_mut().for_each(Spike::make_public);
+        }
+        Ok(past)
+    }
+}
+
+impl Source for Shared {
+    fn latest(&self) -> Latest {
+        let is_private = self.settings().serve_private;
+        self.with_health(self.monitor().latest(is_private))
+    }
+
+    fn scrape(&self, scraper: Scraper) -> Latest {
+        self.with_health(self.monitor().scrape(scraper))
     }
 
     fn answers_to(&self, host: &str) -> bool {
@@ -84,7 +105,29 @@ impl Source for Shared {
     fn history(&self) -> Result<[History; 2], String> {
         let last = |age_s| Query::of_last(age_s, clock::wall_s(), Step::Count(PLOTTED_STEPS), PLOTTED_PROBES);
         let read = Reader::open(&self.state_dir)
-            .and_then(|reader| Ok([reader.history(&last(3600))?, reader.history(&last(7 * 86_400))?]));
+            .and_then(|reader| Ok([self.read(&reader, &last(3600))?, self.read(&reader, &last(7 * 86_400))?]));
         read.map_err(|error| format!("{error:#}"))
+    }
+
+    fn look_back(&self, stretch: Stretch, wanted: Option<Wanted>) -> Result<Result<Lookback, String>, String> {
+        let failed = |error: anyhow::Error| format!("{error:#}");
+        let reader = Reader::open(&self.state_dir).map_err(failed)?;
+        let mut record = match reader.watch(stretch, wanted.as_ref()).map_err(failed)? {
+            Ok(record) => record,
+            Err(why) => return Ok(Err(why.to_string())),
+        };
+        let is_private = self.settings().serve_private;
+        if !is_private {
+            record.seen.hide_programs_and_files();
+        }
+        let margin_s = stretch.length_s().max(AROUND_S);
+        let query = Query {
+            since_s: stretch.since_s - margin_s,
+            until_s: stretch.until_s + margin_s,
+            step: Step::Count(PLOTTED_STEPS),
+            probes: PLOTTED_PROBES,
+        };
+        let around = self.read(&reader, &query).map_err(failed)?;
+        Ok(Ok(Lookback { stretch, wanted, report: analysis::watch::analyse(&record), around, is_private }))
     }
 }

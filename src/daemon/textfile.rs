@@ -12,6 +12,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::shared::{Shared, log};
 use crate::model::plan::SaveTo;
+use crate::model::status::Scraper;
 use crate::serve::Source;
 use crate::store::{Destination, Form};
 use crate::{load, render};
@@ -89,7 +90,7 @@ fn write(writer: &mut Option<Writer>, to: SaveTo, shared: &Shared) -> Result<Opt
         None => writer.insert(Writer::start(to)?),
     };
     if !std::mem::replace(&mut own.is_waiting, true) {
-        let _ = own.texts.send(render::metrics::text(&shared.latest()));
+        let _ = own.texts.send(render::metrics::text(&shared.scrape(Scraper::Textfile)));
     }
     match shared.stop.receive(&own.answers, load::Stalled::NOTICE)? {
         Ok(answer) => {

@@ -15,6 +15,7 @@ pub mod layers;
 pub mod load;
 pub mod machine;
 pub mod naming;
+pub mod past;
 pub mod plan;
 pub mod probe;
 #[cfg(test)]
@@ -26,6 +27,7 @@ pub mod settings;
 pub mod shape;
 pub mod stacks;
 pub mod status;
+pub mod stretch;
 pub mod study;
 pub mod target;
 pub mod tasks;

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::activity::DiskRate;
 use super::figures::Estimate;
+use super::past::{Spike, Wanted};
 use super::probe::{Probe, ProbeOutcome, Reason, Shift};
-use super::report::CpuSplit;
+use super::report::{CpuSplit, Report};
 use super::settings::ProbePoint;
+use super::stretch::Stretch;
 use super::watch::cost::Cost;
 use super::watch::summary::{IoCpu, Watch};
 
@@ -137,6 +139,9 @@ pub struct Latest {
 pub struct TracedStatus {
     /// Of the last 30 to 60 seconds. It names processes, programs, threads and files only with `serve_private`.
     pub watch: Watch,
+    /// Whether it names them.
+    #[serde(skip)]
+    pub is_private: bool,
     pub cpu: IoCpu,
     pub lost: super::trace::Lost,
     /// An interrupt's entry and exit. `None` until a hog has priced them.
@@ -189,10 +194,28 @@ pub struct History<Samples = Vec<Span>> {
     pub kind: &'static str,
     /// The least. Old samples are stored in longer steps.
     pub step_s: i64,
-    /// All three are oldest first.
+    /// All four are oldest first.
     pub samples: Samples,
     pub probes: Vec<Probe>,
     pub shifts: Vec<Shift>,
+    pub spikes: Vec<Spike>,
+}
+
+/// A stretch of the past, as the daemon serves it.
+pub struct Lookback {
+    pub stretch: Stretch,
+    pub wanted: Option<Wanted>,
+    pub report: Report,
+    /// It reaches further on both sides.
+    pub around: History,
+    /// Whether it names programs and files.
+    pub is_private: bool,
+}
+
+/// A reader of the metrics.
+pub enum Scraper {
+    Client { name: String, is_prometheus: bool },
+    Textfile,
 }
 
 /// The time and cost of sound probes, by size and rate.

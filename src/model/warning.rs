@@ -6,6 +6,7 @@ use super::Cpu;
 use super::foreign::ForeignProcess;
 use super::job::Approximation;
 use super::load::Fallback;
+use super::stretch::Stretch;
 use super::trace::{Lost, Untraceable};
 use super::work::Exit;
 use super::workload::EngineKind;
@@ -39,6 +40,8 @@ pub enum Concern {
     OptionsApproximated(Vec<Approximation>),
     TraceUnavailable(Untraceable),
     TraceLostData(Lost),
+    NamesNotKept { cores: f64 },
+    NotRecorded { seconds: f64, gaps: Vec<Stretch> },
     PrecisionNotReached { cores: f64 },
     ShortWindows { settle_ms: u64 },
     RoundsSetAside { count: usize, are_slices: bool, stalled: bool },
@@ -128,7 +131,10 @@ impl Concern {
             Self::ReadsNotFromDevice { .. }
             | Self::WritesNotToDevice { .. }
             | Self::InterruptsOnUnmeasuredCpu { .. } => Severity::Partial,
-            Self::RoundsSetAside { .. } | Self::HogsCannotYield { .. } | Self::TraceUnavailable(_) => Severity::Caution,
+            Self::NotRecorded { .. }
+            | Self::RoundsSetAside { .. }
+            | Self::HogsCannotYield { .. }
+            | Self::TraceUnavailable(_) => Severity::Caution,
             Self::StealOnlyUnderLoad { .. }
             | Self::WatchedEnded { .. }
             | Self::HogsChangedIo(_)

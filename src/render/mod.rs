@@ -22,6 +22,7 @@ pub mod pages;
 mod palette;
 mod parts;
 pub mod progress;
+mod recalled;
 mod result;
 mod run;
 #[cfg(test)]

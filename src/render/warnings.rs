@@ -118,6 +118,17 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             ),
             &[],
         ),
+        NotRecorded { seconds, gaps } => (
+            super::recalled::not_recorded(*seconds, gaps),
+            &["The daemon did not trace then, has yet to write it, or has made room for newer steps."],
+        ),
+        NamesNotKept { cores } => (
+            format!(
+                "This may be too low. Cgroups that were too cheap to be kept by name cost {}% of one CPU together.",
+                show_number(cores * 100.0)
+            ),
+            &[],
+        ),
         WatchedEnded { what } => (format!("The watch ended early, since {what} did."), &[]),
         TargetStalled { times } => (
             format!(

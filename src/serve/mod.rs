@@ -1,11 +1,14 @@
 //! The daemon's HTTP endpoint. It only reads, and no client can hold it up.
 
 mod hosts;
+mod look_back;
 mod routes;
+mod source;
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +20,7 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
 pub use self::hosts::is_allowed_host;
-pub use self::routes::Source;
+pub use self::source::Source;
 
 /// One more ends the oldest, so idle clients cannot keep an honest one out.
 const MAX_CONNECTIONS: u64 = 256;
@@ -30,10 +33,10 @@ pub struct Server {
     listener: TcpListener,
 }
 
-async fn converse(stream: TcpStream, source: Arc<dyn Source>) {
+async fn converse(stream: TcpStream, peer: IpAddr, source: Arc<dyn Source>) {
     let service = service_fn(|request: hyper::Request<_>| {
         let source = source.clone();
-        async move { Ok::<_, Infallible>(routes::answer(&request.into_parts().0, source).await) }
+        async move { Ok::<_, Infallible>(routes::answer(&request.into_parts().0, peer, source).await) }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(MAX_HEADER_BYTES);
@@ -76,7 +79,7 @@ impl Server {
                     oldest.abort();
                 }
                 match accepted {
-                    Ok((stream, _)) => open.push_back(tokio::spawn(converse(stream, source.clone()))),
+                    Ok((stream, peer)) => open.push_back(tokio::spawn(converse(stream, peer.ip(), source.clone()))),
                     Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                 }
                 // A request that is ready gets its answer before a flood can push it out.

@@ -2,6 +2,7 @@
 
 mod culprits;
 pub mod rates;
+pub mod spike;
 mod tables;
 #[cfg(test)]
 pub mod tests;
@@ -17,6 +18,23 @@ use crate::model::watch::WatchRecord;
 use crate::model::watch::rows::NAMES_KEPT;
 use crate::model::watch::summary::Method;
 
+/// Names that were not kept matter once they cost this share of a narrowed watch.
+const NOTABLE_UNNAMED_SHARE: f64 = 0.02;
+/// A second at each end is lost to rounding.
+const NOTABLE_UNRECORDED_S: f64 = 2.0;
+
+fn concerns_of_the_past(record: &WatchRecord) -> Vec<Concern> {
+    let Some(recalled) = &record.recalled else { return Vec::new() };
+    let mut concerns = Vec::new();
+    if recalled.unnamed_cores * record.seen.length_ns as f64 > NOTABLE_UNNAMED_SHARE * record.seen.total.cpu().sum() {
+        concerns.push(Concern::NamesNotKept { cores: recalled.unnamed_cores });
+    }
+    if recalled.unrecorded_s > NOTABLE_UNRECORDED_S {
+        concerns.push(Concern::NotRecorded { seconds: recalled.unrecorded_s, gaps: recalled.gaps.clone() });
+    }
+    concerns
+}
+
 fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
     let WatchRecord { ending, only, has_ended, untraced, seen, .. } = record;
     let all = [
@@ -25,13 +43,16 @@ fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
         untraced.clone().map(Concern::TraceUnavailable),
         (seen.lost != Lost::default()).then_some(Concern::TraceLostData(seen.lost)),
     ];
-    all.into_iter().flatten()
+    all.into_iter().flatten().chain(concerns_of_the_past(record))
 }
 
 pub fn analyse(record: &WatchRecord) -> Report {
     let WatchRecord { seen, only, .. } = record;
     let method = if record.untraced.is_none() { Method::Traced } else { Method::Counters };
-    let watch = summarise(seen, method, only.clone(), NAMES_KEPT);
+    let mut watch = summarise(seen, method, only.clone(), NAMES_KEPT);
+    watch.recalled = record.recalled.clone();
+    // The history has layers only for the whole machine.
+    let has_layers = method == Method::Traced && (record.recalled.is_none() || only.is_none());
     let io = Io {
         unit: IoUnit::DiskRequest,
         ops: seen.total.requests.sum().round() as u64,
@@ -47,7 +68,7 @@ pub fn analyse(record: &WatchRecord) -> Report {
         rounds: 1,
         involved_cpus: record.cpus.clone(),
         io,
-        layers: (method == Method::Traced).then(|| meter.layers()),
+        layers: has_layers.then(|| meter.layers()),
         stacks: seen.stacks.clone(),
         watched: Some((watch.total, method)),
         ..PointReport::default()

@@ -64,6 +64,7 @@ pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize
         method,
         elapsed_s: seen.length_ns as f64 / 1e9,
         only,
+        recalled: None,
         total: meter.rates(&seen.total, None),
         kernel: meter.kernel(),
         unowned: meter.rates(&seen.unowned(), Some(By::Unowned)),

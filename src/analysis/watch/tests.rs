@@ -74,6 +74,7 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
         untraced: (method == Method::Counters).then_some(Untraceable::Privilege),
         only: None,
         has_ended: false,
+        recalled: None,
         seen,
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::scrapers::Scrapers;
+use super::series::Series;
 use super::traffic_shifts::TrafficShifts;
 use crate::analysis::watch::summarise;
 use crate::model::probe::Shift;
-use crate::model::status::TracedStatus;
+use crate::model::status::{Scraper, TracedStatus};
 use crate::model::trace::Lost;
 use crate::model::units::SECOND_NS;
 use crate::model::watch::cost::Cost;
@@ -13,75 +15,34 @@ use crate::model::watch::rows::{By, Key, Name, top};
 use crate::model::watch::summary::{IoCpu, Method};
 use crate::model::watch::{Recent, Slice};
 
-/// For disks, and again for cgroups.
-const MAX_SERIES: usize = 64;
-/// Once half of them are taken, a name must have cost this much of late to get one.
-const WORTH_A_SERIES_S: f64 = 0.1;
-/// A series that stands still for so long is given up.
-const IDLE_S: i64 = 3600;
+/// The history names so many of the most expensive in each second.
+const DISKS_STORED: usize = 64;
+const CGROUPS_STORED: usize = 12;
 const RECENT_NS: u64 = 30 * SECOND_NS;
 const ROWS_SERVED: usize = 25;
 
-/// The names of one table that have a series, each with when it last moved.
-struct Series {
-    by: By,
-    name: fn(&Key) -> Option<Name>,
-    moved_s: BTreeMap<String, i64>,
+/// The `most` most expensive, and `other` for the rest of the whole.
+fn shortened(costs: &BTreeMap<Name, Cost>, whole: &Cost, most: usize) -> BTreeMap<String, Cost> {
+    let named = top(costs.clone(), most).into_iter().map(|(name, cost)| (name.to_string(), cost));
+    let mut table = BTreeMap::from_iter(named);
+    table.insert(IoCpu::OTHER.to_owned(), whole.less(&table.values().sum()));
+    table.retain(|_, cost| cost.cpu_s() > 0.0);
+    table
 }
 
-impl Series {
-    /// Divides the table among those that have one, and `other`.
-    fn divide(&mut self, seen: &Slice, recent: &Recent, time_s: i64) -> BTreeMap<String, Cost> {
-        self.moved_s.retain(|_, moved_s| (time_s - *moved_s).abs() < IDLE_S);
-        let of_late = std::cell::LazyCell::new(|| recent.sum().rows.grouped(self.name));
-        let mut divided = BTreeMap::new();
-        for (name, cost) in top(seen.rows.grouped(self.name), usize::MAX) {
-            let is_worth_one = || of_late.get(&name).is_some_and(|cost| cost.cpu_s() >= WORTH_A_SERIES_S);
-            let has_room = self.moved_s.len() < MAX_SERIES / 2 || self.moved_s.len() < MAX_SERIES && is_worth_one();
-            if cost.cpu_s() > 0.0 && (self.moved_s.contains_key(&*name) || has_room) {
-                self.moved_s.insert(name.to_string(), time_s);
-                divided.insert(name.to_string(), cost);
-            }
-        }
-        let other = seen.whole(self.by).less(&divided.values().sum());
-        divided.extend((other.cpu_s() > 0.0).then(|| (IoCpu::OTHER.to_owned(), other)));
-        divided
-    }
-
-    fn add_up(&self, totals: &mut BTreeMap<String, Cost>, more: &BTreeMap<String, Cost>) {
-        totals.retain(|name, _| {
-            self.moved_s.contains_key(name) || [IoCpu::OTHER, IoCpu::UNOWNED].contains(&name.as_str())
-        });
-        for (name, cost) in more {
-            *totals.entry(name.clone()).or_default() += cost;
-        }
-    }
-}
-
+#[derive(Default)]
 pub struct IoCosts {
     recent: Recent,
+    /// How many intervals were taken in.
+    second: u64,
     disks: Series,
     cgroups: Series,
-    totals: IoCpu,
+    unowned: Cost,
+    scrapers: Scrapers,
     lost: Lost,
     entry_exit_s: BTreeMap<String, f64>,
     traffic: TrafficShifts,
     shifts: BTreeMap<String, (u64, Shift)>,
-}
-
-impl Default for IoCosts {
-    fn default() -> Self {
-        Self {
-            recent: Recent::default(),
-            disks: Series { by: By::Disk, name: |key| key.object.disk.clone(), moved_s: BTreeMap::new() },
-            cgroups: Series { by: By::Cgroup, name: Key::cgroup_path, moved_s: BTreeMap::new() },
-            totals: IoCpu::default(),
-            lost: Lost::default(),
-            entry_exit_s: BTreeMap::new(),
-            traffic: TrafficShifts::default(),
-            shifts: BTreeMap::new(),
-        }
-    }
 }
 
 impl IoCosts {
@@ -89,21 +50,23 @@ impl IoCosts {
     /// to judge a disk by.
     pub fn take_in(&mut self, seen: &Slice, was_probed: bool, time_s: i64) -> (IoCpu, Vec<Shift>) {
         self.recent.add(seen, RECENT_NS);
+        let disks = seen.rows.grouped(|key| key.object.disk.clone());
+        let cgroups = seen.rows.grouped(Key::cgroup_path);
+        let owned = seen.whole(By::Cgroup);
         let mut cpu = IoCpu {
-            disks: self.disks.divide(seen, &self.recent, time_s),
-            cgroups: self.cgroups.divide(seen, &self.recent, time_s),
+            disks: shortened(&disks, &seen.total, DISKS_STORED),
+            cgroups: shortened(&cgroups, &owned, CGROUPS_STORED),
         };
         let unowned = seen.unowned();
         cpu.cgroups.extend((unowned.cpu_s() > 0.0).then(|| (IoCpu::UNOWNED.to_owned(), unowned)));
         // Even at zero, it shows that the tracer ran.
         cpu.disks.entry(IoCpu::OTHER.to_owned()).or_default();
-        self.disks.add_up(&mut self.totals.disks, &cpu.disks);
-        self.cgroups.add_up(&mut self.totals.cgroups, &cpu.cgroups);
-        for name in [IoCpu::OTHER, IoCpu::UNOWNED] {
-            self.totals.cgroups.entry(name.to_owned()).or_default();
-        }
+        self.second += 1;
+        self.disks.take_in(disks, &seen.total, self.second);
+        self.cgroups.take_in(cgroups, &owned, self.second);
+        self.unowned += &unowned;
 
-        let has_series = |disk: &String| self.disks.moved_s.contains_key(disk);
+        let has_series = |disk: &String| self.disks.has(disk);
         self.lost = self.lost.plus(seen.lost);
         if let Some(price_ns) = seen.entry_exit {
             for (disk, cost) in &cpu.disks {
@@ -122,21 +85,34 @@ impl IoCosts {
         (cpu, shifts)
     }
 
+    fn with_unowned(&self, disks: BTreeMap<String, Cost>, mut cgroups: BTreeMap<String, Cost>) -> IoCpu {
+        cgroups.insert(IoCpu::UNOWNED.to_owned(), self.unowned);
+        IoCpu { disks, cgroups }
+    }
+
+    pub fn scrape(&mut self, scraper: Scraper) -> IoCpu {
+        let known_until = self.scrapers.known_until(scraper, self.second);
+        let disks = self.disks.scrape(known_until);
+        let cgroups = self.cgroups.scrape(known_until);
+        self.with_unowned(disks, cgroups)
+    }
+
     /// Unless it `is_private`, it names no process, program, thread or file.
     pub fn status(&self, is_private: bool) -> TracedStatus {
         let mut seen = self.recent.sum();
         if !is_private {
             seen.rows.rename(Key::make_public);
         }
-        let count = |disk: &String| (disk.clone(), self.shifts.get(disk).map_or(0, |(count, _)| *count));
+        let count = |disk: String| (disk.clone(), self.shifts.get(&disk).map_or(0, |(count, _)| *count));
         let watch = summarise(&seen, Method::Traced, None, ROWS_SERVED);
         TracedStatus {
             entry_exit_us: watch.entry_exit_us,
             watch,
+            is_private,
             lost: self.lost,
-            cpu: self.totals.clone(),
+            cpu: self.with_unowned(self.disks.totals(), self.cgroups.totals()),
             entry_exit_s: self.entry_exit_s.clone(),
-            shifts: self.disks.moved_s.keys().map(count).collect(),
+            shifts: self.disks.names().map(count).collect(),
             last_shifts: self.shifts.values().map(|(_, shift)| shift.clone()).collect(),
         }
     }

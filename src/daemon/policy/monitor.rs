@@ -7,7 +7,7 @@ use super::probe_results::ProbeResults;
 use crate::model::activity::{Activity, DiskRate};
 use crate::model::probe::{Footprint, Pressure, Shift};
 use crate::model::report::{FORMAT, FORMAT_VERSION};
-use crate::model::status::{DiskStatus, DiskTotals, Health, Latest, Span, StoredDisk};
+use crate::model::status::{DiskStatus, DiskTotals, Health, Latest, Scraper, Span, StoredDisk};
 use crate::model::watch::Slice;
 use crate::model::watch::summary::IoCpu;
 
@@ -151,6 +151,15 @@ impl Monitor {
             health,
             ..self.latest.clone()
         }
+    }
+
+    /// As [`Self::latest`], but a counter that is new to this scraper has yet to rise.
+    pub fn scrape(&mut self, scraper: Scraper) -> Latest {
+        let mut latest = self.latest(false);
+        if let Some((traced, costs)) = latest.traced.as_mut().zip(self.io_costs.as_mut()) {
+            traced.cpu = costs.scrape(scraper);
+        }
+        latest
     }
 }
 

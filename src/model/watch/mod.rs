@@ -2,6 +2,7 @@
 
 pub mod cost;
 pub mod directories;
+mod parts;
 pub mod rows;
 pub mod summary;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use super::experiment::{Ending, STACKS_KEPT};
 use super::layers::{HARDIRQ_FRAME, KernelLayer};
 use super::machine::MachineFacts;
 use super::stacks::Stacks;
+use super::stretch::Recalled;
 use super::trace::{LayerTimes, Lost, Untraceable};
 
 /// A cgroup as the kernel knows it. The unified hierarchy is number 0.
@@ -195,5 +197,8 @@ pub struct WatchRecord {
     pub only: Option<String>,
     /// That ended before the runtime did.
     pub has_ended: bool,
+    /// `None` unless it was read from the daemon's history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recalled: Option<Recalled>,
     pub seen: Slice,
 }

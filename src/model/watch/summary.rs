@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::cost::Cost;
 use super::rows::{By, Name};
 use crate::model::figures::Estimate;
+use crate::model::stretch::Recalled;
 use crate::model::trace::Lost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -152,6 +153,8 @@ pub struct Watch {
     pub elapsed_s: f64,
     /// What it was narrowed to, in words.
     pub only: Option<String>,
+    /// `None` unless it was read from the daemon's history.
+    pub recalled: Option<Recalled>,
     pub total: Rates,
     pub kernel: KernelTime,
     /// It stands beside the cgroups, and is the whole of `unowned_by_name`.

@@ -73,6 +73,10 @@ impl<'a> Line<'a> {
 
 fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> {
     let watch = report.watch().filter(|watch| watch.method == Method::Traced && watch.only.is_none())?;
+    // A process of the past may be gone, and its number another's.
+    if watch.recalled.is_some() {
+        return None;
+    }
     let (largest, total) = (watch.tables[By::Process].first()?, watch.total.cores.filter(|cores| cores.low > 0.01)?);
     let Label::Process { pid, .. } = largest.label else { return None };
     (pid > 0 && largest.rates.cores?.value >= LARGE_SHARE * total.value).then_some(())?;

@@ -79,6 +79,8 @@ fn block(block: &Block, palette: &Palette<'_>) -> Markup {
             Block::Bars(all) => (bars(all)),
             Block::Chart(chart) => (chart.draw(palette)),
             Block::HeatMap(map) => (heat_map(map)),
+            Block::Timeline(timeline) => (timeline.draw(palette)),
+            Block::Links(all) => ul.links { @for (link, words) in all { li { a href=(link.address) { (link.text) } " " (words) } } },
             Block::Svg(picture) => .scroll { (picture) },
         }
     }
@@ -86,7 +88,8 @@ fn block(block: &Block, palette: &Palette<'_>) -> Markup {
 
 pub fn write(document: &Document) -> String {
     let charts = document.blocks.iter().filter_map(|block| match block {
-        Block::Chart(chart) => Some(chart.subjects()),
+        Block::Chart(chart) => Some(Vec::from_iter(chart.subjects()).into_iter()),
+        Block::Timeline(timeline) => Some(Vec::from_iter(&timeline.subjects).into_iter()),
         _ => None,
     });
     let palette = Palette::new(charts);

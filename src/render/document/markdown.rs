@@ -32,6 +32,7 @@ pub fn write(document: &Document) -> String {
             Some(text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect())
         }
         Block::Gap | Block::Sketch(_) | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) | Block::Svg(_) => None,
+        Block::Timeline(_) | Block::Links(_) => None,
     });
     std::iter::once(format!("# {}\n", escape(&document.title))).chain(blocks).collect::<Vec<String>>().join("\n")
 }

@@ -6,6 +6,7 @@ mod html;
 mod legend;
 mod markdown;
 mod text;
+pub mod timeline;
 
 use anstyle::Style;
 
@@ -39,6 +40,9 @@ pub enum Block {
     Bars(Vec<StackedBar>),
     Chart(chart::Chart),
     HeatMap(HeatMap),
+    Timeline(timeline::Timeline),
+    /// Each with the words that follow it.
+    Links(Vec<(timeline::Link, String)>),
     /// A wide picture.
     Svg(maud::Markup),
 }

@@ -51,6 +51,7 @@ pub fn write(document: &Document) -> String {
             Block::Table(found) | Block::Sketch(found) => table(found),
             Block::Preformatted(lines) => format!("{lines}\n"),
             Block::Gap | Block::Bars(_) | Block::Chart(_) | Block::HeatMap(_) | Block::Svg(_) => continue,
+            Block::Timeline(_) | Block::Links(_) => continue,
         };
     }
     format!("{}\n", out.trim_end())

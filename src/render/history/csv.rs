@@ -1,15 +1,16 @@
 //! The daemon's history as CSV: a row for each step and disk, or for each probe.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use super::show_time;
 use crate::model::probe::Probe;
-use crate::model::status::{Span, StoredDisk};
+use crate::model::status::Span;
 use crate::render::csv::{Row, write_rows};
 
-fn sample_row(span: &Span, disk: Option<(&String, &StoredDisk)>) -> Row {
+fn sample_row(span: &Span, name: Option<&String>) -> Row {
     let mut row = Row::default();
-    let (name, stored) = disk.unzip();
+    let stored = name.and_then(|name| span.disks.get(name));
     let totals = stored.map(|disk| disk.totals);
     row.value("time", Some(show_time(span.time_s)));
     row.value("sampled_s", Some(span.sampled_s));
@@ -57,7 +58,10 @@ pub fn probes(out: &mut dyn Write, probes: &[Probe]) -> io::Result<()> {
 
 pub fn samples(out: &mut dyn Write, spans: impl Iterator<Item = Span>) -> io::Result<()> {
     let rows = spans.flat_map(|span| {
-        let disks = span.disks.iter().map(Some).chain(span.disks.is_empty().then_some(None));
+        // Cached I/O has a cost without traffic, and `other` is no disk at all.
+        let costly = span.io_cpu.disks.iter().filter(|(_, cost)| cost.cpu_s() > 0.0).map(|(name, _)| name);
+        let names = BTreeSet::from_iter(span.disks.keys().chain(costly));
+        let disks = names.iter().copied().map(Some).chain(names.is_empty().then_some(None));
         Vec::from_iter(disks.map(|disk| sample_row(&span, disk)))
     });
     write_rows(out, &sample_row(&Span::default(), None), rows)

@@ -1,8 +1,13 @@
 //! The daemon's history as text, with sparklines.
 
 pub mod csv;
+pub mod spikes;
+pub mod time_axis;
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
 
 use super::document::{Block, Document, Table};
 use super::format::tail;
@@ -10,6 +15,8 @@ use super::format::{PLAIN, count, with_margin};
 use crate::model::probe::ProbeOutcome;
 use crate::model::report::CpuSplit;
 use crate::model::status::{History, Span, StoredDisk};
+use crate::model::stretch::Stretch;
+pub use crate::model::stretch::show_utc as show_time;
 use crate::model::units::{show_bytes, show_number};
 use crate::model::watch::summary::IoCpu;
 
@@ -17,12 +24,6 @@ use crate::model::watch::summary::IoCpu;
 pub const STEPS: usize = 36;
 const TRACED_ROWS: usize = 8;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-
-/// RFC 3339, in UTC.
-pub fn show_time(time_s: i64) -> String {
-    let within_the_calendar = Duration::from_secs(time_s.clamp(0, 253_402_300_799) as u64);
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + within_the_calendar).to_string()
-}
 
 fn show_seconds(seconds: i64) -> String {
     humantime::format_duration(Duration::from_secs(seconds.max(0) as u64)).to_string()
@@ -82,10 +83,10 @@ fn series(
     (known_s > 0.0).then(|| [format!("  {name}"), show(sum / known_s), show(peak(&steps)), sparkline(&steps)])
 }
 
-fn write_samples(page: &mut Document, past: &History) {
+fn write_samples(page: &mut Document, past: &History, axis: &str) {
     let write = |page: &mut Document, name: &str, rows: &[Option<[String; 4]>]| {
         page.gap();
-        page.table(Table::new("<>>=", [name, "mean", "peak", ""]).with(rows.iter().flatten().cloned()));
+        page.table(Table::new("<>>=", [name, "mean", "peak", axis]).with(rows.iter().flatten().cloned()));
     };
     let modes = CpuSplit::default().modes().into_iter().enumerate();
     let modes = modes.map(|(at, (mode, _))| {
@@ -142,8 +143,8 @@ fn write_costs(page: &mut Document, past: &History) {
     }
 }
 
-/// With `each_probe`, only the probes, one by one.
-pub fn text(past: &History, each_probe: bool) -> String {
+/// With `each_probe`, only the probes, one by one. `state_dir` is the one that the user named.
+pub fn text(past: &History, each_probe: bool, state_dir: Option<&Path>, zone: &TimeZone) -> String {
     let mut page = Document::default();
     match (past.samples.first(), past.samples.last()) {
         _ if each_probe && past.probes.is_empty() => page.line("No probes in this time. See --since."),
@@ -154,13 +155,17 @@ pub fn text(past: &History, each_probe: bool) -> String {
             }
         }
         (Some(first), Some(last)) => {
-            let (from, to) = (show_time(first.time_s), show_time(last.time_s + past.step_s));
+            let whole = Stretch { since_s: first.time_s, until_s: last.time_s + past.step_s };
             page.add([Block::Verdict(verdict(past))]);
-            page.line(format!("From {from} to {to}, in steps of {}", show_seconds(past.step_s)));
-            write_samples(&mut page, past);
+            page.line(format!("From {}, in steps of {}", whole.show(zone), show_seconds(past.step_s)));
+            spikes::write(&mut page, &past.spikes, state_dir, zone);
+            write_samples(&mut page, past, &time_axis::line(whole, past.step_s, zone));
             write_costs(&mut page, past);
         }
-        _ => page.line("No samples in this time. See --since."),
+        _ => {
+            page.line("No samples in this time. See --since.");
+            spikes::write(&mut page, &past.spikes, state_dir, zone);
+        }
     }
     page.warnings(past.shifts.iter().map(|shift| format!("{}: {shift}", show_time(shift.time_s))).collect());
     page.text()
@@ -184,16 +189,30 @@ pub mod tests {
             span
         };
         let probes = [50.0, 48.0, 100.0].map(|us| probe(4, POINTS[0], us)).into();
-        History { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, ..History::default() }
+        let seen = crate::analysis::watch::tests::record(crate::model::watch::summary::Method::Traced, 400).seen;
+        let spikes = vec![crate::analysis::watch::spike::describe(&seen, Stretch { since_s: 4, until_s: 14 }, 0.01)];
+        History { step_s: 2, samples: [0, 1, 2, 3, 6, 7].map(span).into(), probes, spikes, ..History::default() }
     }
 
     #[test]
     fn the_mean_cost_is_over_the_traced_steps_alone_and_unknown_is_not_zero() {
         let mut past = history();
         past.samples.push(traced(&mut monitor(), 30));
-        assert_eq!(verdict(&past), "I/O took 1.30 s of CPU, or 13.0% of one CPU in the steps that were traced");
+        assert_eq!(verdict(&past), "I/O took 1.40 s of CPU, or 14.0% of one CPU in the steps that were traced");
         past.samples.truncate(2);
         assert!(verdict(&past).contains("is unknown"));
+    }
+
+    #[test]
+    fn the_csv_has_the_cost_of_a_disk_without_traffic_and_of_no_disk() {
+        let mut span = traced(&mut monitor(), 30);
+        span.disks.clear();
+        span.io_cpu.disks.insert(IoCpu::OTHER.into(), crate::model::watch::cost::Cost::from_parts_s([0.5, 0.0, 0.0]));
+        let mut table = Vec::new();
+        csv::samples(&mut table, [span].into_iter()).unwrap();
+        let table = String::from_utf8(table).unwrap();
+        let cells = table.lines().skip(1).flat_map(|row| row.rsplit(',').take(3));
+        assert_eq!(cells.map(|cell| (cell.parse::<f64>().unwrap() * 1e3).round()).sum::<f64>(), 1900.0);
     }
 
     #[test]
@@ -201,8 +220,10 @@ pub mod tests {
         let mut table = Vec::new();
         csv::samples(&mut table, history().samples.into_iter()).unwrap();
         csv::probes(&mut table, &history().probes).unwrap();
-        let text =
-            [false, true].map(|each_probe| anstream::adapter::strip_str(&text(&history(), each_probe)).to_string());
+        let text = [false, true].map(|each_probe| {
+            let painted = text(&history(), each_probe, Some(Path::new("my state")), &TimeZone::UTC);
+            anstream::adapter::strip_str(&painted).to_string()
+        });
         insta::assert_snapshot!(text.join("\n") + &String::from_utf8(table).unwrap());
     }
 }

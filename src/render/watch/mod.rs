@@ -61,6 +61,9 @@ fn layers(layers: &[LayerCost]) -> Option<String> {
 
 /// What the figures hold, and what they leave out.
 pub fn write_notes(page: &mut Document, watch: &Watch) {
+    if let Some(recalled) = &watch.recalled {
+        page.hanging(PLAIN, "From the history: ", &super::recalled::origin(recalled));
+    }
     if let Some((all, not_io, undecided)) = notable_kernel_time(watch) {
         let [not_io, undecided] = [not_io, undecided].map(|part| (100.0 * part.value / all.value).round());
         let io = 100.0 - not_io - undecided;

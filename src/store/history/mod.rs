@@ -4,14 +4,20 @@ mod database;
 mod directory;
 mod migrations;
 mod reader;
+mod recall;
+mod shelves;
 mod spans;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod thinning;
+#[cfg(test)]
+mod watch_tests;
 mod writer;
 
 pub use self::directory::{Locked, default_directory, directory_to_read, lock};
 pub use self::reader::{Query, Reader, Step};
+pub use self::steps::ROWS_STORED;
 pub use self::writer::{Entry, Writer};
 
 const FILE: &str = "history.sqlite";

@@ -7,11 +7,15 @@ use rusqlite::{OptionalExtension, Params};
 use serde::de::DeserializeOwned;
 
 use super::database::Database;
+use super::recall::{self, NotKept};
 use super::{FILE, migrations, spans};
+use crate::model::past::Wanted;
 use crate::model::probe::{Probe, Shift};
 use crate::model::record::Record;
 use crate::model::report::{FORMAT, FORMAT_VERSION};
 use crate::model::status::{History, Span};
+use crate::model::stretch::Stretch;
+use crate::model::watch::WatchRecord;
 use crate::store::saved;
 
 const ROUND_STEPS_S: [i64; 17] =
@@ -29,7 +33,7 @@ pub struct Query {
     /// Anything later was written by a wrong clock.
     pub until_s: i64,
     pub step: Step,
-    /// The newest so many.
+    /// The newest so many, and as many shifts and spikes.
     pub probes: u32,
 }
 
@@ -129,10 +133,25 @@ impl Reader {
             let in_traffic = ["traffic_shifts", "time_s BETWEEN ? AND ?"];
             shifts.extend(self.newest(in_traffic, range, query.probes, |_, shift| shift)?);
             shifts.sort_by_key(|shift| shift.time_s);
-            let past =
-                History { format: FORMAT, version: FORMAT_VERSION, kind: "history", step_s, samples, probes, shifts };
+            let in_time = ["spikes", "until_s >= ? AND since_s <= ?"];
+            let spikes = self.newest(in_time, range, query.probes, |_, spike| spike)?;
+            let past = History {
+                format: FORMAT,
+                version: FORMAT_VERSION,
+                kind: "history",
+                step_s,
+                samples,
+                probes,
+                shifts,
+                spikes,
+            };
             Ok(spans::with(&self.database.connection, query, step_s, |spans| work(past, spans))?)
         })
+    }
+
+    /// Its command line is left to the caller.
+    pub fn watch(&self, asked: Stretch, wanted: Option<&Wanted>) -> Result<Result<WatchRecord, NotKept>> {
+        self.read(|| recall::watch(&self.database.connection, asked, wanted))
     }
 
     /// A target's newest sound probes and its very last, oldest first; and its last shift.

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Result};
 
-use super::{DISKS, IO_CPU, SAMPLES};
+use super::{DISKS, IO_CPU, SAMPLES, shelves};
 
 /// Samples of this age are summed into steps of this length.
 const TIERS_S: [(i64, i64); 2] = [(3600, 60), (2 * 86_400, 3600)];
@@ -49,7 +49,7 @@ impl Thinner {
         Ok(())
     }
 
-    /// Shrinks the largest of raw records, probes and samples. Returns false if nothing is left to drop.
+    /// Shrinks the largest of watches, raw records, probes and samples. Returns false if nothing is left to drop.
     fn make_room(&mut self, connection: &Connection, now_s: i64) -> Result<bool> {
         let json_bytes = |table| number(connection, &format!("SELECT sum(octet_length(json)) FROM {table}"));
         let rows_since = |time_s: i64| {
@@ -60,7 +60,12 @@ impl Thinner {
             (json_bytes("records")?, json_bytes("probes")? + json_bytes("shifts")?, rows_since(0)?);
         let delete =
             |table: &str, condition: &str| connection.execute(&format!("DELETE FROM {table} WHERE {condition}"), []);
-        let dropped = if records >= probes.max(rows * ROW_BYTES) {
+        let shelf = shelves::fullest(connection)?;
+        let dropped = if let Some(shelf) =
+            shelf.filter(|shelf| shelf.bytes >= records.max(probes).max(rows * ROW_BYTES))
+        {
+            shelf.drop_oldest(connection)?
+        } else if records >= probes.max(rows * ROW_BYTES) {
             delete("records", &oldest("records", "id"))?
         } else if probes >= rows * ROW_BYTES {
             let condition = oldest("probes", "id");
@@ -84,6 +89,7 @@ impl Thinner {
         }
         self.last_s = now_s;
         self.thin(connection, now_s)?;
+        shelves::drop_aged(connection, now_s)?;
         while used_pages(connection)? > aim_pages && self.make_room(connection, now_s)? {}
         if is_full {
             // It frees one page for each row that is fetched.

@@ -8,8 +8,9 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 
 use super::database::Database;
 use super::thinning::Thinner;
-use super::{DISKS, FILE, IO_CPU, SAMPLES, directory, migrations};
+use super::{DISKS, FILE, IO_CPU, SAMPLES, directory, migrations, steps};
 use crate::model::experiment::Experiment;
+use crate::model::past::Step;
 use crate::model::probe::{Probe, Shift};
 use crate::model::status::{DiskTotals, Span, StoredDisk};
 
@@ -161,6 +162,11 @@ impl Writer {
             shifts.iter().try_for_each(|shift| insert_traffic_shift(connection, shift))?;
             insert_spans(connection, spans)
         })
+    }
+
+    /// Each is to have about [`steps::ROWS_STORED`] rows at most. A power cut may lose the latest of these.
+    pub fn add_steps(&mut self, new: &[Step]) -> Result<()> {
+        self.transact("NORMAL", |connection| steps::add(connection, new))
     }
 
     /// Returns its id, once it is on the disk.

@@ -142,6 +142,7 @@ pub fn from_version_1(record: serde_json::Map<String, Value>) -> Result<Record> 
     let untraced = if let Some(Tracing::Unavailable(why)) = tracing { Some(why) } else { None };
     let seed = timing.seed;
     let watch = WatchRecord {
+        recalled: None,
         version,
         iotoll_version,
         command_line,

@@ -7,7 +7,8 @@ use crate::model::watch::summary::IoCpu;
 use crate::render::document::Block;
 use crate::render::document::axis::{Axis, tick};
 use crate::render::document::chart::{Chart, Series};
-use crate::render::palette::{Category, Subject};
+use crate::render::pages::past::subject;
+use crate::render::palette::Subject;
 
 /// More lines than this are a tangle.
 const MAX_SERIES: usize = 6;
@@ -15,15 +16,6 @@ const MAX_SERIES: usize = 6;
 pub struct Charts<'a> {
     pub past: &'a History,
     pub now_s: i64,
-}
-
-/// A disk or a cgroup.
-fn subject(name: &str) -> Subject {
-    match name {
-        IoCpu::OTHER => Subject::Category(Category::Other),
-        IoCpu::UNOWNED => Subject::Category(Category::Unowned),
-        _ => Subject::Named(name.to_owned()),
-    }
 }
 
 fn chart(title: &str, y: Axis, series: impl Iterator<Item = Series>) -> Option<Block> {
@@ -72,7 +64,6 @@ impl Charts<'_> {
             .map(|(mode, percent)| self.series(Subject::Category(mode), |span| exact(percent(&span.cpu?))));
         let charts = [
             traced("Cost of I/O by disk, % of one CPU", |cpu| &cpu.disks),
-            traced("Cost of I/O by cgroup, % of one CPU", |cpu| &cpu.cgroups),
             chart("Reads that have an estimate, % of one CPU", percent, estimates),
             chart("Disk requests a second", number, requests),
             chart("CPU use as top shows it, % of all CPUs", percent, modes),

@@ -5,6 +5,7 @@ mod charts;
 mod tests;
 
 use self::charts::Charts;
+use super::past::{list_of_spikes, timeline};
 use crate::model::probe::Reason;
 use crate::model::report::CpuSplit;
 use crate::model::status::{DiskStatus, History, Latest, ProbeCount, TargetStatus, TracedStatus};
@@ -47,6 +48,12 @@ fn write_answer(page: &mut Document, latest: &Latest) {
 }
 
 fn write_traced(page: &mut Document, traced: &TracedStatus) {
+    page.add([Block::Heading("Cost of I/O now".to_owned())]);
+    if !traced.is_private {
+        let text = "Programs and files are not served unless `serve_private` is set. To see them, run \
+                    `sudo iotoll watch` on the host.";
+        page.wrapped(PLAIN, text);
+    }
     watch::write_culprits(page, &traced.watch, 8);
     watch::write_parts(page, &traced.watch, 8);
     watch::write_notes(page, &traced.watch);
@@ -133,6 +140,10 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
     let mut page = Document::titled(format!("iotoll daemon, at {}", show_time(now_s)));
     write_answer(&mut page, latest);
     page.warnings(warnings(latest, past));
+    if let Ok([hour, week]) = past {
+        page.add(timeline(hour, None));
+        page.add(list_of_spikes(week));
+    }
     latest.traced.iter().for_each(|traced| write_traced(&mut page, traced));
     if !latest.disks.is_empty() {
         write_disks(&mut page, latest);
@@ -143,6 +154,7 @@ pub fn build(latest: &Latest, past: &Result<[History; 2], String>) -> Document {
         page.add(Charts { past: hour, now_s }.blocks("The last hour"));
         if week.samples.first().is_some_and(|first| now_s - first.time_s > 3600 + week.step_s) {
             page.add(Charts { past: week, now_s }.blocks("The last week"));
+            page.add(timeline(week, None));
         }
     }
     page

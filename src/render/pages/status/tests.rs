@@ -25,7 +25,8 @@ fn what_was_traced_leads_the_page() {
     let past =
         History { samples: [150, 160].map(|time_s| traced(&mut monitor, time_s)).into(), step_s: 10, ..history() };
     let page = build(&monitor.latest(true), &Ok([past.clone(), past])).html();
-    let parts = ["\"verdict\">I/O cost 13.0% ± ", "db &lt;writer&gt; 812", "it takes a probe", "Cost of I/O by cgroup"];
+    let parts =
+        ["\"verdict\">I/O cost 14.0% ± ", "Cost of I/O by cgroup", "db &lt;writer&gt; 812", "Cost of I/O by disk"];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
 }
 

@@ -5,7 +5,7 @@
 use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
-const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
 pub const VERSION: i64 = STEPS.len() as i64;
 
 /// All steps are one transaction.
@@ -46,26 +46,29 @@ mod tests {
         Migrations::from_iter(STEPS.iter().copied().map(M::up).chain([next])).to_latest(&mut connection).unwrap();
     }
 
-    /// The version, the tables named `added`, and the probes.
+    /// The version, the tables named `added` or `steps`, and the probes.
     fn state(path: &Path) -> (i64, i64, String) {
-        let query = "SELECT *, (SELECT count(*) FROM sqlite_schema WHERE name = 'added'), \
+        let query = "SELECT *, (SELECT count(*) FROM sqlite_schema WHERE name IN ('added', 'steps')), \
                      (SELECT group_concat(json) FROM probes) FROM pragma_user_version";
         Connection::open(path).unwrap().query_row(query, [], |row| row.try_into()).unwrap()
     }
 
     #[test]
-    fn a_kill_in_the_middle_leaves_version_1_whole() {
+    fn a_kill_in_the_middle_leaves_each_released_version_whole() {
         if let Some(path) = std::env::var_os(VICTIM) {
             return migrate(Path::new(&path), true);
         }
-        let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("history.sqlite");
-        std::fs::write(&path, include_bytes!("../../../../tests/fixtures/daemon-v1/history.sqlite")).unwrap();
-        let (.., probes) = state(&path);
-        let mut victim = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = victim.arg("a_kill_in_the_middle").env(VICTIM, &path).output().unwrap();
-        assert_eq!((output.status.signal(), state(&path)), (Some(libc::SIGKILL), (1, 0, probes.clone())));
-        migrate(&path, false);
-        assert_eq!(state(&path), (VERSION + 1, 1, probes));
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        for (release, version) in [("daemon-v1", 1), ("daemon-v2-probed", 2)] {
+            let directory = tempfile::tempdir().unwrap();
+            let path = directory.path().join("history.sqlite");
+            std::fs::write(&path, std::fs::read(fixtures.join(release).join("history.sqlite")).unwrap()).unwrap();
+            let (.., probes) = state(&path);
+            let mut victim = std::process::Command::new(std::env::current_exe().unwrap());
+            let output = victim.arg("a_kill_in_the_middle").env(VICTIM, &path).output().unwrap();
+            assert_eq!((output.status.signal(), state(&path)), (Some(libc::SIGKILL), (version, 0, probes.clone())));
+            migrate(&path, false);
+            assert_eq!(state(&path), (VERSION + 1, 2, probes));
+        }
     }
 }

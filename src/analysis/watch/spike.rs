@@ -1,0 +1,24 @@
+//! A spike in a line: what it cost, and whose it was.
+
+use super::culprits::main_place;
+use super::rates::sampled_ns;
+use crate::model::past::Spike;
+use crate::model::stretch::Stretch;
+use crate::model::watch::Slice;
+use crate::model::watch::rows::{Key, top};
+
+pub fn describe(seen: &Slice, stretch: Stretch, usual_cores: f64) -> Spike {
+    let owner = |key: &Key| Some((key.owner.program.clone(), key.cgroup_path()));
+    let largest = top(seen.rows.grouped(owner), 1).pop().map(|(owner, _)| owner).unwrap_or_default();
+    let members = seen.rows.split(|key| owner(key).filter(|own| *own == largest)).remove(&largest);
+    let (program, cgroup) = largest;
+    Spike {
+        stretch,
+        cores: sampled_ns(seen.total.cpu(), seen.period_ns).times(1.0 / seen.length_ns.max(1) as f64),
+        usual_cores,
+        program,
+        cgroup: cgroup.map(|path| seen.name_of_cgroup(&path)),
+        path: members.as_ref().and_then(main_place),
+        finding: None,
+    }
+}
