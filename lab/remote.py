@@ -45,8 +45,9 @@ def reading(shell: Shell, file: str) -> tuple[Json, float]:
     seen: Json = report["watch"]
     kernel = {part: estimate["value"] for part, estimate in seen["kernel"].items()}
     share: float = (kernel["cores"] - kernel["not_io"] - kernel["undecided"]) / (report["ticks"] / 100 / 12)
+    parts = ", ".join(f"{part} {cores:.2f}" for part, cores in kernel.items())
     programs = ", ".join(f"{row['name']} {row['cores']['value']:.2f}" for row in seen["programs"][:5])
-    emulated(file, f"{share:.2f} of the kernel's time; {programs}")
+    emulated(file, f"{share:.2f} of /proc/stat's {report['ticks'] / 1200:.2f} cores; {parts}; {programs}")
     return seen, share
 
 
