@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -23,13 +24,16 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// Stricter than a validator, which would let pass a field that the schema does not mention.
-fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
-    let misfits = |choices| list(choices).iter().filter_map(|choice| check(root, choice, value).err());
+/// Returns the names of the fields that the schema describes.
+fn check_rules(root: &Value, schema: &Value, value: &Value) -> Result<Vec<String>, String> {
+    let mut described = Vec::new();
     for (keyword, rule) in schema.as_object().unwrap() {
         let fits = match keyword.as_str() {
             "$schema" | "$defs" | "title" | "description" | "format" | "default" | "additionalProperties" => true,
-            "$ref" => check(root, root.pointer(&rule.as_str().unwrap()[1..]).unwrap(), value).map(|()| true)?,
+            "$ref" => {
+                described.extend(check_rules(root, root.pointer(&rule.as_str().unwrap()[1..]).unwrap(), value)?);
+                true
+            }
             "type" => list(rule).iter().any(|name| has_type(value, name)),
             "const" => value == rule,
             "enum" => list(rule).contains(value),
@@ -37,10 +41,15 @@ fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
             "maximum" => value.as_f64().is_none_or(|number| Some(number) <= rule.as_f64()),
             "minItems" => value.as_array().is_none_or(|items| Some(items.len() as u64) >= rule.as_u64()),
             "maxItems" => value.as_array().is_none_or(|items| Some(items.len() as u64) <= rule.as_u64()),
-            "anyOf" | "oneOf" => match Vec::from_iter(misfits(rule)) {
-                all if all.len() == list(rule).len() => return Err(all.join("; or ")),
-                some => keyword == "anyOf" || some.len() + 1 == list(rule).len(),
-            },
+            "anyOf" | "oneOf" => {
+                let choices = list(rule).iter().map(|choice| check_rules(root, choice, value));
+                let (fitting, misfits): (Vec<_>, Vec<_>) = choices.partition_result();
+                if fitting.is_empty() {
+                    return Err(misfits.join("; or "));
+                }
+                described.extend(fitting.concat());
+                keyword == "anyOf" || fitting.len() == 1
+            }
             "required" => list(rule).iter().all(|name| value.get(name.as_str().unwrap()).is_some()),
             "items" => {
                 value.as_array().into_iter().flatten().try_for_each(|item| check(root, rule, item)).map(|()| true)?
@@ -54,16 +63,27 @@ fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
             other => panic!("this test does not know the keyword {other}"),
         };
         if !fits {
-            return Err(format!("{value:.80} does not fit {keyword} {rule}"));
+            return Err(format!("{:.80} does not fit {keyword} {rule}", value.to_string()));
         }
     }
-    for (name, field) in value.as_object().filter(|_| schema.get("type").is_some()).into_iter().flatten() {
+    for (name, field) in value.as_object().into_iter().flatten() {
         let by_number = schema["patternProperties"].get(r"^\d+$").filter(|_| name.parse::<u64>().is_ok());
         let by_any_name = schema.get("additionalProperties").filter(|rule| rule.is_object());
-        let rule = schema["properties"].get(name).or(by_number).or(by_any_name).ok_or(format!("{name} is unknown"))?;
-        check(root, rule, field).map_err(|misfit| format!("{name}: {misfit}"))?;
+        if let Some(rule) = schema["properties"].get(name).or(by_number).or(by_any_name) {
+            check(root, rule, field).map_err(|misfit| format!("{name}: {misfit}"))?;
+            described.push(name.clone());
+        }
     }
-    Ok(())
+    Ok(described)
+}
+
+/// Stricter than a validator, which would let pass a field that the schema does not mention.
+fn check(root: &Value, schema: &Value, value: &Value) -> Result<(), String> {
+    let described = check_rules(root, schema, value)?;
+    let mut names = value.as_object().into_iter().flatten().map(|(name, _)| name);
+    names
+        .find(|name| !described.contains(name))
+        .map_or(Ok(()), |name| Err(format!("{name} is unknown, or does not fit")))
 }
 
 pub fn misfit(name: &str, value: &Value) -> Option<String> {

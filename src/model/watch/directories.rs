@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::cost::Cost;
-use super::rows::Name;
+
+type Name = std::sync::Arc<str>;
 
 /// Fewer cheap files than this keep their own names.
 const MANY: usize = 4;
