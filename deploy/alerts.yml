@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: "The I/O of {{ $labels.cgroup }} takes {{ $value | humanizePercentage }} of {{ $labels.instance }}"
           description: "`iotoll watch` there shows its processes and kernel layers."
+      - alert: IotollFoundACause
+        expr: iotoll_finding_cores{code!="hot_path"} > 0.25
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.code }} in {{ $labels.cgroup }} takes {{ $value | printf \"%.2f\" }} cores of {{ $labels.instance }}"
+          description: "The daemon's page, or `sudo iotoll watch` there, has the evidence and the cure."
       - alert: IotollDoesNotTrace
         expr: iotoll_tracing_up == 0
         for: 5m

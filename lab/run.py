@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
 
+import causes
 import claims
 import controllers
 import faults
@@ -31,20 +32,27 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "target" / "lab"
 UNDER_SYSTEMD = service.CASES | owners.UNDER_SYSTEMD
 CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | owners.CASES | layers.CASES
-CASES |= remote.CASES | claims.CASES | UNDER_SYSTEMD
+CASES |= causes.CASES | causes.WITHOUT_HARDENING | remote.CASES | claims.CASES | UNDER_SYSTEMD
 TRACING = remote.CASES | owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
+TRACING |= causes.CASES | causes.WITHOUT_HARDENING
 
 
 class GuestKind(Enum):
     PLAIN = auto()
     SYSTEMD = auto()
     CLAIMS = auto()
+    UNHARDENED = auto()
     REMOTE = auto()
+
+
+KERNEL_ARGUMENTS = {GuestKind.CLAIMS: claims.KERNEL_ARGUMENTS, GuestKind.UNHARDENED: causes.UNHARDENED}
 
 
 def guest_for(case: str) -> GuestKind:
     if case in UNDER_SYSTEMD:
         return GuestKind.SYSTEMD
+    if case in causes.WITHOUT_HARDENING:
+        return GuestKind.UNHARDENED
     if case in remote.CASES:
         return GuestKind.REMOTE
     return GuestKind.CLAIMS if case in claims.CASES else GuestKind.PLAIN
@@ -85,7 +93,7 @@ def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind, traces: boo
         else:
             linux = kernel.fetch(CACHE, arguments.kernel or kernel.current_package())
             root = initramfs.standard(linux, tools)
-            boot_arguments = claims.KERNEL_ARGUMENTS if guest_kind is GuestKind.CLAIMS else []
+            boot_arguments = KERNEL_ARGUMENTS.get(guest_kind, [])
             if guest_kind is GuestKind.SYSTEMD:
                 initramfs.add_systemd(root, ROOT / "deploy")
             elif guest_kind is GuestKind.CLAIMS:

@@ -1,6 +1,7 @@
 //! Means and ratios, with their intervals.
 
 use crate::model::figures::Estimate;
+use crate::model::watch::cost::Amount;
 use crate::stats;
 
 /// The mean of one value from each round.
@@ -19,4 +20,13 @@ pub fn ratio(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<Estimate> {
 /// `None` rather than infinity or NaN.
 pub fn divide(above: f64, below: f64) -> Option<f64> {
     Some(above / below).filter(|quotient| quotient.is_finite())
+}
+
+/// The 95 % score interval of a count of samples, which is above zero at its top even where nothing was sampled.
+pub fn sampled_ns(time: Amount, period_ns: u64) -> Estimate {
+    let value = time.sum();
+    let period = period_ns as f64;
+    let middle = value + 2.0 * period;
+    let reach = 2.0 * (time.variance() + period * period).sqrt();
+    Estimate { value, low: (middle - reach).max(0.0).min(value), high: middle + reach }
 }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod estimates;
+pub mod findings;
 mod io;
 mod layers;
 mod probes;

@@ -6,7 +6,7 @@ use super::rounds::{Rounds, executions};
 use super::sweep::{self, latency};
 use super::toll::{basis, idle, ledger, work};
 use super::verdicts::{fs, selftest};
-use super::{layers, versus, warnings, watch};
+use super::{findings, layers, versus, warnings, watch};
 use crate::model::choice::Rivals;
 use crate::model::experiment::{CpuTimes, Experiment};
 use crate::model::figures::Basis;
@@ -89,6 +89,7 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
     let mut report = PointReport {
         layers: None,
         watched: None,
+        findings: None,
         trace: None,
         stacks: Default::default(),
         runs: work::runs(rounds, &io, split.as_ref(), toll.as_mut(), &involved_cpus, accounting),
@@ -113,6 +114,7 @@ fn analyse_point(rounds: &Rounds<'_>, accounting: Accounting, basis: Option<Basi
         toll.with_idle_cpus = idle::cost(rounds, toll, report.runs.as_ref());
     }
     layers::add(&mut report, rounds, accounting);
+    report.findings = findings::of_point(rounds, &report);
     report
 }
 

@@ -8,7 +8,7 @@ use procfs::{FromRead, ProcessCGroups};
 use super::{Host, read_text};
 
 /// cgroup v1 shows "no limit" as a number above this.
-const NO_MEMORY_LIMIT: u64 = 1 << 62;
+pub(super) const NO_MEMORY_LIMIT: u64 = 1 << 62;
 
 /// The cgroups of one hierarchy that hold a process.
 #[derive(Clone, Debug, Default)]
@@ -72,6 +72,11 @@ impl Host {
         let all = self.ancestry(pid, "cpu");
         let has_weight = |path: &&PathBuf| ["cpu.weight", "cpu.shares"].iter().any(|name| path.join(name).exists());
         CpuGroup { scheduled: all.directories.iter().filter(has_weight).cloned().collect(), all }
+    }
+
+    /// The directories of those above a process, innermost first.
+    pub(super) fn memory_cgroups(&self, pid: i32) -> Vec<PathBuf> {
+        self.ancestry(pid, "memory").directories
     }
 
     /// The least that any cgroup above this process has left of its memory limit. Its page cache can be dropped.

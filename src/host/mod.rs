@@ -1,6 +1,7 @@
 //! /proc and /sys under a given root. Whatever is missing or unreadable is `None`.
 
 mod activity;
+mod causes;
 mod cgroup;
 mod device;
 mod disks;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use activity::{Counters, Part, Reading, Served};
+pub use causes::MachineCounters;
 pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;

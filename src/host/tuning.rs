@@ -70,6 +70,21 @@ impl Host {
         all.filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?))).collect()
     }
 
+    /// Those of one disk that findings name.
+    pub fn queue_settings(&self, disk: &str) -> Tuning {
+        let read = |setting| {
+            let text = self.read(format!("/sys/block/{}/queue/{setting}", super::disks::sysfs_name(disk)))?;
+            Some((format!("queue/{setting}"), chosen(&text).to_owned()))
+        };
+        ["scheduler", "read_ahead_kb", "nomerges"].into_iter().filter_map(read).collect()
+    }
+
+    /// From the table of mounts alone, so that a dead file system cannot hang iotoll.
+    pub fn options_of_mount(&self, point: &str) -> Option<String> {
+        let mut mounts = ["1", "self"].into_iter().flat_map(|process| self.mounts_of(process).into_iter().rev());
+        mounts.find(|mount| mount.mount_point == Path::new(point)).as_ref().map(options)
+    }
+
     fn mount_options(&self, target: Option<&TargetFacts>) -> Option<String> {
         if let Some(target) = target {
             target.filesystem.as_ref()?;

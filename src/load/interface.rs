@@ -16,6 +16,7 @@ pub struct Usage {
     pub written_bytes: u64,
     /// Dirty data that it deleted before it was written.
     pub cancelled_bytes: u64,
+    pub calls: crate::model::work::Calls,
 }
 
 impl Usage {

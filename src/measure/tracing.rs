@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::host::{Host, has_work_of_its_own};
+use crate::host::{Host, MachineCounters, has_work_of_its_own};
 use crate::model::layers::{HARDIRQ_FRAME, KernelLayer, SOFTIRQ_FRAME};
 use crate::model::stacks;
 use crate::model::target::InterruptLine;
@@ -89,13 +89,17 @@ pub struct WindowTracer {
     tracer: Tracer,
     classifier: Classifier,
     period_ns: u64,
+    host: Host,
+    /// At the start of the open window.
+    counters: Option<MachineCounters>,
     /// Of the open window, with its device's lines.
     open: Option<(TraceCounts, Vec<InterruptLine>)>,
 }
 
 impl WindowTracer {
     pub fn new(tracer: Tracer, period_ns: u64) -> Self {
-        Self { tracer, classifier: Classifier::new(Host::real()), period_ns, open: None }
+        let host = Host::real();
+        Self { tracer, classifier: Classifier::new(host.clone()), period_ns, host, counters: None, open: None }
     }
 
     pub fn run(&mut self, run: bool) -> Result<()> {
@@ -123,6 +127,7 @@ impl WindowTracer {
     pub fn open(&mut self, device: &[InterruptLine]) -> Result<()> {
         self.open = None;
         if self.tracer.is_on() {
+            self.counters = self.host.machine_counters();
             // The second reading has little to decode, and so ends nearer to the window's edge.
             self.read().and_then(|()| self.read())?;
             self.open = Some((TraceCounts::default(), device.to_vec()));
@@ -136,6 +141,10 @@ impl WindowTracer {
             self.read()?;
         }
         let Some((mut counts, device)) = self.open.take() else { return Ok(None) };
+        let start_ns = thread_cpu_ns();
+        let earlier = std::mem::replace(&mut self.counters, self.host.machine_counters());
+        counts.machine = self.counters.as_ref().zip(earlier).and_then(|(now, earlier)| now.since(&earlier));
+        counts.tracer_ns += thread_cpu_ns() - start_ns;
         self.open = reopen.then(|| (TraceCounts::default(), device));
         let mut others = Vec::from_iter(std::mem::take(&mut counts.others_ns));
         others.sort_by_key(|(_, times)| std::cmp::Reverse(times.ns(None)));

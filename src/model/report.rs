@@ -6,6 +6,7 @@ use super::Cpu;
 use super::choice::{Ranking, Versus};
 use super::experiment::{Audit, CpuTimes, Ending, Placement};
 use super::figures::{Basis, Estimate, Latency, Verdict};
+use super::finding::Finding;
 use super::foreign::Foreign;
 use super::hogs::WakeupCheck;
 use super::job::{JobFacts, JobReport};
@@ -109,6 +110,20 @@ impl Report {
         if let Answer::Watch { watch, .. } = &self.answer { Some(watch) } else { None }
     }
 
+    /// The most expensive first. `None` unless it was traced.
+    pub fn findings(&self) -> Option<Vec<Finding>> {
+        if let Some(watch) = self.watch() {
+            return watch.findings.clone();
+        }
+        let mut all = Vec::new();
+        for (index, point) in self.points.iter().enumerate() {
+            let index = (self.points.len() > 1).then_some(index);
+            all.extend(point.findings.iter().flatten().map(|finding| Finding { point: index, ..finding.clone() }));
+        }
+        all.sort_by(|a, b| b.cores.value.total_cmp(&a.cores.value));
+        self.points.iter().any(|point| point.findings.is_some()).then_some(all)
+    }
+
     /// Those of one point, and of the whole run.
     pub fn concerns(&self, point: usize) -> impl Iterator<Item = &Concern> {
         let warnings = self.warnings.iter().filter(move |warning| warning.point.is_none_or(|own| own == point));
@@ -160,6 +175,9 @@ pub struct PointReport {
     /// The record has these.
     #[serde(skip)]
     pub stacks: Stacks,
+    /// The JSON has those of all points together. `None` unless it was traced.
+    #[serde(skip)]
+    pub findings: Option<Vec<Finding>>,
     /// The total of a watch, and how it was found.
     #[serde(skip)]
     pub watched: Option<(Rates, Method)>,

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::activity::DiskRate;
 use super::figures::Estimate;
+use super::finding::Finding;
 use super::past::{Spike, Wanted};
 use super::probe::{Probe, ProbeOutcome, Reason, Shift};
 use super::report::{CpuSplit, Report};
@@ -139,6 +140,8 @@ pub struct Latest {
 pub struct TracedStatus {
     /// Of the last 30 to 60 seconds. It names processes, programs, threads and files only with `serve_private`.
     pub watch: Watch,
+    /// Of the same time, and with the same names.
+    pub findings: Vec<Finding>,
     /// Whether it names them.
     #[serde(skip)]
     pub is_private: bool,

@@ -116,6 +116,27 @@ impl Lost {
     }
 }
 
+/// What findings need of the whole machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct MachineCounts {
+    /// Files' pages that were read again after their eviction.
+    pub refaulted_bytes: u64,
+    pub faults: u64,
+    /// Of the disk that had the most.
+    pub flushes: u64,
+}
+
+impl MachineCounts {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            refaulted_bytes: self.refaulted_bytes.saturating_add(more.refaulted_bytes),
+            faults: self.faults.saturating_add(more.faults),
+            flushes: self.flushes.saturating_add(more.flushes),
+        }
+    }
+}
+
 /// What the tracer saw on the measured CPUs in one window.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -136,6 +157,8 @@ pub struct TraceCounts {
     pub tracer_ns: u64,
     pub hooks_ns: u64,
     pub lost: Lost,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<MachineCounts>,
     /// These go on to the window's point.
     #[serde(skip)]
     pub stacks: PointStacks,
@@ -154,6 +177,7 @@ impl TraceCounts {
         self.tracer_ns += more.tracer_ns;
         self.hooks_ns += more.hooks_ns;
         self.lost = self.lost.plus(more.lost);
+        self.machine = super::sum_of_known(self.machine, more.machine, MachineCounts::plus);
     }
 
     /// Of a time, that is cores.

@@ -70,6 +70,29 @@ pub struct Exit {
     /// What it wrote, less the dirty data that it deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirtied_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Calls>,
+}
+
+/// Reads and writes of any kind of file, pipes and sockets too. iotoll's own few reads of /proc are among them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Calls {
+    pub reads: u64,
+    pub read_bytes: u64,
+    pub writes: u64,
+    pub written_bytes: u64,
+}
+
+impl Calls {
+    pub fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+        Self {
+            reads: join(self.reads, other.reads),
+            read_bytes: join(self.read_bytes, other.read_bytes),
+            writes: join(self.writes, other.writes),
+            written_bytes: join(self.written_bytes, other.written_bytes),
+        }
+    }
 }
 
 impl fmt::Display for Exit {

@@ -21,6 +21,7 @@ const NARROWEST: f64 = 0.4;
 const DEEPEST: usize = 128;
 /// The first frame of every stack, by which iotoll knows its own files.
 const ROOT: &str = "iotoll";
+const FINDING: &str = "finding: ";
 
 fn colour(layer: Option<KernelLayer>) -> &'static str {
     layer.map_or(NO_LAYER, |layer| Category::Layer(layer).colour())
@@ -33,13 +34,18 @@ struct Stack {
     ns: u64,
 }
 
-fn stacks(report: &Report) -> Vec<Stack> {
+/// If `is_by_finding`, the stacks of each finding stand on a frame with its code.
+fn stacks(report: &Report, is_by_finding: bool) -> Vec<Stack> {
+    let findings = report.findings().filter(|_| is_by_finding).unwrap_or_default();
     let mut all = Vec::new();
-    for point in &report.points {
+    for (index, point) in report.points.iter().enumerate() {
+        let findings = findings.iter().filter(|it| it.point.unwrap_or(0) == index);
         let above = Vec::from_iter(
             [ROOT.to_owned()].into_iter().chain((report.points.len() > 1).then(|| clean(&stacks::frame(&point.name)))),
         );
         for (stack, &ns) in point.stacks.0.iter().filter(|&(_, &ns)| ns > 0) {
+            let finding = findings.clone().find(|finding| finding.stacks.contains(stack));
+            let above = Vec::from_iter(above.iter().cloned().chain(finding.map(|it| format!("{FINDING}{}", it.code))));
             let frames = Vec::from_iter(above.iter().cloned().chain(stack.split(';').take(DEEPEST).map(clean)));
             all.push(Stack {
                 names: above.len() + usize::from(stacks::root(&frames[above.len()]).is_none()),
@@ -91,7 +97,7 @@ fn label(name: &str, width: f64) -> String {
 }
 
 pub fn draw(report: &Report) -> Markup {
-    let (stacks, mut frames) = (stacks(report), Vec::new());
+    let (stacks, mut frames) = (stacks(report, true), Vec::new());
     let all_ns = stacks.iter().map(|stack| stack.ns).sum::<u64>().max(1) as f64;
     lay_out(&stacks, 0, 0, all_ns * NARROWEST / WIDTH, &[], &mut frames);
     let height = HEADING + ROW * frames.iter().map(|frame| frame.depth + 1).max().unwrap_or(0) as f64;
@@ -108,11 +114,12 @@ pub fn draw(report: &Report) -> Markup {
             }
             @for frame in &frames { g {
                 @let (x, y, width) = (at(frame.start_ns), height - ROW * (frame.depth + 1) as f64, at(frame.ns));
+                @let (outline, thickness) = if frame.name.starts_with(FINDING) { ("#000", "1.5") } else { ("#fff", "0.3") };
                 title {
                     (frame.name) (format!(": {:.1}%, {:.1} ms", 100.0 * frame.ns as f64 / all_ns, frame.ns as f64 / 1e6))
                     @if let Some(layer) = frame.layer { ", " (layer) }
                 }
-                rect x=(x) y=(y) width=(width) height=(ROW - 1.0) fill=(colour(frame.layer)) stroke="#fff" stroke-width="0.3" {}
+                rect x=(x) y=(y) width=(width) height=(ROW - 1.0) fill=(colour(frame.layer)) stroke=(outline) stroke-width=(thickness) {}
                 text x=(format!("{:.1}", x + 3.0)) y=(y + 12.0) { (label(frame.name, width)) }
             } }
         }
@@ -121,7 +128,7 @@ pub fn draw(report: &Report) -> Markup {
 
 /// A line for each stack, with its time in microseconds.
 pub fn write_folded(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    let mut lasting = stacks(report).into_iter().filter(|stack| stack.ns >= 500);
+    let mut lasting = stacks(report, false).into_iter().filter(|stack| stack.ns >= 500);
     lasting.try_for_each(|stack| writeln!(out, "{} {}", stack.frames.join(";"), (stack.ns + 500) / 1000))
 }
 

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use crate::model::comparison::Comparison;
+use crate::model::finding::Finding;
 use crate::model::job::{Approximation, JobFile, JobTarget, PlannedJob};
 use crate::model::record::Record;
 use crate::model::report::Report;
@@ -19,6 +20,8 @@ use crate::model::workload::Workload;
 pub(super) struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report,
+    /// Why the I/O is expensive, the most expensive first. Null unless it was traced.
+    findings: Option<Vec<Finding>>,
     warnings: Vec<Warning>,
     /// The raw counts, from which all the rest is computed. Its shape may change with its `version`.
     record: &'a Record,
@@ -62,7 +65,7 @@ pub fn write_result(out: &mut dyn Write, report: &Report, record: &Record) -> io
         message: super::warnings::word(&warning.concern, Some(report.kind)),
         point: warning.point,
     });
-    write(out, &Document { report, warnings: warnings.collect(), record })
+    write(out, &Document { report, findings: report.findings(), warnings: warnings.collect(), record })
 }
 
 pub fn write_comparison(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {

@@ -1,8 +1,10 @@
 //! The daemon's state in Prometheus's text format. What is unknown has no series.
 
+use itertools::Itertools;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use super::format::clean;
+use crate::model::finding::Finding;
 use crate::model::probe::Probe;
 use crate::model::status::{DiskStatus, Latest, TracedStatus};
 
@@ -97,6 +99,13 @@ fn add_traced(all: &Families, traced: &TracedStatus) {
     let entry_exit = all.counter("disk_entry_exit_cpu_seconds_total", help, ["disk"]);
     for (disk, &seconds) in &traced.entry_exit_s {
         entry_exit([disk], seconds);
+    }
+    let help = "The CPU that a cause accounts for, over the last 30 to 60 seconds.";
+    let finding_cores = all.gauge("finding_cores", help, ["code", "cgroup"]);
+    let labels = |finding: &Finding| (finding.code, clean(finding.cgroup.as_deref().unwrap_or_default()));
+    let findings = traced.findings.iter().map(|finding| (labels(finding), finding.cores.value));
+    for ((code, cgroup), cores) in findings.into_grouping_map().sum() {
+        finding_cores([&code.to_string(), &cgroup], cores);
     }
     let lost =
         all.counter("trace_lost_total", "What the tracer could not keep: samples, updates or seconds.", ["what"]);

@@ -6,6 +6,7 @@ pub mod compare;
 pub mod csv;
 pub mod doctor;
 pub mod document;
+mod findings;
 pub mod flame;
 mod format;
 mod fs;

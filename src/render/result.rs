@@ -1,7 +1,7 @@
 //! A result as text, whatever its kind.
 
 use super::document::Document;
-use super::{brief, fs, job, latency, ledger, measure, run, selftest, sweep, versus, warnings, watch};
+use super::{brief, findings, fs, job, latency, ledger, measure, run, selftest, sweep, versus, warnings, watch};
 use crate::model::kinds::Kind;
 use crate::model::plan::Detail;
 use crate::model::record::Record;
@@ -36,7 +36,7 @@ pub fn write(page: &mut Document, report: &Report, detail: Detail) {
         Kind::Fs => fs::write(page, report, detail.per_cpu),
         Kind::Selftest => selftest::write(page, report),
         Kind::Watch => {
-            watch::write(page, report, 25);
+            watch::write(page, report, 25, usize::MAX);
             report.watch().into_iter().for_each(|found| watch::write_parts(page, found, 25));
         }
         Kind::Job => job::write(page, report, detail),
@@ -47,6 +47,10 @@ pub fn write(page: &mut Document, report: &Report, detail: Detail) {
                 run::write(page, report, point, false);
             }
         }
+    }
+    if report.kind != Kind::Watch {
+        page.gap();
+        findings::write(page, report, if detail.verbose { usize::MAX } else { 2 });
     }
     if detail.verbose {
         super::settings::write(page, report);

@@ -9,6 +9,7 @@ use super::calls::Deed;
 use super::layout::{self, Call, CgroupEvent, DiskEvent, Event, FileEvent, InterruptEvent, OwnerEvent, SampleHead};
 use super::names::{Errand, File, Names, Owner, Target, text};
 use super::symbols::Symbols;
+use crate::model::doings::Doings;
 use crate::model::layers::{KernelLayer, Rule, SOFTIRQ_FRAME, Sign, USER_FRAME};
 use crate::model::{Cpu, stacks};
 
@@ -18,11 +19,12 @@ const MAX_CACHED_FRAMES: usize = 30_000;
 pub struct Frame {
     pub name: Arc<str>,
     pub rule: Option<Rule>,
+    pub doings: Doings,
 }
 
 impl Frame {
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), rule: Rule::of(name) }
+        Self { name: name.into(), rule: Rule::of(name), doings: Doings::of_function(name) }
     }
 }
 
@@ -77,15 +79,19 @@ impl Sample {
     }
 
     /// A soft interrupt's stack leaves out whatever it interrupted.
-    pub fn folded(&self) -> String {
+    pub fn own_frames(&self) -> &[Frame] {
         let is_softirq = |frame: &Frame| frame.rule.is_some_and(|rule| rule.layer == KernelLayer::Softirq);
         let own = self.softirq.and_then(|_| self.frames.iter().position(is_softirq)).unwrap_or(self.frames.len());
+        &self.frames[..own]
+    }
+
+    pub fn folded(&self) -> String {
         let mut stack = match self.softirq {
             Some(_) => SOFTIRQ_FRAME.to_owned(),
             None => stacks::frame(self.owner().map_or("[unknown]", Owner::name)),
         };
         let user = self.frames.is_empty().then_some(USER_FRAME);
-        for name in self.frames[..own].iter().rev().map(|frame| &*frame.name).chain(user) {
+        for name in self.own_frames().iter().rev().map(|frame| &*frame.name).chain(user) {
             stack.extend([";", name]);
         }
         stack
@@ -104,6 +110,7 @@ pub struct Touch {
     pub cpu: Cpu,
     pub burst: u64,
     pub count: u64,
+    /// For faults, the number of those that the samples stand for.
     pub bytes: u64,
 }
 

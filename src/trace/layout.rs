@@ -50,6 +50,7 @@ shared! {
         hard_ns: u64,
         soft_ns: u64,
         ended_processes: u64,
+        adjacent_reads: u64,
     }
     "line" => struct Line { count: u64, hard_ns: u64, soft_ns: u64, billed_ns: u64 }
     "totals" => struct Totals {
@@ -68,7 +69,7 @@ shared! {
         lost_samples: u64,
         lost_updates: u64,
     }
-    "cpu" => struct Cpu { totals: Totals, state: [u64; 50] }
+    "cpu" => struct Cpu { totals: Totals, state: [u64; 52] }
     "components" => struct Components { length: u64, names: [u8; 768] }
     "owner_event" => struct OwnerEvent {
         kind: u64,

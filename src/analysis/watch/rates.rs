@@ -3,6 +3,7 @@
 use strum::VariantArray;
 
 use crate::analysis::estimates::divide;
+pub use crate::analysis::estimates::sampled_ns;
 use crate::model::figures::Estimate;
 use crate::model::layers::KernelLayer;
 use crate::model::trace::LayerCost;
@@ -13,15 +14,6 @@ use crate::model::watch::summary::{KernelTime, Method, Rates};
 
 /// With fewer, a cost for each request or call means nothing.
 const FEWEST_REQUESTS: f64 = 20.0;
-
-/// The 95 % score interval of a count of samples, which is above zero at its top even where nothing was sampled.
-pub fn sampled_ns(time: Amount, period_ns: u64) -> Estimate {
-    let value = time.sum();
-    let period = period_ns as f64;
-    let middle = value + 2.0 * period;
-    let reach = 2.0 * (time.variance() + period * period).sqrt();
-    Estimate { value, low: (middle - reach).max(0.0).min(value), high: middle + reach }
-}
 
 fn exact(amount: Amount) -> Estimate {
     Estimate { value: amount.sum(), low: amount.sum(), high: amount.sum() }

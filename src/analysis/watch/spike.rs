@@ -1,11 +1,10 @@
 //! A spike in a line: what it cost, and whose it was.
 
-use super::culprits::main_place;
 use super::rates::sampled_ns;
 use crate::model::past::Spike;
 use crate::model::stretch::Stretch;
 use crate::model::watch::Slice;
-use crate::model::watch::rows::{Key, top};
+use crate::model::watch::rows::{Key, Rows, top};
 
 pub fn describe(seen: &Slice, stretch: Stretch, usual_cores: f64) -> Spike {
     let owner = |key: &Key| Some((key.owner.program.clone(), key.cgroup_path()));
@@ -18,7 +17,7 @@ pub fn describe(seen: &Slice, stretch: Stretch, usual_cores: f64) -> Spike {
         usual_cores,
         program,
         cgroup: cgroup.map(|path| seen.name_of_cgroup(&path)),
-        path: members.as_ref().and_then(main_place),
+        path: members.as_ref().and_then(Rows::main_place),
         finding: None,
     }
 }

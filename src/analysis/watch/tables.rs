@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 use super::culprits;
 use super::rates::{Meter, within_its_variance};
 use crate::analysis::estimates::divide;
+use crate::analysis::findings;
 use crate::model::watch::Slice;
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{By, Key, Rows, top};
@@ -15,7 +16,7 @@ use crate::model::watch::summary::{ByTable, Label, Method, Row, Watch};
 /// `members` are the rows that have this name.
 fn label(by: By, name: Key, members: &Rows, seen: &Slice) -> Option<Label> {
     let cgroup = name.cgroup_path();
-    let Key { owner, object } = name;
+    let Key { owner, object, .. } = name;
     Some(match by {
         By::File => {
             let programs = members.grouped(|key| key.owner.program.clone());
@@ -39,7 +40,7 @@ fn label(by: By, name: Key, members: &Rows, seen: &Slice) -> Option<Label> {
     })
 }
 
-/// Each table has at most `most` rows.
+/// Each table has at most `most` rows. With none, it looks for no findings either.
 pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize) -> Watch {
     let meter = Meter { seen, method, is_narrow: only.is_some() };
     let mut tables = BTreeMap::new();
@@ -75,5 +76,6 @@ pub fn summarise(seen: &Slice, method: Method, only: Option<String>, most: usize
         entry_exit_us: seen.entry_exit.map(|ns| within_its_variance(ns).times(1e-3)),
         lost: seen.lost,
         culprits: culprits::find(&meter),
+        findings: (method == Method::Traced && most > 0).then(|| findings::of_slice(seen, true)),
     }
 }

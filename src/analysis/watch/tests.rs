@@ -51,8 +51,8 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
     let mount = Some(Mount { path: "/srv".into(), fs_type: "ext4".into() });
     let table = Object { mount, file: Some("/srv/db/orders.tbl".into()), ..disk.clone() };
     let mut seen = Slice { length_ns: 10 * SECOND_NS, period_ns: 2_500_000, ..Slice::default() };
-    seen.bill(Key { owner, object: table }, &db);
-    seen.bill(Key { owner: Owner::unowned("jbd2/nvme0n1p2-8"), object: disk }, &journal);
+    seen.bill(Key { owner, object: table, ..Key::default() }, &db);
+    seen.bill(Key { owner: Owner::unowned("jbd2/nvme0n1p2-8"), object: disk, ..Key::default() }, &journal);
     seen.names.insert("/system.slice/db.service".into(), "db.service".into());
     seen.layers_ns.add(KernelLayer::Driver, db.own.sum() as u64);
     seen.layers_ns.add(KernelLayer::Filesystem, journal.workers.sum() as u64);
@@ -119,7 +119,10 @@ fn every_table_with_its_rest_adds_up_to_the_total_however_short_it_is() {
                 let object = Object { disk: name(2), mount, file: name(9999) };
                 let cgroup = Some(name(9999).map_or(Cgroup::Unowned, Cgroup::Path));
                 let owner = Owner { cgroup, program: name(50), thread: name(5), pid: Some(rng.i32(..)) };
-                slice.bill(Key { owner, object }, &Cost { own: samples(rng.u64(1..9)), ..Cost::default() });
+                slice.bill(
+                    Key { owner, object, ..Key::default() },
+                    &Cost { own: samples(rng.u64(1..9)), ..Cost::default() },
+                );
             }
             seen.add(&slice);
         }

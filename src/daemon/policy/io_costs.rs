@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::scrapers::Scrapers;
 use super::series::Series;
 use super::traffic_shifts::TrafficShifts;
+use crate::analysis::findings;
 use crate::analysis::watch::summarise;
 use crate::model::probe::Shift;
 use crate::model::status::{Scraper, TracedStatus};
@@ -100,13 +101,17 @@ impl IoCosts {
     /// Unless it `is_private`, it names no process, program, thread or file.
     pub fn status(&self, is_private: bool) -> TracedStatus {
         let mut seen = self.recent.sum();
+        // Findings need to know who does what, even where they may not say.
+        let public_findings = (!is_private).then(|| findings::of_slice(&seen, false));
         if !is_private {
+            seen.stacks = Default::default();
             seen.rows.rename(Key::make_public);
         }
         let count = |disk: String| (disk.clone(), self.shifts.get(&disk).map_or(0, |(count, _)| *count));
-        let watch = summarise(&seen, Method::Traced, None, ROWS_SERVED);
+        let mut watch = summarise(&seen, Method::Traced, None, ROWS_SERVED);
         TracedStatus {
             entry_exit_us: watch.entry_exit_us,
+            findings: public_findings.or(watch.findings.take()).unwrap_or_default(),
             watch,
             is_private,
             lost: self.lost,

@@ -8,7 +8,7 @@ use procfs::process::{Io, Stat};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::load::Usage;
-use crate::model::work::Exit;
+use crate::model::work::{Calls, Exit};
 use crate::sys::clock::CpuClock;
 use crate::sys::process::reaped_cpu_ns;
 
@@ -90,7 +90,8 @@ impl Tree {
         let written_bytes = self.latest.written_bytes - birth.written_bytes;
         let cancelled_bytes = self.latest.cancelled_bytes - birth.cancelled_bytes;
         let dirtied_bytes = Some(written_bytes.saturating_sub(cancelled_bytes));
-        Exit { left_running: self.unstopped().len(), dirtied_bytes, ..exit }
+        let calls = Some(self.latest.calls.combine(birth.calls, u64::saturating_sub));
+        Exit { left_running: self.unstopped().len(), dirtied_bytes, calls, ..exit }
     }
 
     /// Kills every process, and returns how many were alive. One may fork just before it is killed.
@@ -135,6 +136,8 @@ impl Tree {
             usage.read_bytes += io.read_bytes;
             usage.written_bytes += io.write_bytes;
             usage.cancelled_bytes += io.cancelled_write_bytes;
+            let calls = Calls { reads: io.syscr, read_bytes: io.rchar, writes: io.syscw, written_bytes: io.wchar };
+            usage.calls = usage.calls.combine(calls, u64::saturating_add);
         }
         for stat in &members {
             usage.cpu_ns += CpuClock::of_process(stat.pid).read_ns().map_or(0, |own_ns| own_ns + in_ticks(stat));
@@ -145,6 +148,7 @@ impl Tree {
             read_bytes: usage.read_bytes.max(self.latest.read_bytes),
             written_bytes: usage.written_bytes.max(self.latest.written_bytes),
             cancelled_bytes: usage.cancelled_bytes.max(self.latest.cancelled_bytes),
+            calls: usage.calls.combine(self.latest.calls, u64::max),
         };
         self.latest.clone()
     }

@@ -73,6 +73,12 @@ pub struct Cost {
     pub asked_written_bytes: Amount,
     #[serde(skip_serializing_if = "Amount::is_zero")]
     pub ended_processes: Amount,
+    /// Requests of up to 16 KiB that read on from where the last one ended.
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub adjacent_reads: Amount,
+    /// Page faults in files.
+    #[serde(skip_serializing_if = "Amount::is_zero")]
+    pub faults: Amount,
 }
 
 impl Cost {
@@ -92,6 +98,8 @@ impl Cost {
             asked_read_bytes: join(self.asked_read_bytes, other.asked_read_bytes),
             asked_written_bytes: join(self.asked_written_bytes, other.asked_written_bytes),
             ended_processes: join(self.ended_processes, other.ended_processes),
+            adjacent_reads: join(self.adjacent_reads, other.adjacent_reads),
+            faults: join(self.faults, other.faults),
         }
     }
 
@@ -130,9 +138,9 @@ impl Cost {
         self.read_bytes.sum() + self.written_bytes.sum()
     }
 
-    /// Processes that only ended are in rows too.
+    /// Processes that only ended or faulted are in rows too.
     pub fn is_nothing(&self) -> bool {
-        Self { ended_processes: Amount::default(), ..*self } == Self::default()
+        Self { ended_processes: Amount::default(), faults: Amount::default(), ..*self } == Self::default()
     }
 
     /// With so many nanoseconds for the entry and exit of each hard interrupt.

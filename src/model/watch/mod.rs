@@ -4,6 +4,7 @@ pub mod cost;
 pub mod directories;
 mod parts;
 pub mod rows;
+pub mod settings;
 pub mod summary;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use self::cost::{Amount, Cost};
 use self::rows::{By, Key, Name, Rows};
+use self::settings::Settings;
 use super::Cpu;
 use super::experiment::{Ending, STACKS_KEPT};
 use super::layers::{HARDIRQ_FRAME, KernelLayer};
@@ -77,6 +79,8 @@ pub struct Slice {
     pub names_forgotten: u64,
     /// What people call the cgroups, by path.
     pub names: BTreeMap<Name, Name>,
+    #[serde(default)]
+    pub settings: Settings,
     pub layers_ns: LayerTimes,
     pub layers_for_requests_ns: LayerTimes,
     pub stacks: Stacks,
@@ -125,6 +129,7 @@ impl Slice {
         self.total += &more.total;
         self.other = super::sum_of_known(self.other, more.other, OtherTime::plus);
         self.names.extend(more.names.clone());
+        self.settings.add(&more.settings);
         self.layers_ns.merge(&more.layers_ns);
         self.layers_for_requests_ns.merge(&more.layers_for_requests_ns);
         self.stacks.merge(more.stacks.clone(), STACKS_KEPT);
@@ -136,6 +141,7 @@ impl Slice {
         if forgotten > 0 {
             let cgroups = self.rows.grouped(Key::cgroup_path);
             self.names.retain(|path, _| cgroups.contains_key(path));
+            self.settings.keep_for(&self.rows);
         }
     }
 

@@ -16,6 +16,7 @@ impl Slice {
     fn forget_unused_names(&mut self) {
         let cgroups = self.rows.grouped(Key::cgroup_path);
         self.names.retain(|path, name| path != name && cgroups.contains_key(path));
+        self.settings.keep_for(&self.rows);
     }
 
     /// Leaves about so many rows, and as many stacks. All of the cost stays.

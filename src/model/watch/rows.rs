@@ -10,11 +10,15 @@ use strum::IntoEnumIterator;
 
 use super::cost::Cost;
 use super::directories;
+use crate::model::doings::Doings;
 
 /// A slice keeps at most twice so many rows.
 const ROWS_KEPT: usize = 1000;
 /// The most names that a table has.
 pub const NAMES_KEPT: usize = 200;
+
+/// A path stands for an owner's files if it has this share of their cost.
+const MOST_SHARE: f64 = 0.7;
 
 pub type Name = Arc<str>;
 
@@ -65,6 +69,8 @@ pub struct Object {
 pub struct Key {
     pub owner: Owner,
     pub object: Object,
+    #[serde(default, skip_serializing_if = "Doings::is_empty")]
+    pub doings: Doings,
 }
 
 impl Key {
@@ -82,10 +88,15 @@ impl Key {
 
     /// Leaves out what /proc keeps from other users. Kernel threads keep their names.
     pub fn make_public(&mut self) {
-        if !self.is_unowned() || self.owner.pid.is_some() {
+        if !self.is_kernels() {
             self.owner = Owner { cgroup: self.owner.cgroup.take(), ..Owner::default() };
         }
         self.object.file = None;
+    }
+
+    /// Whether its program is a kernel thread that works for nobody.
+    pub fn is_kernels(&self) -> bool {
+        self.is_unowned() && self.owner.pid.is_none()
     }
 
     pub fn is_unowned(&self) -> bool {
@@ -219,6 +230,29 @@ impl Rows {
             }
         }
         groups
+    }
+
+    fn largest(&self, name: impl Fn(&Key) -> Option<Name>) -> Option<(Name, f64)> {
+        top(self.grouped(name), 1).pop().map(|(name, cost)| (name, cost.cpu_s()))
+    }
+
+    /// The deepest path that has most of the cost; or else the most expensive file, mount or disk.
+    pub fn main_place(&self) -> Option<Name> {
+        let all_s: f64 = self.iter().map(|(_, cost)| cost.cpu_s()).sum();
+        let files_s: f64 = self.grouped(|key| key.object.file.clone()).values().map(Cost::cpu_s).sum();
+        if files_s < all_s / 4.0 {
+            let mount = self.largest(|key| Some(key.object.mount.clone()?.path));
+            let places = mount.into_iter().chain(self.largest(|key| key.object.disk.clone()));
+            return places.filter(|&(_, seconds)| seconds >= all_s / 2.0).map(|(name, _)| name).next();
+        }
+        let (file, file_s) = self.largest(|key| key.object.file.clone())?;
+        if file_s >= MOST_SHARE * files_s {
+            return Some(file);
+        }
+        let at_depth =
+            |depth| self.largest(|key| Some(directories::ancestor(key.object.file.as_ref()?, depth)?.into()));
+        let directories = (1..).map_while(at_depth).take_while(|&(_, seconds)| seconds >= MOST_SHARE * files_s);
+        Some(directories.last().map_or_else(|| format!("{file} +").into(), |(directory, _)| directory))
     }
 
     /// Rows that come to have the same key are summed.

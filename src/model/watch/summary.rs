@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::cost::Cost;
 use super::rows::{By, Name};
 use crate::model::figures::Estimate;
+use crate::model::finding::Finding;
 use crate::model::stretch::Recalled;
 use crate::model::trace::Lost;
 
@@ -172,6 +173,9 @@ pub struct Watch {
     pub lost: Lost,
     #[serde(skip)]
     pub culprits: Vec<Culprit>,
+    /// The JSON has them beside the watch. `None` for counters.
+    #[serde(skip)]
+    pub findings: Option<Vec<Finding>>,
 }
 
 /// The three parts of a cost, in seconds of CPU.

@@ -12,7 +12,7 @@ fn key(program: &str, pid: i32, cgroup: &str, file: &str) -> Key {
         thread: Some(program.into()),
     };
     let mount = Some(Mount { path: "/".into(), fs_type: "ext4".into() });
-    Key { owner, object: Object { disk: Some("sda".into()), mount, file: Some(file.into()) } }
+    Key { owner, object: Object { disk: Some("sda".into()), mount, file: Some(file.into()) }, ..Key::default() }
 }
 
 fn own(ns: f64) -> Cost {

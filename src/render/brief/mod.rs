@@ -6,7 +6,7 @@ mod tests;
 
 use super::document::{Block, Document};
 use super::format::{BAD, PLAIN, cut, tail};
-use super::{bar, headline, job, ledger, measure, parts, run, target, versus, warnings, watch};
+use super::{bar, findings, headline, job, ledger, measure, parts, run, target, versus, warnings, watch};
 use crate::model::kinds::Kind;
 use crate::model::record::Record;
 use crate::model::report::{Io, PointReport, Report};
@@ -29,6 +29,10 @@ enum Cut {
     Warnings(usize),
 }
 
+fn causes(given_up: Cut) -> usize {
+    if given_up < Cut::Advice { 2 } else { 1 }
+}
+
 fn speed(io: &Io) -> Option<String> {
     let latency = io.latency_us.map(|all| format!("; median {}, p99 {}", show_micros(all.p50), show_micros(all.p99)));
     Some(format!("{}/s, {} IOPS{}", show_bytes(io.bytes_per_s?), show_number(io.iops?), latency.unwrap_or_default()))
@@ -43,7 +47,11 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
     }
     report.job().into_iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));
     page.gap();
-    if let Some(split) = point.systat.filter(|_| given_up < Cut::Systat) {
+    findings::write(page, report, causes(given_up));
+    page.gap();
+    // A cause and its cure say more than the bar does.
+    let has_findings = point.findings.as_ref().is_some_and(|all| !all.is_empty());
+    if let Some(split) = point.systat.filter(|_| given_up < if has_findings { Cut::Rows } else { Cut::Systat }) {
         page.line(bar::figures(&split));
         page.line(ledger::ruler(report, point));
         page.drawing(bar::Bar::systat(&split).captioned("as top and systat see it"));
@@ -87,8 +95,12 @@ pub fn of(report: &Report, record: &Record) -> Option<Document> {
         let mut page = Document::default();
         let rows = [Cut::Rows, Cut::Advice].iter().filter(|&&at| given_up < at).count() + 1;
         match report.kind {
-            Kind::Watch => watch::write(&mut page, report, 3 * rows),
-            Kind::Versus => versus::write(&mut page, report, rows),
+            Kind::Watch => watch::write(&mut page, report, 3 * rows, causes(given_up)),
+            Kind::Versus => {
+                versus::write(&mut page, report, rows);
+                page.gap();
+                findings::write(&mut page, report, causes(given_up));
+            }
             _ => write_point(&mut page, report, point, given_up),
         }
         if let Some((why, command)) = next.as_ref().filter(|_| given_up < Cut::Advice) {

@@ -2,6 +2,7 @@
 
 use crate::model::choice::Versus;
 use crate::model::figures::Estimate;
+use crate::model::finding::{Finding, Trial};
 use crate::model::kinds::Kind;
 use crate::model::record::Record;
 use crate::model::report::Report;
@@ -9,6 +10,7 @@ use crate::model::secrets::MASK;
 use crate::model::warning::Severity;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Label, Method};
+use crate::render::findings;
 use crate::render::format::clean;
 
 /// A cost whose margin is a larger share of it is worth measuring for longer.
@@ -54,21 +56,62 @@ impl<'a> Line<'a> {
         !self.own.iter().any(|word| flags.iter().any(|flag| word.split('=').next() == Some(flag)))
     }
 
-    /// `start` is iotoll's own, and the user's words are quoted. `None` if it is too long or cannot be shown as typed.
+    /// Its own words, less a flag and its value.
+    fn without(&self, flag: &str) -> Vec<&'a str> {
+        let is_of_flag = |at: usize| self.own[at].split('=').next() == Some(flag) || at > 0 && self.own[at - 1] == flag;
+        (0..self.own.len()).filter(|&at| !is_of_flag(at)).map(|at| self.own[at]).collect()
+    }
+
     fn after(&self, start: &str) -> Option<String> {
         let dashes = (!self.wrapped.is_empty()).then_some("--");
-        let mut lines = vec![format!("  {start}")];
-        for word in self.own.iter().copied().chain(dashes).chain(self.wrapped.iter().map(String::as_str)) {
-            let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-=,./_".contains(c));
-            let word = if is_plain { word.into() } else { shlex::try_quote(word).ok()? };
-            (clean(&word) == word && word.len() < WIDTH - 4 && !word.contains('\u{fffd}')).then_some(())?;
-            match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
-                Some(line) => line.extend([" ", &word]),
-                None => lines.push(format!("    {word}")),
-            }
-        }
-        (lines.len() <= MOST_LINES).then(|| lines.join(" \\\n"))
+        let words = self.own.iter().copied().chain(dashes).chain(self.wrapped.iter().map(String::as_str));
+        command(start, words, MOST_LINES)
     }
+}
+
+/// `start` is iotoll's own, and the words are quoted. `None` if it is too long or cannot be shown as typed.
+fn command<'a>(start: &str, words: impl IntoIterator<Item = &'a str>, most_lines: usize) -> Option<String> {
+    let mut lines = vec![format!("  {start}")];
+    for word in words {
+        let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-=,./_".contains(c));
+        let word = if is_plain { word.into() } else { shlex::try_quote(word).ok()? };
+        (clean(&word) == word && word.len() < WIDTH - 4 && !word.contains('\u{fffd}')).then_some(())?;
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => line.extend([" ", &word]),
+            None => lines.push(format!("    {word}")),
+        }
+    }
+    (lines.len() <= most_lines).then(|| lines.join(" \\\n"))
+}
+
+/// The command that tries a finding's cure, and leaves the machine as it was.
+fn trial(finding: &Finding, kind: Kind, line: &Line<'_>) -> Option<(&'static str, String)> {
+    let (file, now, cured, disk) = match finding.trial.as_ref()? {
+        Trial::Setting { file, now, cured, disk } => (file, now, cured, disk),
+        Trial::CallSize(bytes) => {
+            (kind == Kind::Measure && line.lacks(&["--precision"])).then_some(())?;
+            let start = format!("sudo iotoll sweep --bs {bytes},128k");
+            return Some(("To measure larger calls beside these:", command(&start, line.without("--bs"), MOST_LINES)?));
+        }
+    };
+    let set = |value: &str| Some(format!("echo {} >{}", shlex::try_quote(value).ok()?, shlex::try_quote(file).ok()?));
+    let (now, cured) = (set(now)?, set(cured)?);
+    let why = "To measure the cure, which changes that setting for all while it runs:";
+    if kind == Kind::Run {
+        // sudo would run a user's command as root, and a traced run was root's already.
+        let wrapped = shlex::try_join(line.wrapped.iter().map(String::as_str)).ok()?;
+        let words = ["--prepare", &now, "--prepare", &cured, &wrapped, &wrapped];
+        return Some((why, format!("{}\n  {now}", command("iotoll versus", words, 4)?)));
+    }
+    let setups = [format!("now={now}"), format!("cured={cured}")];
+    let words = ["--setup", &setups[0], "--setup", &setups[1], "--cleanup", &now];
+    let device = disk.as_ref().map(|disk| format!("/dev/{disk}"));
+    let load = match (kind, &device) {
+        (Kind::Measure, _) if line.lacks(&["--precision"]) => line.own.clone(),
+        (Kind::Watch, Some(device)) => vec![device, "--rw=randread", "--bs=4k", "--iodepth=32"],
+        _ => return None,
+    };
+    Some((why, command("sudo iotoll sweep", load.into_iter().chain(words), 5)?))
 }
 
 fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> {
@@ -91,8 +134,12 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
         record.is_complete() && report.warnings.iter().all(|warning| warning.concern.severity() < Severity::Partial);
     let point = report.points.first().filter(|_| is_sound)?;
     let line = Line::of(record, report.kind)?;
+    let findings = findings::in_order(report);
+    if let Some(first) = findings.first().filter(|first| first.cure.is_some()) {
+        return trial(first, report.kind, &line);
+    }
     let command = match report.kind {
-        Kind::Watch => return of_watch(report, &line),
+        Kind::Watch => return of_watch(report, &line).filter(|_| findings.is_empty()),
         Kind::Measure => "iotoll".to_owned(),
         Kind::Job if report.job()?.file.is_none() => "iotoll".to_owned(),
         kind => format!("iotoll {kind}"),

@@ -4,6 +4,7 @@ mod tables;
 
 pub use self::tables::{figures, is_shown, write_culprits, write_parts};
 use super::document::{Block, Document};
+use super::findings;
 use super::format::{PLAIN, percent, percent_bound, tail};
 use crate::model::figures::Estimate;
 use crate::model::report::Report;
@@ -76,14 +77,18 @@ pub fn write_notes(page: &mut Document, watch: &Watch) {
     }
 }
 
-/// With at most `rows` owners. A page has its own verdict.
-pub fn write(page: &mut Document, report: &Report, rows: usize) {
+/// With at most `rows` owners and `causes` findings. A page has its own verdict.
+pub fn write(page: &mut Document, report: &Report, rows: usize, causes: usize) {
     let Some(watch) = report.watch() else { return };
     page.add((!page.is_titled()).then(|| Block::Verdict(verdict(watch) + ".")));
     page.gap();
+    findings::write(page, report, causes);
+    page.gap();
     write_culprits(page, watch, rows);
     page.gap();
-    if let Some(text) = report.points.first().and_then(|point| layers(point.layers.as_ref()?)) {
+    // A finding says more than the layers do.
+    let has_room = causes == usize::MAX || watch.findings.as_ref().is_none_or(Vec::is_empty);
+    if let Some(text) = report.points.first().filter(|_| has_room).and_then(|point| layers(point.layers.as_ref()?)) {
         page.hanging(PLAIN, "Layers: ", &text);
     }
     write_notes(page, watch);

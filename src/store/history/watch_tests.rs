@@ -21,7 +21,7 @@ fn bill(seen: &mut Slice, name: &str, cpu_s: f64) {
     let cgroup = Some(Cgroup::Path(format!("/system.slice/{name}.service").into()));
     let owner = Owner { cgroup, program: Some(name.into()), ..Owner::default() };
     let object = Object { file: Some(format!("/srv/{name}/data").into()), ..Object::default() };
-    seen.bill(Key { owner, object }, &Cost::from_parts_s([cpu_s, 0.0, 0.0]));
+    seen.bill(Key { owner, object, ..Key::default() }, &Cost::from_parts_s([cpu_s, 0.0, 0.0]));
     seen.stacks.add(format!("{name};vfs_write"), (cpu_s * 1e9) as u64);
 }
 

@@ -116,7 +116,7 @@ struct bdi_writeback { struct delayed_work dwork; struct cgroup_subsys_state *me
 
 struct pt_regs___x86 { unsigned long di, si, dx, r10, r8, orig_ax, cs; };
 struct pt_regs___arm64 { __u64 regs[31], pstate, orig_x0; __s32 syscallno; };
-struct bpf_perf_event_data { __u64 addr; };
+struct bpf_perf_event_data { __u64 sample_period, addr; };
 struct irqaction { unsigned int flags; };
 
 struct io_cqe { __s32 res; };
@@ -134,6 +134,6 @@ struct blkcg_gq { struct blkcg *blkcg; };
 struct page { struct address_space *mapping; };
 struct bio_vec { struct page *bv_page; };
 struct bio { struct blkcg_gq *bi_blkg; struct bio_vec *bi_io_vec; };
-struct request { struct request_queue *q; unsigned int cmd_flags, __data_len; struct bio *bio; };
+struct request { struct request_queue *q; unsigned int cmd_flags, __data_len; __u64 __sector; struct bio *bio; };
 
 #pragma clang attribute pop

@@ -79,6 +79,8 @@ struct account_key {
 };
 struct account {
     __u64 requests, read_bytes, written_bytes, hard_ns, soft_ns, ended_processes;
+    // Small reads that start where the last one of their errand ended.
+    __u64 adjacent_reads;
 };
 MAP(accounts, HASH, 16384, struct account_key, struct account);
 

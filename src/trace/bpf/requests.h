@@ -16,6 +16,11 @@ struct bucket {
 };
 MAP(submissions, ARRAY, 1 << BUCKET_BITS, __u32, struct bucket);
 
+#define SCAN_BITS 8
+#define SMALL_READ_BYTES 16384
+// The sector after the last small read, by a hash of its owner and file.
+MAP(scans, ARRAY, 1 << SCAN_BITS, __u32, __u64);
+
 struct disk_event {
     __u64 kind, id;
     char name[32];
@@ -63,6 +68,7 @@ static __always_inline void add_to_account(struct cpu *cpu, struct account_key *
     ADD(hard_ns);
     ADD(soft_ns);
     ADD(ended_processes);
+    ADD(adjacent_reads);
 }
 
 // Bills the interrupt's time since its mark to what it completed. Returns false if it completed nothing.
@@ -97,6 +103,17 @@ static __always_inline void complete_in(struct cpu *cpu, struct interrupt *inter
     interrupt->pending.requests += done->requests;
     interrupt->pending.read_bytes += done->read_bytes;
     interrupt->pending.written_bytes += done->written_bytes;
+    interrupt->pending.adjacent_reads += done->adjacent_reads;
+}
+
+static __always_inline bool continues_scan(const struct errand *errand, __u64 sector, __u32 bytes) {
+    __u32 index = mix(errand->owner, errand->file) >> (64 - SCAN_BITS);
+    __u64 *end = bpf_map_lookup_elem(&scans, &index);
+    if (!end)
+        return false;
+    bool is_adjacent = *end == sector;
+    *end = sector + bytes / 512;
+    return is_adjacent;
 }
 
 static __always_inline void note_submission(struct cpu *cpu, struct bio *bio) {
@@ -165,6 +182,8 @@ HOOK(block_rq_complete) {
         .read_bytes = operation == REQ_OP_READ ? bytes : 0,
         .written_bytes = operation == REQ_OP_WRITE ? bytes : 0,
     };
+    if (is_known && is_last && operation == REQ_OP_READ && bytes <= SMALL_READ_BYTES)
+        done.adjacent_reads = continues_scan(&key.errand, request->__sector, bytes);
     if (cpu->state.hard.is_running)
         complete_in(cpu, &cpu->state.hard, &key, &done);
     else if (cpu->state.soft.is_running)

@@ -10,7 +10,7 @@
 
 struct touch {
     __u64 kind, owner, file, other_file;
-    // How many it stands for, and the bytes of one.
+    // How many it stands for, and the bytes of one. A fault has no bytes, and gives the period of its samples there.
     __u64 weight, bytes;
     // The thread, and how many reads and writes it has ever made.
     __u64 thread, tally;
@@ -130,7 +130,7 @@ int take_fault(struct bpf_perf_event_data *context) {
     __u64 start_ns = bpf_ktime_get_ns(), file = 0;
     if (!cpu || bpf_find_vma(bpf_get_current_task_btf(), context->addr, note_mapped_file, &file, 0))
         return 0;
-    struct touch touch = {.deed = DEED_FAULT, .weight = 1};
+    struct touch touch = {.deed = DEED_FAULT, .weight = 1, .bytes = context->sample_period};
     touch.file = file ? identify_file(file, NAME_RATIONED) : FILE_UNKNOWN;
     submit_touch(cpu, &touch);
     cpu->totals.hooks_ns += bpf_ktime_get_ns() - start_ns;

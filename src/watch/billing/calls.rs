@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Bills, Payer};
+use super::{Bills, Payer, doings_of};
+use crate::model::doings::Doings;
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::{self, Name};
 use crate::trace::{Deed, Errand, Target, Touch};
@@ -79,13 +80,27 @@ impl Bills<'_> {
         Some(first.checked_sub(*before)? as f64 / in_burst as f64)
     }
 
+    pub(super) fn faults(&mut self) {
+        for touch in self.observed.events.touches.iter().filter(|touch| touch.deed == Deed::Fault) {
+            let Place::Storage(place) = self.biller.classifier.places.of_target(&touch.target) else { continue };
+            let payer =
+                self.biller.payer(&Errand { owner: touch.owner.clone(), ..Errand::default() }, &place, "unknown");
+            if payer.is_admitted && touch.bytes > 0 {
+                let disks = self.disks_of(&place);
+                let count = touch.bytes as f64;
+                let faults = Amount(count, count * count / touch.count as f64);
+                self.bill(&payer, &place, &disks, doings_of(touch.deed), &Cost { faults, ..Cost::default() });
+            }
+        }
+    }
+
     pub(super) fn calls(&mut self) {
         let observed = self.observed;
         let bursts_ns: u64 = observed.bursts.iter().map(|burst| burst.length_ns).sum();
         self.seen.counted_ns = observed.bursts.iter().map(|burst| burst.stands_for_ns).sum();
         let tallies = observed.events.tallies.iter();
         self.biller.tallies.extend(tallies.map(|(&touched, &[first, _])| (touched, first)));
-        let mut rows = BTreeMap::<(rows::Owner, Option<Name>), Asked>::new();
+        let mut rows = BTreeMap::<(rows::Owner, Option<Name>, Doings), Asked>::new();
         for touch in observed.events.touches.iter().filter(|touch| !matches!(touch.deed, Deed::Fault | Deed::Exit)) {
             let Some(index) = observed.bursts.iter().position(|burst| burst.number == touch.burst) else { continue };
             let burst = &observed.bursts[index];
@@ -101,8 +116,8 @@ impl Bills<'_> {
                 let payer =
                     self.biller.payer(&Errand { owner: touch.owner.clone(), ..Errand::default() }, &place, "unknown");
                 let bursts = vec![Counts::default(); observed.bursts.len()];
-                let row =
-                    rows.entry((payer.names.clone(), place.file.clone())).or_insert(Asked { payer, place, bursts });
+                let key = (payer.names.clone(), place.file.clone(), doings_of(touch.deed));
+                let row = rows.entry(key).or_insert(Asked { payer, place, bursts });
                 row.bursts[index] = std::array::from_fn(|at| row.bursts[index][at] + scale * counts[at]);
             }
         }
@@ -111,7 +126,8 @@ impl Bills<'_> {
         }
         let counted_ns = self.seen.counted_ns as f64;
         let weights = Vec::from_iter(observed.bursts.iter().map(|burst| burst.stands_for_ns as f64 / counted_ns));
-        for Asked { payer, place, bursts } in rows.into_values().filter(|row| row.payer.is_admitted) {
+        for ((.., doings), Asked { payer, place, bursts }) in rows.into_iter().filter(|(_, row)| row.payer.is_admitted)
+        {
             let [calls, syncs, asked_read_bytes, asked_written_bytes] =
                 std::array::from_fn(|at| over_bursts(bursts.iter().map(|counts| counts[at]), &weights));
             let disks = self.disks_of(&place);
@@ -119,6 +135,7 @@ impl Bills<'_> {
                 &payer,
                 &place,
                 &disks,
+                doings,
                 &Cost { calls, syncs, asked_read_bytes, asked_written_bytes, ..Cost::default() },
             );
         }

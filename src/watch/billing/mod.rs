@@ -3,17 +3,20 @@
 mod calls;
 mod requests;
 mod samples;
+mod settings;
 mod writers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::samples::is_network;
+use self::settings::SettingsReader;
 use self::writers::Writers;
 use super::classify::{Classifier, Place, Stored};
 use super::disks::Disks;
 use super::filter::Filter;
 use crate::host::Host;
+use crate::model::doings::{Doing, Doings};
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{self, Key, Name, Object};
 use crate::model::watch::{OtherTime, Slice};
@@ -28,6 +31,7 @@ pub struct Biller {
     filter: Filter,
     classifier: Classifier,
     writers: Writers,
+    settings: SettingsReader,
     /// By burst and thread: its reads and writes before that burst. Only the newest burst is kept.
     tallies: BTreeMap<(u64, u64), u64>,
     packets: f64,
@@ -51,6 +55,20 @@ struct Payer {
     is_admitted: bool,
 }
 
+fn doings_of(deed: Deed) -> Doings {
+    Doings::from(match deed {
+        Deed::Read => Doing::Read,
+        Deed::Write => Doing::Write,
+        Deed::Copy => Doing::Copy,
+        Deed::Sync => Doing::Sync,
+        Deed::Open | Deed::Close | Deed::LookUp => Doing::LookUp,
+        Deed::Map | Deed::Fault => Doing::Map,
+        Deed::Unmap => Doing::Unmap,
+        Deed::Exit => Doing::Exit,
+        Deed::None | Deed::Submit | Deed::Wait | Deed::Other => return Doings::default(),
+    })
+}
+
 impl Biller {
     pub fn new(host: &Host, filter: Filter) -> Self {
         Self {
@@ -58,6 +76,7 @@ impl Biller {
             filter,
             classifier: Classifier::new(host.clone()),
             writers: Writers::default(),
+            settings: SettingsReader::new(host.clone()),
             tallies: BTreeMap::new(),
             packets: 0.0,
             storage_packets: 0.0,
@@ -113,17 +132,19 @@ impl Biller {
         // Samples come first, since they show where the calls with paths go and who writes which file.
         bills.samples();
         bills.calls();
+        bills.faults();
         bills.requests();
-        Slice { other: Some(bills.other), ..bills.seen }
+        let Bills { seen, other, .. } = bills;
+        Slice { other: Some(other), settings: self.settings.read(&seen), ..seen }
     }
 }
 
 impl Bills<'_> {
     /// On a file system of several disks, the cost is shared as their requests are.
-    fn bill(&mut self, payer: &Payer, place: &Stored, disks: &[Name], cost: &Cost) {
+    fn bill(&mut self, payer: &Payer, place: &Stored, disks: &[Name], doings: Doings, cost: &Cost) {
         let key = |disk| {
             let object = Object { disk, mount: place.mount.clone(), file: place.file.clone() };
-            Key { owner: payer.names.clone(), object }
+            Key { owner: payer.names.clone(), object, doings }
         };
         let weight = |disk: &Name| self.requests.get(disk).map_or(0.0, |&count| count as f64);
         let all: f64 = disks.iter().map(weight).sum();

@@ -3,6 +3,7 @@
 use zerocopy::FromZeros;
 
 use super::Bills;
+use crate::model::doings::Doing;
 use crate::model::layers::{HARDIRQ_FRAME, KernelLayer, SOFTIRQ_FRAME};
 use crate::model::stacks;
 use crate::model::watch::cost::{Amount, Cost};
@@ -48,6 +49,7 @@ impl Bills<'_> {
             requests: exact(account.requests),
             read_bytes: exact(account.read_bytes),
             written_bytes: exact(account.written_bytes),
+            adjacent_reads: exact(account.adjacent_reads),
             ..Cost::default()
         };
         let passed_on_to = disk.filter(|disk| self.is_passed_on(errand, disk));
@@ -60,7 +62,13 @@ impl Bills<'_> {
             if !payer.is_admitted {
                 return;
             }
-            self.bill(&payer, &place, disk.map_or(&[], std::slice::from_ref), &cost.share(share));
+            self.bill(
+                &payer,
+                &place,
+                disk.map_or(&[], std::slice::from_ref),
+                Doing::Request.into(),
+                &cost.share(share),
+            );
         }
         if let Some(disk) = passed_on_to {
             self.seen.rows.add(Key::of_disk(disk.clone()), &traffic);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Bills;
+use super::{Bills, doings_of};
+use crate::model::doings::{Doing, Doings};
 use crate::model::layers::{KernelLayer, Sign};
 use crate::model::watch::cost::{Amount, Cost};
 use crate::model::watch::rows::Name;
@@ -35,6 +36,17 @@ fn layer_of_io(sample: &Sample) -> KernelLayer {
 
 fn is_below_the_file_system(layer: KernelLayer) -> bool {
     matches!(layer, KernelLayer::Block | KernelLayer::Mapper | KernelLayer::Crypto | KernelLayer::Driver)
+}
+
+fn doings(sample: &Sample, serves: Option<Channel>) -> Doings {
+    let start = match serves {
+        _ if sample.softirq.is_some() => Doing::Request.into(),
+        // A server's own calls are not its clients'.
+        Some(Channel::Fuse) => return Doing::Fuse.into(),
+        Some(Channel::Scanner) => return Doing::Security.into(),
+        _ => doings_of(sample.deed),
+    };
+    sample.own_frames().iter().fold(start, |all, frame| all.plus(frame.doings))
 }
 
 impl Bills<'_> {
@@ -90,7 +102,7 @@ impl Bills<'_> {
         }
         self.seen.layers_ns.add(layer, time.sum() as u64);
         self.seen.stacks.add(sample.folded(), time.sum() as u64);
-        self.bill(&payer, place, &disks, &cost);
+        self.bill(&payer, place, &disks, doings(sample, serves), &cost);
     }
 
     fn place_of(&mut self, sample: &Sample) -> Place {

@@ -38,7 +38,8 @@ fn ago(seconds: i64) -> String {
 
 fn write_answer(page: &mut Document, latest: &Latest) {
     if let Some(traced) = &latest.traced {
-        return page.add([Block::Verdict(watch::verdict(&traced.watch))]);
+        page.add([Block::Verdict(watch::verdict(&traced.watch))]);
+        return crate::render::findings::write_all(page, &traced.findings);
     }
     page.add([Block::Verdict("There is no cost for running I/O without tracing".to_owned())]);
     match &latest.health.trace_error {
