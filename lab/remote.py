@@ -9,10 +9,11 @@ from shell import Json, Shell
 from verdicts import emulated, verdict
 
 # Reads FILE again and again, and prints a watch and then the machine's kernel time in the same seconds, in ticks.
+# That is less iotoll's own, since attaching a hook waits for the other emulated CPU to have its turn.
 WATCH = """
 sh -c 'while :; do dd if=FILE of=/dev/null bs=64k count=256 iflag=direct; done' >/dev/null 2>&1 &
 reader=$!
-ticks() { awk '/^cpu / { print $4 + $7 + $8 }' /proc/stat; }
+ticks() { echo $(($(awk '/^cpu / { print $4 + $7 + $8 }' /proc/stat) - $(cut -d ' ' -f 15 /proc/$!/stat))); }
 iotoll watch --json --hog none --runtime 200 >/tmp/watch.json &
 for try in $(seq 100); do ls -l /proc/$!/fd | grep -q bpf.link && break; sleep 0.2; done
 before=$(ticks); sleep 12; after=$(ticks)
