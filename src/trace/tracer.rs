@@ -263,7 +263,9 @@ impl Tracer {
         let events = self.decoder.decode(&events);
         let names = &self.decoder.names;
         let accounts = accounts.into_iter().map(|(key, sums)| (names.errand(&key.errand), names.disk(key.disk), sums));
-        let accounts = accounts.collect();
+        // The end of a process whose name was lost says nothing.
+        let accounts =
+            accounts.filter(|(errand, _, sums)| errand.owner.is_some() || sums.ended_processes == 0).collect();
         let chosen =
             by_cpu.iter().enumerate().filter(|(cpu, _)| self.cpus.as_ref().is_none_or(|own| own.contains(cpu)));
         let totals = maps::sum(chosen.map(|(_, totals)| *totals));
@@ -279,7 +281,9 @@ impl Tracer {
         self.decoder.names.next_epoch();
         self.send_control()?;
         self.renew_symbols();
-        let bursts = std::mem::take(&mut self.bursts);
+        let mut bursts = std::mem::take(&mut self.bursts);
+        // A burst whose calls were lost would read as one without any.
+        bursts.retain(|_| lost.updates == 0);
         Ok(Observed { length_ns, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost })
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a file or a path is on storage, and what the host calls it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use rustix::fs::FileType;
@@ -84,18 +84,24 @@ pub struct Places {
     age_ns: u64,
     /// The devices of mounts whose files name none, by their source.
     sources: HashMap<String, Option<u32>>,
+    /// The paths in /dev of block devices, by their numbers.
+    nodes: HashMap<u32, Option<Name>>,
+    /// File systems that neither table had when it was read for them, such as a container's own.
+    unmounted: HashSet<u32>,
     views: Views,
 }
 
 impl Places {
     pub fn new(host: Host) -> Self {
         let views = Views::new(host.clone());
-        Self { host, tables: Default::default(), age_ns: u64::MAX, sources: HashMap::new(), views }
+        let (tables, sources, nodes, unmounted) = Default::default();
+        Self { host, tables, age_ns: u64::MAX, sources, nodes, unmounted, views }
     }
 
     pub fn advance(&mut self, length_ns: u64) {
         self.age_ns = self.age_ns.saturating_add(length_ns);
         self.views.advance(length_ns);
+        self.nodes.clear();
     }
 
     fn find(&mut self, device: u32, inside: &str) -> Option<(Mounted, String)> {
@@ -104,17 +110,25 @@ impl Places {
             Some((mount.clone(), path))
         };
         let found = search(&self.tables);
-        if self.age_ns > TABLE_AGE_NS || (found.is_none() && self.age_ns > 0) {
-            self.tables = ["1", "self"].map(|process| self.host.mount_table(process));
-            self.sources.clear();
-            self.age_ns = 0;
-            return search(&self.tables);
+        let is_old = self.age_ns > TABLE_AGE_NS;
+        if is_old {
+            self.unmounted.clear();
         }
-        found
+        let is_new = found.is_none() && self.age_ns > 0 && self.unmounted.insert(device);
+        if !is_old && !is_new {
+            return found;
+        }
+        self.tables = ["1", "self"].map(|process| self.host.mount_table(process));
+        self.sources.clear();
+        self.age_ns = 0;
+        search(&self.tables)
     }
 
     /// `fs_type` is needed for a file system that the host has not mounted.
     fn on_file_system(&mut self, device: u32, fs_type: &str, inside: &str, ending: &str, is_direct: bool) -> Place {
+        if IN_MEMORY.contains(&fs_type) {
+            return Place::Elsewhere;
+        }
         let found = self.find(device, inside);
         let mount = found.as_ref().map(|(mount, _)| mount);
         // An overlay is what lies under it.
@@ -149,7 +163,8 @@ impl Places {
     fn of_file(&mut self, file: &File, is_direct: bool) -> Place {
         let ending = match file.file_type {
             FileType::BlockDevice => {
-                let name = self.host.name_of_number(file.device).map(|name| format!("/dev/{name}").into());
+                let look_up = || self.host.name_of_number(file.device).map(|name| format!("/dev/{name}").into());
+                let name = self.nodes.entry(file.device).or_insert_with(look_up).clone();
                 return Place::Storage(Arc::new(Stored {
                     mount: None,
                     file: name,
