@@ -15,7 +15,7 @@ static __always_inline int call_number(void) {
     struct pt_regs___x86 *x86 = registers();
     struct pt_regs___arm64 *arm64 = (void *)x86;
     if (bpf_core_field_exists(x86->orig_ax))
-        return (int)x86->orig_ax >= 0 && (__u16)BPF_CORE_READ(x86, cs) == USER32_CS ? FOREIGN_CALL : (int)x86->orig_ax;
+        return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT ? FOREIGN_CALL : (int)x86->orig_ax;
     if (bpf_core_field_exists(arm64->syscallno))
         return arm64->syscallno >= 0 && arm64->pstate & PSR_MODE32_BIT ? FOREIGN_CALL : arm64->syscallno;
     return NO_CALL;
@@ -32,8 +32,9 @@ __noinline __u64 argument(__u64 number) {
     struct pt_regs___x86 *x86 = registers();
     struct pt_regs___arm64 *arm64 = (void *)x86;
     if (bpf_core_field_exists(x86->orig_ax)) {
-        __u64 offset = number == 1   ? bpf_core_field_offset(x86->di)
-                       : number == 2 ? bpf_core_field_offset(x86->si)
+        if (number == 1)
+            return x86->di;
+        __u64 offset = number == 2   ? bpf_core_field_offset(x86->si)
                        : number == 3 ? bpf_core_field_offset(x86->dx)
                        : number == 4 ? bpf_core_field_offset(x86->r10)
                                      : bpf_core_field_offset(x86->r8);

@@ -172,7 +172,9 @@ __noinline __u64 identify_file(__u64 address, __u64 naming) {
     if (!file)
         return FILE_UNKNOWN;
     struct inode *inode = BPF_CORE_READ(file, f_inode);
-    __u64 id = identify_inode((__u64)inode, (__u64)BPF_CORE_READ(file, f_path.dentry), naming);
+    __u64 id = id_of_inode(inode);
+    if (!is_announced(id))
+        id = identify_inode((__u64)inode, (__u64)BPF_CORE_READ(file, f_path.dentry), naming);
     if (id == FILE_NOT_STORAGE)
         return channel_of(file, inode);
     return id >= FILE_FIRST && BPF_CORE_READ(file, f_flags) & settings.direct_flags ? id + FILE_IS_DIRECT : id;
@@ -186,9 +188,8 @@ static __always_inline __u64 identify_descriptor(__u32 descriptor, __u64 naming)
     return identify_file(word_at((const void *)(BPF_CORE_READ(table, fd) + descriptor)), naming);
 }
 
-// The file whose cache holds the first page of a request. The low bits of a mapping mark pages of other kinds.
-static __always_inline __u64 identify_page(struct page *page) {
-    struct address_space *mapping = BPF_CORE_READ(page, mapping);
+// The file that a page with this mapping caches. The low bits of a mapping mark pages of other kinds.
+static __always_inline __u64 identify_mapping(struct address_space *mapping) {
     if (!mapping || (__u64)mapping & 7)
         return FILE_UNKNOWN;
     struct inode *inode = BPF_CORE_READ(mapping, host);

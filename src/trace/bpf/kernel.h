@@ -31,7 +31,7 @@
 #define GFP_FS 0x80
 #define SCHED_IDLE 5
 #define IRQF_PERCPU 0x400
-#define USER32_CS 0x23
+#define TS_COMPAT 2
 #define PSR_MODE32_BIT 0x10
 #define REQ_OP_MASK 0xff
 #define REQ_OP_READ 0
@@ -90,7 +90,9 @@ struct fdtable { unsigned int max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 
 struct task_io_accounting { __u64 syscr, syscw; };
+struct thread_info { __u32 status; };
 struct task_struct {
+    struct thread_info thread_info;
     unsigned int flags, policy;
     unsigned long nvcsw, nivcsw;
     int pid, tgid;
@@ -114,7 +116,7 @@ struct worker { struct work_struct *current_work; struct pool_workqueue *current
 struct delayed_work { struct work_struct work; };
 struct bdi_writeback { struct delayed_work dwork; struct cgroup_subsys_state *memcg_css; };
 
-struct pt_regs___x86 { unsigned long di, si, dx, r10, r8, orig_ax, cs; };
+struct pt_regs___x86 { unsigned long di, si, dx, r10, r8, orig_ax; };
 struct pt_regs___arm64 { __u64 regs[31], pstate, orig_x0; __s32 syscallno; };
 struct bpf_perf_event_data { __u64 sample_period, addr; };
 struct irqaction { unsigned int flags; };

@@ -9,6 +9,7 @@
 #define NAME_WORDS 4
 #define TITLE_BYTES 64
 #define ANY_PROCESS (~0ULL)
+#define NO_RATION (~0ULL)
 
 struct owner_event {
     __u64 kind, id, pid, is_kernel, is_descendant, cgroup;
@@ -147,7 +148,7 @@ __noinline __u64 identify_cgroup(__u64 address) {
 
 // The number of the running thread's process, names and cgroup together. `bio` is one that it is submitting, or zero.
 // Past the ration, it is that of the process's name and cgroup alone.
-__noinline __u64 identify_owner(__u64 bio, bool is_rationed) {
+__noinline __u64 identify_owner(__u64 bio, __u64 ration) {
     struct cpu *cpu = only_entry(&cpus);
     if (!cpu)
         return 0;
@@ -170,7 +171,7 @@ __noinline __u64 identify_owner(__u64 bio, bool is_rationed) {
     if (is_announced(id))
         return id;
     bool is_marked = !is_kernel && is_descendant(task);
-    bool is_any_process = is_rationed && !is_kernel && !take_ration(&cpu->state.owners, control.ration);
+    bool is_any_process = ration != NO_RATION && !is_kernel && !take_ration(&cpu->state.owners, ration);
     if (is_any_process) {
         id = mix(program_id, is_marked);
         if (is_announced(id))
@@ -196,7 +197,7 @@ static __always_inline __u64 running_owner(struct cpu *cpu, __u64 bio) {
     struct submitter *last = &cpu->state.submitter;
     bool is_same = now.thread == last->thread && now.cgroups == last->cgroups && now.name == last->name;
     if (!is_same || now.epoch != last->epoch || task->flags & PF_KTHREAD) {
-        now.owner = identify_owner(bio, true);
+        now.owner = identify_owner(bio, control.ration);
         *last = now;
     }
     return last->owner;

@@ -27,8 +27,8 @@ struct disk_event {
 };
 
 // Quicker than `word_at`: the verifier also takes what is read back from a map for a number.
-static __always_inline __u64 address_of(struct bio *bio, volatile __u64 *scratch) {
-    *scratch = (__u64)bio;
+static __always_inline __u64 address_of(void *pointer, volatile __u64 *scratch) {
+    *scratch = (__u64)pointer;
     return *scratch;
 }
 
@@ -122,7 +122,8 @@ static __always_inline void note_submission(struct cpu *cpu, struct bio *bio) {
     if (!bucket)
         return;
     struct errand *errand = &submission.errand;
-    __u64 cached = bio->bi_io_vec ? identify_page(bio->bi_io_vec->bv_page) : FILE_UNKNOWN;
+    __u64 mapping = bio->bi_io_vec ? address_of(bio->bi_io_vec->bv_page->mapping, &cpu->state.submitted_bio) : 0;
+    __u64 cached = identify_mapping((void *)mapping);
     // Inside an interrupt, the running thread has nothing to do with it.
     if (!cpu->state.hard.is_running && !cpu->state.soft.is_running) {
         errand->owner = running_owner(cpu, submission.bio);
@@ -146,12 +147,12 @@ HOOK(block_bio_frontmerge) {
     note_submission(cpu, arguments[0]);
 }
 
-// Counts processes that are too short for any sample.
+// Counts processes that are too short for any sample, by their program alone.
 HOOK(sched_process_exit) {
     struct task_struct *task = bpf_get_current_task_btf();
     if (task->pid != task->tgid || task->flags & PF_KTHREAD)
         return;
-    struct account_key key = {.errand.owner = running_owner(cpu, 0)};
+    struct account_key key = {.errand.owner = identify_owner(0, 0)};
     add_to_account(cpu, &key, &(struct account){.ended_processes = 1});
 }
 

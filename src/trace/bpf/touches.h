@@ -20,7 +20,7 @@ struct touch {
 
 static __always_inline void submit_touch(struct cpu *cpu, struct touch *touch) {
     touch->kind = EVENT_TOUCH;
-    touch->owner = identify_owner(0, true);
+    touch->owner = identify_owner(0, control.ration);
     struct task_struct *task = bpf_get_current_task_btf();
     touch->thread = task->pid;
     touch->tally = bpf_core_field_exists(task->ioac.syscr) ? task->ioac.syscr + task->ioac.syscw : 0;

@@ -122,7 +122,7 @@ int take_sample(void *context) {
 
     struct sample_head *head = &sample->head;
     head->kind = EVENT_SAMPLE;
-    head->errand = (struct errand){.owner = in_softirq ? 0 : identify_owner(0, false)};
+    head->errand = (struct errand){.owner = in_softirq ? 0 : identify_owner(0, NO_RATION)};
     head->other_file = FILE_UNKNOWN;
     head->call = NO_CALL;
     head->softirq = in_softirq ? cpu->state.soft_vector + 1 : 0;
