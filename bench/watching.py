@@ -3,6 +3,7 @@
 about 10 minutes, and needs root and PostgreSQL."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -18,7 +19,7 @@ from common import CPUS, IOTOLL, background, iotoll, main, note, output, spread,
 
 LOADS = {
     "4 KiB direct reads": "--rw randread --bs 4k",
-    "synced writes": "--rw write --bs 4k --buffered --fdatasync 1",
+    "synced writes": "--rw write --bs 4k --buffered --fdatasync 1 --size 16M",
 }
 TRIALS = 3
 FOREVER = ("--hog", "none", "--runtime", "1h")
@@ -27,7 +28,11 @@ READS = ("--rw", "randread", "--bs", "4k", *FOREVER)
 
 def by_hogs(load: list[object]) -> float:
     """µs for each I/O: the guest's cost, less user time."""
-    point = iotoll(*load, "--trace", "--runtime", 10)["points"][0]
+    points = (iotoll(*load, "--trace", "--runtime", 8)["points"][0] for _ in range(3))
+    # A host that steals most of a CPU starves its hog, and the cost is then unknown.
+    point = next((point for point in points if point["toll"]["guest"]), None)
+    if point is None:
+        return math.nan
     user = next(layer["cores"]["value"] for layer in point["layers"] if layer["name"] == "user")
     each: float = (point["toll"]["guest"]["value"] - user) * 1e6 / point["io"]["iops"]
     return each
@@ -37,7 +42,7 @@ def by_watch(load: list[object]) -> float:
     """The load runs beside hogs as before, since a CPU that sleeps between requests does the same work more slowly."""
     with background(IOTOLL, *load, "--runtime", 60):
         time.sleep(1.5)
-        total = iotoll("watch", "--runtime", 8)["watch"]["total"]
+        total = iotoll("watch", "--runtime", 6)["watch"]["total"]
     moved = total["read_bytes_per_s"] + total["written_bytes_per_s"]
     each: float = total["cores"]["value"] * 1e6 / (moved / 4096)
     return each
@@ -57,17 +62,21 @@ def walks(tree: Path) -> tuple[float, float]:
     return seen["total"]["cores"]["value"] * seen["elapsed_s"] * each, hogs_s * each
 
 
+def against_hogs(name: str, pairs: list[tuple[float, float]]) -> None:
+    known = [(watched, hogs) for watched, hogs in pairs if not math.isnan(hogs)]
+    if not known:
+        return verdict(name, "the hogs were starved in every turn", "0.85 to 1.15", False)
+    ratios = [watched / hogs for watched, hogs in known]
+    figures = f"{spread(ratios)} times the hogs' {spread([hogs for _, hogs in known])} µs, in {len(known)} turns"
+    return verdict(name, figures, "0.85 to 1.15", abs(median(ratios) - 1) <= 0.15)
+
+
 def accuracy(data: Path) -> None:
-    turns = {}
     for name, flags in LOADS.items():
         load: list[object] = [data if "read" in flags else data.parent, *flags.split()]
-        turns[name] = [(by_watch(load), by_hogs(load)) for _ in range(TRIALS)]
+        against_hogs(name, [(by_watch(load), by_hogs(load)) for _ in range(TRIALS)])
     tree = counting.make_tree(data.with_name("tree"))
-    turns["a tree walk"] = [walks(tree) for _ in range(TRIALS)]
-    for name, pairs in turns.items():
-        ratios = [watched / hogs for watched, hogs in pairs]
-        figures = f"{spread(ratios)} times the hogs' {spread([hogs for _, hogs in pairs])} µs"
-        verdict(name, figures, "0.85 to 1.15", abs(median(ratios) - 1) <= 0.15)
+    against_hogs("a tree walk", [walks(tree) for _ in range(TRIALS)])
 
 
 def bystanders(data: Path) -> None:

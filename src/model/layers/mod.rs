@@ -110,7 +110,8 @@ impl Rule {
         let name = function.trim_start_matches('_');
         let matches =
             |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
-        RULES.iter().find(|(pattern, _)| matches(pattern)).map(|&(_, rule)| rule)
+        let mut alike = RULES.iter().filter(|(pattern, _)| pattern.bytes().next() == name.bytes().next());
+        alike.find(|(pattern, _)| matches(pattern)).map(|&(_, rule)| rule)
     }
 }
 
