@@ -1,22 +1,25 @@
 #!/usr/bin/env python3
-"""Is the daemon cheap, polite, right and hard to hurt? Takes about 30 minutes, and needs fio and node_exporter."""
+"""Is the daemon cheap, polite, right and hard to hurt? Takes about 30 minutes, and needs root, fio and
+node_exporter."""
 
 import json
 import random
+import re
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
 from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, peak_mib, verdict
+from watching import READS, timer_us
 
-# What the tracer costs is measured by watching.py.
+# Only the cases `idle` and `busy` trace.
 DAEMON = (IOTOLL, "daemon", "--no-trace")
 UNLIMITED = ("--max-cpu-busy", 100, "--max-sibling-busy", 100, "--max-disk-busy", 100)
 
@@ -43,9 +46,12 @@ class Server:
         while sum(self.outcomes().values()) < count:
             time.sleep(1)
 
-    def cpu_s(self) -> float:
-        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+    def cpu_s(self, thread: int | str = "*") -> float:
+        tasks = Path(f"/proc/{self.process.pid}/task").glob(str(thread))
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+    def written_bytes(self) -> int:
+        return int(re.findall(r"\nwrite_bytes: (\d+)", Path(f"/proc/{self.process.pid}/io").read_text())[0])
 
 
 @contextmanager
@@ -96,6 +102,44 @@ def passive(data: Path) -> None:
     verdict("passive memory", f"{memory[0]:.1f} MiB", "≤ 10", memory[0] <= 10)
     note(f"scraped each second: {cpu[1]:.3f}% and {memory[1]:.1f} MiB")
     note(f"node_exporter, scraped each second: {cpu[2]:.2f}% and {memory[2]:.1f} MiB")
+
+
+def traced(data: Path, name: str, load: AbstractContextManager[object], limit: float) -> None:
+    """As a sum of parts: what tracing took by its own clocks, its timers, the daemon's other threads, and the
+    sampler's other work, which a daemon that does not trace shows."""
+    each_us, state, seconds = timer_us(data), data.with_name(f"traced-{limit}"), 50
+    with load, daemon(data) as plain, serving(IOTOLL, "daemon", "--state-dir", state, "--listen") as own:
+
+        def counts() -> list[float]:
+            other_threads_s = own.cpu_s() - own.cpu_s(own.process.pid)
+            return [other_threads_s, plain.cpu_s(plain.process.pid), plain.cpu_s(), own.written_bytes()]
+
+        time.sleep(12)
+        before, since_s = counts(), int(time.time())
+        time.sleep(seconds)
+        others, sampler, untraced, written = (
+            (now - then) / seconds for now, then in zip(counts(), before, strict=True)
+        )
+        mib = peak_mib(own.process.pid)
+    report = iotoll("watch", "--state-dir", state, "--since", f"@{since_s}")
+    timers = len(CPUS) * each_us * 1e3 / report["record"]["seen"]["period_ns"]
+    parts = [100 * part for part in (report["instrument"]["own_cost"], timers, others + sampler)]
+    figures = "{:.2f}%: tracing {:.2f}, timers {:.2f}, the rest {:.2f}".format(sum(parts), *parts)
+    iops = report["watch"]["total"]["ios_per_s"]
+    verdict(f"CPU, {name}", f"{figures}; {iops:.0f} IOPS", f"≤ {limit}", sum(parts) <= limit)
+    verdict(f"memory, {name}", f"{mib:.1f} MiB", "≤ 48", mib <= 48)
+    verdict(f"writes, {name}", f"{written / 1024:.1f} KiB/s", "≤ 10", written <= 10 * 1024)
+    about_it = [found["code"] for found in report["findings"] if str(state) in (found["path"] or "")]
+    verdict(f"findings about its history, {name}", str(about_it), "none", not about_it)
+    note(f"without tracing, {100 * untraced:.3f}%")
+
+
+def idle(data: Path) -> None:
+    traced(data, "idle", nullcontext(), 0.25)
+
+
+def busy(data: Path) -> None:
+    traced(data, "20,000 IOPS", background(IOTOLL, data, *READS, "--iodepth", 8, "--rate-iops", 20_000), 1.5)
 
 
 def neighbour(data: Path) -> None:
@@ -218,4 +262,4 @@ def slow(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {case.__name__: case for case in (passive, neighbour, half_loaded, large, kills, slow)})
+    main(__doc__, {case.__name__: case for case in (idle, busy, passive, neighbour, half_loaded, large, kills, slow)})

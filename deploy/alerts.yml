@@ -21,7 +21,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "The I/O of {{ $labels.cgroup }} takes {{ $value | humanizePercentage }} of {{ $labels.instance }}"
-          description: "`iotoll watch` there shows its processes and kernel layers."
+          description: "The link opens these 15 minutes. `iotoll watch --since` there also shows their programs and files."
+          link: >-
+            http://{{ $labels.instance }}/watch?since=@{{ with query "time() - 900" }}{{ . | first | value | printf "%.0f" }}{{ end }}&until=@{{ with query "time()" }}{{ . | first | value | printf "%.0f" }}{{ end }}
       - alert: IotollFoundACause
         expr: iotoll_finding_cores{code!="hot_path"} > 0.25
         for: 15m
@@ -29,6 +31,8 @@ groups:
         annotations:
           summary: "{{ $labels.code }} in {{ $labels.cgroup }} takes {{ $value | printf \"%.2f\" }} cores of {{ $labels.instance }}"
           description: "The daemon's page, or `sudo iotoll watch` there, has the evidence and the cure."
+          link: >-
+            http://{{ $labels.instance }}/watch?since=@{{ with query "time() - 900" }}{{ . | first | value | printf "%.0f" }}{{ end }}&until=@{{ with query "time()" }}{{ . | first | value | printf "%.0f" }}{{ end }}
       - alert: IotollDoesNotTrace
         expr: iotoll_tracing_up == 0
         for: 5m
@@ -36,6 +40,17 @@ groups:
         annotations:
           summary: "iotoll on {{ $labels.instance }} cannot trace, and so has no cost for running I/O"
           description: "Its log says why. Grant it the capabilities, or set `trace = false`."
+      - alert: IotollTraceLosesData
+        expr: >-
+          rate(iotoll_trace_lost_total{what=~"samples|updates"}[15m]) > 1
+          or rate(iotoll_trace_lost_total{what="seconds"}[15m]) > 0.01
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The tracer on {{ $labels.instance }} keeps losing {{ $labels.what }}, so its costs may be off"
+          description: "Its log says what was lost."
+          link: >-
+            http://{{ $labels.instance }}/watch?since=@{{ with query "time() - 900" }}{{ . | first | value | printf "%.0f" }}{{ end }}&until=@{{ with query "time()" }}{{ . | first | value | printf "%.0f" }}{{ end }}
       - alert: IotollProbesFail
         expr: >-
           sum by (instance, target) (increase(iotoll_probes_total{reason!~".*_busy"}[6h])) > 2

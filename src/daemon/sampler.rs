@@ -73,6 +73,8 @@ pub struct Sampler {
     had_probed: bool,
     feed: Option<Feed>,
     recorder: Recorder,
+    /// What it took to keep the last slice, which counts as the cost of the next.
+    keeping_ns: u64,
     /// Those that have yet to go to the history.
     shifts: Vec<Shift>,
     last_ns: u64,
@@ -103,6 +105,7 @@ impl Sampler {
             had_probed: false,
             feed,
             recorder: Recorder::new(machine.unwrap_or_default()),
+            keeping_ns: 0,
             shifts: Vec::new(),
             last_ns: 0,
             next_loss_logged_ns: 0,
@@ -136,7 +139,9 @@ impl Sampler {
 
     fn trace(&mut self, shared: &Shared) -> IoCpu {
         let Some(feed) = &mut self.feed else { return IoCpu::default() };
-        let seen = feed.take();
+        let mut seen = feed.take();
+        seen.own_cpu_ns += self.keeping_ns;
+        let start_cpu_ns = clock::thread_cpu_ns();
         note_trace_error(shared, feed.error.clone());
         let has_lost = seen.lost.samples + seen.lost.updates > 0;
         if has_lost && clock::now_ns() >= self.next_loss_logged_ns {
@@ -145,8 +150,10 @@ impl Sampler {
         }
         let time_s = clock::wall_s();
         self.recorder.take_in(&seen, self.had_probed, time_s);
+        feed.set_pace(if self.recorder.is_in_a_spike() { Pace::Quick } else { Pace::AllDay });
         let (cpu, shifts) = shared.monitor().take_in_traced(&seen, time_s);
         self.shifts.extend(shifts.into_iter().inspect(|shift| log(&shift.to_string())));
+        self.keeping_ns = clock::thread_cpu_ns() - start_cpu_ns;
         // A second that was not traced must not read as one without cost.
         if seen.length_ns > 0 { cpu } else { IoCpu::default() }
     }

@@ -10,9 +10,11 @@ use super::policy::Monitor;
 use super::policy::config::Settings;
 use crate::load::Stop;
 use crate::model::past::{Spike, Wanted};
+use crate::model::report::{Answer, Report};
 use crate::model::status::{History, Latest, Lookback, Scraper};
 use crate::model::stretch::Stretch;
 use crate::model::units::SECOND_NS;
+use crate::model::watch::WatchRecord;
 use crate::serve::{self, Source};
 use crate::store::history::{self, Query, Reader, Step};
 use crate::sys::clock;
@@ -38,6 +40,17 @@ pub struct Shared {
 
 pub fn log(message: &str) {
     let _ = std::io::stderr().write_all(format!("iotoll: {}\n", render::clean(message)).as_bytes());
+}
+
+/// Findings need to know who did what, even where they may not say.
+fn public_report(mut record: WatchRecord) -> Report {
+    let findings = analysis::findings::of_slice(&record.seen, false);
+    record.seen.hide_programs_and_files();
+    let mut report = analysis::watch::analyse(&record);
+    if let Answer::Watch { watch, .. } = &mut report.answer {
+        watch.findings = Some(findings);
+    }
+    report
 }
 
 impl Shared {
@@ -112,14 +125,12 @@ impl Source for Shared {
     fn look_back(&self, stretch: Stretch, wanted: Option<Wanted>) -> Result<Result<Lookback, String>, String> {
         let failed = |error: anyhow::Error| format!("{error:#}");
         let reader = Reader::open(&self.state_dir).map_err(failed)?;
-        let mut record = match reader.watch(stretch, wanted.as_ref()).map_err(failed)? {
+        let record = match reader.watch(stretch, wanted.as_ref()).map_err(failed)? {
             Ok(record) => record,
             Err(why) => return Ok(Err(why.to_string())),
         };
         let is_private = self.settings().serve_private;
-        if !is_private {
-            record.seen.hide_programs_and_files();
-        }
+        let report = if is_private { analysis::watch::analyse(&record) } else { public_report(record) };
         let margin_s = stretch.length_s().max(AROUND_S);
         let query = Query {
             since_s: stretch.since_s - margin_s,
@@ -128,6 +139,6 @@ impl Source for Shared {
             probes: PLOTTED_PROBES,
         };
         let around = self.read(&reader, &query).map_err(failed)?;
-        Ok(Ok(Lookback { stretch, wanted, report: analysis::watch::analyse(&record), around, is_private }))
+        Ok(Ok(Lookback { stretch, wanted, report, around, is_private }))
     }
 }

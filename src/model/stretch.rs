@@ -79,7 +79,8 @@ fn parse_time(text: &str, now: &ZonedDateTime, day_of: impl Fn(Time) -> Date) ->
     if let Ok(time) = text.parse::<Timestamp>() {
         return Ok(time.as_second());
     }
-    if text.contains('-') {
+    // A zone in brackets would be passed over.
+    if text.contains('-') && !text.contains('[') {
         return from_local(text.parse().map_err(|_| unknown())?, now);
     }
     if text.contains(':') {
@@ -207,6 +208,7 @@ mod tests {
         let cases = [
             ("25:00", None, "cannot start at `25:00`: expected an age"),
             ("", None, "cannot start at ``: expected an age"),
+            ("2026-01-02T03:00[Asia/Tokyo]", None, "cannot start at `2026-01-02T03:00[Asia/Tokyo]`: expected an age"),
             ("-5m", None, "cannot start at `-5m`: expected an age"),
             ("@99999999999999999", None, "cannot start at `@99999999999999999`: expected an age"),
             ("1h", Some("2026-02-30"), "cannot end at `2026-02-30`: expected an age"),

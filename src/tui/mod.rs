@@ -30,7 +30,7 @@ pub fn next_input() -> Input {
     match event::read() {
         Ok(Event::Key(key)) if key.kind == KeyEventKind::Press => {
             match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-                (KeyCode::Char('c'), true) | (KeyCode::Char('q'), false) => Input::Quit,
+                (KeyCode::Char('c'), true) => Input::Quit,
                 (KeyCode::Char('z'), true) => Input::Suspend,
                 (code, false) => Input::Key(code),
                 _ => Input::Redraw,

@@ -24,6 +24,8 @@ pub trait Source: Send {
     /// Since the last reading. After an error, or a rest, the next reading starts afresh.
     fn read(&mut self) -> Result<Slice>;
 
+    fn set_pace(&mut self, _: Pace) {}
+
     /// Takes the hooks out of the kernel until the next reading.
     fn rest(&mut self) {}
 
@@ -77,6 +79,11 @@ impl Feed {
 
     pub fn method(&self) -> Method {
         if self.untraced.is_none() { Method::Traced } else { Method::Counters }
+    }
+
+    /// It holds from the next reading on.
+    pub fn set_pace(&mut self, pace: Pace) {
+        self.source.set_pace(pace);
     }
 
     /// While it rests, the tracer costs nothing and sees nothing.

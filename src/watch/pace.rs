@@ -48,7 +48,7 @@ pub struct Effort {
 }
 
 pub struct Governor {
-    pace: Pace,
+    pub pace: Pace,
     pub cpus: u64,
     busy_for: u32,
     hooks_cores: f64,

@@ -118,6 +118,10 @@ impl Source for Traced {
         Ok(seen)
     }
 
+    fn set_pace(&mut self, pace: Pace) {
+        self.governor.pace = pace;
+    }
+
     fn rest(&mut self) {
         self.tracer.stop();
     }

@@ -114,7 +114,7 @@ fn with_daemon_files(place: &Place, release: &str) -> Value {
 
 #[test]
 fn every_history_opens_whole_and_unchanged() {
-    for release in ["daemon-v1", "daemon-v2", "daemon-v2-probed"] {
+    for release in ["daemon-v1", "daemon-v2", "daemon-v2-probed", "daemon-v3"] {
         let place = Place::new();
         let old = with_daemon_files(&place, release);
         let stored = std::fs::read(place.path("state/history.sqlite")).unwrap();
@@ -126,6 +126,16 @@ fn every_history_opens_whole_and_unchanged() {
         }
         assert!(std::fs::read(place.path("state/history.sqlite")).unwrap() == stored, "{release}");
     }
+}
+
+#[test]
+fn stored_watches_keep_their_costs() {
+    let place = Place::new();
+    with_daemon_files(&place, "daemon-v3");
+    let old: Value = serde_json::from_str(include_str!("../fixtures/daemon-v3/watch.json")).unwrap();
+    let new = place.json("watch --state-dir state --since 2026-03-29T00:58:10Z --until 2026-03-29T01:01:50Z");
+    assert_eq!(departure(&old, &new["watch"], Value::eq), None);
+    assert_eq!(old["programs"].as_array().unwrap().len(), new["watch"]["programs"].as_array().unwrap().len());
 }
 
 #[test]

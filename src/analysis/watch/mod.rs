@@ -1,6 +1,7 @@
 //! What watched I/O cost.
 
 mod culprits;
+pub mod of_row;
 pub mod rates;
 pub mod spike;
 mod tables;

@@ -1,11 +1,19 @@
 //! A spike in a line: what it cost, and whose it was.
 
 use super::rates::sampled_ns;
+use crate::analysis::findings;
 use crate::model::past::Spike;
 use crate::model::stretch::Stretch;
 use crate::model::watch::Slice;
 use crate::model::watch::rows::{Key, Rows, top};
 
+/// The code of the most expensive one that has a cure, or else of the most expensive.
+pub fn first_finding(seen: &Slice) -> Option<String> {
+    let all = findings::of_slice(seen, true);
+    all.iter().find(|finding| finding.cure.is_some()).or(all.first()).map(|finding| finding.code.to_string())
+}
+
+/// It has no finding yet, since that takes much longer.
 pub fn describe(seen: &Slice, stretch: Stretch, usual_cores: f64) -> Spike {
     let owner = |key: &Key| Some((key.owner.program.clone(), key.cgroup_path()));
     let largest = top(seen.rows.grouped(owner), 1).pop().map(|(owner, _)| owner).unwrap_or_default();

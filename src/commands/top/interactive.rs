@@ -4,11 +4,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, never, select};
+use crossterm::event::KeyCode;
 use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 use super::hog_time::HogTime;
 use super::lab::Lab;
 use super::{Top, feed, keys};
+use crate::analysis::watch::of_row;
 use crate::load::Stop;
 use crate::render::top::{Controls, Scene};
 use crate::tui::{self, Input, Screen};
@@ -34,6 +36,13 @@ fn listen(stop: Stop) -> Result<(crossbeam_channel::Sender<Input>, Receiver<Inpu
     Ok((send, inputs))
 }
 
+fn draw(screen: &mut Screen, scene: &Scene, controls: &mut Controls) -> std::io::Result<()> {
+    if let Some(opened) = &mut controls.opened {
+        opened.watch = scene.seen().map(|(seen, method)| of_row::summarise(seen, method, opened.by, &opened.label));
+    }
+    screen.draw(scene, controls)
+}
+
 pub fn run(mut top: Top) -> Result<()> {
     let (stop, hog_time) = (Stop::default(), HogTime::default());
     let (send, inputs) = listen(stop.clone())?;
@@ -55,7 +64,7 @@ pub fn run(mut top: Top) -> Result<()> {
         // When behind, catch up before drawing. A terminal that has hung up is a way to quit.
         if intervals.is_empty()
             && std::mem::take(&mut has_changed)
-            && screen.draw(frozen.as_ref().unwrap_or(&scene), &mut controls).is_err()
+            && draw(&mut screen, frozen.as_ref().unwrap_or(&scene), &mut controls).is_err()
         {
             return Ok(());
         }
@@ -63,6 +72,7 @@ pub fn run(mut top: Top) -> Result<()> {
             recv(inputs) -> input => {
                 match input.unwrap_or(Input::Quit) {
                     Input::Quit => return Ok(()),
+                    Input::Key(KeyCode::Char('q')) if !controls.is_typing => return Ok(()),
                     Input::Redraw => screen.forget(),
                     Input::Suspend => screen.suspend()?,
                     Input::Resume => screen.resume(),

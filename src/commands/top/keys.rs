@@ -9,6 +9,16 @@ use crate::model::activity::LiveLoad;
 use crate::model::units::MIB;
 use crate::render::top::Controls;
 
+fn type_filter(key: KeyCode, controls: &mut Controls) {
+    match key {
+        KeyCode::Char(letter) => controls.filter.push(letter),
+        KeyCode::Backspace => _ = controls.filter.pop(),
+        KeyCode::Enter => controls.is_typing = false,
+        KeyCode::Esc => controls.go_back(),
+        _ => {}
+    }
+}
+
 /// Returns what to tell the user. The outcome of a save comes later, through `saved`.
 pub fn press(
     key: KeyCode,
@@ -16,9 +26,19 @@ pub fn press(
     target: Option<(&mut Lab, &mut LiveLoad)>,
     saved: &mut Receiver<String>,
 ) -> Result<String> {
+    if controls.is_typing {
+        type_filter(key, controls);
+        return Ok(String::new());
+    }
+    let closes_help = controls.help;
     controls.help = key == KeyCode::Char('?') && !controls.help;
     match key {
         KeyCode::Char('p' | ' ') => controls.paused ^= true,
+        KeyCode::Enter | KeyCode::Esc if closes_help => {}
+        KeyCode::Enter => controls.open(),
+        KeyCode::Esc => controls.go_back(),
+        KeyCode::Char('/') => controls.start_typing(),
+        KeyCode::Char('g') => controls.regroup(),
         KeyCode::Tab => controls.select_table(1),
         KeyCode::BackTab => controls.select_table(-1),
         KeyCode::Left | KeyCode::Char('<') => controls.select_column(-1),

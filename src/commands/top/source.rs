@@ -13,9 +13,9 @@ use crate::host::{Counters, Host, Part, Reading, Served};
 use crate::load::Stop;
 use crate::model::activity::Activity;
 use crate::model::units::SECOND_NS;
-use crate::model::watch::Recent;
 use crate::model::watch::rows::NAMES_KEPT;
 use crate::model::watch::summary::Watch;
+use crate::model::watch::{Recent, Slice};
 use crate::sys::clock::now_ns;
 use crate::watch::{Feed, Filter, Pace};
 
@@ -35,6 +35,8 @@ pub struct Source {
     counters: Counters,
     feed: Option<Feed>,
     recent: Recent,
+    /// What the last activity's watch was made of.
+    pub seen: Arc<Slice>,
     /// While hogs measure, the tracer rests, or its cost would be in their toll.
     pub has_hogs: Arc<AtomicBool>,
 }
@@ -59,6 +61,7 @@ impl Source {
             counters,
             feed,
             recent: Recent::default(),
+            seen: Arc::default(),
             has_hogs: Arc::default(),
             copies: (!is_live).then_some(copies),
             waits: is_live || top.format.is_none(),
@@ -79,7 +82,8 @@ impl Source {
             return None;
         }
         self.recent.add(&seen, RECENT_NS.max(self.interval_ns / 2));
-        Some(analysis::watch::summarise(&self.recent.sum(), feed.method(), None, NAMES_KEPT))
+        self.seen = self.recent.sum().into();
+        Some(analysis::watch::summarise(&self.seen, feed.method(), None, NAMES_KEPT))
     }
 }
 

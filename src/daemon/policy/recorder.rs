@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::usual_cost::UsualCost;
 use crate::analysis::watch::rates::sampled_ns;
 use crate::analysis::watch::spike;
-use crate::model::past::{Machine, STEP_S, Step};
+use crate::model::past::{Machine, STEP_S, Spike, Step};
 use crate::model::stretch::Stretch;
 use crate::model::watch::Slice;
 
@@ -32,9 +32,27 @@ struct Rise {
     calm_s: u32,
     /// Of its closed steps.
     seen: Slice,
+    /// As it was when findings were last looked for.
+    explained: Option<Spike>,
 }
 
 impl Rise {
+    /// Findings are looked for again only once it has lasted half as long again, or has another owner.
+    fn describe(&mut self, until_s: i64) -> Spike {
+        let mut spike = spike::describe(&self.seen, Stretch { since_s: self.since_s, until_s }, self.usual_cores);
+        let still_holds = |earlier: &&Spike| {
+            let has_same_owner = earlier.program == spike.program && earlier.cgroup == spike.cgroup;
+            has_same_owner && 2 * spike.stretch.length_s() < 3 * earlier.stretch.length_s()
+        };
+        if let Some(earlier) = self.explained.as_ref().filter(still_holds) {
+            spike.finding = earlier.finding.clone();
+        } else {
+            spike.finding = spike::first_finding(&self.seen);
+            self.explained = Some(spike.clone());
+        }
+        spike
+    }
+
     /// Otherwise the next seconds decide whether the open step is a part of a spike.
     fn is_spike_now(&self) -> bool {
         self.high_s >= FEWEST_HIGH_S && self.calm_s == 0
@@ -71,7 +89,7 @@ impl Recorder {
         let seen = std::mem::take(&mut self.seen);
         let spike = self.rise.as_mut().filter(|rise| rise.is_spike_now()).map(|rise| {
             rise.seen.add(&seen);
-            spike::describe(&rise.seen, Stretch { since_s: rise.since_s, ..stretch }, rise.usual_cores)
+            rise.describe(stretch.until_s)
         });
         self.closed.push(Step { stretch, machine: self.machine.clone(), seen, spike });
     }
@@ -97,6 +115,7 @@ impl Recorder {
                         high_s: 1,
                         calm_s: 0,
                         seen: Slice::default(),
+                        explained: None,
                     });
                     self.usual.note_rise(cores.value);
                 }

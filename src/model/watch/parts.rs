@@ -11,6 +11,8 @@ use crate::model::stacks::{self, Stacks};
 
 /// Stands for the name of any program.
 const HIDDEN: &str = "[programs]";
+/// A table keeps so many names, however many rows they have.
+const FEWEST_NAMES: usize = 8;
 
 impl Slice {
     fn forget_unused_names(&mut self) {
@@ -22,7 +24,8 @@ impl Slice {
     /// Leaves about so many rows, and as many stacks. All of the cost stays.
     pub fn shorten(&mut self, most: usize) {
         // Files give way first and disks last, and each round leaves half as many names.
-        let rounds = (0..usize::BITS).map(|halvings| (most * 2 / 3) >> halvings);
+        let rounds =
+            (0..usize::BITS).map(|halvings| (most * 2 / 3) >> halvings).take_while(|&names| names >= FEWEST_NAMES);
         for (names, by) in rounds.cartesian_product(By::iter()) {
             if self.rows.iter().count() <= most {
                 break;

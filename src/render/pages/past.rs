@@ -10,6 +10,7 @@ use crate::model::stretch::{Stretch, show_utc};
 use crate::model::watch::summary::IoCpu;
 use crate::render::document::Block;
 use crate::render::document::timeline::{Column, Link, Timeline};
+use crate::render::format::tail;
 use crate::render::history::{spikes, time_axis};
 use crate::render::palette::{Category, Subject};
 
@@ -17,6 +18,7 @@ const COLUMNS_S: [i64; 11] = [10, 30, 60, 120, 300, 600, 1800, 3600, 10_800, 21_
 const MOST_COLUMNS: i64 = 72;
 const FEWEST_COLUMNS: i64 = 12;
 const NAMED_CGROUPS: usize = 5;
+const NAME_WIDTH: usize = 32;
 const TIMES: i64 = 3;
 const LISTED_SPIKES: usize = 8;
 
@@ -77,11 +79,11 @@ pub fn timeline(past: &History, marked: Option<Stretch>) -> Option<Block> {
         Some((share(shown.since_s + shown.length_s() / 2), Link { address: address(spike.stretch), text }))
     };
     let count = last + 1 - first;
-    let times_s = (0..TIMES).map(|part| (first + count * (2 * part + 1) / (2 * TIMES)) * column_s);
+    let times_s = (0..TIMES).map(|part| (first + count * part / TIMES) * column_s);
     let zone = TimeZone::system();
     Some(Block::Timeline(Timeline {
         title: "Cost of I/O by cgroup, % of one CPU. Click a moment, or a spike's ▼, to open it.".to_owned(),
-        subjects: named.iter().copied().chain([IoCpu::OTHER]).map(subject).collect(),
+        subjects: named.iter().copied().chain([IoCpu::OTHER]).map(|name| subject(&tail(name, NAME_WIDTH))).collect(),
         columns: columns.collect(),
         pointers: past.spikes.iter().filter_map(pointer).collect(),
         times: times_s.map(|time_s| (share(time_s), time_axis::label(time_s, column_s, whole, &zone))).collect(),

@@ -5,6 +5,8 @@ use ratatui::layout::Rect;
 /// From these widths on there is a third graph, and the owners stand beside the other tables.
 const THREE_GRAPHS: u16 = 120;
 const TWO_COLUMNS: u16 = 160;
+/// A legend, and the two ends of an axis.
+const FEWEST_GRAPH_ROWS: u16 = 3;
 
 /// The rows that three of the panels could fill.
 pub struct Needs {
@@ -23,11 +25,13 @@ pub struct Panels {
     pub interrupts: Rect,
     pub disks: Rect,
     pub owners: Rect,
+    /// All that lies below the first panel, which an opened owner takes.
+    pub body: Rect,
     pub keys: Rect,
 }
 
 /// A panel with `rows` inside it, and what lies below.
-fn cut_top(area: Rect, rows: u16) -> (Rect, Rect) {
+pub fn cut_top(area: Rect, rows: u16) -> (Rect, Rect) {
     (Rect { height: rows + 2, ..area }, Rect { y: area.y + rows + 1, height: area.height - rows - 1, ..area })
 }
 
@@ -50,9 +54,12 @@ impl Panels {
     /// `area` is at least 80 × 24.
     pub fn new(area: Rect, needs: &Needs) -> Self {
         let keys = Rect { y: area.bottom() - 1, height: 1, ..area };
-        let (systat, rest) = cut_top(Rect { height: area.height - 1, ..area }, needs.bars as u16);
+        let (systat, body) = cut_top(Rect { height: area.height - 1, ..area }, needs.bars as u16);
         let is_wide = area.width >= TWO_COLUMNS;
-        let (graphs, rest) = cut_top(rest, if is_wide { rows_in(rest, 2) / 2 } else { rows_in(rest, 4) * 2 / 5 });
+        // Where the panels are stacked, the owners get about half of the rows.
+        let graph_rows =
+            if is_wide { rows_in(body, 2) / 2 } else { (rows_in(body, 4) * 3 / 10).max(FEWEST_GRAPH_ROWS) };
+        let (graphs, rest) = cut_top(body, graph_rows);
         let has_history = area.width >= THREE_GRAPHS;
         let (cost, graphs) = cut_left(graphs, if has_history { 3 } else { 2 });
         let (throughput, history) = cut_left(graphs, if has_history { 2 } else { 1 });
@@ -64,9 +71,9 @@ impl Panels {
             (disks, interrupts) = cut_top(below, up_to(needs.disks, rows_in(below, 2) / 2));
         } else {
             let rows = rows_in(rest, 3);
-            let (middle, below) = cut_top(rest, up_to(needs.cpus.max((rows / 3).into()), rows / 2));
+            let (middle, below) = cut_top(rest, (rows / 4).max(1));
             (cpus, interrupts) = cut_left(middle, 2);
-            (disks, owners) = cut_top(below, up_to(needs.disks, rows_in(below, 2) / 2));
+            (disks, owners) = cut_top(below, up_to(needs.disks, rows_in(below, 2) / 4));
         }
         Self {
             systat,
@@ -77,6 +84,7 @@ impl Panels {
             interrupts,
             disks,
             owners,
+            body,
             keys,
         }
     }

@@ -7,6 +7,8 @@ mod graphs;
 mod help;
 mod layout;
 mod look;
+mod opened;
+mod owners;
 mod scene;
 mod systat;
 mod table;
@@ -35,6 +37,33 @@ pub fn classic(activity: &Activity) -> [String; 3] {
     }
 }
 
+fn draw_panels(canvas: &mut Canvas, panels: &Panels, scene: &Scene, controls: &mut Controls) {
+    let look = canvas.look;
+    let activity = &scene.latest.activity;
+    canvas.frames(panels.all());
+    graphs::cost(scene, look).draw(canvas, panels.cost);
+    graphs::throughput(scene, look).draw(canvas, panels.throughput);
+    panels.history.into_iter().for_each(|panel| graphs::cpu(scene, look).draw(canvas, panel));
+    cpus::draw(canvas, panels.cpus, activity);
+
+    let when_empty = match &activity.watch {
+        None => scene.why_no_costs(),
+        Some(_) if controls.filter.is_empty() => "No I/O in the last few seconds",
+        Some(_) => "Nothing matches the filter",
+    };
+    let (mut owners, labels) =
+        owners::table(activity.watch.as_ref(), controls.grouping(), &controls.filter, when_empty);
+    owners.has_cursor = true;
+    let mut draw = |subject, table: table::Table, panel| {
+        let is_selected = controls.selected == subject;
+        table.draw(canvas, panel, controls.order(subject), is_selected)
+    };
+    draw(Subject::Interrupts, tables::interrupts(scene), panels.interrupts);
+    draw(Subject::Disks, tables::disks(scene), panels.disks);
+    let pointed = draw(Subject::Owners, owners, panels.owners);
+    controls.pointed = pointed.map(|row| labels[row].clone());
+}
+
 /// A table that is scrolled past its end is moved back, in `controls`.
 pub fn screen(scene: &Scene, controls: &mut Controls, look: Look, area: Rect) -> Buffer {
     let mut canvas = Canvas { buffer: Buffer::empty(area), look };
@@ -45,21 +74,15 @@ pub fn screen(scene: &Scene, controls: &mut Controls, look: Look, area: Rect) ->
     }
     let (activity, bars) = (&scene.latest.activity, systat::lines(scene, look, area));
     let panels = Panels::new(area, &Needs { bars: bars.len(), cpus: activity.cpus.len(), disks: activity.disks.len() });
-    canvas.frames(panels.all());
-    systat::draw(&mut canvas, panels.systat, scene, controls.paused, bars);
-    graphs::cost(scene, look).draw(&mut canvas, panels.cost);
-    graphs::throughput(scene, look).draw(&mut canvas, panels.throughput);
-    panels.history.into_iter().for_each(|panel| graphs::cpu(scene, look).draw(&mut canvas, panel));
-    cpus::draw(&mut canvas, panels.cpus, activity);
-    for (subject, table, panel) in [
-        (Subject::Interrupts, tables::interrupts(scene), panels.interrupts),
-        (Subject::Disks, tables::disks(scene), panels.disks),
-        (Subject::Owners, tables::owners(scene), panels.owners),
-    ] {
-        let is_selected = controls.selected == subject;
-        table.draw(&mut canvas, panel, controls.order(subject), is_selected);
+    match controls.opened.take() {
+        Some(owner) => {
+            opened::draw(&mut canvas, panels.systat, panels.body, &owner, controls);
+            controls.opened = Some(owner);
+        }
+        None => draw_panels(&mut canvas, &panels, scene, controls),
     }
-    help::draw_keys(&mut canvas, panels.keys, scene.experiment.is_some(), &controls.message);
+    systat::draw(&mut canvas, panels.systat, scene, controls.paused, bars);
+    help::draw_keys(&mut canvas, panels.keys, scene.experiment.is_some(), controls);
     if controls.help {
         help::draw_window(&mut canvas);
     }

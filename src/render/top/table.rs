@@ -44,18 +44,29 @@ impl Value {
 
 pub struct Table {
     /// The first is the title, and heads the names.
-    pub headings: &'static [&'static str],
+    pub headings: Vec<&'static str>,
     /// The column that it is sorted by at first.
     pub usual: usize,
     pub rows: Vec<Vec<Value>>,
     pub when_empty: &'static str,
+    /// Up and Down then move that, and the table follows it.
+    pub has_cursor: bool,
 }
 
 impl Table {
-    pub fn draw(mut self, canvas: &mut Canvas, panel: Rect, order: &mut Order, is_selected: bool) {
+    /// Returns the row under the cursor, by its place before sorting.
+    pub fn draw(mut self, canvas: &mut Canvas, panel: Rect, order: &mut Order, is_selected: bool) -> Option<usize> {
         let (area, look) = (inside(panel), canvas.look);
         let sorted = (self.usual as isize + order.steps).rem_euclid(self.headings.len() as isize) as usize;
-        self.rows.sort_by(|a, b| a[sorted].compare(&b[sorted], order.inverted));
+        let mut numbered = Vec::from_iter(std::mem::take(&mut self.rows).into_iter().enumerate());
+        numbered.sort_by(|(_, a), (_, b)| a[sorted].compare(&b[sorted], order.inverted));
+        let places: Vec<usize>;
+        (places, self.rows) = numbered.into_iter().unzip();
+        order.cursor = order.cursor.min(self.rows.len().saturating_sub(1));
+        if self.has_cursor {
+            let highest = (order.cursor + 1).saturating_sub(area.height.max(1).into());
+            order.first_row = order.first_row.clamp(highest, order.cursor);
+        }
         order.first_row = order.first_row.min(self.rows.len().saturating_sub(area.height.into()));
         let shown = &self.rows[order.first_row..self.rows.len().min(order.first_row + usize::from(area.height))];
         let is_text =
@@ -101,7 +112,11 @@ impl Table {
             };
             Line::from(text).alignment(align(column))
         };
-        let rows = shown.iter().map(|row| Row::new(row.iter().enumerate().map(cell)));
+        let cursor = (self.has_cursor && is_selected).then_some(order.cursor);
+        let rows = shown.iter().zip(order.first_row..).map(|(row, place)| {
+            let style = if cursor == Some(place) { PLAIN.reversed() } else { PLAIN };
+            Row::new(row.iter().enumerate().map(cell)).style(style)
+        });
         widgets::Table::new(rows, widths.iter().map(|&width| width as u16))
             .header(Row::new((0..widths.len()).map(heading)))
             .column_spacing(0)
@@ -109,5 +124,6 @@ impl Table {
         if shown.is_empty() {
             canvas.lines(area, [Line::styled(format!(" {}", self.when_empty), FAINT)]);
         }
+        places.get(cursor?).copied()
     }
 }

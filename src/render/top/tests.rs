@@ -61,7 +61,8 @@ fn interval(rng: &mut fastrand::Rng, second: u64, cpus: usize, method: Method) -
         disks: vec![disk("nvme0n1", read, written), disk("nvme0n1p2", read, written), disk("sda", 0.0, 2.0)],
         watch: crate::analysis::watch::analyse(&record(method, load)).watch().cloned(),
     };
-    Interval { activity, hogs_percent: 0.0, physical_disks: vec!["nvme0n1".into(), "sda".into()] }
+    let seen = record(method, load).seen.into();
+    Interval { activity, hogs_percent: 0.0, physical_disks: vec!["nvme0n1".into(), "sda".into()], seen }
 }
 
 fn watching(cpus: usize, method: Method) -> Scene {
@@ -170,7 +171,7 @@ fn names_cannot_drive_the_terminal() {
     let activity = &mut scene.latest.activity;
     (activity.disks[0].name, activity.interrupts[1].name) = (name.into(), name.into());
     let watch = activity.watch.as_mut().unwrap();
-    for by in [By::Process, By::Cgroup] {
+    for by in [By::Process, By::Unowned] {
         watch.tables.0.get_mut(&by).unwrap()[0].label = Label::Named { name: name.into() };
     }
     scene.experiment =
@@ -204,10 +205,10 @@ fn tables_are_sorted_and_scrolled_each_by_itself() {
             std::collections::BTreeMap::from_iter(names.iter().filter_map(|name| Some((screen.find(name)?, *name))));
         Vec::from_iter(found.into_values())
     };
-    let (owners, disks) = (["db <", "db.service", "jbd2"], ["│ nvme0n1 ", "│ nvme0n1p2", "│ sda"]);
+    let (owners, disks) = (["db <", "jbd2"], ["│ nvme0n1 ", "│ nvme0n1p2", "│ sda"]);
     assert_eq!(order(&mut controls, &owners), owners);
     controls.select_column(1);
-    assert_eq!(order(&mut controls, &owners), ["jbd2", "db <", "db.service"]);
+    assert_eq!(order(&mut controls, &owners), ["jbd2", "db <"]);
     // By PID, which only a process has.
     controls.select_column(2);
     controls.invert();
@@ -221,6 +222,70 @@ fn tables_are_sorted_and_scrolled_each_by_itself() {
     assert_eq!(order(&mut controls, &disks), [disks[2], disks[0]]);
 }
 
+/// As the command does it.
+fn open(scene: &Scene, controls: &mut Controls) {
+    controls.open();
+    let (seen, method) = scene.seen().unwrap();
+    let opened = controls.opened.as_mut().unwrap();
+    opened.watch = Some(crate::analysis::watch::of_row::summarise(seen, method, opened.by, &opened.label));
+}
+
+#[test]
+fn an_opened_owner() {
+    let (scene, mut controls) = (watching(4, Method::Traced), Controls::default());
+    cells(&scene, &mut controls, FULL, (80, 24));
+    open(&scene, &mut controls);
+    insta::assert_snapshot!(text(&cells(&scene, &mut controls, FULL, (80, 24))));
+    // The bars of a measurement leave the least room.
+    assert!(text(&cells(&measuring(64), &mut controls, ASCII, (80, 24))).contains("orders.tbl"));
+    controls.go_back();
+    controls.scroll(5);
+    cells(&scene, &mut controls, FULL, (80, 24));
+    open(&scene, &mut controls);
+    let screen = text(&cells(&scene, &mut controls, FULL, (80, 24)));
+    assert!(screen.contains("jbd2/nvme0n1p2-8: 0.5% ± ") && !screen.contains("orders.tbl"), "{screen}");
+}
+
+#[test]
+fn owners_are_filtered_and_grouped() {
+    let (scene, mut controls) = (watching(4, Method::Traced), Controls::default());
+    let shown = |controls: &mut Controls| {
+        let screen = text(&cells(&scene, controls, FULL, (80, 24)));
+        let rows = screen.lines().skip_while(|line| !line.contains("workers  MiB/s"));
+        Vec::from_iter(rows.filter_map(|row| row.split_whitespace().nth(1)).take_while(|&word| word != "│")).join(" ")
+    };
+    let groupings = [(); 6].map(|()| {
+        controls.regroup();
+        shown(&mut controls)
+    });
+    let expected = [
+        "Programs db jbd2/nvme0n1p2-8",
+        "Threads db",
+        "Cgroups db.service jbd2/nvme0n1p2-8",
+        "Files /srv/db/orders.tbl",
+        "Mounts /srv",
+        "Owners db jbd2/nvme0n1p2-8",
+    ];
+    assert_eq!(groupings, expected);
+    let filtered = ["JBD", "812", "none"].map(|filter| {
+        controls.filter = filter.into();
+        shown(&mut controls)
+    });
+    assert_eq!(filtered, ["Owners jbd2/nvme0n1p2-8", "Owners db", "Owners Nothing"]);
+}
+
+#[test]
+fn a_disks_traffic_covers_the_seconds_of_its_cost() {
+    let (mut scene, mut rng) = (Scene::default(), fastrand::Rng::with_seed(1));
+    for second in 0..30 {
+        let mut next = interval(&mut rng, second, 2, Method::Traced);
+        next.activity.disks = vec![disk("sda", if second < 26 { 20.0 } else { 0.0 }, 0.0)];
+        scene.push(next);
+    }
+    // The cost is of ten seconds, in six of which the disk was read.
+    assert_eq!(scene.disks_of_late(), [disk("sda", 12.0, 0.0)]);
+}
+
 #[test]
 fn throughput_counts_each_byte_once() {
     let disks = vec![disk("dm-0", 8.0, 1.0), disk("sda", 4.0, 1.0), disk("sda1", 4.0, 1.0), disk("sdb", 4.0, 1.0)];
@@ -229,7 +294,7 @@ fn throughput_counts_each_byte_once() {
             Activity { disks: disks.clone(), ..Activity::default() },
             physical.iter().map(|&name| name.into()).collect(),
         );
-        Interval { activity, physical_disks, hogs_percent: 0.0 }
+        Interval { activity, physical_disks, ..Interval::default() }
             .traffic()
             .map(|rates| rates.map(|rate| rate / MIB as f64))
     };

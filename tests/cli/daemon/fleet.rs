@@ -54,7 +54,9 @@ fn systemd_passes_the_unit() {
 fn promtool_passes_the_configuration_and_the_alerts_fire() {
     if is_installed("promtool") {
         passes(Command::new("promtool").args(["check", "config"]).arg(deployed("prometheus.yml")));
-        passes(Command::new("promtool").args(["test", "rules"]).arg(deployed("../tests/fixtures/alert-cases.yml")));
+        for cases in ["../tests/fixtures/alert-cases.yml", "../tests/fixtures/alert-links.yml"] {
+            passes(Command::new("promtool").args(["test", "rules"]).arg(deployed(cases)));
+        }
     }
 }
 
@@ -80,7 +82,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let dashboard: Value = serde_json::from_str(&read("grafana.json")).unwrap();
     let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
     let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
-    assert_eq!(queries.len(), 11);
+    assert_eq!(queries.len(), 13);
     let probed = daemon.probe(0, |probe| probe["outcome"] == "done" || probe["id"].as_i64() >= Some(8));
     if probed["message"].as_str().is_some_and(|message| message.contains("starved") || message.contains("noise")) {
         return skipped("the dashboard's queries, since this machine is too busy for a probe");
@@ -90,7 +92,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
         daemon.latest()["disks"].as_array().unwrap().iter().any(|disk| disk["interrupts_per_s"].is_number());
     let (traces, is_priced) = (place.can_trace(), daemon.latest()["traced"]["entry_exit_us"].is_object());
     for query in queries {
-        let is_unknown_here = query.contains("io_cpu") && !traces
+        let is_unknown_here = (query.contains("io_cpu") || query.contains("trace_lost")) && !traces
             || query.contains("entry_exit") && !is_priced
             || query.contains("steal") && !has_steal
             || query.contains("interrupts") && !has_interrupts;
@@ -105,6 +107,12 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
             is_unknown_here || answer["data"]["result"][0].is_object()
         });
     }
+    eventually("every rule is evaluated without an error", || {
+        let answer: Value = serde_json::from_str(&prometheus.get("/api/v1/rules").1).unwrap();
+        let rules = answer["data"]["groups"][0]["rules"].as_array().unwrap();
+        assert_eq!(rules.len(), read("alerts.yml").matches("- alert:").count());
+        rules.iter().all(|rule| rule["health"] == "ok")
+    });
     let mut metrics = tempfile::NamedTempFile::new().unwrap();
     metrics.write_all(daemon.get("/metrics").1.as_bytes()).unwrap();
     passes(Command::new("promtool").args(["check", "metrics"]).stdin(metrics.reopen().unwrap()));

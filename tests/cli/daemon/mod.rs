@@ -1,4 +1,5 @@
 mod fleet;
+mod past;
 mod probes;
 pub mod support;
 

@@ -50,12 +50,13 @@ fn write_answer(page: &mut Document, latest: &Latest) {
 
 fn write_traced(page: &mut Document, traced: &TracedStatus) {
     page.add([Block::Heading("Cost of I/O now".to_owned())]);
-    if !traced.is_private {
+    if traced.is_private {
+        watch::write_culprits(page, &traced.watch, 8);
+    } else {
         let text = "Programs and files are not served unless `serve_private` is set. To see them, run \
                     `sudo iotoll watch` on the host.";
         page.wrapped(PLAIN, text);
     }
-    watch::write_culprits(page, &traced.watch, 8);
     watch::write_parts(page, &traced.watch, 8);
     watch::write_notes(page, &traced.watch);
 }
