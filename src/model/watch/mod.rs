@@ -182,9 +182,16 @@ impl Recent {
     }
 }
 
+/// A schema has no tag of a struct by itself.
+#[cfg(test)]
+fn add_kind(schema: &mut schemars::Schema) {
+    schema.ensure_object()["properties"]["kind"] = serde_json::json!({ "type": "string", "const": "watch" });
+}
+
 /// The raw result of a watch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(transform = add_kind))]
 #[serde(tag = "kind", rename = "watch")]
 pub struct WatchRecord {
     pub version: u64,
