@@ -148,7 +148,9 @@ def queries(name: str, state: Path, end_s: int, weeks: int) -> None:
     oldest_s = end_s - busy_week.WEEK_S - (weeks - 1) * period_s
     stretches = [(oldest_s, end_s), (end_s - 3595, end_s - 5), (oldest_s + 3700, end_s - 65)]
     stretches += [(end_s - rng.randrange(4000, busy_week.WEEK_S), end_s - rng.randrange(3600)) for _ in range(4)]
-    commands: list[tuple[str, ...]] = [("watch", "--since", f"@{since_s}", "--until", f"@{until_s}") for since_s, until_s in stretches]
+    commands: list[tuple[str, ...]] = [
+        ("watch", "--since", f"@{since_s}", "--until", f"@{until_s}") for since_s, until_s in stretches
+    ]
     commands += [(*commands[2], "--cgroup", "/kubepods.slice"), (*commands[2], "--json")]
     costs = [timed(*command, "--state-dir", state) for command in [*commands, ("history", "--since", "all")]]
     seconds, mib = (max(cost[at] for cost in costs) for at in (0, 1))

@@ -1,6 +1,5 @@
 //! What the user has chosen with the keys.
 
-use super::owners;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Label, Watch};
 
@@ -24,15 +23,6 @@ pub struct Opened {
     pub label: Label,
     /// Its part of what the screen shows. Whoever draws keeps this up.
     pub watch: Option<Watch>,
-}
-
-impl Opened {
-    pub fn name(&self) -> String {
-        match &self.label {
-            Label::Process { pid, .. } => format!("{} {pid}", owners::name(&self.label)),
-            label => owners::name(label),
-        }
-    }
 }
 
 /// How a table is sorted and scrolled.

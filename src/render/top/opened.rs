@@ -8,10 +8,18 @@ use super::layout::cut_top;
 use super::look::{Canvas, FAINT, NOTICE, PLAIN, inside};
 use super::owners;
 use crate::model::watch::rows::By;
+use crate::model::watch::summary::Label;
 use crate::render::watch;
 
 /// The tables keep so many rows, however much there is to say.
 const TABLE_ROWS: u16 = 4;
+
+fn name(label: &Label) -> String {
+    match label {
+        Label::Process { pid, .. } => format!("{} {pid}", owners::name(label)),
+        _ => owners::name(label),
+    }
+}
 
 fn findings(opened: &Opened, canvas: &Canvas, width: u16) -> Vec<Line<'static>> {
     let Some(all) = opened.watch.as_ref().and_then(|watch| watch.findings.as_ref()) else {
@@ -38,7 +46,7 @@ pub fn draw(canvas: &mut Canvas, above: Rect, area: Rect, opened: &Opened, contr
     let (files, threads) = cut_top(below, (below.height - 2) / 2);
     canvas.frames([above, head, files, threads]);
     let cost = opened.watch.as_ref().and_then(watch::amount).map(|amount| format!(": {amount} of one CPU"));
-    let title = format!("{}{}", opened.name(), cost.unwrap_or_default());
+    let title = format!("{}{}", name(&opened.label), cost.unwrap_or_default());
     canvas.title(head, &title, "");
     canvas.lines(inside(head), lines);
     for (subject, by, panel) in [(Subject::Files, By::File, files), (Subject::Threads, By::Thread, threads)] {
