@@ -12,7 +12,7 @@ use super::shared::{Shared, log};
 use crate::commands::hogs;
 use crate::host::{Counters, Host, Part, Served};
 use crate::model::activity::Activity;
-use crate::model::past::{Machine, Step};
+use crate::model::past::{Machine, STEP_S, Step};
 use crate::model::probe::Shift;
 use crate::model::status::Span;
 use crate::model::units::SECOND_NS;
@@ -23,8 +23,6 @@ use crate::watch::{Feed, Filter, Pace};
 
 /// Samples go to the history in batches, since a write costs far more than a sample.
 const MAX_BATCH: usize = 10;
-/// A batch that ends with a step is this long at least, unless a spike has just ended.
-const MIN_BATCH: usize = 5;
 const TOPOLOGY_PERIOD_S: u64 = 60;
 
 fn when_due<T>(budget: &mut Budget, work: impl FnOnce() -> T) -> Option<T> {
@@ -182,14 +180,13 @@ impl Sampler {
         // The first batches are small, so that a new daemon has a history to show.
         let (mut batch, mut size, mut due_ns) = (vec![first], 1, self.last_ns);
         let mut steps = Vec::<Step>::new();
-        let mut was_in_a_spike = false;
         loop {
-            let closed = self.recorder.take_steps();
-            let ends_with_a_step = !closed.is_empty() && batch.len() >= MIN_BATCH;
-            let ends_a_spike = was_in_a_spike && !self.recorder.is_in_a_spike() && !steps.is_empty();
-            was_in_a_spike = self.recorder.is_in_a_spike();
-            steps.extend(closed);
-            if batch.len() >= size || ends_with_a_step || ends_a_spike {
+            steps.extend(self.recorder.take_steps());
+            // A spike's short steps wait for the time at which a usual one would end, or for the end of the spike.
+            let is_due = |step: &Step| {
+                !self.recorder.is_in_a_spike() || step.stretch.since_s / STEP_S != step.stretch.until_s / STEP_S
+            };
+            if batch.len() >= size || steps.iter().any(is_due) {
                 let _ = keep.try_send(Item::Samples(std::mem::take(&mut batch), std::mem::take(&mut steps)));
                 size = (size + 1).min(MAX_BATCH);
             }
