@@ -32,7 +32,7 @@ fn the_command_that_history_prints_opens_the_spike_in_every_form() {
     assert!(std::fs::read_to_string(place.path("spike.svg")).unwrap().contains("applog"));
     let by_file = text(&place.run(&format!("watch{command} --unit db --by file")).stdout);
     assert!(by_file.contains("orders.tbl") && !by_file.contains("app.log"), "{by_file}");
-    assert_refused(&place.run(&format!("watch{command} --force --save state/history.sqlite")), 1, "history.sqlite");
+    assert_refused(&place.run(&format!("watch{command} --force --save state/history.sqlite")), 2, "being read");
 }
 
 #[test]
