@@ -111,7 +111,9 @@ def path_lookups(directory: Path) -> Iterator[Fault]:
 
 @contextmanager
 def remapping(directory: Path) -> Iterator[Fault]:
-    start = f"import mmap; f = open('{data(directory, 256)}'); new = lambda: mmap.mmap(f.fileno(), 0, prot=1); m = new()"
+    start = (
+        f"import mmap; f = open('{data(directory, 256)}'); new = lambda: mmap.mmap(f.fileno(), 0, prot=1); m = new()"
+    )
     loads = (f'{sys.executable} -c "{start}\nfor _ in range(300): {each}[::65536]"' for each in ("new()", "m"))
     yield Fault(*(Load(load, f"cat {data(directory, 256)} >/dev/null") for load in loads))
 

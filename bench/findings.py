@@ -3,7 +3,9 @@
 
 import argparse
 import json
+import math
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -45,7 +47,12 @@ def codes(report: Json) -> list[str]:
 def hogs_s(load: Load) -> tuple[float, float]:
     """All that the hogs lose to one run, and that without what no watch counts: the load's user time, and steal."""
     shell(load.prepare)
-    runs = iotoll("run", "--", "sh", "-c", load.command)["points"][0]["runs"]
+    # A cured load can be too brief to measure.
+    report = iotoll("run", "--sync", "--", "sh", "-c", f"{load.command}; sleep 0.5")
+    runs = report["points"][0]["runs"]
+    if runs["cpu_s"] is None:
+        note(f"the hogs gave no figure: {[warning['code'] for warning in report['warnings']]}")
+        return math.nan, math.nan
     steal_s = runs["hypervisor_cpu_s"]["value"] if runs["hypervisor_cpu_s"] else 0.0
     return runs["cpu_s"]["value"], runs["cpu_s"]["value"] - runs["time_user_s"] - steal_s
 
@@ -111,6 +118,8 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     if "IOTOLL_BUILT" not in os.environ:
         output("cargo", "build", "--release", "--locked", "--manifest-path", common.ROOT / "Cargo.toml")
+    # Mounts and cgroups are then removed on the way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with tempfile.TemporaryDirectory(prefix="findings-", dir=arguments.dir) as top:
         for name in arguments.cases or cases:
             with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=top) as directory:

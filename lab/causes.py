@@ -11,9 +11,14 @@ from owners import WATCH
 from shell import Json, Shell
 from verdicts import emulated, verdict
 
-READS = "iotoll {} --rw randread --bs {} --iodepth {} --hog none --runtime 4s"
+READS = "scattered /dev/lab/nvme 6400"
 CRYPT = "cryptsetup open --type plain --cipher aes-xts-plain64 --key-size 256 --key-file /dev/urandom"
 CLOCK = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+FORGET = "sync; echo 3 >/proc/sys/vm/drop_caches"
+FILES = """
+prepare ext4 overlay-on-ext4; cd /mnt/ext4; [ ! -e data ] || exit 0
+dd if=/dev/zero of=data bs=1M count=96; for n in $(seq 150); do printf %16384s x >lower/$n; done; sync
+"""
 # The cure of page_zeroing is an argument of the kernel, so it has a guest of its own.
 UNHARDENED = ["init_on_alloc=0"]
 
@@ -52,19 +57,19 @@ def io_scheduler(shell: Shell) -> None:
     setting = "/sys/block/$(basename $(readlink /dev/lab/nvme))/queue/scheduler"
     for check, scheduler in [(broken, "bfq"), (cured, "none")]:
         shell.output(f"modprobe bfq; echo {scheduler} >{setting}")
-        check(shell, "io_scheduler", READS.format("/dev/lab/nvme", "4k", 16))
+        check(shell, "io_scheduler", READS)
 
 
 def slow_clock(shell: Shell) -> None:
     for check, source in [(broken, "hpet"), (cured, "tsc")]:
         shell.output(f"echo {source} >{CLOCK}")
-        check(shell, "slow_clock", READS.format("/dev/lab/nvme", "4k", 16))
+        check(shell, "slow_clock", READS)
 
 
 def fill_cache(shell: Shell) -> str:
-    """Returns work that reads into the cache, and copies nothing out of it."""
-    shell.output("prepare xfs; dd if=/dev/zero of=/mnt/xfs/cold bs=1M count=128 conv=fsync")
-    return "for n in 1 2 3 4 5 6; do echo 1 >/proc/sys/vm/drop_caches; cat /mnt/xfs/cold; done"
+    """Returns work that reads a hole into the cache, since emulating a disk would drown all else."""
+    shell.output("prepare xfs; truncate -s 384M /mnt/xfs/cold")
+    return "cat /mnt/xfs/cold"
 
 
 def page_zeroing(shell: Shell) -> None:
@@ -75,22 +80,32 @@ def unhardened(shell: Shell) -> None:
     cured(shell, "page_zeroing", fill_cache(shell))
 
 
-def older_kernel(shell: Shell) -> None:
-    """Causes that bench/findings.py also makes, since functions differ between kernels."""
-    shell.output("prepare ext4 overlay-on-ext4; cd /mnt/ext4; dd if=/dev/zero of=data bs=1M count=96 conv=fsync")
-    shell.output("for n in $(seq 300); do head -c 16k /dev/zero >/mnt/ext4/lower/$n; done; sync")
-    forget = "sync; echo 3 >/proc/sys/vm/drop_caches"
-    broken(shell, "small_calls", "dd if=/dev/zero of=/mnt/ext4/log bs=16 count=30000")
-    broken(shell, "frequent_syncs", "iotoll /mnt/ext4 --rw write --buffered --size 4m --fdatasync 1 --hog none --runtime 3s")
-    broken(shell, "copy_up", "chown -R 1 /mnt/overlay-on-ext4")
-    broken(shell, "path_lookups", "du -s $(yes /mnt/ext4/lower | head -n 60)")
-    shell.output(forget)
-    broken(shell, "readahead_wasted", "mapped /mnt/ext4/data random")
-    shell.output(forget)
-    cured(shell, "readahead_wasted", "mapped /mnt/ext4/data scan")
+def prepare_files(shell: Shell) -> None:
+    """For causes that bench/findings.py also makes, since functions differ between kernels."""
+    shell.output(FILES)
+
+
+def calls(shell: Shell) -> None:
+    prepare_files(shell)
+    broken(shell, "small_calls", "dd if=/dev/zero of=/mnt/ext4/log bs=16 count=60000")
+    shell.output("cat /mnt/ext4/data >/dev/null")
     broken(shell, "remapping", "mapped /mnt/ext4/data again")
-    shell.output(f"{forget}; echo +memory >/sys/fs/cgroup/cgroup.subtree_control; echo 48M >/sys/fs/cgroup/job/memory.max")
-    broken(shell, "memory_limit", "for n in 1 2 3 4 5 6; do dd if=/mnt/ext4/data of=/dev/null bs=128k; done")
+    broken(shell, "copy_up", "chown -R 1 /mnt/overlay-on-ext4")
+
+
+def metadata(shell: Shell) -> None:
+    prepare_files(shell)
+    broken(shell, "frequent_syncs", "scattered /mnt/ext4/data 600 commit")
+    broken(shell, "path_lookups", "find $(yes /mnt/ext4/lower | head -n 30) -size +100")
+
+
+def cache(shell: Shell) -> None:
+    prepare_files(shell)
+    for check, way in [(broken, "random"), (cured, "scan")]:
+        shell.output(FORGET)
+        check(shell, "readahead_wasted", f"mapped /mnt/ext4/data {way}")
+    shell.output(f"{FORGET}; cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; echo 48M >job/memory.max")
+    broken(shell, "memory_limit", "for n in 1 2 3; do dd if=/mnt/ext4/data of=/dev/null bs=128k; done")
     shell.output("echo max >/sys/fs/cgroup/job/memory.max")
 
 
@@ -99,6 +114,8 @@ CASES: dict[str, Callable[[Shell], None]] = {
     "io-scheduler": io_scheduler,
     "slow-clock": slow_clock,
     "page-zeroing": page_zeroing,
-    "older-kernel": older_kernel,
+    "calls": calls,
+    "metadata": metadata,
+    "cache": cache,
 }
 WITHOUT_HARDENING: dict[str, Callable[[Shell], None]] = {"unhardened": unhardened}

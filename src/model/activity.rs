@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::Cpu;
+use super::finding::Finding;
 use super::report::{CpuSplit, PointReport};
 use super::watch::summary::Watch;
 use super::workload::Workload;
@@ -18,8 +19,23 @@ pub struct Activity {
     pub cpus: BTreeMap<Cpu, Option<CpuSplit>>,
     pub interrupts: Vec<InterruptRate>,
     pub disks: Vec<DiskRate>,
-    /// What I/O has cost over the last few seconds. A replay has none.
+    #[serde(flatten, serialize_with = "with_findings")]
+    #[cfg_attr(test, schemars(with = "Watched"))]
     pub watch: Option<Watch>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Watched<'a> {
+    /// What I/O has cost over the last few seconds. A replay has none.
+    watch: Option<&'a Watch>,
+    /// Of the same time. Null unless it was traced.
+    findings: Option<&'a [Finding]>,
+}
+
+fn with_findings<S: Serializer>(watch: &Option<Watch>, serializer: S) -> Result<S::Ok, S::Error> {
+    let watch = watch.as_ref();
+    Watched { watch, findings: watch.and_then(|watch| watch.findings.as_deref()) }.serialize(serializer)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::figures::{Basis, Estimate, Verdict};
+use super::finding::Finding;
 use super::kinds::Kind;
 use super::report::IoUnit;
 use super::trace::LayerChange;
@@ -17,6 +18,9 @@ pub enum Metric {
     CpuS,
     UsPerIo,
     UsPerMib,
+    /// These two are for what was asked of a watched machine.
+    UsPerAskedMib,
+    UsPerCall,
     Total,
     Taken,
     IoThreads,
@@ -55,12 +59,25 @@ pub struct Comparison {
     /// The sides' hogs were of different kinds, and may have changed their work differently.
     pub hogs_differ: bool,
     pub points: Vec<ComparedPoint>,
+    /// `None` unless both sides were traced.
+    pub findings: Option<FindingChanges>,
     /// Points that have no like on the other side.
     pub unmatched: Vec<String>,
     pub differences: Vec<Difference>,
     /// The results' own gravest warnings. `render` adds them to the JSON, in words.
     #[serde(skip)]
     pub warnings: Vec<FileWarning>,
+}
+
+/// A side has a finding if most of its results do. One is told from another by its code and its program.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FindingChanges {
+    /// As A has them.
+    pub gone: Vec<Finding>,
+    /// These two as B has them.
+    pub new: Vec<Finding>,
+    pub kept: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,9 +130,11 @@ pub struct ComparedPoint {
 }
 
 impl ComparedPoint {
-    /// What is gated: CPU per I/O; for a command, CPU per run; for a watch that saw few requests, its cores.
+    /// What is gated: CPU per I/O; for a command, CPU per run. For a watch it is CPU per MiB asked for; failing that,
+    /// per disk request; and failing that, its cores.
     pub fn cost(&self) -> Option<&Change> {
-        self.changes.iter().find(|change| matches!(change.metric, Metric::CpuS | Metric::UsPerIo | Metric::Cores))
+        let costs = [Metric::CpuS, Metric::UsPerAskedMib, Metric::UsPerIo, Metric::Cores];
+        self.changes.iter().find(|change| costs.contains(&change.metric))
     }
 }
 

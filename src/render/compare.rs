@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::document::{Block, Document, Table};
 use super::format::PLAIN;
-use crate::model::comparison::{Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, Metric};
+use crate::model::comparison::{
+    Change, ComparedPoint, Comparison, Direction, Doubt, DoubtReason, FileWarning, FindingChanges, Metric,
+};
 use crate::model::figures::Verdict;
 use crate::model::report::IoUnit;
 use crate::model::units::{show_bytes, show_number};
@@ -24,7 +26,11 @@ fn interval(change: &Change) -> String {
 
 /// Outside a table, a difference has no heading to give its unit.
 fn with_unit(change: &Change) -> String {
-    let (figure, each) = (interval(change), if change.metric == Metric::UsPerIo { " an I/O" } else { "" });
+    let figure = interval(change);
+    if change.metric == Metric::UsPerAskedMib {
+        return format!("{figure}{} for each MiB asked for", if change.relative_share.is_some() { "" } else { " µs" });
+    }
+    let each = if change.metric == Metric::UsPerIo { " an I/O" } else { "" };
     if change.relative_share.is_some() { figure } else { format!("{figure} {}{each}", change.unit) }
 }
 
@@ -34,6 +40,8 @@ fn cells(change: &Change, unit: IoUnit) -> [String; 5] {
         Metric::UsPerIo if unit == IoUnit::DiskRequest => "µs per request".to_owned(),
         Metric::UsPerIo => "CPU µs per I/O".to_owned(),
         Metric::UsPerMib => "CPU µs per MiB".to_owned(),
+        Metric::UsPerAskedMib => "µs per MiB asked".to_owned(),
+        Metric::UsPerCall => "µs per call".to_owned(),
         Metric::BytesPerS => "throughput".to_owned(),
         Metric::LatencyP99Us => "p99, µs".to_owned(),
         Metric::IoThreads => "  I/O threads".to_owned(),
@@ -162,6 +170,14 @@ pub fn document(comparison: &Comparison) -> Document {
     page.add([Block::Verdict(verdict(comparison))]);
     page.hanging(PLAIN, "A: ", &comparison.a.join(", "));
     page.hanging(PLAIN, "B: ", &comparison.b.join(", "));
+    if let Some(FindingChanges { gone, new, kept }) = &comparison.findings {
+        page.gap();
+        for (label, findings) in [("Gone in B:  ", gone), ("New in B:   ", new), ("Still in B: ", kept)] {
+            findings
+                .iter()
+                .for_each(|finding| page.hanging(PLAIN, label, &format!("{}. {}", finding.code, finding.message)));
+        }
+    }
     for point in &comparison.points {
         page.add([Block::Heading(title(point))]);
         page.table(Table::new("=>><<", ["", "A", "B", "change, 95% interval", "B is"]).with(rows(point)));

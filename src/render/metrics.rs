@@ -196,6 +196,19 @@ mod tests {
     }
 
     #[test]
+    fn findings_of_one_code_and_cgroup_add_up() {
+        let mut monitor = monitor();
+        traced(&mut monitor, 160);
+        let mut latest = monitor.latest(true);
+        let seen = crate::analysis::findings::tests::recorded("memory_limit");
+        let mut finding = crate::analysis::findings::of_slice(&seen, false).remove(0);
+        finding.cores.value = 0.25;
+        latest.traced.as_mut().unwrap().findings = vec![finding; 2];
+        let line = "iotoll_finding_cores{cgroup=\"/iotoll-bench-tight\",code=\"memory_limit\"} 0.5";
+        assert!(super::text(&latest).lines().any(|own| own == line));
+    }
+
+    #[test]
     fn samples_and_probes() {
         let mut monitor = monitor();
         monitor.sample(&activity(&[("sda", 1000.0, 0.0), ("s\"db", 1000.0, 0.0)]), 160);

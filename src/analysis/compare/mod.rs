@@ -1,5 +1,6 @@
 //! A against B. Separate runs differ by more than the rounds inside one do, and the intervals allow for that.
 
+mod findings;
 mod gate;
 mod pairing;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use crate::model::comparison::{Change, ComparedPoint, Comparison, Direction, Fil
 use crate::model::figures::{Basis, Estimate, Verdict};
 use crate::model::record::Record;
 use crate::model::report::{FORMAT, FORMAT_VERSION, PointReport, Toll};
+use crate::model::units::MIB;
 use crate::model::warning::Severity;
 use crate::model::watch::summary::{Method, Rates};
 use crate::stats;
@@ -68,10 +70,20 @@ fn change(points: &Match<'_>, (metric, unit): (Metric, &'static str), spread: f6
     Some(Change { metric, unit, a, b, difference, relative_share: relative, direction })
 }
 
+/// `None` where the work is not in reads and writes, but in mappings or lookups.
+fn us_per_asked_mib(cost: Rates) -> Option<Estimate> {
+    let asked_per_s = cost.asked_read_bytes_per_s? + cost.asked_written_bytes_per_s?;
+    let bytes_a_call = divide(asked_per_s, cost.calls_per_s?)?;
+    (bytes_a_call >= 1.0 && asked_per_s >= 0.1 * (cost.read_bytes_per_s + cost.written_bytes_per_s)).then_some(())?;
+    Some(cost.us_per_call?.times(MIB as f64 / bytes_a_call))
+}
+
 /// Counters give only bounds, whose changes say nothing of the cost.
 fn watched_changes(points: &Match<'_>, spread: f64) -> Vec<Change> {
     type Part = (Metric, &'static str, fn(Rates) -> Option<Estimate>);
-    let parts: [Part; 6] = [
+    let parts: [Part; 8] = [
+        (Metric::UsPerAskedMib, "µs", us_per_asked_mib),
+        (Metric::UsPerCall, "µs", |cost| cost.us_per_call),
         (Metric::UsPerIo, "µs", |cost| cost.us_per_io),
         (Metric::Cores, "cores", |cost| cost.cores),
         (Metric::Own, "cores", |cost| cost.own),
@@ -193,6 +205,7 @@ fn compare_reports(
         hogs_differ: a.iter().chain(b).filter_map(|(_, report)| pairing::hogs(report)).collect::<BTreeSet<_>>().len()
             > 1,
         differences,
+        findings: findings::changes(a, b),
         warnings: grave.collect(),
         points,
         unmatched,

@@ -152,7 +152,8 @@ impl<'a> Case<'a> {
         if !self.is_private {
             rows.rename(Key::make_public);
         }
-        rows.main_place().map(|place| place.strip_suffix(" +").map_or(place.clone(), Name::from))
+        // A plus sign marks one file among many, which would mislead here.
+        rows.main_place().filter(|place| !place.ends_with(" +")).or_else(|| self.mount(part))
     }
 
     /// The subject of a sentence, with its cgroup unless that is the root.
@@ -166,8 +167,13 @@ impl<'a> Case<'a> {
 
     /// As in " to /var/log/app.log", or nothing.
     pub fn place(&self, preposition: &str, part: &Part<'_>) -> String {
-        let space = if preposition.is_empty() { "" } else { " " };
-        self.path(part).map_or(String::new(), |path| format!("{space}{preposition} {}", short(&path)))
+        match self.path(part) {
+            None => String::new(),
+            // Only the disk is known, and the program does not work on that itself.
+            Some(disk) if !disk.contains('/') => format!(" on {disk}"),
+            Some(path) if preposition.is_empty() => format!(" {}", short(&path)),
+            Some(path) => format!(" {preposition} {}", short(&path)),
+        }
     }
 
     pub fn mount(&self, part: &Part<'_>) -> Option<Name> {

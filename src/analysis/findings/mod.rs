@@ -5,6 +5,8 @@ mod causes;
 mod part;
 mod points;
 mod stacks;
+#[cfg(test)]
+pub mod tests;
 
 use self::case::{Case, Cause, Claim};
 use self::part::Part;
@@ -17,12 +19,15 @@ use crate::model::watch::rows::{Key, Object};
 /// A finding has at least so many cores, surely has half of that, and has this share of all the cost.
 const LEAST_CORES: f64 = 0.02;
 const LEAST_SHARE: f64 = 0.05;
+/// In a brief result, less than this could be no more than programs starting.
+const LEAST_NS: f64 = 1e8;
 
 fn finding(code: Code, case: &Case<'_>, claim: &Claim<'_>) -> Option<Finding> {
     let seen = case.seen;
     let cores = sampled_ns(claim.rows.cost().cpu(), seen.period_ns).times(1.0 / seen.length_ns as f64);
     let share = claim.rows.ns() / seen.total.cpu().sum();
     (cores.value >= LEAST_CORES && cores.low >= LEAST_CORES / 2.0 && share >= LEAST_SHARE).then_some(())?;
+    (claim.rows.ns() >= LEAST_NS).then_some(())?;
     let mut evidence = claim.evidence.clone();
     evidence.insert("share_of_cost", Fact::Figure(share.min(1.0)));
     let culprit = claim.culprit.as_ref().unwrap_or(&claim.rows);

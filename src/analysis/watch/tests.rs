@@ -141,10 +141,10 @@ fn every_table_with_its_rest_adds_up_to_the_total_however_short_it_is() {
 }
 
 #[test]
-fn watches_compare_by_their_cost_for_each_request_and_not_across_methods() {
+fn watches_compare_by_their_cost_for_what_was_asked_and_not_across_methods() {
     let side = |method, samples| [(String::new(), Record::Watch(record(method, samples).into()))];
     let point = compare(&side(Method::Traced, 400), &side(Method::Traced, 1200), 0.08, None).unwrap().points.remove(0);
-    assert_eq!(point.cost().map(|cost| (cost.metric, cost.direction)), Some((Metric::UsPerIo, Direction::Worse)));
+    assert_eq!(point.cost().map(|cost| (cost.metric, cost.direction)), Some((Metric::UsPerAskedMib, Direction::Worse)));
     assert_eq!(Vec::from_iter(point.layers.unwrap().iter().map(|change| change.name)), [KernelLayer::Driver]);
     let unlike = compare(&side(Method::Traced, 400), &side(Method::Counters, 400), 0.08, None).unwrap_err();
     assert!(unlike.contains("method of watching traced against counters"), "{unlike}");

@@ -78,7 +78,7 @@ impl Keeper {
         let (deliver, answers) = crossbeam_channel::unbounded();
         let lines = BufReader::new(orders.try_clone()?).lines();
         let mut parsed = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-        std::thread::Builder::new().spawn(move || parsed.try_for_each(|answer| deliver.send(answer)))?;
+        std::thread::Builder::new().spawn(move || parsed.try_for_each(|answer| deliver.send(answer).ok()))?;
         Ok(Self { helper, orders, answers })
     }
 

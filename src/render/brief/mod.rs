@@ -47,10 +47,13 @@ fn write_point(page: &mut Document, report: &Report, point: &PointReport, given_
     }
     report.job().into_iter().for_each(|facts| page.wrapped(PLAIN, &job::origin(facts)));
     page.gap();
-    findings::write(page, report, causes(given_up));
-    page.gap();
+    // The hot path of iotoll's own load is what the user asked for.
+    let has_findings = point.findings.iter().flatten().any(|it| it.cure.is_some() || point.load.is_command());
+    if has_findings {
+        findings::write(page, report, causes(given_up));
+        page.gap();
+    }
     // A cause and its cure say more than the bar does.
-    let has_findings = point.findings.as_ref().is_some_and(|all| !all.is_empty());
     if let Some(split) = point.systat.filter(|_| given_up < if has_findings { Cut::Rows } else { Cut::Systat }) {
         page.line(bar::figures(&split));
         page.line(ledger::ruler(report, point));

@@ -83,12 +83,35 @@ fn toll_lines(scene: &Scene, look: Look, cells: usize, area: Rect) -> Vec<Line<'
     lines
 }
 
+/// The first finding; and its cure, where the screen has room.
+fn finding_lines(scene: &Scene, look: Look, area: Rect) -> Vec<Line<'static>> {
+    let width = usize::from(area.width - 2);
+    let findings = scene.latest.activity.watch.iter().flat_map(|watch| watch.findings.iter().flatten());
+    let Some(finding) = findings.min_by_key(|finding| finding.cure.is_none()) else { return Vec::new() };
+    let mut lines = Vec::new();
+    for (label, text, style) in [("Why", Some(&finding.message), NOTICE), ("Cure", finding.cure.as_ref(), Style::new())]
+    {
+        let Some(text) = text.filter(|_| lines.is_empty() || area.height >= 30) else { break };
+        let text = look.text(&format!("{label}: {text}"));
+        let wrapped = textwrap::wrap(&text, width);
+        lines.push(Line::styled(wrapped[0].to_string(), style));
+        if wrapped.len() > 1 {
+            lines.push(Line::styled(look.fit(&wrapped[1..].join(" "), width), style));
+        }
+    }
+    lines
+}
+
 /// What the panel holds on a screen of this `area`.
 pub fn lines(scene: &Scene, look: Look, area: Rect) -> Vec<Line<'static>> {
     let (activity, cells) = (&scene.latest.activity, (usize::from(area.width - 2) - CAPTION) / 10 * 10);
     let segments = Vec::from_iter(activity.cpu.iter().flat_map(Bar::segments));
     let mut lines = vec![coloured_figures(scene), ruler(cells, activity.cpus.len()), bar(&segments, cells).into()];
     lines.extend(toll_lines(scene, look, cells, area));
+    // The smallest screen has no room for both.
+    if scene.experiment.is_none() {
+        lines.extend(finding_lines(scene, look, area));
+    }
     lines
 }
 

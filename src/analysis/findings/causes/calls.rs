@@ -56,18 +56,20 @@ pub const FREQUENT_SYNCS: Cause = Cause { code: Code::FrequentSyncs, scope: Scop
 
 /// Processes that sync one file side by side are a server's clients, whose commits it already groups.
 fn may_be_group_commit(syncing: &Part<'_>, ended_processes: f64) -> bool {
+    // A process for each commit is no server.
+    if ended_processes >= 0.1 * syncing.cost().syncs.sum().max(1.0) {
+        return false;
+    }
     // Processes lose their names in the history, and in a watch if they are very brief.
     let unnamed = syncing.that(|key| key.owner.cgroup.is_some() && key.owner.pid.is_none());
     if unnamed.share_of(syncing) >= 0.5 {
-        return ended_processes < 0.05 * syncing.cost().syncs.sum().max(1.0);
+        return true;
     }
     let file = syncing.main(0.0, |key| key.object.file.clone());
     let processes = syncing.that(|key| key.object.file == file).split(|key| key.owner.pid);
     let times = Vec::from_iter(processes.values().map(Part::ns));
     let largest = times.iter().copied().fold(0.0, f64::max);
-    // A process for each commit is no server.
-    let are_lasting = syncing.cost().syncs.sum() >= 20.0 * times.len() as f64;
-    times.len() >= 4 && largest < 0.5 * times.iter().sum::<f64>() && are_lasting
+    times.len() >= 4 && largest < 0.5 * times.iter().sum::<f64>()
 }
 
 fn frequent_syncs<'a>(case: &Case<'a>) -> Option<Claim<'a>> {

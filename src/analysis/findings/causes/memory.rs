@@ -94,11 +94,23 @@ fn cache_churn<'a>(case: &Case<'a>) -> Option<Claim<'a>> {
 pub const READAHEAD_WASTED: Cause =
     Cause { code: Code::ReadaheadWasted, scope: Scope::Program, judge: readahead_wasted };
 
+/// Where `do_sync_mmap_readahead` is inlined, a scan has the same stacks, and only the count of faults tells. That holds
+/// unless a fault maps a whole large folio, or the mapping is filled without faults.
+fn reads_of_single_pages<'a>(case: &Case<'a>) -> Option<Part<'a>> {
+    const SINGLE: &str = "page_cache_ra_unbounded";
+    let rows = Some(case.free.doing(&[Fill]).doing(&[Map])).filter(|rows| case.share(rows) >= 0.3)?;
+    let way = case.heaviest(&rows, &[Fill], |stack| {
+        stack.functions().find(|name| [SINGLE, "page_cache_ra_order", "__get_user_pages"].contains(name))
+    });
+    (way == Some(SINGLE)).then_some(rows)
+}
+
 fn readahead_wasted<'a>(case: &Case<'a>) -> Option<Claim<'a>> {
-    let around = case.showing(&[ReadAround], 0.3)?;
+    let around = case.showing(&[ReadAround], 0.3).or_else(|| reads_of_single_pages(case))?;
     let cost = case.all.cost();
     // A fault maps up to 64 KiB, so a program that used all that is read would fault at least so often.
-    let bytes = each(cost.read_bytes.sum(), cost.faults.sum()).filter(|&bytes| bytes >= 80.0 * KIB as f64)?;
+    let bytes = each(cost.read_bytes.sum() * around.share_of(&case.all.doing(&[Fill])), cost.faults.sum())
+        .filter(|&bytes| bytes >= 80.0 * KIB as f64)?;
     let rows = case.free.doing(&[Fill, Reclaim, Request]);
     let seen = format!(
         "{} faults at random{}, and each fault reads {} from the disk",

@@ -55,15 +55,17 @@ fn hot_path<'a>(case: &Case<'a>) -> Option<Claim<'a>> {
     let doings = Vec::from_iter(main.map(|(doing, _)| doing));
     let call = case.heaviest(rows, &doings, |stack| {
         let mut calls = stack.functions().filter_map(|name| name.strip_prefix("__")?.split_once("_sys_"));
-        calls.next_back().map(|(_, call)| call)
+        Some(calls.next_back().map_or("", |(_, call)| call))
     });
+    let call = call.filter(|call| !call.is_empty());
     let function = case.heaviest(rows, &doings, |stack| stack.functions().next_back());
+    let kind = main.map(|(_, words)| words);
     let seen = format!(
-        "{} spends on {}{}{}, for no cause that iotoll knows",
-        case.who(rows),
-        call.or(main.map(|(_, words)| words)).unwrap_or("I/O"),
-        case.place("of", rows),
-        function.map_or(String::new(), |name| format!(", most in {name}"))
+        "No known cause explains the {} of {}{}{}",
+        call.map_or(kind.unwrap_or("I/O").to_owned(), |call| format!("{call} calls")),
+        case.who(rows).replacen("A program", "a program", 1),
+        case.place("on", rows),
+        function.map_or(String::new(), |name| format!(", whose heaviest function is {name}"))
     );
-    Some(Claim { rows: rows.clone(), seen, ..Claim::default() }.text("call", call).text("function", function))
+    Some(Claim { rows: rows.clone(), seen, ..Claim::default() }.text("call", call.or(kind)).text("function", function))
 }
