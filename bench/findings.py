@@ -13,7 +13,7 @@ from pathlib import Path
 
 import common
 from common import IOTOLL, Json, background, iotoll, note, output, spread, verdict
-from faults import FAULTS, HEALTHY, Load, cgroup, memory_limit, shell, small_calls
+from scenes import FAULTS, HEALTHY, Load, cgroup, memory_limit, shell, small_calls
 
 TOGETHER = "two_at_once"
 
