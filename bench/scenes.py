@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from common import ROOT, background, output, write_random
@@ -24,6 +24,7 @@ class Load:
 class Fault:
     broken: Load
     cured: Load
+    _: KW_ONLY
     # If not, the cure puts other work in the cause's place, and the saving has no target.
     removes_cause: bool = True
 
