@@ -48,6 +48,7 @@ pub fn run(narrowing: &Narrowing, runtime_ns: u64, may_hog: bool, output: Output
         command_line: command_line(),
         started: now_in_words(),
         machine: host.facts(),
+        settings: host.tuning(None),
         cpus: host.online_cpus(),
         seed: fastrand::u64(..1 << 53),
         ending: Ending::Complete,

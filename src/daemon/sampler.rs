@@ -137,6 +137,7 @@ impl Sampler {
 
     fn trace(&mut self, shared: &Shared) -> IoCpu {
         let Some(feed) = &mut self.feed else { return IoCpu::default() };
+        feed.hold_back_hog(self.had_probed);
         let mut seen = feed.take();
         seen.own_cpu_ns += self.keeping_ns;
         let start_cpu_ns = clock::thread_cpu_ns();

@@ -56,7 +56,7 @@ pub enum Trial {
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "CauseFinding"))]
 pub struct Finding {
     pub code: Code,
-    /// The kernel's and servers' time that it accounts for, which is the most of that time that a cure can save.
+    /// The kernel's and servers' time that it accounts for. A cure can save more or less.
     pub cores: Estimate,
     /// Those that have most of its cost.
     pub program: Option<String>,

@@ -25,9 +25,21 @@ pub fn period_ns(per_s: u64) -> u64 {
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(round_ns, |(_, period_ns)| period_ns)
 }
 
+/// The time that a tick stands for. The timers of a shorter period run on from a reading until they are replaced,
+/// which takes long on a starved machine, and their ticks must not count as ticks of the new period.
+pub fn tick_ns(period_ns: u64, length_ns: u64, cpus: u64, ticks: u64) -> u64 {
+    let most_ticks = (length_ns / period_ns + 1) * cpus;
+    if ticks > most_ticks { length_ns * cpus / ticks } else { period_ns }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ticks_never_stand_for_more_time_than_the_cpus_had() {
+        assert_eq!([10, 40, 42, 400].map(|ticks| tick_ns(50, 1000, 2, ticks)), [50, 50, 50, 5]);
+    }
 
     #[test]
     fn samples_fall_evenly_over_the_cycle_of_a_paced_load() {

@@ -275,7 +275,9 @@ impl Tracer {
         let missed = self.ticks_missed(length_ns, totals.ticks);
         let kept = events.samples.len().max(1) as f64;
         let scale = (1.0 + totals.lost_samples as f64 / kept) * (1.0 + missed as f64 / totals.ticks.max(1) as f64);
-        let sample_ns = (self.control.period_ns as f64 * scale) as u64;
+        let tick_ns =
+            super::period::tick_ns(self.control.period_ns, length_ns, self.samplers.len() as u64, totals.ticks);
+        let sample_ns = (tick_ns as f64 * scale) as u64;
         let lost = Lost { samples: totals.lost_samples + missed, updates: totals.lost_updates, time_ns: 0 };
 
         self.decoder.names.next_epoch();

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::feed::Source;
 use super::filter::Filter;
+use super::source::Source;
 use crate::host::{Counters, Host, Part, ProcessCounters, ProcessUse, Served};
 use crate::model::activity::DiskRate;
 use crate::model::experiment::CpuTimes;

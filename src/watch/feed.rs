@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::counted::Counted;
 use super::filter::Filter;
 use super::pace::Pace;
 use super::pricing::Hog;
+use super::source::Source;
 use super::traced::Traced;
 use crate::host::{Host, Names};
 use crate::model::trace::Untraceable;
@@ -19,25 +18,6 @@ use crate::sys::clock::{now_ns, thread_cpu_ns};
 
 /// A source must be read about this often, or the kernel's buffers fill.
 const SLICE_NS: u64 = SECOND_NS;
-
-pub trait Source: Send {
-    /// Since the last reading. After an error, or a rest, the next reading starts afresh.
-    fn read(&mut self) -> Result<Slice>;
-
-    fn set_pace(&mut self, _: Pace) {}
-
-    /// Takes the hooks out of the kernel until the next reading.
-    fn rest(&mut self) {}
-
-    /// When it next wants to count calls, if it does.
-    fn burst_due_ns(&self) -> Option<u64> {
-        None
-    }
-
-    fn burst(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
 
 pub struct Feed {
     source: Box<dyn Source>,
@@ -84,6 +64,11 @@ impl Feed {
     /// It holds from the next reading on.
     pub fn set_pace(&mut self, pace: Pace) {
         self.source.set_pace(pace);
+    }
+
+    /// The hog that prices interrupts would take CPU time from the hogs of a probe.
+    pub fn hold_back_hog(&mut self, is_held_back: bool) {
+        self.source.hold_back_hog(is_held_back);
     }
 
     /// While it rests, the tracer costs nothing and sees nothing.

@@ -9,6 +9,7 @@ mod feed;
 mod filter;
 mod pace;
 mod pricing;
+mod source;
 mod steal;
 #[cfg(test)]
 mod tests;

@@ -21,6 +21,8 @@ const SAMPLE_S: f64 = 15e-6;
 /// A burst's hooks are attached and detached once, and take some calls on each CPU.
 const BURST_S: f64 = 400e-6;
 const BURST_ON_EACH_CPU_S: f64 = 100e-6;
+/// The most of the budget that bursts may take.
+const BURSTS_SHARE: f64 = 0.25;
 /// While there is hardly any I/O.
 const IDLE_SAMPLES_PER_S: u64 = 40;
 /// With more CPUs, each is sampled as often as with this many.
@@ -87,12 +89,21 @@ impl Governor {
         }
     }
 
+    fn budget_cores(&self) -> f64 {
+        BUDGET_CORES.max(BUDGET_SHARE * self.cpus as f64)
+    }
+
+    fn burst_s(&self) -> f64 {
+        BURST_S + BURST_ON_EACH_CPU_S * self.cpus as f64
+    }
+
     fn bursts_per_s(&self) -> f64 {
-        match (self.busy_for, self.pace) {
+        let wanted: f64 = match (self.busy_for, self.pace) {
             (0, _) => 0.5,
             (_, Pace::Quick) => 4.0,
             (_, Pace::AllDay) => 2.0,
-        }
+        };
+        wanted.min(BURSTS_SHARE * self.budget_cores() / self.burst_s())
     }
 
     /// At random, so that bursts are in step with no load.
@@ -111,16 +122,14 @@ impl Governor {
 
     /// What watching is expected to cost, with so many samples a second on each CPU.
     fn cores(&self, samples_per_s: u64) -> f64 {
-        let burst_s = BURST_S + BURST_ON_EACH_CPU_S * self.cpus as f64;
-        self.hooks_cores + self.bursts_per_s() * burst_s + (samples_per_s * self.cpus) as f64 * SAMPLE_S
+        self.hooks_cores + self.bursts_per_s() * self.burst_s() + (samples_per_s * self.cpus) as f64 * SAMPLE_S
     }
 
     /// On each CPU. Heavy I/O needs fewer samples for the same precision, and leaves less of the budget for them.
     pub fn samples_per_s(&self) -> u64 {
-        let budget_cores = BUDGET_CORES.max(BUDGET_SHARE * self.cpus as f64);
         let all_per_s = if self.busy_for > 0 { self.pace as u64 } else { IDLE_SAMPLES_PER_S };
         let mut rate = all_per_s / self.cpus.clamp(2, SHARING_CPUS);
-        while self.cores(rate) > budget_cores && rate > 4 && rate * self.cpus > LEAST_SAMPLES_PER_S {
+        while self.cores(rate) > self.budget_cores() && rate > 4 && rate * self.cpus > LEAST_SAMPLES_PER_S {
             rate = rate * 3 / 4;
         }
         rate

@@ -28,6 +28,7 @@ pub struct Pricing {
     host: Host,
     hog: Option<Hog>,
     pace: Pace,
+    pub is_held_back: bool,
     due_ns: u64,
     /// Starting a hog reads iotoll's own file, so another thread does it.
     running: Option<JoinHandle<Vec<Gap>>>,
@@ -37,7 +38,7 @@ pub struct Pricing {
 
 impl Pricing {
     pub fn new(host: Host, hog: Option<Hog>, pace: Pace) -> Self {
-        Self { host, hog, pace, due_ns: 0, running: None, interrupts: Vec::new(), price: None }
+        Self { host, hog, pace, is_held_back: false, due_ns: 0, running: None, interrupts: Vec::new(), price: None }
     }
 
     fn start(&mut self, hog: Hog, tracer: &mut Tracer, observed: &Observed, disks: &Disks) -> Result<()> {
@@ -62,7 +63,9 @@ impl Pricing {
             let is_a_disks = |line: u32| !disks.of_line(&line.to_string()).is_empty();
             self.price = entry_exit::price(&gaps, &std::mem::take(&mut self.interrupts), is_a_disks).or(self.price);
             tracer.leave_out_entry_and_exit(self.price.map_or(0, |price| price.sum() as u64));
-        } else if let Some(hog) = self.hog.filter(|_| self.running.is_none() && now_ns() >= self.due_ns) {
+        } else if let Some(hog) =
+            self.hog.filter(|_| !self.is_held_back && self.running.is_none() && now_ns() >= self.due_ns)
+        {
             self.start(hog, tracer, observed, disks)?;
         }
         Ok(self.price)

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::billing::Biller;
-use super::feed::Source;
 use super::filter::Filter;
 use super::pace::{Effort, Governor, Pace};
 use super::pricing::{Hog, Pricing};
+use super::source::Source;
 use super::steal::Steal;
 use crate::host::Host;
 use crate::model::Cpu;
@@ -120,6 +120,10 @@ impl Source for Traced {
 
     fn set_pace(&mut self, pace: Pace) {
         self.governor.pace = pace;
+    }
+
+    fn hold_back_hog(&mut self, is_held_back: bool) {
+        self.pricing.is_held_back = is_held_back;
     }
 
     fn rest(&mut self) {

@@ -69,6 +69,7 @@ pub fn analyse(record: &WatchRecord) -> Report {
         rounds: 1,
         involved_cpus: record.cpus.clone(),
         io,
+        settings: record.settings.clone(),
         layers: has_layers.then(|| meter.layers()),
         stacks: seen.stacks.clone(),
         watched: Some((watch.total, method)),

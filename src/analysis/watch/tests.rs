@@ -69,6 +69,7 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
         started: "2001-02-03T04:05:06Z".into(),
         machine: Default::default(),
         cpus: vec![0, 1],
+        settings: Default::default(),
         seed: own_samples,
         ending: Ending::Complete,
         untraced: (method == Method::Counters).then_some(Untraceable::Privilege),

@@ -19,7 +19,7 @@ use self::settings::Settings;
 use super::Cpu;
 use super::experiment::{Ending, STACKS_KEPT};
 use super::layers::{HARDIRQ_FRAME, KernelLayer};
-use super::machine::MachineFacts;
+use super::machine::{MachineFacts, Tuning};
 use super::stacks::Stacks;
 use super::stretch::Recalled;
 use super::trace::{LayerTimes, Lost, Untraceable};
@@ -201,6 +201,9 @@ pub struct WatchRecord {
     pub started: String,
     pub machine: MachineFacts,
     pub cpus: Vec<Cpu>,
+    /// Those of the disks' queues and the CPUs. The history does not keep them.
+    #[serde(default, skip_serializing_if = "Tuning::is_empty")]
+    pub settings: Tuning,
     /// Tells this watch from any other.
     pub seed: u64,
     pub ending: Ending,

@@ -107,6 +107,7 @@ pub fn watch(connection: &Connection, asked: Stretch, wanted: Option<&Wanted>) -
         started: show_utc(recalled.covered.since_s),
         machine: newest_machine.facts.clone(),
         cpus: newest_machine.cpus.clone(),
+        settings: Default::default(),
         seed: seed.finish() >> 11,
         ending: Ending::Complete,
         untraced: None,

@@ -136,6 +136,7 @@ pub fn from_version_1(record: serde_json::Map<String, Value>) -> Result<Record> 
     if let Some(stacks) = record.pointer("/points/0/stacks/own") {
         seen.stacks = Deserialize::deserialize(stacks)?;
     }
+    let settings = record.pointer("/points/0/settings").map(Deserialize::deserialize).transpose()?.unwrap_or_default();
     record["points"] = Value::Array(Vec::new());
     let Experiment { version, iotoll_version, command_line, started, machine, cpus, timing, ending, tracing, .. } =
         Experiment::deserialize(record)?;
@@ -149,6 +150,7 @@ pub fn from_version_1(record: serde_json::Map<String, Value>) -> Result<Record> 
         started,
         machine,
         cpus,
+        settings,
         seed,
         ending,
         untraced,
