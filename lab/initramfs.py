@@ -15,7 +15,7 @@ MODULES = [
     *["virtio_pci", "virtio_console", "virtio_blk", "virtio_scsi", "ata_piix", "ahci", "sym53c8xx", "nvme", "sd_mod"],
     *["dm_crypt", "dm_zero", "aesni_intel", "xts", "ecb", "raid1", "loop", "bfq"],
     *["crc32c_generic", "ext4", "xfs", "btrfs", "overlay", "nfsd", "nfsv4"],
-    *["configfs", "nvmet", "nvmet_tcp", "nvme_fabrics", "nvme_tcp", "nbd"],
+    *["configfs", "nvmet", "nvmet_tcp", "nvme_fabrics", "nvme_tcp", "nbd", "veth"],
 ]
 SYSTEMD_UNITS = {
     "default.target": "[Unit]\nWants=take-orders.service\n",

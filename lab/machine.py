@@ -50,8 +50,17 @@ class Guest(Shell):
 
 @contextmanager
 def boot(
-    kernel: Kernel, arguments: list[str], root: Initramfs, scratch: Path, console: Path, timeout_s: float, traces: bool
+    kernel: Kernel,
+    arguments: list[str],
+    root: Initramfs,
+    scratch: Path,
+    console: Path,
+    timeout_s: float,
+    traces: bool,
+    memory_mib: int = 2048,
+    root_disk: Path | None = None,
 ) -> Iterator[Guest]:
+    """With a `root_disk`, an image of ext4, the guest leaves its initramfs for that."""
     # A tracepoint is switched by patching running code. With a thread for each CPU, QEMU 7.2 can go on running the
     # patch's breakpoint after it is gone, and the guest panics.
     threads = "single" if traces else "multi"
@@ -59,12 +68,15 @@ def boot(
     command = [
         *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],
         *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", f"tcg,thread={threads}"],
-        *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", "2048"],
+        *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", str(memory_mib)],
         *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS + arguments)],
         *["-serial", f"file:{console}", "-chardev", "stdio,id=orders,signal=off"],
         *["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=orders"],
         *disks.attach(scratch),
     ]
+    if root_disk:
+        command += ["-drive", f"id=root,if=none,format=raw,cache=unsafe,file={root_disk}"]
+        command += ["-device", "virtio-blk-pci,drive=root,num-queues=1,serial=root"]
     with subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
         try:
             yield Guest(qemu, console, timeout_s)
