@@ -110,6 +110,15 @@ impl Host {
         served
     }
 
+    pub fn disks_on_vmbus(&self) -> Vec<String> {
+        let is_on_vmbus = |block: &&PathBuf| {
+            let mut stack = DeviceStack::default();
+            self.descend(block, 0, &[], &mut stack);
+            stack.is_on_vmbus()
+        };
+        self.hardware_disks().iter().filter(is_on_vmbus).map(|block| disk_name(block)).collect()
+    }
+
     /// The disks that the requests of a block device go to. A loop device has requests of its own.
     pub fn queues_of_number(&self, major: u32, minor: u32) -> Vec<String> {
         self.block_by_number(rustix::fs::makedev(major, minor)).map(|block| queues_under(&block, 0)).unwrap_or_default()

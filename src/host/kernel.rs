@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use procfs::ProcessCGroups;
 use procfs::sys::kernel::Version;
@@ -14,6 +15,15 @@ impl Host {
     pub fn kernel_version(&self) -> Option<(u8, u8)> {
         let version: Version = self.read("/proc/sys/kernel/osrelease")?.parse().ok()?;
         Some((version.major, version.minor))
+    }
+
+    pub fn is_realtime(&self) -> bool {
+        self.read("/proc/sys/kernel/version").is_some_and(|version| version.contains("PREEMPT_RT"))
+    }
+
+    /// Where its BTF is.
+    pub fn kernel_types(&self) -> PathBuf {
+        self.path("/sys/kernel/btf/vmlinux")
     }
 
     /// The weaker mode, which Secure Boot brings, allows tracing.

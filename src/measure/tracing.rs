@@ -73,7 +73,9 @@ fn add(counts: &mut TraceCounts, seen: &Observed, device: &[InterruptLine], own_
         let name = own.map_or("other lines".to_owned(), |own| stacks::frame(&own.name));
         let ns = totals.hard_ns as f64 * line.hard_ns as f64 / all_ns as f64;
         counts.stacks.own.add(format!("{HARDIRQ_FRAME};{name}"), ns as u64);
-        let line_counts = LineCounts { count: line.count, handler_ns: line.hard_ns, softirq_ns: line.soft_ns };
+        let in_thread = threads.iter().filter(|sample| sample.threaded_line() == Some(label)).count() as u64;
+        let handler_ns = line.hard_ns + in_thread * seen.sample_ns;
+        let line_counts = LineCounts { count: line.count, handler_ns, softirq_ns: line.soft_ns };
         own.into_iter().for_each(|_| counts.lines.entry(label.clone()).or_default().add(line_counts));
     }
     counts.length_ns += seen.length_ns;
@@ -161,9 +163,8 @@ mod tests {
     use crate::model::watch::rows;
     use crate::trace::{Errand, Frame, Owner};
 
-    #[test]
-    fn samples_go_to_the_load_to_others_or_nowhere() {
-        let sample = |pid, name: &str, frames: &[&str]| Sample {
+    fn sample(pid: i32, name: &str, frames: &[&str]) -> Sample {
+        Sample {
             errand: Errand {
                 owner: Some(Arc::new(Owner {
                     names: rows::Owner { program: Some(name.into()), pid: Some(pid), ..rows::Owner::default() },
@@ -175,7 +176,11 @@ mod tests {
             },
             frames: frames.iter().copied().map(Frame::named).collect(),
             ..Sample::default()
-        };
+        }
+    }
+
+    #[test]
+    fn samples_go_to_the_load_to_others_or_nowhere() {
         let soft = |leaf| Sample {
             errand: Errand::default(),
             softirq: Some(4),
@@ -201,5 +206,17 @@ mod tests {
         );
         assert_eq!(Vec::from_iter(counts.stacks.others.0.keys()), ["a_b;[user]", "ksmd;ksm_scan_thread"]);
         assert_eq!(counts.stacks.own.0["[softirq];bio_endio"], 300);
+    }
+
+    #[test]
+    fn a_threaded_handlers_samples_are_its_lines_time() {
+        let in_thread = |name| sample(7, name, &["nvme_irq", "irq_thread"]);
+        let mut seen = Observed::of_samples(1000, ["irq/24-nvme0q1", "irq/240-eth0"].map(in_thread).into());
+        let line = seen.lines.entry("24".into()).or_insert(zerocopy::FromZeros::new_zeroed());
+        (line.count, line.hard_ns) = (5, 50);
+        let device = [InterruptLine { label: "24".into(), name: "nvme0q1".into(), affinity: Vec::new() }];
+        let mut counts = TraceCounts::default();
+        add(&mut counts, &seen, &device, 9, &mut Classifier::new(crate::host::fixture::host(&[]).1));
+        assert_eq!(counts.lines["24"], LineCounts { count: 5, handler_ns: 1050, softirq_ns: 0 });
     }
 }

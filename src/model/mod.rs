@@ -1,6 +1,7 @@
 //! Plain data, shared by every stage.
 
 pub mod activity;
+pub mod blind_spots;
 pub mod choice;
 pub mod comparison;
 pub mod doctor;

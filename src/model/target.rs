@@ -73,6 +73,13 @@ pub struct DeviceStack {
     pub interrupts: Vec<InterruptLine>,
 }
 
+impl DeviceStack {
+    /// Hyper-V signals such a disk's channels through one interrupt for each CPU, which is no device's line.
+    pub fn is_on_vmbus(&self) -> bool {
+        self.drivers.iter().any(|driver| driver == "hv_storvsc")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Layer {

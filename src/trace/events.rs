@@ -62,6 +62,12 @@ impl Sample {
         self.errand.owner.as_deref()
     }
 
+    /// The label of the interrupt line whose handler its thread runs, as `irq/24-nvme0q1` does.
+    pub fn threaded_line(&self) -> Option<&str> {
+        let thread = self.owner().filter(|owner| owner.is_kernel)?;
+        Some(thread.name().strip_prefix("irq/")?.split_once('-')?.0)
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = Option<Rule>> + Clone {
         self.frames.iter().map(|frame| frame.rule)
     }

@@ -69,7 +69,7 @@ shared! {
         lost_samples: u64,
         lost_updates: u64,
     }
-    "cpu" => struct Cpu { totals: Totals, state: [u64; 52] }
+    "cpu" => struct Cpu { totals: Totals, state: [u64; 54] }
     "components" => struct Components { length: u64, names: [u8; 768] }
     "owner_event" => struct OwnerEvent {
         kind: u64,

@@ -20,6 +20,7 @@ use super::names::Errand;
 use super::symbols::Symbols;
 use crate::host::Host;
 use crate::model::Cpu;
+use crate::model::blind_spots::{BlindSpot, BlindSpots};
 use crate::model::trace::{Lost, Untraceable};
 use crate::model::units::SECOND_NS;
 use crate::model::watch::rows::Name;
@@ -52,15 +53,17 @@ pub struct Observed {
     /// By CPU, the time that the bursts' hooks took from its threads.
     pub burst_costs_ns: Vec<f64>,
     pub lost: Lost,
+    pub blind_spots: BlindSpots,
 }
 
 #[cfg(test)]
 impl Observed {
     pub fn of_samples(sample_ns: u64, samples: Vec<super::Sample>) -> Self {
-        let (lines, accounts, bursts, burst_costs_ns, lost) = Default::default();
+        let (lines, accounts, bursts, burst_costs_ns, lost, blind_spots) = Default::default();
         let events = Events { samples, ..Events::default() };
         let totals = Totals::new_zeroed();
-        Self { length_ns: SECOND_NS, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost }
+        let length_ns = SECOND_NS;
+        Self { length_ns, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost, blind_spots }
     }
 }
 
@@ -131,6 +134,10 @@ impl Tracer {
         !self.hooks.is_empty()
     }
 
+    pub fn blind_spots(&self) -> BlindSpots {
+        self.missing.iter().filter_map(|program| loader::blind_spot(program)).collect()
+    }
+
     fn send_control(&mut self) -> Result<()> {
         self.control.epoch = self.decoder.names.epoch;
         self.maps.control(self.control)
@@ -170,7 +177,7 @@ impl Tracer {
         self.send_control()?;
         if !self.is_on() {
             self.burst_at_ns = now_ns();
-            for name in self.scope.hooks() {
+            for name in self.scope.hooks(&self.host) {
                 let link = self.attach(name)?;
                 self.hooks.extend(link);
             }
@@ -284,9 +291,21 @@ impl Tracer {
         self.send_control()?;
         self.renew_symbols();
         let mut bursts = std::mem::take(&mut self.bursts);
-        // A burst whose calls were lost would read as one without any.
-        bursts.retain(|_| lost.updates == 0);
-        Ok(Observed { length_ns, sample_ns, events, totals, lines, accounts, bursts, burst_costs_ns, lost })
+        let blind_spots = self.blind_spots();
+        // A burst whose calls were lost or unseen would read as one without any.
+        bursts.retain(|_| lost.updates == 0 && !blind_spots.contains(&BlindSpot::Calls));
+        Ok(Observed {
+            length_ns,
+            sample_ns,
+            events,
+            totals,
+            lines,
+            accounts,
+            bursts,
+            burst_costs_ns,
+            lost,
+            blind_spots,
+        })
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Disks {
     host: Host,
     age_ns: u64,
     of_line: BTreeMap<String, Vec<Name>>,
+    on_vmbus: Vec<Name>,
     of_number: BTreeMap<u32, Vec<Name>>,
     of_thread: BTreeMap<String, Vec<Name>>,
     /// Each disk that has had requests, with those that it passes them on to.
@@ -29,7 +30,8 @@ impl Disks {
     pub fn new(host: Host) -> Self {
         let (of_number, of_thread, slaves) = Default::default();
         let of_line = host.disks_by_interrupt().into_iter().map(|(label, disks)| (label, names(disks))).collect();
-        Self { host, age_ns: 0, of_line, of_number, of_thread, slaves }
+        let on_vmbus = names(host.disks_on_vmbus());
+        Self { host, age_ns: 0, of_line, on_vmbus, of_number, of_thread, slaves }
     }
 
     /// A disk that is new may have new lines, or another's old number.
@@ -70,6 +72,10 @@ impl Disks {
             found.into_iter().find(|disks| !disks.is_empty())
         };
         self.of_thread.entry(name.to_owned()).or_insert_with(|| names(by_number().or_else(by_name).unwrap_or_default()))
+    }
+
+    pub fn is_on_vmbus(&self, disk: &Name) -> bool {
+        self.on_vmbus.contains(disk)
     }
 
     pub fn is_slave(&self, disk: &Name) -> bool {

@@ -17,6 +17,7 @@ use self::cost::{Amount, Cost};
 use self::rows::{By, Key, Name, Rows};
 use self::settings::Settings;
 use super::Cpu;
+use super::blind_spots::BlindSpots;
 use super::experiment::{Ending, STACKS_KEPT};
 use super::layers::{HARDIRQ_FRAME, KernelLayer};
 use super::machine::{MachineFacts, Tuning};
@@ -85,6 +86,8 @@ pub struct Slice {
     pub layers_for_requests_ns: LayerTimes,
     pub stacks: Stacks,
     pub lost: Lost,
+    #[serde(default, skip_serializing_if = "BlindSpots::is_empty")]
+    pub blind_spots: BlindSpots,
     /// What the tracer's programs took by their own clocks, and iotoll to read them.
     pub own_cpu_ns: u64,
 }
@@ -134,6 +137,7 @@ impl Slice {
         self.layers_for_requests_ns.merge(&more.layers_for_requests_ns);
         self.stacks.merge(more.stacks.clone(), STACKS_KEPT);
         self.lost = self.lost.plus(more.lost);
+        self.blind_spots.extend(&more.blind_spots);
         self.own_cpu_ns += more.own_cpu_ns;
 
         let forgotten = self.rows.merge(&more.rows);

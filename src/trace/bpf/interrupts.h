@@ -73,7 +73,25 @@ HOOK(softirq_entry) {
     bool is_timed = !settings.watches || (__u32)(__u64)arguments[0] == BLOCK_SOFTIRQ;
     cpu->state.soft.entry_ns = cpu->state.soft.mark_ns = is_timed ? soft_clock_ns(cpu) : 0;
     cpu->state.soft_vector = (__u32)(__u64)arguments[0];
+    cpu->state.preempted_ns = 0;
     cpu->state.soft.is_running = true;
+}
+
+// Only PREEMPT_RT needs this. There a soft interrupt can be switched out, and other threads' time is not its own.
+HOOK(sched_switch) {
+    struct task_struct *previous = arguments[1], *next = arguments[2];
+    struct interrupt *soft = &cpu->state.soft;
+    if (soft->is_running) {
+        soft->is_running = false;
+        cpu->state.preempted_thread = previous->pid;
+        cpu->state.preempted_ns = soft_clock_ns(cpu);
+    } else if (cpu->state.preempted_ns && cpu->state.preempted_thread == next->pid) {
+        __u64 away_ns = soft_clock_ns(cpu) - cpu->state.preempted_ns;
+        soft->entry_ns += soft->entry_ns ? away_ns : 0;
+        soft->mark_ns += soft->mark_ns ? away_ns : 0;
+        soft->is_running = true;
+        cpu->state.preempted_ns = 0;
+    }
 }
 
 HOOK(softirq_exit) {

@@ -123,6 +123,8 @@ struct state {
     struct ration owners, files;
     __u64 burst, calls_in_burst, last_call_taken, next_call_taken;
     __u64 announced_disk, submitted_bio, completed_bio, hog;
+    // The thread that was switched out inside a soft interrupt, and when.
+    __u64 preempted_thread, preempted_ns;
 };
 
 struct cpu {

@@ -88,8 +88,15 @@ static __always_inline struct kthread *kthread_of(struct task_struct *task) {
     return (void *)BPF_CORE_READ((struct task_struct___before_5_17 *)task, set_child_tid);
 }
 
-// The work that a kworker is doing, or null.
+// With `threadirqs` or PREEMPT_RT, each handler runs in a thread of its own.
+static __always_inline bool is_irq_thread(struct task_struct *task) {
+    return task->flags & PF_KTHREAD && *(__u32 *)task->comm == *(const __u32 *)"irq/";
+}
+
+// The work that a kworker is doing, or null. An interrupt's thread stands for its own work.
 static __always_inline void *work_of(struct task_struct *task) {
+    if (is_irq_thread(task))
+        return BPF_CORE_READ(task, group_leader);
     if (!(task->flags & PF_WQ_WORKER))
         return 0;
     struct kthread *kthread = kthread_of(task);

@@ -185,9 +185,15 @@ HOOK(block_rq_complete) {
     };
     if (is_known && is_last && operation == REQ_OP_READ && bytes <= SMALL_READ_BYTES)
         done.adjacent_reads = continues_scan(&key.errand, request->__sector, bytes);
-    if (cpu->state.hard.is_running)
+    if (cpu->state.hard.is_running) {
         complete_in(cpu, &cpu->state.hard, &key, &done);
-    else if (cpu->state.soft.is_running)
+        return;
+    }
+    // A threaded handler works for the owner of what it last completed.
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (is_irq_thread(task))
+        note_work((__u64)work_of(task), key.errand.client ?: key.errand.owner, key.errand.file);
+    if (cpu->state.soft.is_running)
         complete_in(cpu, &cpu->state.soft, &key, &done);
     else
         add_to_account(cpu, &key, &done);

@@ -16,6 +16,7 @@ use super::classify::{Classifier, Place, Stored};
 use super::disks::Disks;
 use super::filter::Filter;
 use crate::host::Host;
+use crate::model::blind_spots::BlindSpot;
 use crate::model::doings::{Doing, Doings};
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{self, Key, Name, Object};
@@ -121,10 +122,15 @@ impl Biller {
         self.packets += totals.packets as f64 - self.packets / PACKET_SLICES;
         self.storage_packets += totals.storage_packets as f64 - self.storage_packets / PACKET_SLICES;
 
+        let mut blind_spots = observed.blind_spots.clone();
+        if requests.keys().any(|disk| self.disks.is_on_vmbus(disk)) {
+            blind_spots.insert(BlindSpot::HyperVInterrupts);
+        }
         let seen = Slice {
             length_ns: observed.length_ns,
             period_ns: observed.sample_ns,
             lost: observed.lost,
+            blind_spots,
             own_cpu_ns: totals.hooks_ns + totals.samples_ns + observed.burst_costs_ns.iter().sum::<f64>() as u64,
             ..Slice::default()
         };

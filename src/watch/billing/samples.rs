@@ -38,9 +38,13 @@ fn is_below_the_file_system(layer: KernelLayer) -> bool {
     matches!(layer, KernelLayer::Block | KernelLayer::Mapper | KernelLayer::Crypto | KernelLayer::Driver)
 }
 
+fn is_in_interrupt(sample: &Sample) -> bool {
+    sample.softirq.is_some() || sample.threaded_line().is_some()
+}
+
 fn doings(sample: &Sample, serves: Option<Channel>) -> Doings {
     let start = match serves {
-        _ if sample.softirq.is_some() => Doing::Request.into(),
+        _ if is_in_interrupt(sample) => Doing::Request.into(),
         // A server's own calls are not its clients'.
         Some(Channel::Fuse) => return Doing::Fuse.into(),
         Some(Channel::Scanner) => return Doing::Security.into(),
@@ -58,6 +62,13 @@ impl Bills<'_> {
 
     fn disks_of_sample(&mut self, sample: &Sample, place: &Stored, serves: Option<Channel>) -> Vec<Name> {
         let mut disks = self.disks_of(place);
+        if let Some(label) = sample.threaded_line() {
+            let served = self.biller.disks.of_line(label);
+            disks.retain(|disk| served.contains(disk));
+            if disks.is_empty() {
+                disks = served.to_vec();
+            }
+        }
         if let Some(thread) = sample.owner().filter(|owner| owner.is_kernel && disks.is_empty()) {
             disks = self.biller.disks.of_thread(thread.name()).to_vec();
         }
@@ -83,7 +94,7 @@ impl Bills<'_> {
 
         let time = Amount::sample(self.observed.sample_ns as f64 * share);
         let mut cost = Cost::default();
-        if sample.softirq.is_some() {
+        if is_in_interrupt(sample) {
             cost.interrupts = time;
         } else if is_kernel_thread || sample.is_ring_worker || serves.is_some() {
             cost.workers = time;

@@ -134,9 +134,10 @@ impl Classifier {
     fn of_kernel_thread(&mut self, sample: &Sample, owner: &Owner) -> Place {
         let place = self.places.of_target(&sample.errand.target);
         let works_on_files = sample.shows(&[Sign::AnyFile]) && !sample.shows(&[Sign::Elsewhere]);
+        let completes_requests = sample.threaded_line().is_some() && sample.errand.client.is_some();
         if place.is_storage() {
             place
-        } else if sample.shows(&OF_STORAGE) || works_on_files || serves_disks(owner.name()) {
+        } else if sample.shows(&OF_STORAGE) || works_on_files || completes_requests || serves_disks(owner.name()) {
             Place::some_storage()
         } else {
             Place::Elsewhere
@@ -145,7 +146,7 @@ impl Classifier {
 
     /// Of a sample in the kernel. It is I/O if the place is storage, and undecided if that is unknown.
     pub fn place(&mut self, sample: &Sample) -> Place {
-        let is_irq_thread = sample.owner().is_some_and(|owner| owner.is_kernel && owner.name().starts_with("irq/"));
+        let is_irq_thread = sample.threaded_line().is_some();
         // The hooks have the time of handlers. Outside them, this is an interrupt's entry or exit.
         let is_interrupt = sample.layer().is_interrupt() && sample.softirq.is_none() && !is_irq_thread;
         let place = match sample.owner() {

@@ -5,6 +5,7 @@ use zerocopy::FromZeros;
 
 use super::{figures, only_the_database, table};
 use crate::host::fixture::host;
+use crate::model::blind_spots::BlindSpot;
 use crate::model::watch::Slice;
 use crate::model::watch::rows::{self, By, Cgroup};
 use crate::trace::{
@@ -23,6 +24,8 @@ const MOUNTS: &str = "1 0 254:1 / / rw - ext4 /dev/vda1 rw\n2 1 0:20 / /proc rw 
                       5 1 0:23 / /mnt/ram rw - overlay overlay rw,lowerdir=/low,upperdir=/run/up\n\
                       6 1 0:24 / /mnt/top rw - overlay overlay rw,lowerdir=/low,upperdir=/up\n\
                       7 1 0:25 / /mnt/odd rw - newfs newfs rw";
+const INTERRUPTS: &str =
+    "CPU0\n36: 1 PCI-MSI 1-edge virtio1\n40: 1 PCI-MSI 2-edge eth0\nHYP: 900 Hypervisor callback interrupts";
 /// Those of process 50, which has /srv/volume as its /data.
 const CONTAINERS_MOUNTS: &str =
     "1 0 0:24 / / rw - overlay overlay rw\n2 1 254:1 /srv/volume /data rw - ext4 /dev/vda1 rw";
@@ -36,7 +39,11 @@ fn bill(filter: Filter, observed: &Observed) -> Slice {
         ("/sys/block/vda", "->/sys/devices/virtio1/block/vda"),
         ("/sys/dev/block/254:1", "->/sys/devices/virtio1/block/vda/vda1"),
         ("/sys/class/block/vda1", "->/sys/devices/virtio1/block/vda/vda1"),
-        ("/proc/interrupts", "CPU0\n36: 1 PCI-MSI 1-edge virtio1\n40: 1 PCI-MSI 2-edge eth0"),
+        ("/sys/devices/vmbus/channel/driver", "->/sys/bus/vmbus/drivers/hv_storvsc"),
+        ("/sys/devices/vmbus/channel/host0/lun/driver", "->/sys/bus/scsi/drivers/sd"),
+        ("/sys/devices/vmbus/channel/host0/lun/block/sda/device", "->/sys/devices/vmbus/channel/host0/lun"),
+        ("/sys/block/sda", "->/sys/devices/vmbus/channel/host0/lun/block/sda"),
+        ("/proc/interrupts", INTERRUPTS),
         ("/proc/self/mountinfo", MOUNTS),
         ("/proc/50/mountinfo", CONTAINERS_MOUNTS),
     ]);
@@ -132,6 +139,29 @@ fn a_narrow_watch_has_only_its_own() {
     let seen = bill(only_the_database(), &busy_machine());
     assert_eq!((figures(&seen.total), table(&seen, By::Unowned)), ([1000, 360, 1000, 30], vec![]));
     assert_eq!(seen.other.map(|other| [other.not_io.sum(), other.undecided.sum()]), Some([3000.0, 0.0]));
+}
+
+#[test]
+fn a_threaded_handler_is_an_interrupt_of_the_owner_of_its_request() {
+    let mut handler = sample(&owner(3, "irq/36-virtio1", None), Deed::None, Target::Unknown, &["irq_thread"]);
+    handler.errand.client = owner(10, "db", Some("/db"));
+    let network = sample(&owner(4, "irq/40-eth0", None), Deed::None, Target::Unknown, &["irq_thread"]);
+    let seen = bill(Filter::default(), &Observed::of_samples(1000, vec![handler, network]));
+    assert_eq!(table(&seen, By::Process), [("10 db", [0, 1000, 0, 0])]);
+    assert_eq!(table(&seen, By::Disk), [("vda", [0, 1000, 0, 0])]);
+    assert_eq!(seen.other.map(|other| other.not_io.sum()), Some(1000.0));
+}
+
+#[test]
+fn hyper_vs_interrupts_are_missed_only_when_one_of_its_disks_works() {
+    let mut observed = busy_machine();
+    observed.blind_spots = [BlindSpot::Rings].into();
+    let mut seen = bill(Filter::default(), &observed);
+    assert_eq!(seen.blind_spots, [BlindSpot::Rings].into());
+    let mut observed = busy_machine();
+    observed.accounts.push((Errand::default(), Some("sda".into()), account(1)));
+    seen.add(&bill(Filter::default(), &observed));
+    assert_eq!(seen.blind_spots, [BlindSpot::HyperVInterrupts, BlindSpot::Rings].into());
 }
 
 /// Where each of some samples of one process went.
