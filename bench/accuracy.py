@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Is the toll right? Takes about 17 minutes on an otherwise idle machine, and needs fio.
+"""Is the cost right? Takes about 17 minutes on an otherwise idle machine, and needs fio.
 
 Figures are in percent of one CPU.
 """
@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import mean, median, stdev
 
-from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, output, peak_mib, percent, verdict
+from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, output, peak_mib, percent, spread, verdict
 
 
 def toll(*arguments: object) -> Json:
@@ -36,6 +36,7 @@ def bare_loop() -> tuple[float, float]:
 
 
 def no_load(data: Path) -> None:
+    """These runs stop by the default rule."""
     tolls, peers, bare = [], [], []
     for run in range(20):
         tolls.append(toll(data, "--rate-iops", 1))
@@ -49,12 +50,13 @@ def no_load(data: Path) -> None:
         verdict(f"no load, {line}", f"median error {error:.2f}", f"≤ {limit}", error <= limit)
         verdict(f"no load, {line}", f"covers 0 in {covered} of 20", "≥ 17", covered >= 17)
     lost, counted = (median(map(abs, errors)) for errors in zip(*bare, strict=True))
-    note(f"a bare loop beside it: median error {lost:.2f} in its running time, and {counted:.2f} in its count")
+    note(f"they stopped after {spread([len(each['over_time']) for each in tolls], 0)} rounds")
+    note(f"a bare loop of 13 s beside it: median error {lost:.2f} in its running time, and {counted:.2f} in its count")
     note(f"fio --idle-prof beside it: {min(peers):.1f} to {max(peers):.1f}, median error {median(map(abs, peers)):.1f}")
 
 
 def judge_known(setting: str) -> None:
-    # Each of the seven loads gets about the rounds of a default run.
+    # Each of the seven loads gets about the rounds of a run of 15 s. A self-test never stops early.
     report = iotoll("selftest", "--runtime", 91, ok=(0, 3, 4))
     for case, point in zip(report["selftest"]["cases"], report["points"], strict=True):
         known, lines, in_line = case["known"], point["toll"], case["in_line"]
@@ -75,6 +77,17 @@ def known_loads(_: Path) -> None:
     judge_known("idle machine")
     with background(COUNT, 600, 0.25, new_session=True):
         judge_known("beside a foreign load of 25")
+
+
+def quick_answer(data: Path) -> None:
+    """From the start to the exit, with the making of a scratch file."""
+    seconds, rounds = [], []
+    for _ in range(11):
+        start = time.monotonic()
+        rounds.append(iotoll(data.parent)["points"][0]["rounds"])
+        seconds.append(time.monotonic() - start)
+    figures = f"{spread(seconds, 1)} s, {spread(rounds, 0)} rounds"
+    verdict("plain iotoll", figures, "median ≤ 6 s", median(seconds) <= 6)
 
 
 def real_reads(data: Path) -> None:
@@ -115,12 +128,12 @@ def independent(data: Path) -> None:
 def own_cost(data: Path) -> None:
     costs = [iotoll(data)["instrument"]["own_cost"] * 100 for _ in range(3)]
     verdict("sampler", ", ".join(f"{cost:.2f}" for cost in costs), "≤ 0.3", max(costs) <= 0.3)
-    with background(IOTOLL, data.parent) as process:
+    with background(IOTOLL, data.parent, "--runtime", 15) as process:
         time.sleep(14)
         beyond_buffers = peak_mib(process.pid) - 1
     verdict("peak memory", f"{beyond_buffers:.1f} MiB with the hogs' process", "≤ 20 MiB", beyond_buffers <= 20)
 
 
 if __name__ == "__main__":
-    cases = (no_load, known_loads, real_reads, independent, own_cost)
+    cases = (no_load, known_loads, quick_answer, real_reads, independent, own_cost)
     main(__doc__, {case.__name__: case for case in cases})

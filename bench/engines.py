@@ -120,7 +120,7 @@ def cost_model(data: Path) -> None:
     )
     honest = model["fits"] == (model["held_out_error_share"] <= 0.25)
     verdict("cost model", f"{figures}, fits: {model['fits']}", "within 25%, or says that it fits badly", honest)
-    measured = iotoll(data, "--bs", "48k")["points"][0]["toll"]["us_per_io"]["value"]
+    measured = iotoll(data, "--bs", "48k", "--runtime", 15)["points"][0]["toll"]["us_per_io"]["value"]
     note(f"48 KiB in a separate run: predicted {request + mib * 48 / 1024:.0f} µs, measured {measured:.0f} µs")
 
 

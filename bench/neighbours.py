@@ -114,7 +114,7 @@ def strangers(data: Path) -> None:
     with background(*fio.split(), "--runtime=60", "--ioengine=libaio", "--iodepth=32", "--bs=1M", new_session=True):
         foreign = iotoll(data, "--runtime", 8)["points"][0]["foreign"]
     verdict("a saturated disk", f"{foreign['disk_busy_share']:.0%} busy", "it is noticed", foreign["disk_saturated"])
-    with background(IOTOLL, data, "--rate-iops", 100):
+    with background(IOTOLL, data, "--rate-iops", 100, "--runtime", 60):
         foreign = iotoll(data, "--rate-iops", 100, "--runtime", 8)["points"][0]["foreign"]
     verdict("another iotoll", str(foreign["other_iotoll"]), "it is noticed", foreign["other_iotoll"])
 

@@ -102,7 +102,7 @@ def screen(_: Path) -> None:
 def gate(data: Path) -> None:
     """The added cost is real: another process burns CPU for each read that the disk completes."""
     disk = iotoll("doctor", data)["target"]["device"]["disks"][0]
-    flags = ("--bs", "4k", "--rw", "randread", "--rate-iops", 4000, "--cpus", CPUS[-1])
+    flags = ("--bs", "4k", "--rw", "randread", "--rate-iops", 4000, "--cpus", CPUS[-1], "--runtime", 15)
 
     def save(name: str, added_us: float) -> float:
         # A burner that held up the worker would make it batch its reads, and so save part of the added cost.

@@ -84,10 +84,14 @@ impl CpuFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Measurement")]
 pub struct MeasureFlags {
-    /// The length of the whole measurement [default: 15s; for a sweep or a job file, 7s a point; twice that with --trace]
+    /// The length of the whole measurement [default: at most 15s]
+    ///
+    /// Without --runtime or --precision, a measurement of reads stops once the cost is known to within 10% of itself or
+    /// 1% of a CPU. Writes, --hog cache and --hog none take all 15s. A sweep or a job file takes 7s a point and at
+    /// least 15s. --trace takes twice the full time.
     #[arg(long, value_name = "TIME", value_parser = parse_runtime)]
     runtime: Option<u64>,
-    /// Go on until the toll is known to within this percentage of one CPU
+    /// Go on until the cost is known to within this percentage of one CPU
     ///
     /// The run ends once it has ten rounds and the 95% interval of the total is that narrow on either side. --runtime
     /// is then the limit, 10m by default. A run that reaches the limit first exits 4.
@@ -103,6 +107,10 @@ pub fn runtime_for(points: usize) -> u64 {
 }
 
 impl MeasureFlags {
+    pub fn leaves_the_length_open(&self) -> bool {
+        self.runtime.is_none() && self.precision.is_none()
+    }
+
     pub fn plan(self, work: Work, default_runtime_ns: u64) -> Result<Plan> {
         let Self { runtime, precision, hogs } = self;
         precision.map(|_| require_hogs(hogs.hog, "--precision")).transpose()?;
@@ -114,7 +122,7 @@ impl MeasureFlags {
 
 pub fn require_hogs(hog: HogKind, flag: &str) -> Result<()> {
     if hog == HogKind::None {
-        bail!(UsageError(format!("{flag} is about the toll, which needs hogs; leave out --hog none")));
+        bail!(UsageError(format!("{flag} is about the cost, which needs hogs; leave out --hog none")));
     }
     Ok(())
 }
@@ -125,7 +133,7 @@ pub struct HogFlags {
     /// What runs beside the I/O
     ///
     /// count lives in registers. cache walks a working set, so that slowdown shows damage to caches and the memory
-    /// bus. none gives a plain benchmark, without a toll.
+    /// bus. none gives a plain benchmark, without a cost.
     #[arg(long, value_name = "KIND", default_value = "count")]
     #[arg(value_parser = one_of(&[HogKind::Count, HogKind::Cache, HogKind::None]))]
     pub hog: HogKind,

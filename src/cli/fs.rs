@@ -48,7 +48,7 @@ pub enum Fs {
         #[arg(long, value_name = "SIZES", value_delimiter = ',', default_value = "64k,1M,16M,256M")]
         #[arg(value_parser = units::parse_size)]
         size: Vec<u64>,
-        /// Experiment sizes
+        /// Record sizes
         #[arg(long, value_name = "SIZES", value_delimiter = ',', default_value = "4k,64k,1M")]
         #[arg(value_parser = flags::parse_block_size)]
         bs: Vec<u64>,

@@ -19,6 +19,8 @@ const SECTIONS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("iotoll", "What reading this disk costs, with a scratch file."),
             ("iotoll /dev/nvme0n1 --rw randread --bs 4k --iodepth 32", "Small random reads from a whole device."),
+            ("sudo iotoll watch --by file", "What running I/O costs, for each file."),
+            ("iotoll versus 'cat big' 'dd if=big bs=1M'", "Which of two commands is cheaper."),
             ("iotoll /data --rate-iops 500 --precision 1 --save a.json", "A fixed rate, to within 1% of a CPU."),
         ],
     ),

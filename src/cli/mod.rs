@@ -8,6 +8,7 @@ mod fs;
 mod grid;
 mod job;
 mod manual;
+mod overview;
 mod run;
 mod saved;
 mod streams;
@@ -21,7 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::fio_line::FioLine;
 use crate::commands::{self, Stopped, helpers};
@@ -31,9 +32,8 @@ use crate::model::{Cpu, Outcome, UsageError, secrets, units};
 
 /// Measure how much CPU disk I/O really costs
 ///
-/// Workers stream I/O while a counting hog on each CPU measures how much time it loses. That includes the interrupts,
-/// kernel threads and hypervisor time that top and a benchmark's %CPU leave out. No root is needed, and existing
-/// files and devices are only ever read.
+/// The cost includes the interrupts, kernel threads and hypervisor time that top and a benchmark's %CPU leave out.
+/// Only tracing needs root, and existing files and devices are only ever read.
 #[derive(Parser)]
 #[command(name = "iotoll", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
 #[command(after_long_help = manual::after_help())]
@@ -48,51 +48,55 @@ struct Cli {
 // Building every command's flags would double the time to parse, which counts in a short `top --plain`.
 #[command(defer = true)]
 enum Command {
-    /// Measure the toll of one workload (the default command)
-    Measure(streams::Measure),
-    /// Compare block sizes, depths, engines, targets or settings in one interleaved run
+    /// Measure the cost of one workload (the default command)
     ///
-    /// Marks the knee and the cheapest point, finds where one target overtakes another, and fits the model CPU = a x
-    /// requests + b x bytes. Among ways to do the same work it ends in advice, tested in fresh rounds. A point that cannot run is skipped, with its reason.
+    /// Workers turn the I/O on and off, while a hog, a counting thread of the lowest priority on each CPU, measures how
+    /// much time it loses.
+    Measure(streams::Measure),
+    /// Compare block sizes, depths, engines, targets or settings
+    ///
+    /// The points take turns in one run. It marks the knee and the cheapest point, finds where one target overtakes
+    /// another, and fits the model CPU = a x requests + b x bytes. Among ways to do the same work it ends in advice,
+    /// tested in fresh rounds. A point that cannot run is skipped, with its reason.
     Sweep(streams::Sweep),
-    /// Split the time of a read into command overhead and transfer speed
+    /// Split a read's time into command overhead and transfer speed
     ///
     /// Reads the same block again and again at several sizes, without hogs. Several targets give the cost of each
     /// layer: a disk, a partition, a loop device, a file, the page cache, and /dev/zero for the bare system call.
     Latency(streams::Latency),
-    /// Measure the toll of any command
+    /// Measure the cost of any command
     ///
     /// The command keeps its standard streams, signals and exit status. The report goes to standard error; with
     /// --json it goes to standard output, and the command's output to standard error. iotoll's own failures exit 125,
     /// a command that cannot be run 126, and one that is not found 127.
     Run(run::Run),
-    /// Say which of several commands costs the least CPU, and by how much
+    /// Say which command costs the least CPU, and by how much
     ///
     /// After a warm-up the commands run in random turns, until each ratio is known to within 5% or the runtime is up.
     /// Each is a line for /bin/sh, whose output is discarded. One that fails ends the measurement.
     Versus(versus::Versus),
-    /// Measure the toll of a fio job file
+    /// Measure the cost of a fio job file
     ///
     /// Each group of concurrent jobs is one point. Each option is honoured, approximated with a warning, listed as
     /// ignored, or refused with its line. Writes go only to scratch files. fio's flags also work without this command,
     /// as in: iotoll --name=x --rw=randread --direct=1.
     Job(job::Job),
-    /// Measure file-system workloads, with the toll of each phase
+    /// Measure file-system workloads, with the cost of each phase
     #[command(subcommand)]
     Fs(fs::Fs),
-    /// Show what the I/O that is already running costs, and whose it is
+    /// Show what running I/O costs, whose it is, why, and the cure
     ///
-    /// It starts no hog and does no I/O. As root it traces the kernel with eBPF, and gives each disk, cgroup and process
-    /// its kernel time, interrupts and kernel workers. Without privilege it gives upper bounds from counters.
+    /// It does no I/O. As root it traces the kernel with eBPF, and gives each file, process, cgroup and disk its kernel
+    /// time, interrupts and kernel workers. Without privilege it gives upper bounds from counters.
     Watch(watch::Watch),
-    /// Watch live systat bars, interrupts and disks
+    /// Show the cost of running I/O live, with CPUs and disks
     ///
-    /// It is passive unless you give a TARGET and press r for reads or h for hogs. With both on, the true toll appears
-    /// under the accounted one. ? lists the keys.
+    /// It is passive unless you give a TARGET and press r for reads or h for hogs. With both on, the true cost appears
+    /// under what the kernel's accounting shows. ? lists the keys.
     Top(top::Top),
-    /// Show a saved result again, as text, JSON, CSV, Markdown or a page with plots
+    /// Show a saved result as text, JSON, CSV, Markdown or a web page
     Report(saved::Report),
-    /// Compare saved results, and optionally gate on the change in CPU cost
+    /// Compare saved results, and optionally gate on the change in cost
     ///
     /// Points are matched by pattern, block size, buffering and rate. Engine, depth, target and machine may differ.
     Compare(saved::Compare),
@@ -100,23 +104,29 @@ enum Command {
     ///
     /// It samples CPUs, disks and their interrupts each second, keeps a history, and serves /metrics, /healthz,
     /// /api/v1/latest and a status page. Whenever it may trace, it measures what all I/O costs, by disk and by cgroup.
-    /// Only with --probe does it start hogs or read a disk. SIGHUP reloads, and SIGTERM stops it.
+    /// Only with --probe does it read a disk. SIGHUP reloads, and SIGTERM stops it.
     Daemon(daemon::Daemon),
     /// Show the daemon's history, or export one of its probes
     History(daemon::History),
-    /// Check the instrument on this machine against loads of known cost
+    /// Check iotoll on this machine against loads of known cost
     ///
     /// The loads are: none; a thread that burns 5, 20 and 50% of a CPU; one that dodges the timer tick; another
     /// process; and a storm of timer interrupts. No disk is used. Exits 3 if a result is wrong, and 4 if the machine
     /// is too noisy to tell.
     Selftest(checks::Selftest),
-    /// Show what this machine lets iotoll see, and the hardware under a target
+    /// Show what iotoll can see here, and the hardware under a target
     Doctor(checks::Doctor),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the man pages to a directory
     #[command(hide = true)]
     Manual { directory: PathBuf },
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let mut command = overview::lead(Cli::command());
+    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+    Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))
 }
 
 fn run(command: Command) -> Result<Outcome> {
@@ -169,7 +179,7 @@ pub fn main() -> ExitCode {
         None if let Some(line) = FioLine::find(&Vec::from_iter(std::env::args_os().skip(1)), Cli::command) => {
             line.run()
         }
-        None => match Cli::try_parse() {
+        None => match parse() {
             Ok(cli) => run(cli.command.unwrap_or(Command::Measure(cli.measure))),
             Err(error) if let Some(cause) = fio_line::misplaced(&error) => Err(cause.into()),
             Err(error) => {

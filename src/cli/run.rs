@@ -36,7 +36,7 @@ pub struct Run {
     hogs: HogFlags,
     #[command(flatten)]
     output: OutputFlags,
-    /// Also show the toll on each CPU
+    /// Also show the cost on each CPU
     #[arg(long, help_heading = "Output")]
     per_cpu: bool,
 }

@@ -48,7 +48,7 @@ pub struct Report {
     /// Print every figure and warning, and not only the answer
     #[arg(long, short)]
     verbose: bool,
-    /// Also show the toll on each CPU
+    /// Also show the cost on each CPU
     #[arg(long)]
     per_cpu: bool,
     #[command(flatten)]

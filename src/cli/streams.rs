@@ -35,7 +35,7 @@ pub struct Measure {
     victim: Option<String>,
     #[command(flatten)]
     output: OutputFlags,
-    /// Also show the toll on each CPU
+    /// Also show the cost on each CPU
     #[arg(long, help_heading = "Output")]
     per_cpu: bool,
 }
@@ -46,7 +46,8 @@ impl Measure {
         let hog = if victim.is_some() { HogKind::Victim } else { measure.hogs.hog };
         let work = Work::stream(Stream { target, workload: workload.workload(hog)? });
         let output = output.with(&measure.hogs.stacks).per_cpu(per_cpu);
-        let plan = Plan { hog, victim, ..measure.plan(work, flags::runtime_for(1))? };
+        let is_quick = measure.leaves_the_length_open();
+        let plan = Plan { hog, victim, is_quick, ..measure.plan(work, flags::runtime_for(1))? };
         commands::measure::run(plan, output)
     }
 }

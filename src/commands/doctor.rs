@@ -114,7 +114,7 @@ fn accounting_checks(host: &Host, machine: &MachineFacts) -> Vec<Check> {
             "/proc/stat",
             host.stat().is_some(),
             "gives the systat bars and what the accounting shows",
-            "is missing or all zeros: no systat bars, accounted figure or steal",
+            "is missing or all zeros: no systat bars, steal or figure of what top shows",
             OUTSIDE,
         ),
         either(
@@ -128,7 +128,7 @@ fn accounting_checks(host: &Host, machine: &MachineFacts) -> Vec<Check> {
             "interrupts",
             host.interrupts().is_some(),
             "are counted in /proc/interrupts",
-            "/proc/interrupts is empty: no rate, CPUs or price for the device's interrupts",
+            "/proc/interrupts is empty: no rate, CPUs or cost for the device's interrupts",
             OUTSIDE,
         ),
         either(
@@ -195,7 +195,7 @@ fn target_checks(host: &Host, target: &Target, facts: &TargetFacts) -> Vec<Check
             "IRQ lines",
             lines > 0,
             &format!("{lines} found for the target's controller"),
-            "are unknown: their time is in the toll, but they cannot be counted",
+            "are unknown: their time is in the cost, but they cannot be counted",
             "a target on a local disk, outside any container",
         ),
     ]

@@ -1,4 +1,4 @@
-//! `iotoll job`: the toll of a fio job file, or of fio's flags.
+//! `iotoll job`: the cost of a fio job file, or of fio's flags.
 
 use std::path::Path;
 

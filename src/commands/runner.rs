@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender};
 use super::console::Progress;
 use crate::measure::{self, Listener, RealMachine, Sample, Schedule};
 use crate::model::choice::Rivals;
-use crate::model::experiment::Experiment;
+use crate::model::experiment::{Experiment, is_checkpoint};
 use crate::model::kinds::Kind;
 use crate::model::work::Program;
 use crate::{analysis, render};
@@ -95,6 +95,7 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Experi
     let is_due: fn(&Sample) -> bool = match record.precision {
         _ if progress.is_shown() || record.program != Program::Rounds => |_| true,
         Some(_) => |sample| sample.ends_round,
+        None if record.stops_early() => |sample| sample.ends_round && is_checkpoint(sample.window.round + 1),
         None => |_| false,
     };
     let (runner, mut report) = (Runner::start(machine, schedule, is_due)?, analysis::analyse(record));
@@ -109,7 +110,7 @@ pub fn collect(mut machine: RealMachine, schedule: Schedule, record: &mut Experi
         // The sampler had begun another round by the time that it was told.
         for sample in batch.into_iter().filter(|_| !runner.has_enough.load(Relaxed)) {
             record.push(sample.window, &sample.latency);
-            let may_end = record.precision.is_some() || record.kind == Kind::Versus;
+            let may_end = record.precision.is_some() || record.kind == Kind::Versus || record.is_at_checkpoint();
             if sample.ends_round && record.retest.is_none() && (progress.is_shown() || may_end) {
                 report = analysis::analyse(record);
                 runner.has_enough.store(analysis::has_enough(&report, record), Relaxed);

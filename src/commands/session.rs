@@ -172,6 +172,7 @@ impl Session {
             fail_above_share: self.plan.fail_above,
             program: self.plan.program,
             precision: self.plan.precision,
+            is_quick: self.plan.is_quick,
             project_bytes_per_s: self.plan.project_bytes_per_s,
             ..new_record(&self.host, self.plan.work.kind(), self.cpus.clone(), points)
         };

@@ -58,6 +58,8 @@ impl Needs {
             _ if record.victim.is_some() || is_probe => None,
             // A log's latency is judged from these windows, so it needs many.
             Load::Phase { .. } => Some(1),
+            // A few rounds must be enough to say what top shows, too.
+            Load::Stream(_) if record.stops_early() => Some(2),
             Load::Stream(_) | Load::Group { .. } => Some(if hogs { 4 } else { 1 }),
             Load::Command { .. } | Load::Known(_) => None,
         };
@@ -67,7 +69,7 @@ impl Needs {
             point: index,
             hogs: hogs || record.victim.is_some(),
             alone_every,
-            // A probe has few rounds, and its timer is taken out of its price at any rate.
+            // A probe has few rounds, and its timer is taken out of its cost at any rate.
             pacing_every: if is_probe { Some(1) } else { is_paced.then_some(2) },
             traces: record.sample_period_ns().is_some(),
             defers_work: point.load.phase().is_none() && point.load.workloads().any(Workload::defers_work),
@@ -119,6 +121,7 @@ pub struct Schedule {
     pub has_setups: bool,
     /// Its commands run in turns, for as long as the runtime lasts.
     pub takes_turns: bool,
+    pub stops_early: bool,
     retest_share: f64,
     /// A probe must not stay longer on a disk because that is struggling.
     may_stretch: bool,
@@ -145,6 +148,7 @@ impl Schedule {
             traces,
             has_setups,
             takes_turns,
+            stops_early: record.stops_early(),
             retest_share,
             may_stretch: !is_probe,
             needs,

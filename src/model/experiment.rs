@@ -19,6 +19,15 @@ use super::work::{Exit, FsFacts, Program};
 /// The most common stacks that a record keeps, over all of its points, and the fewest for each.
 pub const STACKS_KEPT: usize = 1500;
 const FEWEST_STACKS_KEPT: usize = 100;
+/// With fewer rounds, an interval is too often narrow by luck to stop on.
+pub const FEWEST_QUICK_ROUNDS: u32 = 6;
+/// Each look at the interval is another chance to stop on a lucky one.
+const ROUNDS_BETWEEN_CHECKPOINTS: u32 = 3;
+
+/// Whether a run that stops early may do so after this many rounds.
+pub fn is_checkpoint(rounds: u32) -> bool {
+    rounds >= FEWEST_QUICK_ROUNDS && rounds.is_multiple_of(ROUNDS_BETWEEN_CHECKPOINTS)
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -51,6 +60,9 @@ pub struct Experiment {
     pub timing: Timing,
     /// The half-width that `--precision` asked for, in cores.
     pub precision: Option<f64>,
+    /// It was a `measure` with neither a runtime nor a precision, which may stop once its cost is known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_quick: bool,
     pub project_bytes_per_s: Option<u64>,
     pub points: Vec<Point>,
     pub windows: Vec<Window>,
@@ -79,6 +91,7 @@ impl Experiment {
             ran_between_windows: false,
             timing: Timing::default(),
             precision: None,
+            is_quick: false,
             project_bytes_per_s: None,
             points,
             windows: Vec::new(),
@@ -89,6 +102,19 @@ impl Experiment {
     pub fn is_complete(&self) -> bool {
         self.ending == Ending::Complete
             && self.windows.iter().flat_map(|window| window.exit).all(|exit| exit.status == 0)
+    }
+
+    /// Writes cost in bursts, such as a journal's commits, which a few rounds can miss altogether. Layers and a cache
+    /// hog's slowdown need more rounds than the cost does.
+    pub fn stops_early(&self) -> bool {
+        let has_counting_hogs = self.hogs.as_ref().is_some_and(|hogs| hogs.working_set_bytes.is_none());
+        let writes = self.points.iter().flat_map(|point| point.load.workloads()).any(|workload| workload.rw.writes());
+        self.is_quick && has_counting_hogs && !writes && self.sample_period_ns().is_none()
+    }
+
+    /// Whether it may stop early, if its last window ended a round.
+    pub fn is_at_checkpoint(&self) -> bool {
+        self.stops_early() && self.windows.last().is_some_and(|window| is_checkpoint(window.round + 1))
     }
 
     /// `None` unless the tracer ran.
@@ -216,7 +242,7 @@ pub enum Role {
     /// Like `Loaded` and `Quiet`, but for the tracer alone.
     Traced,
     TracedQuiet,
-    /// Hogs without the tracer, to price it where it runs throughout.
+    /// Hogs without the tracer, to measure its cost where it runs throughout.
     Untraced,
 }
 

@@ -9,7 +9,7 @@ pub struct Foreign {
     pub cores: Option<f64>,
     /// The largest of them.
     pub processes: Vec<ForeignProcess>,
-    /// Those that are counted in the toll only because they ran exactly while the load did.
+    /// Those that are counted in the cost only because they ran exactly while the load did.
     pub in_step: Vec<ForeignProcess>,
     /// Another iotoll's hogs ran.
     pub other_iotoll: bool,
@@ -18,7 +18,7 @@ pub struct Foreign {
     /// The disks' requests, and how much of the time the busiest had any in flight, without the load.
     pub requests_per_s: Option<f64>,
     pub disk_busy_share: Option<f64>,
-    /// The disk had no room for the load beside the other work, so the toll reads low.
+    /// The disk had no room for the load beside the other work, so the cost reads low.
     pub disk_saturated: bool,
 }
 

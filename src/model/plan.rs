@@ -84,10 +84,12 @@ pub struct Plan {
     pub program: Program,
     /// Zero where the load alone decides.
     pub runtime_ns: u64,
-    /// Finish once the toll's interval reaches no further than this from its value, in cores.
+    /// Finish once the cost's interval reaches no further than this from its value, in cores.
     pub precision: Option<f64>,
+    /// Neither a runtime nor a precision was asked for.
+    pub is_quick: bool,
     pub project_bytes_per_s: Option<u64>,
-    /// Only the price of a paced read is wanted, without its timer.
+    /// Only the cost of a paced read is wanted, without its timer.
     pub is_probe: bool,
     pub trace: bool,
     /// A workload that names one of these has it run before each visit, and `cleanup` after.
@@ -108,6 +110,7 @@ impl Plan {
             program: Program::Rounds,
             runtime_ns,
             precision: None,
+            is_quick: false,
             project_bytes_per_s: None,
             is_probe: false,
             trace: false,

@@ -9,7 +9,7 @@ use super::trace::LayerChange;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Sweep {
-    /// The line of the toll that points are compared and modelled by.
+    /// The line of the cost that points are compared and modelled by.
     pub basis: Basis,
     pub knees: Vec<Knee>,
     /// By CPU per MiB. `None` unless it was resolved against every other point that reached its rate.

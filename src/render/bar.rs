@@ -52,7 +52,7 @@ impl Bar {
         self.0.iter().map(|(_, cells)| cells).sum()
     }
 
-    pub fn accounted(toll: &Toll, cpus: usize) -> Self {
+    pub fn shown(toll: &Toll, cpus: usize) -> Self {
         Self::new(&[('=', toll.shown.map_or(0.0, |cores| cores.value * 100.0 / cpus as f64))])
     }
 

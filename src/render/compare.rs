@@ -108,7 +108,7 @@ fn verdict(comparison: &Comparison) -> String {
     let costs = comparison.points.iter().filter_map(ComparedPoint::cost);
     let count = |direction| costs.clone().filter(|cost| cost.direction == direction).count();
     let summary = match (&comparison.points[..], costs.clone().next()) {
-        (_, None) => "A side has no toll, so CPU cost cannot be compared.".to_owned(),
+        (_, None) => "A side has no CPU cost, so that cannot be compared.".to_owned(),
         ([_], Some(cost)) if cost.direction == Direction::Worse => {
             format!("B costs more CPU than A: {}.", with_unit(cost))
         }

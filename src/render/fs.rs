@@ -1,4 +1,4 @@
-//! File-system phases, each with its rate, the %CPU that the classic tool would print, and the true toll.
+//! File-system phases, each with its rate, the %CPU that the classic tool would print, and the true cost.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ pub fn shape(point: &PointReport) -> (u64, u64) {
     point.load.workload().map(|workload| (workload.size.unwrap_or(0), workload.bs)).unwrap_or_default()
 }
 
-pub fn true_toll(point: &PointReport) -> String {
+pub fn true_cost(point: &PointReport) -> String {
     let cores = point.toll.as_ref().and_then(|toll| toll.headline());
     or_dash(cores, |cores| format!("{:.0} ± {:.0}", cores.value * 100.0, (cores.margin() * 100.0).ceil()))
 }
@@ -45,7 +45,7 @@ pub fn write(page: &mut Document, report: &Report, per_cpu: bool) {
         Suite::Commit => return write_commit(page, report, fs, per_cpu),
     }
     page.gap();
-    page.wrapped(PLAIN, "%CPU is the workers' own, as the classic tool prints it. The true toll is in % of one CPU, with its 95% interval. Writes are flushed within their phase.");
+    page.wrapped(PLAIN, "%CPU is the workers' own, as the classic tool prints it. The true cost is in % of one CPU, with its 95% interval. Writes are flushed within their phase.");
     super::layers::write_table(page, report);
     sweep::write_skipped(page, report);
     report
@@ -79,7 +79,7 @@ fn write_bonnie(page: &mut Document, report: &Report) {
         let name = row.map_or(size, |depth| format!("direct, {depth}"));
         page.line(format!("{name:<13}{}", line(&|point| format!("{} {:>4}", figure(rate(point)), classic(point)))));
         if report.points.iter().any(|point| point.toll.is_some()) {
-            page.line(format!("{:<13}{}", "  true toll", line(&true_toll)));
+            page.line(format!("{:<13}{}", "  true cost", line(&true_cost)));
         }
     }
 }
@@ -95,7 +95,7 @@ fn write_iozone(page: &mut Document, report: &Report) {
                 let is_cell = |point: &&PointReport| shape(point) == (size, bs) && point.load.phase() == Some(test);
                 let Some(point) = report.points.iter().find(is_cell) else { return Default::default() };
                 let mark = if point.io.is_cached() { "*" } else { "" };
-                [format!("{mark}{}", figure(point.phase_mib_per_s())), classic(point), true_toll(point)]
+                [format!("{mark}{}", figure(point.phase_mib_per_s())), classic(point), true_cost(point)]
             };
             let heading = row(format!("{test} by"), &|bs| [show_size(bs), String::new(), String::new()]);
             let units = row("file".to_owned(), &|_| ["MiB/s", "%CPU", "true"].map(String::from));
@@ -116,7 +116,7 @@ fn write_files(page: &mut Document, report: &Report) {
             (or_dash(toll.headline(), |cores| percent_cell(Some(cores))), toll.us_per_io.map(|micros| micros.value));
         [point.name.clone(), point.io.ops.to_string(), figure(point.io.iops), classic(point), cores, figure(each)]
     });
-    page.table(Table::new("<>>>>>", ["", "files", "a second", "%CPU", "true toll", "CPU µs a file"]).with(rows));
+    page.table(Table::new("<>>>>>", ["", "files", "a second", "%CPU", "true cost", "CPU µs a file"]).with(rows));
 }
 
 fn write_commit(page: &mut Document, report: &Report, fs: &FsReport, per_cpu: bool) {

@@ -132,7 +132,7 @@ pub fn sentence(report: &Report, point: &PointReport) -> String {
         (Some(victim), ..) => format!("The victim's slowdown is {}.", victim_verdict(victim)),
         (_, Some(toll), _) => of_stream(report, point, toll),
         (.., Some(rate)) => {
-            format!("This I/O moves {}/s. Without hogs, its overhead is not measured.", show_bytes(rate))
+            format!("This I/O moves {}/s. Without hogs, its cost is not measured.", show_bytes(rate))
         }
         _ => "Nothing was measured.".to_owned(),
     }

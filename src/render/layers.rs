@@ -73,7 +73,7 @@ pub fn write(page: &mut Document, point: &PointReport) {
         let in_toll = cost
             .in_toll
             .filter(|_| point.toll.is_some())
-            .map(|cores| format!("added {} of one CPU to the toll", percent_or_bound(cores)));
+            .map(|cores| format!("added {} of one CPU to the cost", percent_or_bound(cores)));
         let sampling = cost
             .sampling
             .map(|cores| format!("; its sampling took {} from baseline and load alike", percent_or_bound(cores)));

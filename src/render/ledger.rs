@@ -1,4 +1,4 @@
-//! The toll in words, in bars and line by line.
+//! The cost in words, in bars and line by line.
 
 use super::bar::{self, Bar, RULER};
 use super::document::{Cell, Document, Table};
@@ -19,7 +19,7 @@ pub fn caveats(report: &Report, point: &PointReport) -> Vec<String> {
     let caveats = [
         (report.warnings.iter().any(|warning| missed_disk.contains(&warning.code())))
             .then(|| "This is not the cost of a disk: see the first warning.".to_owned()),
-        point.foreign.disk_saturated.then(|| "The disk was busy with other work, so the toll reads low.".to_owned()),
+        point.foreign.disk_saturated.then(|| "The disk was busy with other work, so the cost reads low.".to_owned()),
         changed,
     ];
     caveats.into_iter().flatten().collect()
@@ -54,7 +54,7 @@ pub fn write_headline(page: &mut Document, report: &Report, point: &PointReport,
         of_all.map_or(String::new(), |cores| format!(", {:.1}% of all {cpus}", cores.value * 100.0 / cpus as f64));
     page.hanging(STRONG, "True overhead     ", &(headline::phrase(report, point, toll) + &of_all));
     guest_and_host(report, toll).iter().for_each(|split| page.hanging(PLAIN, &" ".repeat(18), split));
-    accounting(report, toll).iter().for_each(|shown| page.hanging(PLAIN, "Accounting shows  ", shown));
+    accounting(report, toll).iter().for_each(|shown| page.hanging(PLAIN, "What top shows    ", shown));
     write_caveats(page, report, point);
 }
 
@@ -73,7 +73,8 @@ pub fn write_bars(page: &mut Document, report: &Report, point: &PointReport) {
     page.line(ruler(report, point));
     point.systat.iter().for_each(|split| page.drawing(Bar::systat(split).captioned("systat, without hogs")));
     if let Some(toll) = toll {
-        page.drawing(Bar::accounted(toll, cpus).captioned(toll.shown.map_or("accounted: unknown", |_| "accounted")));
+        let caption = if toll.shown.is_some() { "what top shows" } else { "what top shows: unknown" };
+        page.drawing(Bar::shown(toll, cpus).captioned(caption));
         page.drawing(Bar::toll(toll, cpus).captioned("true"));
     }
 }

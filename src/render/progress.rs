@@ -31,8 +31,9 @@ pub fn of_run(record: &Experiment, report: &Report, spent_ns: u64) -> State {
     let (runtime_ns, point) = (record.timing.runtime_ns, &report.points[window.point]);
     let left = format!("{} s left", runtime_ns.saturating_sub(spent_ns).div_ceil(SECOND_NS));
     let (by_time, phases) = (spent_ns as f64 / runtime_ns as f64, record.points.len());
+    let may_end = record.kind == Kind::Versus || record.precision.is_some() || record.stops_early();
     let (done_share, state) = match record.program {
-        _ if record.kind == Kind::Versus || record.precision.is_some() => (by_time, format!("at most {left}")),
+        _ if may_end => (by_time, format!("at most {left}")),
         Program::Rounds => (by_time, left),
         _ => (window.point as f64 / phases as f64, format!("phase {} of {phases}", window.point + 1)),
     };

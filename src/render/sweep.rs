@@ -86,7 +86,7 @@ pub fn write_skipped(page: &mut Document, report: &Report) {
 
 fn write_table(page: &mut Document, points: &[(usize, &PointReport)]) {
     let has_hogs = points.iter().any(|(_, point)| point.toll.is_some());
-    let costs: &[_] = if has_hogs { &["toll, % CPU", "µs/IO", "µs/MiB"] } else { &["p50", "worker µs/IO"] };
+    let costs: &[_] = if has_hogs { &["cost, % CPU", "µs/IO", "µs/MiB"] } else { &["p50", "worker µs/IO"] };
     let rows = points.iter().map(|(_, point)| {
         let io = &point.io;
         let latency = |part: fn(crate::model::figures::Latency) -> f64| or_dash(io.latency_us.map(part), show_micros);
@@ -102,7 +102,7 @@ fn write_table(page: &mut Document, points: &[(usize, &PointReport)]) {
     let heading = [&["", "MiB/s", "IOPS", "p99"], costs, &["intr/IO"]].concat();
     page.table(Table::new(&"<>>>>>>>"[..heading.len()], heading).with(rows));
     if points.iter().any(|(_, point)| point.toll.as_ref().is_some_and(|toll| toll.basis == Basis::Taken)) {
-        page.wrapped(PLAIN, "The toll is the time taken from the hogs. Their slowdown was too noisy to add.");
+        page.wrapped(PLAIN, "The cost is the time taken from the hogs. Their slowdown was too noisy to add.");
     }
 }
 
@@ -138,7 +138,7 @@ fn write_findings(page: &mut Document, report: &Report, sweep: &Sweep) {
     match (sweep.cheapest, &sweep.contenders[..]) {
         (Some(point), _) => page.field("Cheapest", &format!("{}, in CPU per MiB", name(point))),
         (None, []) if report.points.iter().all(|point| point.toll.is_none()) => {}
-        (None, []) => page.field("Cheapest", "none: no point both reached its rate and has a known toll"),
+        (None, []) => page.field("Cheapest", "none: no point both reached its rate and has a known cost"),
         (None, _) if sweep.advice.as_ref().is_some_and(|advice| advice.held) => {}
         (None, tied) => {
             let tied: Vec<&str> = tied.iter().map(|&point| name(point)).collect();

@@ -40,7 +40,7 @@ fn foreign_cpu(other_iotoll: bool, unrelated: Option<&Unrelated>, in_step: &[For
             .then(|| "Another iotoll was measuring, and each disturbs the other. Run one at a time.".to_owned()),
         unrelated.map(|Unrelated { cores, processes, is_left_out }| {
             let fate = if *is_left_out { "is left out of" } else { "could not be taken out of" };
-            format!("Unrelated work used {} of a CPU{}, which {fate} the toll.", percent(*cores), by_cpu(processes))
+            format!("Unrelated work used {} of a CPU{}, which {fate} the cost.", percent(*cores), by_cpu(processes))
         }),
         (!in_step.is_empty()).then(|| {
             format!(
@@ -110,7 +110,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
                 "Try a file system without compression.",
             ],
         ),
-        CommandFailed(exit) => (format!("The command {exit}. This is the toll of what it did until then."), &[]),
+        CommandFailed(exit) => (format!("The command {exit}. This is the cost of what it did until then."), &[]),
         Incomplete { failed } => (
             format!(
                 "The run {}. This is what it had measured by then.",
@@ -158,17 +158,20 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             &["Raise --runtime."],
         ),
         WritebackMissed { unwritten_bytes: None } => (
-            "Writeback went on while the command was paused, so the toll reads low.".into(),
+            "Writeback went on while the command was paused, so the cost reads low.".into(),
             &["Leave out --interleave."],
         ),
         WritebackMissed { unwritten_bytes: Some(bytes) } => (
-            format!("{} was still unwritten after the flush, and its cost is missing.", show_bytes(*bytes as f64)),
-            &["Try --sync."],
+            format!(
+                "{} that it wrote could not be flushed, so the cost of writing that back is missing.",
+                show_bytes(*bytes as f64)
+            ),
+            &["On a remote file system or disk, add --sync."],
         ),
         LeftRunning { processes } => (
             format!(
                 "Processes that outlived the command: {processes}. Their work after it ended counts as baseline, so \
-                     the toll may read low."
+                     the cost may read low."
             ),
             &["Make the command wait for them."],
         ),
@@ -194,7 +197,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
                 |share| {
                     format!(
                         "That kept it busy for {} of the time, so the load displaced that work and its cost, \
-                                 and the toll reads low.",
+                                 and the cost reads low.",
                         percent(share)
                     )
                 },
@@ -205,7 +208,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             (foreign_cpu(*other_iotoll, unrelated.as_ref(), in_step), &[])
         }
         MachineBusy(Busy::Starved(cpus)) => (
-            format!("Other work starved the hogs on CPU {}, so the toll there is unknown.", show_cpus(cpus)),
+            format!("Other work starved the hogs on CPU {}, so the cost there is unknown.", show_cpus(cpus)),
             &["Wait for a quieter time, or leave them out with --cpus."],
         ),
         MachineBusy(Busy::Share(share)) => (
@@ -218,7 +221,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
         ),
         InterruptsOnUnmeasuredCpu { share, cpus } => (
             format!(
-                "{} of the device's interrupts went to CPU {}, which had no hog, so the toll leaves them out.",
+                "{} of the device's interrupts went to CPU {}, which had no hog, so the cost leaves them out.",
                 percent(*share),
                 show_cpus(cpus)
             ),
@@ -267,7 +270,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
         ShortWindows { settle_ms } => (
             format!(
                 "So short a run leaves {settle_ms} ms between windows. Cost that arrives later falls in the wrong \
-                     one, and the toll reads low."
+                     one, and the cost reads low."
             ),
             &["Raise --runtime."],
         ),
@@ -309,7 +312,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
                 }
             };
             (
-                format!("The hogs changed {seen}. The toll is that of a busy machine."),
+                format!("The hogs changed {seen}. The cost is that of a busy machine."),
                 &["Compare cost per I/O, at one --rate-iops.", "Compare cost per I/O."],
             )
         }
@@ -357,7 +360,6 @@ pub fn word(concern: &Concern, kind: Option<Kind>) -> String {
     advice.iter().find(can_follow).map_or(seen.clone(), |advice| format!("{seen} {advice}"))
 }
 
-/// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
 pub fn lost(crate::model::trace::Lost { samples, updates, time_ns }: crate::model::trace::Lost) -> String {
     let parts = [
         (samples, format!("{samples} samples, for which the others were scaled up")),
@@ -368,6 +370,7 @@ pub fn lost(crate::model::trace::Lost { samples, updates, time_ns }: crate::mode
     format!("The tracer lost {}.", parts.join("; and "))
 }
 
+/// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
 pub fn is_pressing(concern: &Concern) -> bool {
     concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
 }

@@ -101,6 +101,14 @@ fn text_in_a_pipe_is_plain_and_fits_80_columns() {
 }
 
 #[test]
+fn only_a_run_of_no_given_length_may_stop_early() {
+    let place = Place::new();
+    let is_quick = |flags: &str| json(&place.run(&format!("data --json {flags}")), 0)["record"]["is_quick"] == true;
+    assert!(is_quick("--rate-iops 10"));
+    assert!(!is_quick("--runtime 300ms"));
+}
+
+#[test]
 fn a_precision_out_of_reach_is_too_noisy_to_decide() {
     let report = json(&Place::new().run("data --runtime 300ms --precision 0.00001 --json"), 4);
     assert!(warnings(&report).contains(&"precision_not_reached"));

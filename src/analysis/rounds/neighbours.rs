@@ -106,7 +106,7 @@ impl<'a> Neighbours<'a> {
         all.any(|&id| id.1.as_bytes() == HOGS_NAME.to_bytes() && level(windows, |window| share(window, id)) > 0.01)
     }
 
-    /// The largest in CPU and in I/O, among those that are left out of the toll.
+    /// The largest in CPU and in I/O, among those that are left out of the cost.
     pub fn largest_others(&self, windows: &[&Window]) -> Vec<ForeignProcess> {
         largest(self.others.iter().copied(), windows)
     }

@@ -1,4 +1,4 @@
-//! Other people's work is left out of the toll, and work done for the load is not.
+//! Other people's work is left out of the cost, and work done for the load is not.
 
 use crate::analysis::tests::{runs::command, *};
 use crate::measure::sim::Stranger;
@@ -43,7 +43,7 @@ fn a_burst_beside_a_command_is_left_out_and_named() {
         assert_near(toll.taken, io_threads, 0.002);
         assert_near(toll.parts.other_threads, 0.0, 0.002);
         assert_near(toll.foreign, 0.42, 1e-3);
-        let message = "Unrelated work used 42% of a CPU (stress 42%), which is left out of the toll.";
+        let message = "Unrelated work used 42% of a CPU (stress 42%), which is left out of the cost.";
         assert_eq!((warning(&report, WarningCode::ForeignCpu), named(toll)), (Some(message.into()), Vec::new()));
     }
 }

@@ -1,4 +1,4 @@
-//! The toll, and where it went.
+//! The cost, and where it went.
 
 use std::collections::BTreeMap;
 
@@ -41,7 +41,7 @@ struct Loss {
     threads: f64,
 }
 
-/// One round's toll, in cores.
+/// One round's cost, in cores.
 pub struct Row<'a> {
     pub pair: Pair<'a>,
     /// Less `foreign`, and less other people's writeback.
@@ -313,7 +313,7 @@ pub fn toll(
     toll
 }
 
-/// The price of one timer, from windows with nothing else, times the timers that the load really waited for.
+/// The cost of one timer, from windows with nothing else, times the timers that the load really waited for.
 fn pacing(rounds: &Rounds<'_>, involved: &[Cpu], accounting: Accounting) -> Option<Estimate> {
     let timers = |pair: &Pair<'_>| pair.loaded.per_s(pair.loaded.io.timers);
     let each =

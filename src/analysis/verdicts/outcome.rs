@@ -1,6 +1,6 @@
 //! How a run went, which its exit status says.
 
-use crate::analysis::toll::precision::is_precise;
+use crate::analysis::toll::precision::{is_known, is_precise};
 use crate::analysis::versus;
 use crate::model::Outcome;
 use crate::model::experiment::{Ending, Experiment};
@@ -12,6 +12,7 @@ use crate::model::work::Program;
 pub fn has_enough(report: &Report, record: &Experiment) -> bool {
     match report.versus() {
         Some(all) => all.iter().all(versus::is_settled) && report.ranking().is_some_and(versus::is_decided),
+        None if record.is_at_checkpoint() => report.points.iter().all(is_known),
         None => record.precision.is_some_and(|wanted| is_precise(&report.points, wanted)),
     }
 }

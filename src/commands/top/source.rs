@@ -37,7 +37,7 @@ pub struct Source {
     recent: Recent,
     /// What the last activity's watch was made of.
     pub seen: Arc<Slice>,
-    /// While hogs measure, the tracer rests, or its cost would be in their toll.
+    /// While hogs measure, the tracer rests, or its cost would be in their cost.
     pub has_hogs: Arc<AtomicBool>,
 }
 

@@ -11,9 +11,13 @@ use super::schedule::{Schedule, Step, Stretch};
 use super::{Listener, Machine, Sample, Snapshot};
 use crate::load::Tally;
 use crate::model::choice::Rivals;
-use crate::model::experiment::{Disturbance, Extras, Role};
+use crate::model::experiment::{Disturbance, Extras, Role, is_checkpoint};
 use crate::model::machine::Tuning;
+use crate::model::units::MILLISECOND_NS;
 use crate::model::work::Program;
+
+/// The time that the listener gets at a checkpoint. If it takes longer, one more window is run and thrown away.
+const DECISION_NS: u64 = 20 * MILLISECOND_NS;
 
 /// Measures until the schedule ends, or the listener has enough.
 pub fn run(machine: &mut impl Machine, schedule: &Schedule, listener: &mut dyn Listener) -> Result<()> {
@@ -119,6 +123,12 @@ impl<M: Machine> Driver<'_, M> {
                 }
             }
             (self.round, last_round_ns) = (self.round + 1, self.spent.0 - before_ns);
+            if self.schedule.stops_early && is_checkpoint(self.round) {
+                self.machine.wait(DECISION_NS, None)?;
+                if self.listener.has_enough() {
+                    return Ok(());
+                }
+            }
         }
     }
 

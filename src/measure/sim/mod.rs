@@ -127,6 +127,7 @@ pub struct World {
     /// A paused command makes up for the pause at three times its rate.
     pub catches_up: bool,
     pub is_probe: bool,
+    pub is_quick: bool,
     /// While the tracer is on, it takes `TRACER_SHARE` of each CPU.
     pub trace: bool,
     /// If not that of one load.
@@ -213,6 +214,7 @@ impl World {
             niced: false,
             catches_up: false,
             is_probe: false,
+            is_quick: false,
             trace: false,
             kind: None,
             choose_rivals: |_| None,
@@ -256,6 +258,7 @@ impl World {
             program: self.program,
             timing: Timing::default(),
             precision: None,
+            is_quick: self.is_quick,
             project_bytes_per_s: None,
             points,
             windows: Vec::new(),

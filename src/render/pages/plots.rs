@@ -66,7 +66,7 @@ pub fn over_time(toll: &Toll) -> Option<Block> {
         )
     };
     let (title, series) = (
-        "The toll over time, % of one CPU".to_owned(),
+        "The cost over time, % of one CPU".to_owned(),
         vec![line(Category::Total, |m| m.total), line(Category::Taken, |m| m.taken)],
     );
     (toll.over_time.len() > 1).then_some(Block::Chart(Chart {
@@ -160,7 +160,7 @@ pub fn iozone(report: &Report, test: Phase) -> Block {
     let cell = |size, bs| {
         let point = cells.get(&(size, bs))?;
         let (rate, mark) = (point.phase_mib_per_s()?, if point.io.is_cached() { ", cached" } else { "" });
-        Some((format!("{} MiB/s{mark}\ntoll {}", show_number(rate), fs::true_toll(point)), rate / fastest))
+        Some((format!("{} MiB/s{mark}\ncost {}", show_number(rate), fs::true_cost(point)), rate / fastest))
     };
     Block::HeatMap(HeatMap {
         title: format!("{test}\nfile \\ record"),

@@ -34,7 +34,7 @@ fn verdict(report: &Report) -> String {
             let best = cheapest.map_or(String::new(), |point| format!("; {} is cheapest per MiB", points[point].name));
             format!("True overhead {}{best}", range(points, least, most))
         }
-        _ => "No toll was measured".to_owned(),
+        _ => "No cost was measured".to_owned(),
     }
 }
 

@@ -33,7 +33,7 @@ fn of_history<'a>(scene: &'a Scene, series: &[Series], values: fn(&Past) -> Opti
 fn rounds(toll: &Toll) -> Graph<'_> {
     let cores = |round: &Moment| if toll.basis == Basis::Total { round.total } else { round.taken };
     Graph {
-        title: "True overhead of each round".to_owned(),
+        title: "Cost of each round".to_owned(),
         legend: Line::styled("in % of one CPU, while reads run", FAINT),
         series: vec![Series { symbol: 'o', colour: Color::Reset }],
         columns: Box::new(

@@ -63,8 +63,8 @@ fn toll_lines(scene: &Scene, look: Look, cells: usize, area: Rect) -> Vec<Line<'
     let mut lines = Vec::from_iter((cpus != scene.latest.activity.cpus.len()).then(|| ruler(cells, cpus)));
     lines.extend([
         match toll.shown {
-            Some(cores) => captioned(&[('=', cores.value * 100.0 / cpus as f64)], cells, "accounted"),
-            None => captioned(&[], cells, "accounted: ?"),
+            Some(cores) => captioned(&[('=', cores.value * 100.0 / cpus as f64)], cells, "what top shows"),
+            None => captioned(&[], cells, "what top shows: ?"),
         },
         captioned(
             &Vec::from_iter(parts.iter().map(|&(symbol, _, percent)| (symbol, percent))),
