@@ -27,8 +27,12 @@ pub fn run(path: Option<&Path>, format: Format) -> Result<Outcome> {
     let machine = host.facts();
     let mut checks = hog_checks(&host, &machine, &stop)?;
     checks.extend(accounting_checks(&host, &machine));
-    checks.push(match Tracer::load(host.clone(), Scope::Machine { pid: None, cgroup: None }, None) {
-        Ok(_) => Check::ok("tracing", "gives kernel layers, each interrupt's time, and owners of I/O"),
+    let tracer = Tracer::load(host.clone(), Scope::Machine { pid: None, cgroup: None }, None);
+    checks.push(match tracer.map(|tracer| Vec::from_iter(tracer.blind_spots().iter().map(ToString::to_string))) {
+        Ok(unseen) if unseen.is_empty() => {
+            Check::ok("tracing", "gives kernel layers, each interrupt's time, and owners of I/O")
+        }
+        Ok(unseen) => Check::limited("tracing", format!("misses {}", unseen.join("; and ")), "use a newer kernel"),
         Err(why) => Check::limited("tracing", format!("is not available: {why}"), why.remedy()),
     });
     checks.extend([EngineKind::IoUring, EngineKind::Libaio].map(engine_check));

@@ -68,6 +68,8 @@ pub enum Sign {
     Anonymous,
     /// A pipe, a socket, /proc or shared memory.
     Elsewhere,
+    /// The thread is switched out as an interrupt ends, so what lies inside this frame is no longer the interrupt.
+    Preempted,
     /// A tracer's own hook.
     Tracer,
 }
@@ -121,8 +123,9 @@ impl KernelLayer {
     pub fn of_stack(rules: impl Iterator<Item = Option<Rule>> + Clone) -> Self {
         let applies =
             |(depth, rule): (usize, Option<Rule>)| rule.filter(|rule| !rule.is_shallow || depth <= SHALLOW_FRAMES);
-        let mut layers = rules.enumerate().filter_map(applies).map(|rule| rule.layer);
-        match layers.clone().next() {
+        let rules = rules.enumerate().filter_map(applies);
+        let mut layers = rules.clone().take_while(|rule| rule.sign != Sign::Preempted).map(|rule| rule.layer);
+        match rules.clone().next().map(|rule| rule.layer) {
             None => Self::Other,
             Some(Self::Crypto) => Self::Crypto,
             Some(innermost) => layers.find(|layer| layer.is_interrupt()).unwrap_or(innermost),

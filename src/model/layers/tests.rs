@@ -23,6 +23,8 @@ fn a_stack_has_the_layer_of_its_innermost_known_frame() {
         ("[softirq];blk_done_softirq;ext4_finish_bio;fscrypt_free_bounce_page", Softirq),
         ("ext4_new_inode;get_random_u32;chacha_block_generic", Filesystem),
         ("entry_SYSCALL_64;do_syscall_64;__arm64_sys_pread64;vfs_read;rw_verify_area", Syscall),
+        ("nvme_queue_rq;asm_common_interrupt;preempt_schedule_irq;__schedule;finish_task_switch", Scheduler),
+        ("nvme_queue_rq;asm_common_interrupt;preempt_schedule_irq;__schedule;asm_common_interrupt;ttwu_queue", Hardirq),
         ("do_syscall_64;vfs_read;newfs_read;newfs_map;newfs_lookup_block;memcmp", Other),
         ("do_syscall_64;vfs_read;read_zero;rep_stos_alternative", Other),
         ("vfs_write;pipe_write;copy_page_from_iter;file_update_time", Filesystem),
