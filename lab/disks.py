@@ -34,6 +34,7 @@ DISKS = [
     *(Disk(name, "virtio-blk-pci,num-queues=1", name) for name in ["ext4", "xfs", "btrfs"]),
     Disk("multipath", "nvme-ns,bus=path"),
 ]
+WITHOUT_IDE = [disk for disk in DISKS if "bus=ide." not in disk.device]
 
 
 def partitioned_noise() -> bytes:
@@ -44,10 +45,10 @@ def partitioned_noise() -> bytes:
     return (bytes(446) + table).ljust(510, b"\0") + b"\x55\xaa" + random.Random(0).randbytes(64 * MIB - 512)
 
 
-def attach(scratch: Path) -> list[str]:
+def attach(scratch: Path, disks: list[Disk]) -> list[str]:
     """Makes the images, and returns QEMU's arguments for them."""
     arguments, noise = [word for controller in CONTROLLERS for word in ("-device", controller)], partitioned_noise()
-    for disk in DISKS:
+    for disk in disks:
         image = scratch / f"{disk.name}.img"
         with image.open("wb") as file:
             file.truncate(1024 * MIB) if disk.filesystem else file.write(noise)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from pathlib import Path
 class Kernel:
     image: Path
     module_directory: Path
+
+    @property
+    def is_arm64(self) -> bool:
+        return self.module_directory.name.endswith("arm64")
 
     def modules(self, wanted: list[str]) -> dict[Path, list[Path]]:
         """The files of these modules and of all that they need, each with what it needs. Built-in ones have none."""
@@ -36,19 +41,24 @@ def module_bytes(path: Path) -> bytes:
     return subprocess.check_output(["xz", "-dc", path]) if path.suffix == ".xz" else path.read_bytes()
 
 
-def current_package() -> str:
-    depends = subprocess.check_output(["apt-cache", "depends", "linux-image-amd64"], text=True)
+def current_package(flavour: str = "amd64", apt_options: Sequence[str] = ()) -> str:
+    depends = subprocess.check_output(["apt-cache", *apt_options, "depends", f"linux-image-{flavour}"], text=True)
     found = re.search(r"Depends: (linux-image-\S+)", depends)
     if not found:
-        raise SystemExit("apt knows no linux-image-amd64; the lab needs Debian, after apt-get update")
+        raise SystemExit(f"apt knows no linux-image-{flavour}; the lab needs Debian, after apt-get update")
     return found[1]
 
 
-def fetch(cache: Path, package: str) -> Kernel:
+def unpack(cache: Path, package: str, apt_options: Sequence[str] = ()) -> Path:
     unpacked = cache / package
     if not unpacked.exists():
         with tempfile.TemporaryDirectory(dir=cache) as name:
-            subprocess.run(["apt-get", "download", "-qq", package], cwd=name, check=True)
+            subprocess.run(["apt-get", *apt_options, "download", "-qq", package], cwd=name, check=True)
             subprocess.run(["dpkg-deb", "-x", next(Path(name).glob("*.deb")), "tree"], cwd=name, check=True)
             (Path(name) / "tree").rename(unpacked)
+    return unpacked
+
+
+def fetch(cache: Path, package: str, apt_options: Sequence[str] = ()) -> Kernel:
+    unpacked = unpack(cache, package, apt_options)
     return Kernel(next(unpacked.glob("boot/vmlinuz-*")), next(unpacked.rglob("modules.order")).parent)

@@ -13,13 +13,21 @@ from initramfs import Initramfs, host_program
 from kernel import Kernel
 from shell import Done, Shell
 
-KERNEL_ARGUMENTS = [
-    "console=ttyS0 quiet panic=-1",
-    # The emulated TSC fails the kernel's checks, and the other clocks take microseconds to read.
-    "tsc=reliable no_timer_check",
-    "mitigations=off cryptomgr.notests",
-    f"lab_disks={len(disks.DISKS)}",
-]
+KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests"
+
+
+@dataclass
+class Board:
+    emulator: str
+    machine: str
+    cpu: str
+    kernel_arguments: str
+    disks: list[disks.Disk]
+
+
+# The emulated TSC fails the kernel's checks, and the other clocks take microseconds to read.
+PC = Board("qemu-system-x86_64", "pc", "Westmere,+rdtscp", "console=ttyS0 tsc=reliable no_timer_check", disks.DISKS)
+ARM64 = Board("qemu-system-aarch64", "virt,gic-version=3", "neoverse-n1", "console=ttyAMA0", disks.WITHOUT_IDE)
 
 
 @dataclass
@@ -65,14 +73,16 @@ def boot(
     # patch's breakpoint after it is gone, and the guest panics.
     threads = "single" if traces else "multi"
     root.write(scratch / "initramfs")
+    board = ARM64 if kernel.is_arm64 else PC
+    arguments = [KERNEL_ARGUMENTS, board.kernel_arguments, f"lab_disks={len(board.disks)}", *arguments]
     command = [
-        *[str(host_program("qemu-system-x86_64")), "-nodefaults", "-no-user-config", "-no-reboot"],
-        *["-display", "none", "-nic", "none", "-machine", "pc", "-accel", f"tcg,thread={threads}"],
-        *["-cpu", "Westmere,+rdtscp", "-smp", "2", "-m", str(memory_mib)],
-        *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(KERNEL_ARGUMENTS + arguments)],
+        *[str(host_program(board.emulator)), "-nodefaults", "-no-user-config", "-no-reboot"],
+        *["-display", "none", "-nic", "none", "-machine", board.machine, "-accel", f"tcg,thread={threads}"],
+        *["-cpu", board.cpu, "-smp", "2", "-m", str(memory_mib)],
+        *["-kernel", str(kernel.image), "-initrd", "initramfs", "-append", " ".join(arguments)],
         *["-serial", f"file:{console}", "-chardev", "stdio,id=orders,signal=off"],
         *["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=orders"],
-        *disks.attach(scratch),
+        *disks.attach(scratch, board.disks),
     ]
     if root_disk:
         command += ["-drive", f"id=root,if=none,format=raw,cache=unsafe,file={root_disk}"]

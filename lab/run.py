@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
 
+import arm64
 import causes
 import claims
 import controllers
@@ -25,6 +26,7 @@ import owners
 import remote
 import scheduler
 import service
+import threaded
 import verdicts
 from shell import Failed, Host, Shell
 
@@ -33,8 +35,9 @@ CACHE = ROOT / "target" / "lab"
 UNDER_SYSTEMD = service.CASES | owners.UNDER_SYSTEMD
 CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | owners.CASES | layers.CASES
 CASES |= causes.CASES | causes.WITHOUT_HARDENING | remote.CASES | claims.CASES | UNDER_SYSTEMD
+CASES |= threaded.CASES | arm64.CASES
 TRACING = remote.CASES | owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
-TRACING |= causes.CASES | causes.WITHOUT_HARDENING
+TRACING |= causes.CASES | causes.WITHOUT_HARDENING | threaded.CASES | arm64.CASES
 
 
 class GuestKind(Enum):
@@ -43,9 +46,13 @@ class GuestKind(Enum):
     CLAIMS = auto()
     UNHARDENED = auto()
     REMOTE = auto()
+    THREADED = auto()
+    REALTIME = auto()
+    ARM64 = auto()
 
 
 KERNEL_ARGUMENTS = {GuestKind.CLAIMS: claims.KERNEL_ARGUMENTS, GuestKind.UNHARDENED: causes.UNHARDENED}
+KERNEL_ARGUMENTS[GuestKind.THREADED] = threaded.KERNEL_ARGUMENTS
 
 
 def guest_for(case: str) -> GuestKind:
@@ -55,6 +62,10 @@ def guest_for(case: str) -> GuestKind:
         return GuestKind.UNHARDENED
     if case in remote.CASES:
         return GuestKind.REMOTE
+    if case in threaded.CASES:
+        return GuestKind.REALTIME if case == "realtime" else GuestKind.THREADED
+    if case in arm64.CASES:
+        return GuestKind.ARM64
     return GuestKind.CLAIMS if case in claims.CASES else GuestKind.PLAIN
 
 
@@ -66,6 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--traces", action="store_true", help="emulate in one thread, as a script that traces needs")
     parser.add_argument("--host", type=Path, metavar="DIR", help="as root, try conditions here, with scratch in DIR")
     parser.add_argument("--kernel", metavar="PACKAGE", help="by default, the one that linux-image-amd64 depends on")
+    parser.add_argument("--append", default="", metavar="ARGUMENTS", help="more for the kernel, such as threadirqs")
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS", help="for each command or script")
     arguments = parser.parse_args()
     possible = hostile.HARMLESS if arguments.host else list(CASES)
@@ -81,27 +93,37 @@ def built_iotoll() -> Path:
     return Path(os.environ.get("IOTOLL_BUILT", ROOT / "target" / "release")) / "iotoll"
 
 
+def guest_files(
+    arguments: argparse.Namespace, kind: GuestKind, scratch: Path
+) -> tuple[kernel.Kernel, initramfs.Initramfs]:
+    if kind is GuestKind.ARM64:
+        return arm64.guest(ROOT, CACHE / "arm64", arguments.kernel, scratch)
+    flavour = threaded.REALTIME_FLAVOUR if kind is GuestKind.REALTIME else "amd64"
+    linux = kernel.fetch(CACHE, arguments.kernel or kernel.current_package(flavour))
+    root = initramfs.standard(linux, initramfs.tools(built_iotoll(), scratch))
+    if kind is GuestKind.SYSTEMD:
+        initramfs.add_systemd(root, ROOT / "deploy")
+    elif kind is GuestKind.CLAIMS:
+        claims.add_programs(root)
+    elif kind is GuestKind.REMOTE:
+        remote.add_programs(root)
+    elif "neighbours" in arguments.cases and not arguments.script:
+        scheduler.add_postgres(root)
+    return linux, root
+
+
 @contextmanager
 def open_shell(arguments: argparse.Namespace, guest_kind: GuestKind, traces: bool) -> Iterator[Shell]:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="iotoll-lab-", dir=arguments.host or CACHE) as name:
         scratch = Path(name).resolve()
-        tools = initramfs.tools(built_iotoll(), scratch)
         if arguments.host:
+            initramfs.tools(built_iotoll(), scratch)
             scratch.chmod(0o755)
             yield Host(scratch, arguments.timeout)
         else:
-            linux = kernel.fetch(CACHE, arguments.kernel or kernel.current_package())
-            root = initramfs.standard(linux, tools)
-            boot_arguments = KERNEL_ARGUMENTS.get(guest_kind, [])
-            if guest_kind is GuestKind.SYSTEMD:
-                initramfs.add_systemd(root, ROOT / "deploy")
-            elif guest_kind is GuestKind.CLAIMS:
-                claims.add_programs(root)
-            elif guest_kind is GuestKind.REMOTE:
-                remote.add_programs(root)
-            elif "neighbours" in arguments.cases and not arguments.script:
-                scheduler.add_postgres(root)
+            linux, root = guest_files(arguments, guest_kind, scratch)
+            boot_arguments = [*KERNEL_ARGUMENTS.get(guest_kind, []), *arguments.append.split()]
             console = CACHE / "console.log"
             with machine.boot(linux, boot_arguments, root, scratch, console, arguments.timeout, traces) as guest:
                 print(f"Linux {guest.output('uname -r')} under QEMU: every timing is emulated", file=sys.stderr)
