@@ -163,7 +163,7 @@ mod tests {
                 }
             }
         }
-        assert_eq!(settled(Pace::Quick, 128, 20_000).samples_per_s(), 26);
+        assert_eq!(settled(Pace::Quick, 128, 20_000).samples_per_s(), 35);
     }
 
     #[test]

@@ -73,7 +73,9 @@ impl Meter<'_> {
         let is_traced = self.method == Method::Traced;
         let for_requests_ns =
             if is_traced { Some(sampled_ns(cost.for_requests, self.seen.period_ns)) } else { times[0] };
-        let asked = |amount: Amount| divide(amount.sum() * 1e9, self.seen.counted_ns as f64);
+        // Its own time shows that it made calls, so the bursts have missed a few long ones.
+        let were_missed = cost.own.sum() > 0.0 && cost.calls.sum() == 0.0 && cost.faults.sum() == 0.0;
+        let asked = |amount: Amount| divide(amount.sum() * 1e9, self.seen.counted_ns as f64).filter(|_| !were_missed);
         let calls_per_s = asked(cost.calls);
         let us_per_call =
             cores.zip(calls_per_s).filter(|_| cost.calls.sum() >= FEWEST_REQUESTS).map(|(cores, per_s)| {
@@ -121,5 +123,21 @@ impl Meter<'_> {
             }
         };
         KernelLayer::VARIANTS.iter().copied().map(layer).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_that_no_burst_met_are_unknown_and_not_zero() {
+        let seen = Slice { length_ns: 1_000_000_000, counted_ns: 1_000_000_000, ..Slice::default() };
+        let meter = Meter { seen: &seen, method: Method::Traced, is_narrow: false };
+        let writer = Cost::from_parts_s([0.1, 0.0, 0.0]);
+        let mapper = Cost { faults: Amount::exact(50.0), ..writer };
+        let flusher = Cost::from_parts_s([0.0, 0.0, 0.1]);
+        let calls = [writer, mapper, flusher].map(|cost| meter.rates(&cost, None).calls_per_s);
+        assert_eq!(calls, [None, Some(0.0), Some(0.0)]);
     }
 }

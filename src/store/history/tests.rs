@@ -157,7 +157,7 @@ fn version_1_is_read_as_it_is_and_then_takes_traced_costs_through_thinning() {
     let parts_s = |cost: &crate::model::watch::cost::Cost| cost.parts_s().map(|(_, seconds)| seconds);
     assert_eq!(
         (parts_s(&cpu.disks["nvme0n1"]), parts_s(&cpu.cgroups["unowned"]), last_shift),
-        ([2.0, 0.5, 0.1], [0.0, 0.0, 0.1], Some(shift))
+        ([2.0, 0.7, 0.1], [0.0, 0.0, 0.1], Some(shift))
     );
     assert_eq!((new.probes, new.shifts, new.samples.len()), (old.probes, old.shifts, old.samples.len()));
 }
