@@ -91,6 +91,9 @@ impl Sampler {
         }
         let feed = started.and_then(Result::ok);
         let machine = feed.is_some().then(|| Machine { facts: Host::real().facts(), cpus: Host::real().online_cpus() });
+        if let Some(Machine { facts, .. }) = machine.as_ref().filter(|machine| !machine.facts.lacks.is_empty()) {
+            log(&render::warnings::hidden(&facts.lacks));
+        }
         let mut sampler = Self {
             host,
             stat: Source::new(Part::Cpus),

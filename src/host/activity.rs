@@ -53,11 +53,9 @@ impl Host {
                 let text = self.interrupts_text().unwrap_or_default();
                 let is_wanted =
                     |line: &&str| line.split_once(':').is_none_or(|(label, _)| served.contains_key(label.trim()));
-                Reading {
-                    interrupts: InterruptTable::from_lines(text.lines().filter(is_wanted)),
-                    is_partial: true,
-                    ..nothing
-                }
+                let interrupts = InterruptTable::from_lines(text.lines().filter(is_wanted))
+                    .or_else(|| self.numbered_interrupts(|label| served.contains_key(label)));
+                Reading { interrupts, is_partial: true, ..nothing }
             }
         }
     }

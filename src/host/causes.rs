@@ -78,13 +78,13 @@ impl Host {
         self.read("/sys/devices/system/clocksource/clocksource0/current_clocksource")
     }
 
-    /// The smallest that a dm-crypt device has.
+    /// The largest that a dm-crypt device has, since any of them may be the busy one.
     pub fn crypt_sector_bytes(&self) -> Option<u64> {
         let of_device = |name: String| {
             self.read(format!("/sys/block/{name}/dm/uuid")).filter(|uuid| uuid.starts_with("CRYPT-"))?;
             self.read(format!("/sys/block/{name}/queue/logical_block_size"))?.parse().ok()
         };
-        list(&self.path("/sys/block")).into_iter().filter(|name| name.starts_with("dm-")).filter_map(of_device).min()
+        list(&self.path("/sys/block")).into_iter().filter(|name| name.starts_with("dm-")).filter_map(of_device).max()
     }
 }
 

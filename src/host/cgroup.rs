@@ -58,8 +58,7 @@ impl Host {
             Some((top.join(Path::new(&group.pathname).strip_prefix(&mount.root).ok()?), top))
         });
         let Some((own, top)) = located else { return Ancestry { hidden: true, ..Ancestry::default() } };
-        // In a cgroup namespace the top looks like the root. The real one is told by its files.
-        let is_root = if v1.is_some() { top.join("release_agent").exists() } else { !top.join("cgroup.type").exists() };
+        let is_root = Self::is_root_cgroup(&top, v1.is_some());
         let directories = own.ancestors().take_while(|path| path.starts_with(&top) && !(is_root && *path == top));
         Ancestry { directories: directories.map(Path::to_owned).collect(), root: is_root.then_some(top), hidden: false }
     }

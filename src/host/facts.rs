@@ -33,6 +33,7 @@ impl Host {
             steal_reported,
             irq_time_accounted: stat.all.irq_ns > 0 && stat.all.irq_ns / MIN_INTERRUPT_NS >= stat.interrupts,
             kernel_threads_visible: self.kernel_threads_visible(),
+            lacks: self.lacks(),
             cpu_quota: self.cpu_group().quota(),
             smt_cores: self.smt_cores(),
             mitigations: self.mitigations(),

@@ -136,8 +136,29 @@ impl InterruptTable {
 }
 
 impl Host {
+    /// A container's /proc/interrupts is masked, and then only the devices' rows are known.
     pub fn interrupts(&self) -> Option<InterruptTable> {
+        self.all_interrupts().or_else(|| self.numbered_interrupts(|_| true))
+    }
+
+    pub fn all_interrupts(&self) -> Option<InterruptTable> {
         InterruptTable::parse(&self.interrupts_text()?)
+    }
+
+    /// From sysfs, by their labels. There is a column for each possible CPU.
+    pub(super) fn numbered_interrupts(&self, is_wanted: impl Fn(&str) -> bool) -> Option<InterruptTable> {
+        let row = |label: String| {
+            let read = |file: &str| self.read(format!("/sys/kernel/irq/{label}/{file}"));
+            let actions = read("actions").filter(|actions| !actions.is_empty())?;
+            let description = format!("{} {} {}", read("chip_name")?, read("type")?, actions.replace(',', ", "));
+            let counts = read("per_cpu_count")?.split(',').map(|count| count.parse().ok()).collect::<Option<_>>()?;
+            Some(InterruptRow { label, description, counts })
+        };
+        let labels = self.ids_in("/sys/kernel/irq").into_iter().map(|number| number.to_string());
+        let mut rows = Vec::from_iter(labels.filter(|label| is_wanted(label)).filter_map(row));
+        let columns = rows.first()?.counts.len();
+        rows.retain(|row| row.counts.len() == columns);
+        Some(InterruptTable { cpus: (0..columns as Cpu).collect(), rows })
     }
 
     pub fn interrupts_text(&self) -> Option<String> {
@@ -148,6 +169,22 @@ impl Host {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_container_finds_the_devices_rows_in_sysfs() {
+        let (_root, host) = crate::host::fixture::host(&[
+            ("/proc/interrupts", ""),
+            ("/sys/kernel/irq/3/actions", ""),
+            ("/sys/kernel/irq/36/actions", "ahci,eth0\n"),
+            ("/sys/kernel/irq/36/chip_name", "IO-APIC\n"),
+            ("/sys/kernel/irq/36/type", "level\n"),
+            ("/sys/kernel/irq/36/per_cpu_count", "0,75\n"),
+        ]);
+        let table = host.interrupts().unwrap();
+        let names = Vec::from_iter(table.rows.iter().map(|row| (row.label.as_str(), row.name())));
+        assert_eq!((names, table.by_cpu(|_| true)), (vec![("36", "ahci, eth0".to_owned())], [(1, 75)].into()));
+        assert_eq!(host.all_interrupts(), None);
+    }
 
     #[test]
     fn rows_of_every_architecture() {

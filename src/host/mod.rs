@@ -3,6 +3,7 @@
 mod activity;
 mod causes;
 mod cgroup;
+mod container;
 mod device;
 mod disks;
 mod facts;
@@ -34,7 +35,7 @@ pub use cgroup::{CpuGroup, HogPlace};
 pub use disks::TrafficCounter;
 pub use interrupts::InterruptTable;
 pub use local::LocalFilesystem;
-pub use mount_table::{MINOR_BITS, MountTable, Mounted};
+pub use mount_table::{MINOR_BITS, MountTable, Mounted, moved};
 pub use owners::{Cgroup, Names};
 pub use stat::Stat;
 pub use tasks::{Process, ProcessCounters, ProcessUse, RingThreads, TaskWalker, has_work_of_its_own, serves_disks};

@@ -10,6 +10,8 @@ use super::mounts::unescape;
 
 /// Inside the kernel, a device's number has this many bits for its minor.
 pub const MINOR_BITS: u32 = 20;
+/// The kubelet's plugins whose volumes are no PersistentVolumes.
+const VOLUMES_OF_ONE_POD: [&str; 5] = ["empty-dir", "configmap", "secret", "projected", "downward-api"];
 
 #[derive(Clone, Debug)]
 pub struct Mounted {
@@ -42,9 +44,19 @@ impl Mounted {
 }
 
 /// `path` as it would be if `from` were at `to`.
-fn moved(path: &str, from: &str, to: &str) -> Option<String> {
+pub fn moved(path: &str, from: &str, to: &str) -> Option<String> {
     let rest = Path::new(path).strip_prefix(from).ok()?.to_str()?;
     Some(if rest.is_empty() { to.to_owned() } else { format!("{}/{rest}", to.trim_end_matches('/')) })
+}
+
+/// The kubelet mounts a volume at `pods/UID/volumes/PLUGIN/NAME`, and one of a CSI driver at `mount` below that.
+fn volume_at(point: &str) -> Option<&str> {
+    let parts = Vec::from_iter(point.split('/'));
+    let ([.., "pods", _, "volumes", plugin, name] | [.., "pods", _, "volumes", plugin, name, "mount"]) = parts[..]
+    else {
+        return None;
+    };
+    (!VOLUMES_OF_ONE_POD.contains(&plugin.strip_prefix("kubernetes.io~").unwrap_or(plugin))).then_some(name)
 }
 
 #[derive(Default)]
@@ -52,11 +64,25 @@ pub struct MountTable {
     by_point: HashMap<String, Mounted>,
     /// Those that show the most of a file system come first.
     by_device: HashMap<u32, Vec<Mounted>>,
+    /// The names of PersistentVolumes, by their device and then by their directory in its file system. Those of one
+    /// NFS export have the same of both, and then none is named.
+    volumes: HashMap<u32, HashMap<String, Option<String>>>,
 }
 
 impl MountTable {
     pub fn is_empty(&self) -> bool {
         self.by_point.is_empty()
+    }
+
+    pub fn mounts(&self) -> impl Iterator<Item = &Mounted> {
+        self.by_point.values()
+    }
+
+    /// The PersistentVolume that holds what is at `inside` on a file system, and the path in that volume.
+    pub fn volume(&self, device: u32, inside: &str) -> Option<(&str, String)> {
+        let volumes = self.volumes.get(&device)?;
+        let (root, name) = Path::new(inside).ancestors().find_map(|above| volumes.get_key_value(above.to_str()?))?;
+        Some((name.as_ref()?, moved(inside, root, "/")?))
     }
 
     /// The mount that holds an absolute path, and the path inside its file system.
@@ -76,6 +102,11 @@ impl Host {
     pub fn mount_table(&self, process: &str) -> MountTable {
         let mut table = MountTable::default();
         for mount in self.mounts_of(process).into_iter().filter_map(Mounted::of) {
+            if let Some(name) = volume_at(&mount.point) {
+                let on_device = table.volumes.entry(mount.device).or_default();
+                let known = on_device.entry(mount.root.clone()).or_insert(Some(name.to_owned()));
+                known.take_if(|known| known != name);
+            }
             table.by_device.entry(mount.device).or_default().push(mount.clone());
             // Of several on one point, the last hides the others.
             table.by_point.insert(mount.point.clone(), mount);
@@ -84,5 +115,19 @@ impl Host {
             mounts.sort_by_key(|mount| mount.root.len());
         }
         table
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn volumes_that_cannot_be_told_apart_are_not_named() {
+        let mount = |device: u32, pod: u32, name: &str| {
+            format!("1 0 0:{device} / /var/lib/kubelet/pods/{pod}/volumes/kubernetes.io~nfs/{name} rw - nfs4 a:/ rw\n")
+        };
+        let mounts = [mount(50, 1, "shared"), mount(50, 2, "shared"), mount(51, 3, "one"), mount(51, 4, "another")];
+        let (_root, host) = crate::host::fixture::host(&[("/proc/1/mountinfo", &mounts.concat())]);
+        let table = host.mount_table("1");
+        assert_eq!([50, 51].map(|device| table.volume(device, "/x")), [Some(("shared", "/x".to_owned())), None]);
     }
 }

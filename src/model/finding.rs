@@ -61,6 +61,10 @@ pub struct Finding {
     /// Those that have most of its cost.
     pub program: Option<String>,
     pub cgroup: Option<String>,
+    /// What people call that cgroup, such as `NAMESPACE/POD/CONTAINER`.
+    pub cgroup_name: Option<String>,
+    /// The name of a PersistentVolume.
+    pub volume: Option<String>,
     /// A file, a directory, a mount or a disk.
     pub path: Option<String>,
     pub evidence: BTreeMap<&'static str, Fact>,

@@ -1,5 +1,6 @@
 //! The watches that the daemon keeps: steps of time, and the spikes among them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use super::figures::Estimate;
 use super::machine::MachineFacts;
 use super::stretch::Stretch;
 use super::watch::Slice;
+use super::watch::cgroups::{goes_by, hosts_parts};
 use super::watch::rows::{Key, Name};
 
 /// The shortest steps end at multiples of this, except in a spike.
@@ -76,12 +78,16 @@ impl Wanted {
         paths
     }
 
-    pub fn holds(&self, key: &Key) -> bool {
+    /// `names` are those of the cgroups, by path.
+    pub fn holds(&self, key: &Key, names: &BTreeMap<Name, Name>) -> bool {
         let Some(path) = key.cgroup_path() else { return false };
-        match self {
-            Self::Cgroup(typed) => Self::paths(typed).iter().any(|wanted| Path::new(&*path).starts_with(wanted)),
-            Self::Unit(name) => path.split('/').any(|part| part == name || part.strip_suffix(".service") == Some(name)),
-        }
+        let (Self::Cgroup(typed) | Self::Unit(typed)) = self;
+        let is_unit = |part: &str| part == typed || part.strip_suffix(".service") == Some(typed);
+        let is_by_path = match self {
+            Self::Cgroup(_) => Self::paths(typed).iter().any(|wanted| Path::new(&*path).starts_with(wanted)),
+            Self::Unit(_) => hosts_parts(&path).into_iter().any(is_unit),
+        };
+        is_by_path || goes_by(&path, names.get(&path).unwrap_or(&path), typed)
     }
 
     pub fn words(&self) -> String {

@@ -12,7 +12,9 @@ use super::probe::{Probe, ProbeOutcome, Reason, Shift};
 use super::report::{CpuSplit, Report};
 use super::settings::ProbePoint;
 use super::stretch::Stretch;
+use super::watch::cgroups::short_name;
 use super::watch::cost::Cost;
+use super::watch::rows::{Mount, Name};
 use super::watch::summary::{IoCpu, Watch};
 
 /// Quantities that add up over time, so that thinning the history only sums them.
@@ -134,6 +136,18 @@ pub struct Latest {
     pub health: Health,
 }
 
+/// The counters of I/O's cost. In the last two, `None` has what has no series of its own.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Totals {
+    pub cpu: IoCpu,
+    /// By `NAMESPACE/POD/CONTAINER`. It is empty until a pod has done I/O.
+    #[serde(skip)]
+    pub pods: BTreeMap<Option<Name>, Cost>,
+    #[serde(skip)]
+    pub mounts: BTreeMap<Option<Mount>, Cost>,
+}
+
 /// Sums and counts are since the daemon started.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -145,7 +159,8 @@ pub struct TracedStatus {
     /// Whether it names them.
     #[serde(skip)]
     pub is_private: bool,
-    pub cpu: IoCpu,
+    #[serde(flatten)]
+    pub totals: Totals,
     pub lost: super::trace::Lost,
     /// An interrupt's entry and exit. `None` until a hog has priced them.
     pub entry_exit_us: Option<Estimate>,
@@ -202,6 +217,8 @@ pub struct History<Samples = Vec<Span>> {
     pub probes: Vec<Probe>,
     pub shifts: Vec<Shift>,
     pub spikes: Vec<Spike>,
+    /// The names of the containers among the samples' cgroups, by path.
+    pub containers: BTreeMap<String, String>,
 }
 
 /// A stretch of the past, as the daemon serves it.
@@ -225,6 +242,11 @@ pub enum Scraper {
 pub type Costs = BTreeMap<ProbePoint, Vec<(i64, Estimate)>>;
 
 impl History {
+    /// What people call a cgroup.
+    pub fn name_of(&self, path: &str) -> String {
+        self.containers.get(path).cloned().unwrap_or_else(|| short_name(path))
+    }
+
     /// Each disk's sums over the whole time, the busiest first.
     pub fn disks(&self) -> Vec<(&str, StoredDisk)> {
         let mut sums = BTreeMap::<&str, StoredDisk>::new();

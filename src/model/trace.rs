@@ -32,12 +32,12 @@ pub enum Untraceable {
 impl Untraceable {
     pub fn remedy(&self) -> &'static str {
         match self {
-            Self::Privilege => "run iotoll as root, outside any container",
+            Self::Privilege => "run iotoll as root, or a container with those and CAP_SYSLOG",
             Self::Lockdown => "boot with lockdown=integrity or none",
             Self::OldKernel => "use a newer kernel",
             Self::NoBtf => "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys",
             Self::NoSymbols => "run iotoll with CAP_SYSLOG, and with kernel.kptr_restrict below 2",
-            Self::Paranoid => "set it to 2, or give iotoll that capability",
+            Self::Paranoid => "set it to 2, or give iotoll that capability (sysAdmin=true in the Helm chart)",
             Self::Refused(_) => {
                 "run iotoll as root on the host, where no seccomp filter or security module forbids BPF and perf events"
             }

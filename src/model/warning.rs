@@ -6,6 +6,7 @@ use super::Cpu;
 use super::foreign::ForeignProcess;
 use super::job::Approximation;
 use super::load::Fallback;
+use super::machine::Lack;
 use super::stretch::Stretch;
 use super::trace::{Lost, Untraceable};
 use super::work::Exit;
@@ -40,6 +41,7 @@ pub enum Concern {
     OptionsApproximated(Vec<Approximation>),
     TraceUnavailable(Untraceable),
     TraceLostData(Lost),
+    HostHidden(Vec<Lack>),
     NamesNotKept { cores: f64 },
     NotRecorded { seconds: f64, gaps: Vec<Stretch> },
     PrecisionNotReached { cores: f64 },
@@ -132,6 +134,7 @@ impl Concern {
             | Self::WritesNotToDevice { .. }
             | Self::InterruptsOnUnmeasuredCpu { .. } => Severity::Partial,
             Self::NotRecorded { .. }
+            | Self::HostHidden(_)
             | Self::RoundsSetAside { .. }
             | Self::HogsCannotYield { .. }
             | Self::TraceUnavailable(_) => Severity::Caution,

@@ -121,9 +121,7 @@ impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
 
 /// With `spans` as its samples.
 pub fn write_history(out: &mut dyn Write, past: History, spans: impl Iterator<Item = Span>) -> io::Result<()> {
-    let History { format, version, kind, step_s, probes, shifts, spikes, .. } = past;
-    write(
-        out,
-        &History { format, version, kind, step_s, samples: Streamed(RefCell::new(spans)), probes, shifts, spikes },
-    )
+    let History { format, version, kind, step_s, probes, shifts, spikes, containers, .. } = past;
+    let samples = Streamed(RefCell::new(spans));
+    write(out, &History { format, version, kind, step_s, samples, probes, shifts, spikes, containers })
 }

@@ -6,7 +6,9 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 use super::format::clean;
 use crate::model::finding::Finding;
 use crate::model::probe::Probe;
-use crate::model::status::{DiskStatus, Latest, TracedStatus};
+use crate::model::status::{DiskStatus, Latest, Totals, TracedStatus};
+use crate::model::watch::cgroups::PodContainer;
+use crate::model::watch::summary::IoCpu;
 
 /// Each family is declared with its labels, and gives a function that adds a series to it.
 #[derive(Default)]
@@ -85,27 +87,55 @@ fn add_samples(all: &Families, latest: &Latest) {
     }
 }
 
-fn add_traced(all: &Families, traced: &TracedStatus) {
+fn add_costs(all: &Families, totals: &Totals) {
     let help = "Traced CPU time of I/O. The disk other has what is for no disk.";
     let by_disk = all.counter("io_cpu_seconds_total", help, ["disk", "part"]);
     let help = "The same by cgroup, with unowned and other.";
     let by_cgroup = all.counter("cgroup_io_cpu_seconds_total", help, ["cgroup", "part"]);
-    for (family, table) in [(by_disk, &traced.cpu.disks), (by_cgroup, &traced.cpu.cgroups)] {
-        for (name, parts) in table {
-            parts.parts_s().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
+    for (family, table) in [(by_disk, &totals.cpu.disks), (by_cgroup, &totals.cpu.cgroups)] {
+        for (name, cost) in table {
+            cost.parts_s().into_iter().for_each(|(part, seconds)| family([name, part], seconds));
         }
     }
+    let help = "The same by container, for pods alone. The pod other, in no namespace, has the rest of those.";
+    let by_pod = all.counter("pod_io_cpu_seconds_total", help, ["namespace", "pod", "container", "part"]);
+    for (name, cost) in &totals.pods {
+        let rest = PodContainer { pod: IoCpu::OTHER, ..PodContainer::default() };
+        let PodContainer { namespace, pod, container } = name.as_deref().and_then(PodContainer::named).unwrap_or(rest);
+        cost.parts_s().into_iter().for_each(|(part, seconds)| by_pod([namespace, pod, container, part], seconds));
+    }
+    let help = "The same by mount and PersistentVolume. The mount other has what is for no file.";
+    let by_mount = all.counter("mount_io_cpu_seconds_total", help, ["mount", "volume", "part"]);
+    for (mount, cost) in &totals.mounts {
+        let path = mount.as_ref().map_or(IoCpu::OTHER, |mount| &mount.path);
+        let volume = mount.as_ref().and_then(|mount| mount.volume.as_deref()).unwrap_or_default();
+        cost.parts_s().into_iter().for_each(|(part, seconds)| by_mount([path, volume, part], seconds));
+    }
+}
+
+fn add_findings(all: &Families, findings: &[Finding]) {
+    let help = "The CPU that a cause accounts for, over the last 30 to 60 seconds.";
+    let names = ["code", "cgroup", "namespace", "pod", "container", "volume"];
+    let finding_cores = all.gauge("finding_cores", help, names);
+    let labels = |finding: &Finding| {
+        let in_pod = finding.cgroup_name.as_deref().and_then(PodContainer::named).unwrap_or_default();
+        let cgroup = finding.cgroup.as_deref().unwrap_or_default();
+        let volume = finding.volume.as_deref().unwrap_or_default();
+        [&finding.code.to_string(), cgroup, in_pod.namespace, in_pod.pod, in_pod.container, volume].map(clean)
+    };
+    let cores = findings.iter().map(|finding| (labels(finding), finding.cores.value));
+    for (labels, cores) in cores.into_grouping_map().sum() {
+        finding_cores(labels.each_ref().map(String::as_str), cores);
+    }
+}
+
+fn add_traced(all: &Families, traced: &TracedStatus) {
+    add_costs(all, &traced.totals);
+    add_findings(all, &traced.findings);
     let help = "Its interrupts' entry and exit, which are also in the part interrupts.";
     let entry_exit = all.counter("disk_entry_exit_cpu_seconds_total", help, ["disk"]);
     for (disk, &seconds) in &traced.entry_exit_s {
         entry_exit([disk], seconds);
-    }
-    let help = "The CPU that a cause accounts for, over the last 30 to 60 seconds.";
-    let finding_cores = all.gauge("finding_cores", help, ["code", "cgroup"]);
-    let labels = |finding: &Finding| (finding.code, clean(finding.cgroup.as_deref().unwrap_or_default()));
-    let findings = traced.findings.iter().map(|finding| (labels(finding), finding.cores.value));
-    for ((code, cgroup), cores) in findings.into_grouping_map().sum() {
-        finding_cores([&code.to_string(), &cgroup], cores);
     }
     let lost =
         all.counter("trace_lost_total", "What the tracer could not keep: samples, updates or seconds.", ["what"]);
@@ -176,7 +206,16 @@ pub fn text(latest: &Latest) -> String {
     if let Some(traced) = &latest.traced {
         add_traced(&all, traced);
     }
-    TextEncoder::new().encode_to_string(&all.0.gather()).expect("every family that is gathered has a series")
+    let mut families = all.0.gather();
+    // Away from Kubernetes, a finding needs none of its labels.
+    for family in families.iter_mut().filter(|family| family.name() == "iotoll_finding_cores") {
+        for metric in family.mut_metric() {
+            let mut labels = metric.take_label();
+            labels.retain(|label| !label.value().is_empty() || label.name() == "cgroup");
+            metric.set_label(labels);
+        }
+    }
+    TextEncoder::new().encode_to_string(&families).expect("every family that is gathered has a series")
 }
 
 #[cfg(test)]
@@ -206,6 +245,12 @@ mod tests {
         latest.traced.as_mut().unwrap().findings = vec![finding; 2];
         let line = "iotoll_finding_cores{cgroup=\"/iotoll-bench-tight\",code=\"memory_limit\"} 0.5";
         assert!(super::text(&latest).lines().any(|own| own == line));
+
+        let in_pod = &mut latest.traced.as_mut().unwrap().findings[0];
+        in_pod.cgroup_name = Some("shop/db-0/main".to_owned());
+        in_pod.volume = Some("pv-1".to_owned());
+        let end = r#"container="main",namespace="shop",pod="db-0",volume="pv-1"} 0.25"#;
+        assert!(super::text(&latest).lines().any(|own| own.ends_with(end)));
     }
 
     #[test]

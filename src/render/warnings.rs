@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::format::cut;
 use crate::model::foreign::ForeignProcess;
 use crate::model::kinds::Kind;
+use crate::model::machine::Lack;
 use crate::model::report::Report;
 use crate::model::units::{show_bytes, show_cpus, show_micros, show_number};
 use crate::model::warning::{Busy, Concern, IoChange, ProbeDoubt, ReadSource, Severity, Unproven, Unrelated};
@@ -122,6 +123,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             super::recalled::not_recorded(*seconds, gaps),
             &["The daemon did not trace then, has yet to write it, or has made room for newer steps."],
         ),
+        HostHidden(lacks) => (hidden(lacks), &[]),
         NamesNotKept { cores } => (
             format!(
                 "This may be too low. Cgroups that were too cheap to be kept by name cost {}% of one CPU together.",
@@ -341,7 +343,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
                     "iotoll cannot see or trust {} here. The total holds, but some of its parts are unknown.",
                     missing.join(" or ")
                 ),
-                &["Run it outside the container, or as root."],
+                &["`iotoll doctor` says what it needs."],
             )
         }
         IrqTimeNotAccounted => {
@@ -373,6 +375,11 @@ pub fn lost(crate::model::trace::Lost { samples, updates, time_ns }: crate::mode
 /// The others only explain a figure, and most hold for every run on a machine. `doctor` and `--verbose` have them.
 pub fn is_pressing(concern: &Concern) -> bool {
     concern.severity() > Severity::Note || matches!(concern, Concern::WatchedEnded { .. })
+}
+
+pub fn hidden(lacks: &[Lack]) -> String {
+    let list = |words: fn(Lack) -> &'static str| Vec::from_iter(lacks.iter().copied().map(words)).join(", and ");
+    format!("This container hides {}. Give it {}.", list(Lack::loss), list(Lack::remedy))
 }
 
 /// One entry for each kind, however many points it concerns.

@@ -142,13 +142,15 @@ impl Names {
         let program = text(&event.name);
         let program = if is_kernel { program.trim_end_matches('/') } else { &program };
         // Past its ration, a hook names only the program.
-        let pid = (!is_kernel && event.pid >= 0).then_some(event.pid as i32);
-        let thread = match pid {
-            Some(_) => Some(thread_name(program, &text(&event.name[16..]), &text(&event.title))),
-            None => is_kernel.then(|| program.into()),
+        let thread = if !is_kernel && event.pid >= 0 {
+            Some(thread_name(program, &text(&event.name[16..]), &text(&event.title)))
+        } else {
+            is_kernel.then(|| program.into())
         };
+        // All processes outside iotoll's PID namespace have the id zero.
+        let pid = (!is_kernel && event.pid > 0).then_some(event.pid as i32);
         let names = rows::Owner {
-            cgroup: Some(cgroup.map_or(Cgroup::Unowned, |(path, _)| Cgroup::Path(path.clone()))),
+            cgroup: cgroup.map(|(path, _)| Cgroup::Path(path.clone())).or(is_kernel.then_some(Cgroup::Unowned)),
             program: Some(program.into()),
             pid,
             thread,

@@ -96,6 +96,7 @@ impl Feed {
                     slice.lost.time_ns += length_ns;
                 }
                 slice.names = self.names.of_cgroups(slice.rows.grouped(Key::cgroup_path).into_keys());
+                self.source.name_files(&mut slice);
                 self.seen.add(&slice);
             }
             Err(error) => {

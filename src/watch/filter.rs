@@ -1,8 +1,9 @@
 //! The process or cgroup that a watch is narrowed to.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::host::{Cgroup, Host, Process};
+use crate::model::machine::Lack;
 use crate::model::watch::Narrowing;
 use crate::trace::Scope;
 
@@ -10,6 +11,15 @@ use crate::trace::Scope;
 pub struct Filter {
     pub process: Option<Process>,
     pub cgroup: Option<Cgroup>,
+}
+
+/// The advice for a cgroup that was not found.
+fn hidden_or(host: &Host, advice: &str) -> String {
+    let lacks = host.lacks().into_iter().filter(|&lack| lack != Lack::PidNamespace);
+    match Vec::from_iter(lacks.map(Lack::remedy)).join(" and ") {
+        missing if missing.is_empty() => advice.to_owned(),
+        missing => format!("this container lacks {missing}"),
+    }
 }
 
 impl Filter {
@@ -24,16 +34,19 @@ impl Filter {
             Ok(found)
         };
         let by_path = |path: &String| {
-            host.find_cgroup(path).with_context(|| {
-                format!(
-                    "there is no cgroup {path}; give a path as in /proc/PID/cgroup, or a directory under /sys/fs/cgroup"
-                )
+            host.find_cgroup(path).or_else(|| host.find_named(path)).with_context(|| {
+                let advice = "give a name that `--by cgroup` lists, or a path as in /proc/PID/cgroup";
+                format!("there is no cgroup {path}; {}", hidden_or(host, advice))
             })
         };
         let by_unit = |name: &String| {
-            host.find_unit(name).map_err(|alike| match &alike[..alike.len().min(5)] {
-                [] => anyhow!("no unit {name} is running; `systemctl` lists those that are"),
-                alike => anyhow!("no unit {name} is running; try {}", alike.join(" or ")),
+            let alike = match host.find_unit(name) {
+                Ok(cgroup) => return Ok(cgroup),
+                Err(alike) => alike,
+            };
+            host.find_named(name).with_context(|| match &alike[..alike.len().min(5)] {
+                [] => format!("no unit {name} is running; {}", hidden_or(host, "`systemctl` lists those that are")),
+                alike => format!("no unit {name} is running; try {}", alike.join(" or ")),
             })
         };
         let cgroup = cgroup.as_ref().map(by_path).or(unit.as_ref().map(by_unit)).transpose()?;
@@ -47,7 +60,8 @@ impl Filter {
     /// `None` for the whole machine.
     pub fn words(&self) -> Option<String> {
         let process = self.process.iter().map(|process| format!("process {} ({})", process.pid, process.name));
-        let all = Vec::from_iter(process.chain(self.cgroup.iter().map(|cgroup| format!("cgroup {}", cgroup.path))));
+        let cgroup = self.cgroup.iter().map(|cgroup| format!("cgroup {}", cgroup.name));
+        let all = Vec::from_iter(process.chain(cgroup));
         self.is_narrow().then(|| all.join(" in "))
     }
 

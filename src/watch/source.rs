@@ -9,6 +9,9 @@ pub trait Source: Send {
     /// Since the last reading. After an error, or a rest, the next reading starts afresh.
     fn read(&mut self) -> Result<Slice>;
 
+    /// Once a slice has its cgroups' names, files can be named by their containers.
+    fn name_files(&mut self, _: &mut Slice) {}
+
     fn set_pace(&mut self, _: Pace) {}
 
     fn hold_back_hog(&mut self, _: bool) {}

@@ -118,6 +118,10 @@ impl Source for Traced {
         Ok(seen)
     }
 
+    fn name_files(&mut self, seen: &mut Slice) {
+        self.biller.name_files(seen);
+    }
+
     fn set_pace(&mut self, pace: Pace) {
         self.governor.pace = pace;
     }

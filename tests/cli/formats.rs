@@ -114,7 +114,7 @@ fn with_daemon_files(place: &Place, release: &str) -> Value {
 
 #[test]
 fn every_history_opens_whole_and_unchanged() {
-    for release in ["daemon-v1", "daemon-v2", "daemon-v2-probed", "daemon-v3"] {
+    for release in ["daemon-v1", "daemon-v2", "daemon-v2-probed", "daemon-v3", "daemon-v4"] {
         let place = Place::new();
         let old = with_daemon_files(&place, release);
         let stored = std::fs::read(place.path("state/history.sqlite")).unwrap();

@@ -118,6 +118,10 @@ pub fn each(amount: f64, count: f64) -> Option<f64> {
     (count > 0.0).then(|| amount / count)
 }
 
+fn mount_top(part: &Part<'_>) -> Option<Name> {
+    part.main(0.3, |key| Some(key.object.mount.as_ref()?.top()))
+}
+
 impl<'a> Case<'a> {
     pub fn per_s(&self, amount: Amount) -> f64 {
         amount.sum() * 1e9 / self.seen.length_ns.max(1) as f64
@@ -153,7 +157,7 @@ impl<'a> Case<'a> {
             rows.rename(Key::make_public);
         }
         // A plus sign marks one file among many, which would mislead here.
-        rows.main_place().filter(|place| !place.ends_with(" +")).or_else(|| self.mount(part))
+        rows.main_place().filter(|place| !place.ends_with(" +")).or_else(|| mount_top(part))
     }
 
     /// The subject of a sentence, with its cgroup unless that is the root.
@@ -171,6 +175,10 @@ impl<'a> Case<'a> {
             None => String::new(),
             // Only the disk is known, and the program does not work on that itself.
             Some(disk) if !disk.contains('/') => format!(" on {disk}"),
+            Some(top) if preposition != "on" && Some(&top) == mount_top(part).as_ref() => match preposition {
+                "" => format!(" files on {}", short(&top)),
+                _ => format!(" {preposition} files on {}", short(&top)),
+            },
             Some(path) if preposition.is_empty() => format!(" {}", short(&path)),
             Some(path) => format!(" {preposition} {}", short(&path)),
         }

@@ -8,7 +8,7 @@ mod stacks;
 #[cfg(test)]
 pub mod tests;
 
-use self::case::{Case, Cause, Claim};
+use self::case::{Case, Cause, Claim, Scope};
 use self::part::Part;
 pub use self::points::of_point;
 use super::estimates::sampled_ns;
@@ -36,6 +36,8 @@ fn finding(code: Code, case: &Case<'_>, claim: &Claim<'_>) -> Option<Finding> {
         cores,
         program: case.program(culprit).map(|name| name.to_string()),
         cgroup: case.cgroup(culprit).map(|path| path.to_string()),
+        cgroup_name: case.cgroup(culprit).map(|path| seen.name_of_cgroup(&path).to_string()),
+        volume: culprit.main(0.3, |key| key.object.mount.as_ref()?.volume.clone()).map(|name| name.to_string()),
         path: case.path(culprit).map(|path| path.to_string()),
         evidence,
         message: format!(
@@ -53,11 +55,16 @@ fn finding(code: Code, case: &Case<'_>, claim: &Claim<'_>) -> Option<Finding> {
 
 fn of_rows(seen: &Slice, stacks: &[stacks::Stack<'_>], is_private: bool) -> Vec<Finding> {
     let everything = Part::of(&seen.rows);
+    let knows_cgroups = seen.rows.iter().any(|(key, _)| key.cgroup_path().is_some());
     let mut taken = Part::default();
     let mut findings = Vec::new();
     let mut claims = Vec::new();
     for Cause { code, scope, judge } in causes::ALL {
-        for all in everything.split(|key| scope.name(key)).into_values() {
+        for (name, all) in everything.split(|key| scope.name(key)) {
+            // Rows whose cgroups were forgotten are those of many cheap owners, and not of one expensive one.
+            if knows_cgroups && matches!(scope, Scope::Program | Scope::Cgroup) && name.owner.cgroup.is_none() {
+                continue;
+            }
             // Most of a machine's programs are far too cheap to be looked at.
             if all.ns() < LEAST_CORES / 4.0 * seen.length_ns as f64 {
                 continue;

@@ -29,7 +29,7 @@ fn object(point: &PointReport) -> Object {
     let mount = file.clone().zip(target.filesystem.as_deref());
     Object {
         disk: if let [disk] = &target.device.disks[..] { Some(disk.as_str().into()) } else { None },
-        mount: mount.map(|(path, fs_type)| Mount { path, fs_type: fs_type.into() }),
+        mount: mount.map(|(path, fs_type)| Mount { path, fs_type: fs_type.into(), volume: None }),
         file,
     }
 }

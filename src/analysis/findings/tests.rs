@@ -81,6 +81,16 @@ fn a_fault_that_costs_next_to_nothing_is_no_finding() {
 }
 
 #[test]
+fn many_cheap_owners_whose_names_were_forgotten_are_not_one_culprit() {
+    let mut seen = recorded("small_calls");
+    seen.rows.rename(|key| key.owner = Default::default());
+    let mut named = Key::default();
+    named.owner.cgroup = Some(crate::model::watch::rows::Cgroup::Path("/db".into()));
+    seen.bill(named, &Default::default());
+    assert!(!codes(&seen).contains(&Code::SmallCalls) && codes(&recorded("small_calls")).contains(&Code::SmallCalls));
+}
+
+#[test]
 fn public_findings_name_no_program_and_no_file() {
     for (name, program) in [("small_calls", "dd"), ("frequent_syncs", "sqlite3"), ("security_hooks", "scanner")] {
         let [private, public] = [true, false].map(|is_private| of_slice(&recorded(name), is_private).remove(0));

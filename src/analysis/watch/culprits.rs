@@ -1,6 +1,7 @@
 //! Who caused a watch's cost: each program in each cgroup, with the place where most of its cost is.
 
 use super::rates::Meter;
+use crate::model::watch::cgroups::is_contained;
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{By, Cgroup, NAMES_KEPT, Name, Rows, top};
 use crate::model::watch::summary::Culprit;
@@ -19,10 +20,11 @@ pub fn find(meter: &Meter<'_>) -> Vec<Culprit> {
         let rows = members.remove(&owner).unwrap_or_default();
         let (program, cgroup) = owner;
         let table = if cgroup == Some(Cgroup::Unowned) { By::Unowned } else { By::Program };
-        let cgroup = if let Some(Cgroup::Path(path)) = cgroup { Some(meter.seen.name_of_cgroup(&path)) } else { None };
+        let path = if let Some(Cgroup::Path(path)) = cgroup { Some(path) } else { None };
         Culprit {
             program,
-            cgroup,
+            cgroup: path.as_ref().map(|path| meter.seen.name_of_cgroup(path)),
+            is_contained: path.is_some_and(|path| is_contained(&path)),
             count: processes(&rows),
             on: rows.main_place(),
             rates: meter.rates(&cost, Some(table)),

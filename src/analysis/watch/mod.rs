@@ -42,6 +42,7 @@ fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
         (*ending != Ending::Complete).then(|| Concern::Incomplete { failed: *ending != Ending::Interrupted }),
         only.clone().filter(|_| *has_ended).map(|what| Concern::WatchedEnded { what }),
         untraced.clone().map(Concern::TraceUnavailable),
+        (!record.machine.lacks.is_empty()).then(|| Concern::HostHidden(record.machine.lacks.clone())),
         (seen.lost != Lost::default()).then_some(Concern::TraceLostData(seen.lost)),
     ];
     all.into_iter().flatten().chain(concerns_of_the_past(record))

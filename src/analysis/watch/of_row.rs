@@ -18,7 +18,9 @@ fn is_in(by: By, label: &Label, key: &Key) -> bool {
         Label::File { path, .. } => {
             object.file.is_some_and(|file| file == *path || path.ends_with('/') && file.starts_with(&**path))
         }
-        Label::Mount { path, .. } => object.mount.is_some_and(|mount| mount.path == *path),
+        Label::Mount { path, volume, .. } => {
+            object.mount.is_some_and(|mount| mount.path == *path && mount.volume == *volume)
+        }
         Label::Program { name, .. } | Label::Named { name } => owner.program.or(object.disk).as_ref() == Some(name),
     }
 }

@@ -35,7 +35,9 @@ fn label(by: By, name: Key, members: &Rows, seen: &Slice) -> Option<Label> {
             Label::Cgroup { name: seen.name_of_cgroup(&path), path }
         }
         By::Unowned => Label::Named { name: owner.program? },
-        By::Mount => object.mount.map(|mount| Label::Mount { path: mount.path, fs_type: mount.fs_type })?,
+        By::Mount => {
+            object.mount.map(|mount| Label::Mount { path: mount.path, fs_type: mount.fs_type, volume: mount.volume })?
+        }
         By::Disk => Label::Named { name: object.disk? },
     })
 }

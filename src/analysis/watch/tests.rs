@@ -48,7 +48,7 @@ pub fn record(method: Method, own_samples: u64) -> WatchRecord {
         thread: Some("db: checkpointer".into()),
     };
     let disk = Object { disk: Some("nvme0n1".into()), ..Object::default() };
-    let mount = Some(Mount { path: "/srv".into(), fs_type: "ext4".into() });
+    let mount = Some(Mount { path: "/srv".into(), fs_type: "ext4".into(), volume: None });
     let table = Object { mount, file: Some("/srv/db/orders.tbl".into()), ..disk.clone() };
     let mut seen = Slice { length_ns: 10 * SECOND_NS, period_ns: 2_500_000, ..Slice::default() };
     seen.bill(Key { owner, object: table, ..Key::default() }, &db);
@@ -116,7 +116,7 @@ fn every_table_with_its_rest_adds_up_to_the_total_however_short_it_is() {
             for _ in 0..rng.usize(..900) {
                 let mut name =
                     |kinds: u32| (rng.u8(..20) > 0).then(|| format!("/{}/{}", rng.u32(..9), rng.u32(..kinds)).into());
-                let mount = name(3).map(|path| Mount { path, fs_type: "xfs".into() });
+                let mount = name(3).map(|path| Mount { path, fs_type: "xfs".into(), volume: None });
                 let object = Object { disk: name(2), mount, file: name(9999) };
                 let cgroup = Some(name(9999).map_or(Cgroup::Unowned, Cgroup::Path));
                 let owner = Owner { cgroup, program: name(50), thread: name(5), pid: Some(rng.i32(..)) };

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::counters::Counters;
 use super::scrapers::Scrapers;
-use super::series::Series;
 use super::traffic_shifts::TrafficShifts;
 use crate::analysis::findings;
 use crate::analysis::watch::summarise;
 use crate::model::probe::Shift;
-use crate::model::status::{Scraper, TracedStatus};
+use crate::model::status::{Scraper, Totals, TracedStatus};
 use crate::model::trace::Lost;
 use crate::model::units::SECOND_NS;
+use crate::model::watch::cgroups::short_name;
 use crate::model::watch::cost::Cost;
 use crate::model::watch::rows::{By, Key, Name, top};
 use crate::model::watch::summary::{IoCpu, Method};
@@ -36,9 +37,7 @@ pub struct IoCosts {
     recent: Recent,
     /// How many intervals were taken in.
     second: u64,
-    disks: Series,
-    cgroups: Series,
-    unowned: Cost,
+    counters: Counters,
     scrapers: Scrapers,
     lost: Lost,
     entry_exit_s: BTreeMap<String, f64>,
@@ -57,17 +56,17 @@ impl IoCosts {
         let mut cpu = IoCpu {
             disks: shortened(&disks, &seen.total, DISKS_STORED),
             cgroups: shortened(&cgroups, &owned, CGROUPS_STORED),
+            names: seen.names.clone(),
         };
+        cpu.names.retain(|path, name| cpu.cgroups.contains_key(&**path) && **name != short_name(path));
         let unowned = seen.unowned();
         cpu.cgroups.extend((unowned.cpu_s() > 0.0).then(|| (IoCpu::UNOWNED.to_owned(), unowned)));
         // Even at zero, it shows that the tracer ran.
         cpu.disks.entry(IoCpu::OTHER.to_owned()).or_default();
         self.second += 1;
-        self.disks.take_in(disks, &seen.total, self.second);
-        self.cgroups.take_in(cgroups, &owned, self.second);
-        self.unowned += &unowned;
+        self.counters.take_in(seen, self.second);
 
-        let has_series = |disk: &String| self.disks.has(disk);
+        let has_series = |disk: &String| self.counters.disks.has(&disk.as_str().into());
         self.lost = self.lost.plus(seen.lost);
         if let Some(price_ns) = seen.entry_exit {
             for (disk, cost) in &cpu.disks {
@@ -86,16 +85,8 @@ impl IoCosts {
         (cpu, shifts)
     }
 
-    fn with_unowned(&self, disks: BTreeMap<String, Cost>, mut cgroups: BTreeMap<String, Cost>) -> IoCpu {
-        cgroups.insert(IoCpu::UNOWNED.to_owned(), self.unowned);
-        IoCpu { disks, cgroups }
-    }
-
-    pub fn scrape(&mut self, scraper: Scraper) -> IoCpu {
-        let known_until = self.scrapers.known_until(scraper, self.second);
-        let disks = self.disks.scrape(known_until);
-        let cgroups = self.cgroups.scrape(known_until);
-        self.with_unowned(disks, cgroups)
+    pub fn scrape(&mut self, scraper: Scraper) -> Totals {
+        self.counters.scrape(self.scrapers.known_until(scraper, self.second))
     }
 
     /// Unless it `is_private`, it names no process, program, thread or file.
@@ -115,9 +106,9 @@ impl IoCosts {
             watch,
             is_private,
             lost: self.lost,
-            cpu: self.with_unowned(self.disks.totals(), self.cgroups.totals()),
+            totals: self.counters.totals(u64::MAX),
             entry_exit_s: self.entry_exit_s.clone(),
-            shifts: self.disks.names().map(count).collect(),
+            shifts: self.counters.disks.names().map(|disk| count(disk.to_string())).collect(),
             last_shifts: self.shifts.values().map(|(_, shift)| shift.clone()).collect(),
         }
     }
@@ -147,7 +138,7 @@ mod tests {
             let (cpu, _) = costs.take_in(&seen, false, second);
             stored_s += cpu.cgroups.values().map(Cost::cpu_s).sum::<f64>();
         }
-        let TracedStatus { cpu, entry_exit_s, .. } = costs.status(false);
+        let TracedStatus { totals: Totals { cpu, .. }, entry_exit_s, .. } = costs.status(false);
         let served_s: f64 = cpu.cgroups.values().map(Cost::cpu_s).sum();
         let seconds = [stored_s, served_s, cpu.disks["sda"].cpu_s(), cpu.cgroups["/db"].cpu_s(), entry_exit_s["sda"]];
         assert_eq!(

@@ -1,7 +1,10 @@
 //! The daemon's decisions. Nothing here does I/O, and the time is passed in.
 
 mod budget;
+#[cfg(test)]
+mod cluster_tests;
 pub mod config;
+mod counters;
 pub mod guard;
 mod io_costs;
 mod monitor;

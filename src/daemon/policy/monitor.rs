@@ -157,7 +157,7 @@ impl Monitor {
     pub fn scrape(&mut self, scraper: Scraper) -> Latest {
         let mut latest = self.latest(false);
         if let Some((traced, costs)) = latest.traced.as_mut().zip(self.io_costs.as_mut()) {
-            traced.cpu = costs.scrape(scraper);
+            traced.totals = costs.scrape(scraper);
         }
         latest
     }

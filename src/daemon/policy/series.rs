@@ -1,10 +1,9 @@
-//! Which disks or cgroups have a counter of their own. The others' cost goes to `other`.
+//! Which disks, cgroups, pods or mounts have a counter of their own. The others' cost goes to `other`.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::model::watch::cost::Cost;
-use crate::model::watch::rows::{Name, top};
-use crate::model::watch::summary::IoCpu;
+use crate::model::watch::rows::top;
 
 const MAX_SERIES: usize = 64;
 /// Once half of them are taken, a name must have cost this much of late to get one, or this share of all.
@@ -30,21 +29,26 @@ struct Counter {
 }
 
 /// Its times are the seconds that it has taken in.
-#[derive(Default)]
-pub struct Series {
-    counters: BTreeMap<Name, Counter>,
+pub struct Series<K> {
+    counters: BTreeMap<K, Counter>,
     other: Cost,
-    of_late_s: BTreeMap<Name, f64>,
+    of_late_s: BTreeMap<K, f64>,
     /// What those that gave way last showed, so that one which returns does not fall.
-    gone: VecDeque<(Name, Cost)>,
+    gone: VecDeque<(K, Cost)>,
 }
 
-impl Series {
-    fn of_late_s(&self, name: &str) -> f64 {
+impl<K> Default for Series<K> {
+    fn default() -> Self {
+        Self { counters: BTreeMap::new(), other: Cost::default(), of_late_s: BTreeMap::new(), gone: VecDeque::new() }
+    }
+}
+
+impl<K: Clone + Ord> Series<K> {
+    fn of_late_s(&self, name: &K) -> f64 {
         self.of_late_s.get(name).copied().unwrap_or(0.0)
     }
 
-    fn note_costs(&mut self, costs: &BTreeMap<Name, Cost>) {
+    fn note_costs(&mut self, costs: &BTreeMap<K, Cost>) {
         self.of_late_s.values_mut().for_each(|seconds| *seconds *= FADING);
         for (name, cost) in costs {
             *self.of_late_s.entry(name.clone()).or_default() += cost.cpu_s();
@@ -58,7 +62,7 @@ impl Series {
     }
 
     /// What no scrape has shown of it goes to `other`, and so is not lost.
-    fn give_up(&mut self, name: Name) {
+    fn give_up(&mut self, name: K) {
         let Some(counter) = self.counters.remove(&name) else { return };
         self.other += &counter.total.less(&counter.shown);
         self.gone.push_front((name, counter.shown));
@@ -66,7 +70,7 @@ impl Series {
     }
 
     /// Returns whether there is now room for it.
-    fn make_room_for(&mut self, name: &str, all_s: f64) -> bool {
+    fn make_room_for(&mut self, name: &K, all_s: f64) -> bool {
         let own_s = self.of_late_s(name);
         if self.counters.len() < MAX_SERIES / 2 {
             return true;
@@ -84,7 +88,7 @@ impl Series {
     }
 
     /// `whole` holds the named costs, and those that have no name.
-    pub fn take_in(&mut self, costs: BTreeMap<Name, Cost>, whole: &Cost, second: u64) {
+    pub fn take_in(&mut self, costs: BTreeMap<K, Cost>, whole: &Cost, second: u64) {
         self.note_costs(&costs);
         let idle = self.counters.iter().filter(|(_, counter)| second - counter.moved >= IDLE_S);
         Vec::from_iter(idle.map(|(name, _)| name.clone())).into_iter().for_each(|name| self.give_up(name));
@@ -107,30 +111,27 @@ impl Series {
         self.other += &whole.less(&counted);
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &K) -> bool {
         self.counters.contains_key(name)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        self.counters.keys().map(|name| name.to_string())
+    pub fn names(&self) -> impl Iterator<Item = &K> {
+        self.counters.keys()
     }
 
-    fn table(&self, value: impl Fn(&Counter) -> Cost) -> BTreeMap<String, Cost> {
-        let named = self.counters.iter().map(|(name, counter)| (name.to_string(), value(counter)));
-        named.chain([(IoCpu::OTHER.to_owned(), self.other)]).collect()
+    /// The rest is under `None`. `rate()` never sees what a counter held when it first appeared. So one that was born
+    /// after the second `known_until` shows what it began with, and its cost follows in the next scrape.
+    pub fn totals(&self, known_until: u64) -> BTreeMap<Option<K>, Cost> {
+        let value = |counter: &Counter| if counter.born <= known_until { counter.total } else { counter.first };
+        let named = self.counters.iter().map(|(name, counter)| (Some(name.clone()), value(counter)));
+        named.chain([(None, self.other)]).collect()
     }
 
-    pub fn totals(&self) -> BTreeMap<String, Cost> {
-        self.table(|counter| counter.total)
-    }
-
-    /// `rate()` never sees what a counter held when it first appeared. So one that was born after the second
-    /// `known_until` shows what it began with, and its cost follows in the next scrape.
-    pub fn scrape(&mut self, known_until: u64) -> BTreeMap<String, Cost> {
+    /// Notes that a scraper was shown those totals.
+    pub fn note_scrape(&mut self, known_until: u64) {
         for counter in self.counters.values_mut().filter(|counter| counter.born <= known_until) {
             counter.shown = counter.total;
         }
-        self.table(|counter| if counter.born <= known_until { counter.total } else { counter.first })
     }
 }
 
@@ -138,8 +139,8 @@ impl Series {
 mod tests {
     use super::*;
 
-    fn take_in(series: &mut Series, second: u64, costs_s: impl IntoIterator<Item = (String, f64)>) -> f64 {
-        let costs = costs_s.into_iter().map(|(name, seconds)| (name.into(), Cost::from_parts_s([seconds, 0.0, 0.0])));
+    fn take_in(series: &mut Series<String>, second: u64, costs_s: impl IntoIterator<Item = (String, f64)>) -> f64 {
+        let costs = costs_s.into_iter().map(|(name, seconds)| (name, Cost::from_parts_s([seconds, 0.0, 0.0])));
         let costs = BTreeMap::from_iter(costs);
         let whole = costs.values().sum();
         series.take_in(costs, &whole, second);
@@ -155,16 +156,16 @@ mod tests {
         for second in 71..=90 {
             take_in(&mut series, second, [("/spike".to_owned(), 0.5)]);
         }
-        let totals = series.totals();
-        assert_eq!((totals.len(), totals["/spike"].cpu_s()), (MAX_SERIES + 1, 10.0));
+        let totals = series.totals(u64::MAX);
+        assert_eq!((totals.len(), totals[&Some("/spike".to_owned())].cpu_s()), (MAX_SERIES + 1, 10.0));
     }
 
     #[test]
     fn under_churn_no_counter_falls_and_a_scraper_sees_all_of_the_cost_as_increases() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut series = Series::default();
-        let mut last = series.scrape(0);
-        let mut highest = BTreeMap::<String, f64>::new();
+        let mut last = series.totals(0);
+        let mut highest = BTreeMap::<Option<String>, f64>::new();
         let mut spent_s = 0.0;
         let mut increases_s = 0.0;
         for second in 1..=3000 {
@@ -173,10 +174,11 @@ mod tests {
                 (0..3).filter(|_| second <= 2970).map(|_| (format!("/job{}", rng.u32(..300)), rng.f64().powi(3)));
             spent_s += take_in(&mut series, second, jobs);
             if second % 15 == 0 {
-                let now = series.scrape(second - 15);
+                series.note_scrape(second - 15);
+                let now = series.totals(second - 15);
                 assert!(now.len() <= MAX_SERIES + 1);
                 for (name, cost) in &now {
-                    assert!(highest.insert(name.clone(), cost.cpu_s()).unwrap_or(0.0) <= cost.cpu_s(), "{name}");
+                    assert!(highest.insert(name.clone(), cost.cpu_s()).unwrap_or(0.0) <= cost.cpu_s(), "{name:?}");
                     increases_s += last.get(name).map_or(0.0, |before| cost.cpu_s() - before.cpu_s());
                 }
                 last = now;

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use procfs::{ProcessCGroup, ProcessCGroups};
 
 pub use self::cache::Names;
-use super::{Host, list};
+use self::names::Runtimes;
+use super::{Host, list, read_text};
 use crate::model::watch::CgroupId;
+use crate::model::watch::cgroups::{PodContainer, goes_by, hosts_parts, is_in_a_pod, short_name};
 
 /// The v1 hierarchies that can name a process, the best first. `trace/bpf/owners.h` has the same order.
 const CONTROLLERS: [&str; 5] = ["blkio", "pids", "cpu", "cpuacct", "memory"];
@@ -29,6 +31,8 @@ pub struct Cgroup {
     pub id: CgroupId,
     /// From the top of its hierarchy.
     pub path: String,
+    /// The name that it was found by, or else its path.
+    pub name: String,
     directory: PathBuf,
 }
 
@@ -54,6 +58,7 @@ impl Hierarchy {
         let path = format!("/{}", directory.strip_prefix(&self.top).ok()?.display());
         Some(Cgroup {
             id: CgroupId { hierarchy: self.number, inode: directory.metadata().ok()?.ino() },
+            name: path.clone(),
             path,
             directory,
         })
@@ -108,7 +113,9 @@ impl Host {
         for hierarchy in self.hierarchies() {
             for directory in hierarchy.directories() {
                 let name = directory.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                match hierarchy.cgroup(&directory) {
+                let is_the_hosts = |cgroup: &Cgroup| hosts_parts(&cgroup.path).last() == Some(&name.as_str());
+                match hierarchy.cgroup(&directory).filter(is_the_hosts) {
+                    None => {}
                     Some(cgroup) if name == wanted => return Ok(cgroup),
                     _ if is_unit(&name) && name.starts_with(stem) && !alike.contains(&name) => alike.push(name),
                     _ => {}
@@ -116,6 +123,33 @@ impl Host {
             }
         }
         Err(alike)
+    }
+
+    /// By a name that iotoll prints, or by a pod's `NAMESPACE/POD`. This may read files on a disk.
+    pub fn find_named(&self, typed: &str) -> Option<Cgroup> {
+        let mut runtimes = Runtimes::new(self);
+        for hierarchy in self.hierarchies() {
+            // A container's monitor has the container's id too.
+            let all = hierarchy.directories().filter_map(|directory| hierarchy.cgroup(&directory));
+            for cgroup in all.filter(|cgroup| !cgroup.path.contains("-conmon-")) {
+                let by_path = short_name(&cgroup.path);
+                let name = runtimes.name(&cgroup.path).unwrap_or(by_path.clone());
+                if goes_by(&cgroup.path, &name, typed) || by_path == typed {
+                    let is_whole_pod = PodContainer::named(&name).is_some_and(|own| own.pod_name() == typed);
+                    let parent = hierarchy.cgroup(cgroup.directory.parent()?);
+                    let pod = parent.filter(|parent| is_whole_pod && is_in_a_pod(&parent.path));
+                    return Some(Cgroup { name: typed.to_owned(), ..pod.unwrap_or(cgroup) });
+                }
+            }
+        }
+        None
+    }
+
+    /// Any that is in the cgroup at `path`.
+    pub fn process_in(&self, path: &str) -> Option<i32> {
+        let listed =
+            |hierarchy: Hierarchy| read_text(&hierarchy.top.join(path.trim_start_matches('/')).join("cgroup.procs"));
+        self.hierarchies().into_iter().filter_map(listed).find_map(|pids| pids.lines().next()?.parse().ok())
     }
 
     /// In `hierarchy`; or else the deeper of its unified and its blkio one, unless both are roots.
@@ -137,6 +171,34 @@ mod tests {
     const MOUNTS: &str = "1 0 0:1 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n\
                           2 0 0:2 / /sys/fs/cgroup/blkio rw - cgroup cgroup rw,blkio\n\
                           3 0 0:3 / /sys/fs/cgroup/systemd rw - cgroup cgroup rw,name=systemd";
+
+    #[test]
+    fn a_printed_name_finds_its_cgroup_and_a_guests_unit_is_not_the_hosts() {
+        let id = "a".repeat(64);
+        let container = format!("/kubepods/pod1/{id}");
+        let unit = "/lxc.payload.build/system.slice/nginx.service";
+        let (_root, host) = host(&[
+            ("/proc/self/mountinfo", MOUNTS),
+            ("/proc/self/cgroup", "0::/"),
+            (&format!("/sys/fs/cgroup/unified{container}/cgroup.procs"), "7\n8\n"),
+            (&format!("/sys/fs/cgroup/unified{unit}/cgroup.procs"), ""),
+            (&format!("/var/log/containers/db-0_shop_postgres-{id}.log"), ""),
+        ]);
+        let cases = [
+            ("shop/db-0/postgres", Some(container.as_str())),
+            ("container aaaaaaaaaaaa", Some(container.as_str())),
+            ("shop/db-0", Some("/kubepods/pod1")),
+            ("build", Some("/lxc.payload.build")),
+            ("build/nginx.service", Some(unit)),
+            ("nginx.service", None),
+            ("shop", None),
+        ];
+        for (typed, path) in cases {
+            assert_eq!(host.find_named(typed).map(|cgroup| cgroup.path).as_deref(), path, "{typed}");
+        }
+        assert_eq!(host.find_unit("nginx"), Err(Vec::new()));
+        assert_eq!([container.as_str(), unit].map(|path| host.process_in(path)), [Some(7), None]);
+    }
 
     #[test]
     fn cgroups_and_units_are_found_however_they_are_typed() {

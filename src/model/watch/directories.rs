@@ -11,8 +11,10 @@ const MANY: usize = 4;
 
 /// The directory at `depth` that holds `path`, with its last slash. The root is at depth 0.
 pub fn ancestor(path: &str, depth: usize) -> Option<&str> {
-    let (slash, _) = path.match_indices('/').nth(depth)?;
-    Some(&path[..=slash])
+    // The name of a container, before its root, has slashes too.
+    let root = if path.starts_with('/') { 0 } else { path.find(":/").unwrap_or(0) };
+    let (slash, _) = path[root..].match_indices('/').nth(depth)?;
+    Some(&path[..=root + slash])
 }
 
 /// Folds from the deepest directories upwards, until `most` paths are left. Returns the directory of each folded file.

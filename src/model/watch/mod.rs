@@ -1,5 +1,6 @@
 //! The CPU time of I/O that iotoll did not start: slices of time, each with rows by owner and by object.
 
+pub mod cgroups;
 pub mod cost;
 pub mod directories;
 mod parts;

@@ -36,6 +36,16 @@ pub enum Cgroup {
 pub struct Mount {
     pub path: Name,
     pub fs_type: Name,
+    /// The PersistentVolume that is this part of the mount, or all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<Name>,
+}
+
+impl Mount {
+    /// The top directory of its files.
+    pub fn top(&self) -> Name {
+        self.volume.as_ref().map_or(self.path.clone(), |volume| format!("{volume}:/").into())
+    }
 }
 
 /// Here and in an object, `None` is a name that was not known, or that was forgotten for being cheap.
@@ -60,7 +70,7 @@ impl Owner {
 pub struct Object {
     pub disk: Option<Name>,
     pub mount: Option<Mount>,
-    /// As the host sees it. A directory ends in a slash.
+    /// As the host sees it, or as `VOLUME:/path` or `CONTAINER:/path`. A directory ends in a slash.
     pub file: Option<Name>,
 }
 
@@ -160,7 +170,8 @@ impl By {
             Self::File => key.object.file = None,
             Self::Process => key.owner.pid = None,
             Self::Thread => key.owner.thread = None,
-            Self::Program | Self::Unowned => key.owner.program = None,
+            // A process and a thread are named by their program, and without it could never be forgotten.
+            Self::Program | Self::Unowned => key.owner = Owner { cgroup: key.owner.cgroup.take(), ..Owner::default() },
             Self::Cgroup => key.owner.cgroup = None,
             Self::Mount => key.object.mount = None,
             Self::Disk => key.object.disk = None,
@@ -241,7 +252,7 @@ impl Rows {
         let all_s: f64 = self.iter().map(|(_, cost)| cost.cpu_s()).sum();
         let files_s: f64 = self.grouped(|key| key.object.file.clone()).values().map(Cost::cpu_s).sum();
         if files_s < all_s / 4.0 {
-            let mount = self.largest(|key| Some(key.object.mount.clone()?.path));
+            let mount = self.largest(|key| Some(key.object.mount.as_ref()?.top()));
             let places = mount.into_iter().chain(self.largest(|key| key.object.disk.clone()));
             return places.filter(|&(_, seconds)| seconds >= all_s / 2.0).map(|(name, _)| name).next();
         }

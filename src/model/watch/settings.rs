@@ -36,7 +36,7 @@ pub struct Settings {
     pub limits: BTreeMap<Name, MemoryLimit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clock_source: Option<String>,
-    /// The smallest that a dm-crypt device has.
+    /// The largest that a dm-crypt device has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crypt_sector_bytes: Option<u64>,
     /// Of the whole machine.

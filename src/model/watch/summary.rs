@@ -57,7 +57,7 @@ pub enum Label {
         path: Name,
         name: Name,
     },
-    /// `pid` is zero for one outside iotoll's PID namespace. `title` is what it has renamed itself to.
+    /// `title` is what it has renamed itself to.
     Process {
         pid: i32,
         name: Name,
@@ -77,9 +77,11 @@ pub enum Label {
         path: Name,
         program: Option<Name>,
     },
+    /// Each PersistentVolume on a mount has a row of its own.
     Mount {
         path: Name,
         fs_type: Name,
+        volume: Option<Name>,
     },
     Named {
         name: Name,
@@ -101,6 +103,8 @@ pub struct Culprit {
     pub program: Name,
     /// What people call its cgroup.
     pub cgroup: Option<Name>,
+    /// Whether that is a container's or a guest's.
+    pub is_contained: bool,
     pub count: u64,
     /// The file, directory, mount or disk that has most of its cost.
     pub on: Option<Name>,
@@ -205,6 +209,9 @@ pub struct IoCpu {
     #[serde(serialize_with = "in_seconds")]
     #[cfg_attr(test, schemars(with = "BTreeMap<String, Seconds>"))]
     pub cgroups: BTreeMap<String, Cost>,
+    /// Of the containers among those, by path, on their way to the history.
+    #[serde(skip)]
+    pub names: BTreeMap<Name, Name>,
 }
 
 impl IoCpu {

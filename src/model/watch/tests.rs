@@ -11,7 +11,7 @@ fn key(program: &str, pid: i32, cgroup: &str, file: &str) -> Key {
         pid: Some(pid),
         thread: Some(program.into()),
     };
-    let mount = Some(Mount { path: "/".into(), fs_type: "ext4".into() });
+    let mount = Some(Mount { path: "/".into(), fs_type: "ext4".into(), volume: None });
     Key { owner, object: Object { disk: Some("sda".into()), mount, file: Some(file.into()) }, ..Key::default() }
 }
 

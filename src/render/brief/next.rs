@@ -122,7 +122,7 @@ fn of_watch(report: &Report, line: &Line<'_>) -> Option<(&'static str, String)> 
     }
     let (largest, total) = (watch.tables[By::Process].first()?, watch.total.cores.filter(|cores| cores.low > 0.01)?);
     let Label::Process { pid, .. } = largest.label else { return None };
-    (pid > 0 && largest.rates.cores?.value >= LARGE_SHARE * total.value).then_some(())?;
+    (largest.rates.cores?.value >= LARGE_SHARE * total.value).then_some(())?;
     let start = format!("sudo iotoll watch --pid {pid} --flamegraph io.svg");
     Some(("One process has much of that. To see its kernel stacks:", line.after(&start)?))
 }
@@ -136,7 +136,9 @@ pub fn of(report: &Report, record: &Record) -> Option<(&'static str, String)> {
     let line = Line::of(record, report.kind)?;
     let findings = findings::in_order(report);
     if let Some(first) = findings.first().filter(|first| first.cure.is_some()) {
-        return trial(first, report.kind, &line);
+        // The command would put back a setting of the past, which may since have been cured.
+        let is_past = report.watch().is_some_and(|watch| watch.recalled.is_some());
+        return trial(first, report.kind, &line).filter(|_| !is_past);
     }
     let command = match report.kind {
         Kind::Watch => return of_watch(report, &line).filter(|_| findings.is_empty()),

@@ -93,7 +93,9 @@ fn write_samples(page: &mut Document, past: &History, axis: &str) {
         series(past, mode, |value| format!("{value:.1}%"), |span| Some(span.cpu?.modes()[at].1))
     });
     let traced = |name: &str, table: fn(&IoCpu) -> &_| {
-        let row = |(own, _): (&str, f64)| series(past, &tail(own, 22), show_cores, |span| span.traced(table, own));
+        let row = |(own, _): (&str, f64)| {
+            series(past, &tail(&past.name_of(own), 22), show_cores, |span| span.traced(table, own))
+        };
         (name.to_owned(), Vec::from_iter(past.io_cpu(table).into_iter().take(TRACED_ROWS).map(row)))
     };
     let tables = [traced("I/O's CPU, by disk", |cpu| &cpu.disks), traced("I/O's CPU, by cgroup", |cpu| &cpu.cgroups)];

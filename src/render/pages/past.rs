@@ -83,7 +83,12 @@ pub fn timeline(past: &History, marked: Option<Stretch>) -> Option<Block> {
     let zone = TimeZone::system();
     Some(Block::Timeline(Timeline {
         title: "Cost of I/O by cgroup, % of one CPU. Click a moment, or a spike's ▼, to open it.".to_owned(),
-        subjects: named.iter().copied().chain([IoCpu::OTHER]).map(|name| subject(&tail(name, NAME_WIDTH))).collect(),
+        subjects: named
+            .iter()
+            .copied()
+            .chain([IoCpu::OTHER])
+            .map(|name| subject(&tail(&past.name_of(name), NAME_WIDTH)))
+            .collect(),
         columns: columns.collect(),
         pointers: past.spikes.iter().filter_map(pointer).collect(),
         times: times_s.map(|time_s| (share(time_s), time_axis::label(time_s, column_s, whole, &zone))).collect(),

@@ -15,6 +15,7 @@ pub fn name(label: &Label) -> String {
         Label::Process { name, title, .. } => title.as_ref().unwrap_or(name).to_string(),
         Label::Program { name, count } if *count > 1 => format!("{name} x{count}"),
         Label::Thread { program, name } if !name.starts_with(&**program) => format!("{program}: {name}"),
+        Label::Mount { volume: Some(volume), .. } => volume.to_string(),
         Label::File { path, .. } | Label::Mount { path, .. } => path.to_string(),
         Label::Program { name, .. }
         | Label::Thread { name, .. }

@@ -4,6 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::model::figures::Estimate;
 use crate::model::units::{MIB, show_number};
+use crate::model::watch::cgroups::PodContainer;
 use crate::model::watch::rows::By;
 use crate::model::watch::summary::{Culprit, Label, Method, Rates, Watch};
 use crate::render::document::{Cell, Document, Table};
@@ -13,6 +14,7 @@ use crate::render::format::{PLAIN, STRONG, count, cut, or_dash, tail};
 const SHOWN_CORES: f64 = 0.0005;
 const SHOWN_BYTES_PER_S: f64 = 0.005 * MIB as f64;
 const WHO_WIDTH: usize = 20;
+const WHO_IN_CONTAINER_WIDTH: usize = 26;
 const UNITS: &str = "Counts are per second, asked and disk in MiB/s.";
 
 pub fn is_shown(rates: &Rates) -> bool {
@@ -79,7 +81,8 @@ fn name(label: &Label) -> String {
         Label::Process { pid, name, title } => format!("{} {pid}", title.as_ref().unwrap_or(name)),
         Label::Thread { program, name } if !name.starts_with(&**program) => format!("{program}: {name}"),
         Label::Program { name, count } => program(name, *count),
-        Label::Mount { path, fs_type } => format!("{path} ({fs_type})"),
+        Label::Mount { volume: Some(volume), fs_type, .. } => format!("volume {volume} ({fs_type})"),
+        Label::Mount { path, fs_type, .. } => format!("{path} ({fs_type})"),
         Label::Thread { name, .. } | Label::Cgroup { name, .. } | Label::Named { name } => name.to_string(),
     }
 }
@@ -89,17 +92,26 @@ fn without_kworker(name: &str) -> &str {
     name.strip_prefix("kworker/").unwrap_or(name)
 }
 
-/// Programs of one name are told apart by their cgroups.
-fn who(culprit: &Culprit, all: &[&Culprit], width: usize) -> String {
+/// A program has the name of its container or pod. Others of one name are told apart by their cgroups.
+fn who(culprit: &Culprit, all: &[&Culprit], is_page: bool) -> String {
     let name = program(without_kworker(&culprit.program), culprit.count);
     let has_namesake = all.iter().filter(|other| other.program == culprit.program).count() > 1;
-    match culprit.cgroup.as_ref().filter(|_| has_namesake) {
-        Some(cgroup) => {
-            let name = cut(&name, width / 2);
-            format!("{name} in {}", tail(cgroup, width.saturating_sub(name.width() + 4)))
-        }
-        None => cut(&name, width),
-    }
+    let width = match (is_page, culprit.is_contained) {
+        (true, _) => 60,
+        (false, true) => WHO_IN_CONTAINER_WIDTH,
+        (false, false) => WHO_WIDTH,
+    };
+    let Some(cgroup) = culprit.cgroup.as_ref().filter(|_| has_namesake || culprit.is_contained) else {
+        return cut(&name, width);
+    };
+    let name = cut(&name, width / 2);
+    let room = width.saturating_sub(name.width() + 4);
+    // A pod's name says most at its start, and a path at its end.
+    let cgroup = match PodContainer::named(cgroup) {
+        Some(container) if cgroup.width() > room => cut(&container.pod_name(), room),
+        _ => tail(cgroup, room),
+    };
+    format!("{name} in {cgroup}")
 }
 
 /// Who caused the cost, and on what.
@@ -108,8 +120,7 @@ pub fn write_culprits(page: &mut Document, watch: &Watch, most: usize) {
     if shown.is_empty() {
         return;
     }
-    let whos =
-        Vec::from_iter(shown.iter().map(|culprit| who(culprit, &shown, if page.is_titled() { 60 } else { WHO_WIDTH })));
+    let whos = Vec::from_iter(shown.iter().map(|culprit| who(culprit, &shown, page.is_titled())));
     let figures = Vec::from_iter(shown.iter().map(|culprit| work(&culprit.rates, watch.method)));
     // Syncs have a column only where there are some.
     let has_syncs = figures.iter().any(|row| !["0", "-"].contains(&row[2].as_str()));

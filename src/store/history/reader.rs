@@ -1,5 +1,6 @@
 //! Reads the history, whether or not a daemon is writing it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -104,6 +105,13 @@ impl Reader {
         self.newest(["shifts", condition], params, limit, |_, shift| shift)
     }
 
+    fn containers(&self, range: [i64; 2]) -> Result<BTreeMap<String, String>> {
+        let paths = "SELECT name FROM io_cpu WHERE is_cgroup AND time_s BETWEEN ? AND ?";
+        let mut select =
+            self.database.connection.prepare(&format!("SELECT * FROM containers WHERE +path IN ({paths})"))?;
+        Ok(select.query_map(range, |row| row.try_into())?.collect::<rusqlite::Result<_>>()?)
+    }
+
     fn step_s(&self, query: &Query) -> Result<i64> {
         let count = match query.step {
             Step::Seconds(step_s) => return Ok(step_s),
@@ -144,6 +152,7 @@ impl Reader {
                 probes,
                 shifts,
                 spikes,
+                containers: self.containers(range)?,
             };
             Ok(spans::with(&self.database.connection, query, step_s, |spans| work(past, spans))?)
         })

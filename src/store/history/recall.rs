@@ -84,7 +84,8 @@ pub fn watch(connection: &Connection, asked: Stretch, wanted: Option<&Wanted>) -
         if let Some(wanted) = wanted {
             let unnamed = seen.rows.iter().filter(|(key, _)| key.owner.cgroup.is_none());
             unnamed_ns += unnamed.map(|(_, cost)| cost.cpu().sum()).sum::<f64>();
-            seen = seen.narrowed(|key| wanted.holds(key));
+            let names = seen.names.clone();
+            seen = seen.narrowed(|key| wanted.holds(key, &names));
         }
         sum.add(&seen);
         newest_machine = machine;

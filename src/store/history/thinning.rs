@@ -58,16 +58,18 @@ impl Thinner {
         };
         let (records, probes, rows) =
             (json_bytes("records")?, json_bytes("probes")? + json_bytes("shifts")?, rows_since(0)?);
+        // A container's path is longer than the rest of its row, and is stored with its name too.
+        let paths = "SELECT sum(octet_length(name)) FROM io_cpu WHERE name IN (SELECT path FROM containers)";
+        let names = "SELECT sum(octet_length(path) + octet_length(name)) FROM containers";
+        let samples = rows * ROW_BYTES + number(connection, paths)? + number(connection, names)?;
         let delete =
             |table: &str, condition: &str| connection.execute(&format!("DELETE FROM {table} WHERE {condition}"), []);
         let shelf = shelves::fullest(connection)?;
-        let dropped = if let Some(shelf) =
-            shelf.filter(|shelf| shelf.bytes >= records.max(probes).max(rows * ROW_BYTES))
-        {
+        let dropped = if let Some(shelf) = shelf.filter(|shelf| shelf.bytes >= records.max(probes).max(samples)) {
             shelf.drop_oldest(connection)?
-        } else if records >= probes.max(rows * ROW_BYTES) {
+        } else if records >= probes.max(samples) {
             delete("records", &oldest("records", "id"))?
-        } else if probes >= rows * ROW_BYTES {
+        } else if probes >= samples {
             let condition = oldest("probes", "id");
             delete("records", &condition)? + delete("shifts", &condition)? + delete("probes", &condition)?
         } else if 1 << self.halvings < MAX_SQUEEZE && rows_since(now_s - (TIERS_S[1].0 >> self.halvings))? * 2 > rows {
@@ -75,7 +77,8 @@ impl Thinner {
             return self.thin(connection, now_s).map(|()| true);
         } else {
             let condition = oldest("samples", "time_s");
-            delete("disks", &condition)? + delete("io_cpu", &condition)? + delete("samples", &condition)?
+            let rows = delete("disks", &condition)? + delete("io_cpu", &condition)? + delete("samples", &condition)?;
+            rows + delete("containers", "path NOT IN (SELECT name FROM io_cpu)")?
         };
         Ok(dropped > 0)
     }

@@ -68,7 +68,11 @@ fn insert_spans(connection: &Connection, spans: &[Span]) -> Result<()> {
     let mut add_sample = connection.prepare(&SAMPLES.add(&format!("VALUES (?, {})", SAMPLES.list(|_| "?".into()))))?;
     let mut add_disk = connection.prepare(&DISKS.add(&format!("VALUES (?, ?, {})", DISKS.list(|_| "?".into()))))?;
     let mut add_cpu = connection.prepare(&IO_CPU.add("VALUES (?, ?, ?, ?, ?, ?)"))?;
+    let mut add_name = connection.prepare("INSERT OR IGNORE INTO containers VALUES (?, ?)")?;
     for span in spans {
+        for (path, name) in &span.io_cpu.names {
+            add_name.execute([&**path, &**name])?;
+        }
         for (is_cgroup, table) in [(false, &span.io_cpu.disks), (true, &span.io_cpu.cgroups)] {
             for (name, cost) in table {
                 let [own_s, interrupts_s, workers_s] = cost.parts_s().map(|(_, seconds)| seconds);

@@ -85,10 +85,8 @@ impl Biller {
     }
 
     fn note_writer(&mut self, place: &Place, deed: Deed, owner: Option<&Arc<Owner>>) {
-        if let (Place::Storage(stored), Deed::Write | Deed::Copy, Some(owner)) = (place, deed, owner)
-            && let Some(file) = &stored.file
-        {
-            self.writers.note(file, owner);
+        if let (Place::Storage(stored), Deed::Write | Deed::Copy, Some(owner)) = (place, deed, owner) {
+            stored.file.iter().chain(&stored.file_below).for_each(|file| self.writers.note(file, owner));
         }
     }
 
@@ -106,6 +104,10 @@ impl Biller {
             names: rows::Owner { thread: owner.names.thread.clone(), ..payer.names.clone() },
             is_admitted: self.filter.admits(payer.is_of_process, payer.is_of_cgroup),
         }
+    }
+
+    pub fn name_files(&mut self, seen: &mut Slice) {
+        self.classifier.places.containers.rename(seen);
     }
 
     pub fn bill(&mut self, observed: &Observed) -> Slice {

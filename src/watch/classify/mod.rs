@@ -1,5 +1,6 @@
 //! Decides whether a sample is I/O: by the file that its thread works on, and by its frames only where no file is known.
 
+mod container_paths;
 mod habits;
 mod places;
 mod views;
@@ -37,6 +38,7 @@ impl Classifier {
             // A listener that never answers only takes notes.
             if let Target::Channel(channel) = *target
                 && (channel != Channel::Scanner || deed == Deed::Write)
+                && owner.name() != places::LXCFS
             {
                 self.servers.insert(owner.names.clone(), (channel, 0));
             }
@@ -68,6 +70,11 @@ impl Classifier {
         self.habits.next_slice();
         self.servers.values_mut().for_each(|(_, age)| *age += 1);
         self.servers.retain(|_, (_, age)| *age < SERVER_SLICES);
+        let samplers = observed.events.samples.iter().filter_map(|sample| sample.errand.owner.as_ref());
+        let submitters = observed.accounts.iter().filter_map(|(errand, ..)| errand.owner.as_ref());
+        let callers = observed.events.touches.iter().filter_map(|touch| touch.owner.as_ref());
+        // The last to act in a container is the least likely to be the runtime's helper, or to have ended.
+        samplers.rev().chain(callers.rev()).chain(submitters).for_each(|owner| self.places.meet(owner));
         for touch in &observed.events.touches {
             if let Some(owner) = &touch.owner {
                 self.note_touch(touch, owner);

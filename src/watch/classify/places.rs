@@ -5,13 +5,18 @@ use std::sync::Arc;
 
 use rustix::fs::FileType;
 
+use super::container_paths::ContainerPaths;
 use super::views::Views;
 use crate::host::{Host, MINOR_BITS, MountTable, Mounted};
 use crate::model::units::SECOND_NS;
-use crate::model::watch::rows::{Mount, Name};
-use crate::trace::{File, Lookup, Target};
+use crate::model::watch::rows::{Cgroup, Mount, Name};
+use crate::trace::{File, Lookup, Owner, Target};
 
 const TABLE_AGE_NS: u64 = 10 * SECOND_NS;
+/// The first process, whose mounts are the host's, and iotoll.
+const KNOWN_PROCESSES: [&str; 2] = ["1", "self"];
+/// It makes up a guest's /proc.
+pub const LXCFS: &str = "lxcfs";
 /// File systems that are storage although their files name no device.
 const WITHOUT_A_DEVICE: [&str; 18] = [
     "btrfs", "bcachefs", "zfs", "ubifs", "jffs2", "erofs", "ecryptfs", "fuse", "virtiofs", "9p", "nfs", "nfs4", "cifs",
@@ -50,6 +55,8 @@ const IN_MEMORY: [&str; 24] = [
 pub struct Stored {
     pub mount: Option<Mount>,
     pub file: Option<Name>,
+    /// On an overlay, where its writes go.
+    pub file_below: Option<Name>,
     /// The kernel's number for the block device under it.
     pub device: Option<u32>,
     /// Each call goes to the disk.
@@ -79,7 +86,7 @@ impl Place {
 
 pub struct Places {
     host: Host,
-    /// The first process's mounts, which are the host's, and iotoll's own.
+    /// Those of `KNOWN_PROCESSES`.
     tables: [MountTable; 2],
     age_ns: u64,
     /// The devices of mounts whose files name none, by their source.
@@ -89,19 +96,44 @@ pub struct Places {
     /// File systems that neither table had when it was read for them, such as a container's own.
     unmounted: HashSet<u32>,
     views: Views,
+    pub containers: ContainerPaths,
 }
 
 impl Places {
     pub fn new(host: Host) -> Self {
         let views = Views::new(host.clone());
-        let (tables, sources, nodes, unmounted) = Default::default();
-        Self { host, tables, age_ns: u64::MAX, sources, nodes, unmounted, views }
+        let (tables, sources, nodes, unmounted, containers) = Default::default();
+        Self { host, tables, age_ns: u64::MAX, sources, nodes, unmounted, views, containers }
     }
 
     pub fn advance(&mut self, length_ns: u64) {
         self.age_ns = self.age_ns.saturating_add(length_ns);
         self.views.advance(length_ns);
         self.nodes.clear();
+    }
+
+    fn read_tables(&mut self) {
+        self.tables = KNOWN_PROCESSES.map(|process| self.host.mount_table(process));
+        self.sources.clear();
+        self.age_ns = 0;
+    }
+
+    /// A container that is new may have brought a volume, which the host's mounts name.
+    pub fn meet(&mut self, owner: &Owner) {
+        let (Some(Cgroup::Path(cgroup)), Some(pid)) = (&owner.names.cgroup, owner.names.pid) else { return };
+        if self.containers.is_due(cgroup) {
+            if self.age_ns > 0 {
+                self.read_tables();
+            }
+            let mut own = self.host.mount_table(&pid.to_string());
+            // A short process is gone by now.
+            if own.is_empty()
+                && let Some(other) = self.host.process_in(cgroup)
+            {
+                own = self.host.mount_table(&other.to_string());
+            }
+            self.containers.learn(cgroup.clone(), &own, &self.tables[0]);
+        }
     }
 
     fn find(&mut self, device: u32, inside: &str) -> Option<(Mounted, String)> {
@@ -118,9 +150,7 @@ impl Places {
         if !is_old && !is_new {
             return found;
         }
-        self.tables = ["1", "self"].map(|process| self.host.mount_table(process));
-        self.sources.clear();
-        self.age_ns = 0;
+        self.read_tables();
         search(&self.tables)
     }
 
@@ -137,7 +167,10 @@ impl Places {
         let base = base.map(|(base, _)| base).or(mount);
         let base_device = base.map_or(device, |base| base.device);
         let base_type = base.map_or(fs_type, |base| &base.fs_type);
-        let family = base_type.split('.').next().unwrap_or(base_type);
+        let (family, subtype) = base_type.split_once('.').unwrap_or((base_type, ""));
+        if subtype == LXCFS {
+            return Place::Elsewhere;
+        }
 
         let block_device = if base_device >> MINOR_BITS != 0 {
             Some(base_device)
@@ -149,12 +182,21 @@ impl Places {
         } else {
             return if IN_MEMORY.contains(&family) { Place::Elsewhere } else { Place::Unknown };
         };
-        let path = found.as_ref().map_or_else(|| format!("[{fs_type}]{inside}"), |(_, path)| path.clone());
+        let volume = self.tables[0].volume(device, inside);
+        let path = match (&volume, &found) {
+            (Some((volume, path)), _) => format!("{volume}:{path}"),
+            (None, Some((_, path))) => path.clone(),
+            (None, None) => format!("[{fs_type}]{inside}"),
+        };
         let path = if ending.is_empty() { path } else { format!("{}{ending}", path.trim_end_matches('/')) };
         Place::Storage(Arc::new(Stored {
-            mount: mount
-                .map(|mount| Mount { path: mount.point.as_str().into(), fs_type: mount.fs_type.as_str().into() }),
+            mount: mount.map(|mount| Mount {
+                path: mount.point.as_str().into(),
+                fs_type: mount.fs_type.as_str().into(),
+                volume: volume.map(|(name, _)| name.into()),
+            }),
             file: Some(path.into()),
+            file_below: layer.map(|layer| format!("{layer}{inside}").into()),
             device: block_device,
             is_direct,
         }))
@@ -168,6 +210,7 @@ impl Places {
                 return Place::Storage(Arc::new(Stored {
                     mount: None,
                     file: name,
+                    file_below: None,
                     device: Some(file.device),
                     is_direct,
                 }));
@@ -190,8 +233,11 @@ impl Places {
 
     /// Reads the mounts of the process `pid` if they are new, and notes the link that it was seen to follow.
     pub fn learn(&mut self, lookup: &Lookup, pid: Option<i32>) {
-        let host_root = lookup.root.as_ref().and_then(|root| self.find(root.device, &root.path));
-        self.views.learn(lookup, pid, host_root.is_some_and(|(_, path)| path == "/"));
+        let root = lookup.root.as_ref().filter(|root| self.find(root.device, &root.path).is_some());
+        let has_it = |table: &MountTable| {
+            root.and_then(|root| table.find(root.device, &root.path)).is_some_and(|(_, path)| path == "/")
+        };
+        self.views.learn(lookup, pid, self.tables.iter().position(has_it).map(|at| KNOWN_PROCESSES[at]));
     }
 
     /// Call [`Self::learn`] first.

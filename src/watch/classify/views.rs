@@ -52,12 +52,12 @@ impl Views {
         self.by_number.retain(|_, view| view.age_ns < 3 * AGE_NS);
     }
 
-    pub fn learn(&mut self, lookup: &Lookup, pid: Option<i32>, has_the_hosts_root: bool) {
+    /// `has_same_root` is another process, whose mounts stand in for those of `pid`.
+    pub fn learn(&mut self, lookup: &Lookup, pid: Option<i32>, has_same_root: Option<&str>) {
         let view = self.by_number.entry(lookup.view).or_default();
         if view.mounts.is_empty() || view.age_ns > AGE_NS {
             // A short process is gone by now.
-            let processes =
-                pid.map(|pid| pid.to_string()).into_iter().chain(has_the_hosts_root.then(|| "self".to_owned()));
+            let processes = pid.map(|pid| pid.to_string()).into_iter().chain(has_same_root.map(str::to_owned));
             if let Some(mounts) = processes.map(|id| self.host.mount_table(&id)).find(|mounts| !mounts.is_empty()) {
                 view.mounts = mounts;
                 view.age_ns = 0;

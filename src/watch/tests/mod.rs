@@ -1,4 +1,5 @@
 mod counters;
+mod pods;
 mod traced;
 
 use crate::host::Process;

@@ -82,8 +82,8 @@ fn encryption<'a>(case: &Case<'a>) -> Option<Claim<'a>> {
         (format!("AES runs without the CPU's instructions{place}"), cure)
     } else {
         sector_bytes.filter(|&bytes| bytes == 512)?;
-        let cure = "Run `cryptsetup reencrypt --sector-size 4096`, which rewrites the volume and needs aligned I/O. \
-                    --perf-no_read_workqueue and --perf-no_write_workqueue save hand-offs.";
+        let cure = "Run `cryptsetup reencrypt --sector-size 4096`, which rewrites the volume. A file system with \
+                    smaller sectors would no longer mount.";
         (format!("dm-crypt encrypts 512 bytes at a time{place}"), cure)
     };
     let claim = Claim::new(rows, seen, cure).figure("software_aes_share", software_share);
