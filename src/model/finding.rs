@@ -69,7 +69,7 @@ pub struct Finding {
     pub path: Option<String>,
     pub evidence: BTreeMap<&'static str, Fact>,
     pub message: String,
-    /// With its price. `hot_path` has none.
+    /// With its drawback. `hot_path` has none.
     pub cure: Option<String>,
     /// The index of the point that it is about, in a result that has several.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -101,7 +101,7 @@ impl fmt::Display for Probe {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
-    /// The device whose traffic this is the price of: the top of the stack, or the disk of a partition.
+    /// The device whose traffic this is the cost of: the top of the stack, or the disk of a partition.
     pub disk: Option<String>,
     pub cpus: Vec<Cpu>,
     pub interrupt_cpus: Vec<Cpu>,

@@ -162,9 +162,9 @@ pub struct TracedStatus {
     #[serde(flatten)]
     pub totals: Totals,
     pub lost: super::trace::Lost,
-    /// An interrupt's entry and exit. `None` until a hog has priced them.
+    /// An interrupt's entry and exit. `None` until a hog has timed them.
     pub entry_exit_us: Option<Estimate>,
-    /// By disk: that price times its interrupts. It is a part of `interrupts`.
+    /// By disk: that cost times its interrupts. It is a part of `interrupts`.
     pub entry_exit_s: BTreeMap<String, f64>,
     /// By disk: those seen in its own traffic.
     pub shifts: BTreeMap<String, u64>,

@@ -143,7 +143,7 @@ fn add_traced(all: &Families, traced: &TracedStatus) {
     lost(["updates"], traced.lost.updates as f64);
     lost(["seconds"], traced.lost.time_ns as f64 / 1e9);
     if let Some(us) = traced.entry_exit_us {
-        let help = "The CPU time of one interrupt's entry and exit, as a hog priced it.";
+        let help = "The CPU time of one interrupt's entry and exit, as a hog timed it.";
         all.single("interrupt_entry_exit_seconds", help, us.value / 1e6);
     }
 }

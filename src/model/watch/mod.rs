@@ -73,7 +73,7 @@ pub struct Slice {
     pub total: Cost,
     /// `None` where the rest of the kernel's time was not divided.
     pub other: Option<OtherTime>,
-    /// The newest price of an interrupt's entry and exit, in nanoseconds. With one, every cost includes them.
+    /// The newest cost of an interrupt's entry and exit, in nanoseconds. With one, every cost includes them.
     pub entry_exit: Option<Amount>,
     /// A row counts in each table for which it has a name.
     pub rows: Rows,
@@ -115,7 +115,7 @@ impl Slice {
     }
 
     pub fn add(&mut self, more: &Self) {
-        // A price holds for the time before it was measured too.
+        // That cost holds for the time before it was measured too.
         if let (Some(price), None) = (self.entry_exit, more.entry_exit) {
             let mut priced = more.clone();
             priced.price_interrupts(price);

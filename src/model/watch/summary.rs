@@ -172,7 +172,7 @@ pub struct Watch {
     pub rows_dropped: u64,
     /// The disks' hard interrupts.
     pub interrupts_per_s: Option<f64>,
-    /// Of one of them. `None` if no hog priced it, and it is then in no figure.
+    /// Of one of them. `None` if no hog timed it, and it is then in no figure.
     pub entry_exit_us: Option<Estimate>,
     pub lost: Lost,
     #[serde(skip)]

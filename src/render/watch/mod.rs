@@ -73,7 +73,7 @@ pub fn write_notes(page: &mut Document, watch: &Watch) {
     if watch.method == Method::Counters {
         page.wrapped(PLAIN, "Times are bounds: all kernel time, and all that of whoever did disk I/O.");
     } else if watch.entry_exit_us.is_none() && watch.interrupts_per_s >= Some(NOTABLE_INTERRUPTS_PER_S) {
-        page.wrapped(PLAIN, "The entry and exit of interrupts are left out, since no hog priced them.");
+        page.wrapped(PLAIN, "The entry and exit of interrupts are left out, since no hog timed them.");
     }
 }
 
