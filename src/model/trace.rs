@@ -17,7 +17,7 @@ pub enum Untraceable {
     Privilege,
     #[error("the kernel is in lockdown, which keeps BPF from reading its memory")]
     Lockdown,
-    #[error("the kernel is older than Linux 5.15")]
+    #[error("the kernel refused it, and is older than Linux 5.15")]
     OldKernel,
     #[error("the kernel has no BTF in /sys/kernel/btf/vmlinux")]
     NoBtf,

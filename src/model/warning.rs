@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Cpu;
+use super::blind_spots::BlindSpots;
 use super::foreign::ForeignProcess;
 use super::job::Approximation;
 use super::load::Fallback;
@@ -41,6 +42,7 @@ pub enum Concern {
     OptionsApproximated(Vec<Approximation>),
     TraceUnavailable(Untraceable),
     TraceLostData(Lost),
+    TraceIncomplete(BlindSpots),
     HostHidden(Vec<Lack>),
     NamesNotKept { cores: f64 },
     NotRecorded { seconds: f64, gaps: Vec<Stretch> },

@@ -261,6 +261,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             (format!("These options are only approximated: {}.", each.join("; ")), &[])
         }
         TraceUnavailable(why) => (format!("Nothing was traced: {why}. To trace, {}.", why.remedy()), &[]),
+        TraceIncomplete(unseen) => (format!("On this kernel the tracer misses {}.", unseen.iter().join("; and ")), &[]),
         TraceLostData(missing) => (lost(*missing), &["Measure fewer --cpus."]),
         PrecisionNotReached { cores } => (
             format!(

@@ -4,6 +4,7 @@ use crate::analysis::rounds::Rounds;
 use crate::analysis::rounds::evidence::Pair;
 use crate::analysis::toll::ledger::starved_cpus;
 use crate::analysis::toll::precision::is_precise;
+use crate::model::blind_spots::BlindSpot;
 use crate::model::experiment::{Disturbance, Ending, Experiment, Window};
 use crate::model::report::{Instrument, PointReport};
 use crate::model::trace::{Lost, Tracing};
@@ -20,7 +21,7 @@ pub struct Run<'a> {
 
 type Check = fn(&Run<'_>) -> Option<Concern>;
 
-pub const CHECKS: [Check; 15] = [
+pub const CHECKS: [Check; 16] = [
     incomplete,
     stalled,
     throttled,
@@ -29,6 +30,7 @@ pub const CHECKS: [Check; 15] = [
     approximated,
     untraced,
     lost,
+    blind,
     imprecise,
     short_windows,
     set_aside,
@@ -83,6 +85,12 @@ fn lost(run: &Run<'_>) -> Option<Concern> {
     let traced = run.points.iter().flat_map(|point| &point.trace).map(|trace| trace.lost);
     let lost = traced.fold(Lost::default(), Lost::plus);
     (lost != Lost::default()).then_some(Concern::TraceLostData(lost))
+}
+
+fn blind(run: &Run<'_>) -> Option<Concern> {
+    let mut traced = run.points.iter().filter(|point| point.trace.is_some()).filter_map(|point| point.load.target());
+    let is_blind = traced.any(|target| target.device.is_on_vmbus());
+    is_blind.then(|| Concern::TraceIncomplete([BlindSpot::HyperVInterrupts].into()))
 }
 
 fn imprecise(run: &Run<'_>) -> Option<Concern> {

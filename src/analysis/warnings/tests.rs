@@ -3,7 +3,7 @@
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
 use crate::model::experiment::{DiskCounts, Experiment, Role};
-use crate::model::load::{EngineFacts, Fallback};
+use crate::model::load::{EngineFacts, Fallback, Load};
 use crate::model::shape::RateLimit;
 use crate::model::warning::WarningCode::{self, *};
 use crate::model::workload::{EngineKind, Workload};
@@ -64,6 +64,17 @@ fn doubts_about_the_run() {
     expect(World { stop_at_s: Some(5.0), ..sound() }, |_| {}, &[Incomplete]);
     expect(World { runtime_s: 2, ..sound() }, |_| {}, &[ShortWindows]);
     expect(sound(), |record| record.precision = Some(1e-6), &[PrecisionNotReached]);
+}
+
+#[test]
+fn a_trace_of_a_disk_on_hyper_v_says_what_it_missed() {
+    let on_hyper_v = |record: &mut Experiment| {
+        let Load::Stream(requests) = &mut record.points[0].load else { panic!("it is a stream") };
+        requests.target.device.drivers = vec!["sd".into(), "hv_storvsc".into()];
+    };
+    expect(sound(), on_hyper_v, &[]);
+    expect(World { trace: true, ..sound() }, |_| {}, &[]);
+    expect(World { trace: true, ..sound() }, on_hyper_v, &[TraceIncomplete]);
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn concerns(record: &WatchRecord) -> impl Iterator<Item = Concern> {
         untraced.clone().map(Concern::TraceUnavailable),
         (!record.machine.lacks.is_empty()).then(|| Concern::HostHidden(record.machine.lacks.clone())),
         (seen.lost != Lost::default()).then_some(Concern::TraceLostData(seen.lost)),
+        (!seen.blind_spots.is_empty()).then(|| Concern::TraceIncomplete(seen.blind_spots.clone())),
     ];
     all.into_iter().flatten().chain(concerns_of_the_past(record))
 }
