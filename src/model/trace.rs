@@ -253,9 +253,9 @@ pub struct LineCost {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TracerCost {
-    /// What the hogs lose to sampling. The baseline has that too, so it is not in the toll.
+    /// What the hogs lose to sampling. The baseline has that too, so it is not in the cost.
     pub sampling: Option<Estimate>,
-    /// What is in the toll: the hooks, iotoll's time to read them, and the samples that interrupted the load.
+    /// What is in the cost: the hooks, iotoll's time to read them, and the samples that interrupted the load.
     pub in_toll: Option<Estimate>,
 }
 

@@ -107,11 +107,11 @@ pub enum Severity {
     Caution,
     /// A figure may be off.
     Doubt,
-    /// The toll leaves out a part of the disk's cost. Two such runs still compare, but neither prices the disk.
+    /// The figure leaves out a part of the disk's cost. Two such runs still compare, but neither gives all of it.
     Partial,
     /// This run was not like another of the same work, so no gate judges it.
     Disturbed,
-    /// The toll is not the cost of the work that was asked for.
+    /// The figure is not the cost of the work that was asked for.
     Invalid,
 }
 
@@ -171,7 +171,7 @@ impl Warning {
     }
 }
 
-/// Why a probe's figure is not the price of its disk's reads.
+/// Why a probe's figure is not the cost of its disk's reads.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProbeDoubt {
     Warning(Concern),

@@ -171,10 +171,7 @@ fn wording(concern: &Concern, kind: Option<Kind>) -> Wording {
             &["On a remote file system or disk, add --sync."],
         ),
         LeftRunning { processes } => (
-            format!(
-                "Processes that outlived the command: {processes}. Their work after it ended counts as baseline, so \
-                     the cost may read low."
-            ),
+            format!("Processes that outlived the command: {processes}. Their later work is not counted."),
             &["Make the command wait for them."],
         ),
         CpuThrottled { periods } => (

@@ -10,6 +10,8 @@ use crate::model::work::{Program, WRITEBACK_FLOOR_BYTES};
 const BLOCKS: usize = 4;
 /// A quiet slice in which more is written each second holds other people's writeback.
 const CALM_BYTES_PER_S: f64 = 10.0 * MIB as f64;
+/// Processes that outlive a command spoil a quiet slice if they use this share of a CPU in it.
+const LEFTOVER_SHARE: f64 = 0.01;
 
 /// One run of a load. Each window is the sum of its slices.
 pub struct Execution<'a> {
@@ -106,9 +108,13 @@ fn execution<'a>(slices: &[&'a Window], all: &[&Window]) -> Execution<'a> {
     let with_role = |roles: &[Role]| -> Vec<&'a Window> {
         slices.iter().copied().filter(is_sound).filter(|slice| roles.contains(&slice.role)).collect()
     };
-    let (quiet_slices, after) = (with_role(&[Role::Quiet]), with_role(&[Role::Aftermath]));
+    let (mut quiet_slices, after) = (with_role(&[Role::Quiet]), with_role(&[Role::Aftermath]));
     // A load that failed or was interrupted has not said what it did.
     let last = slices.iter().find(|slice| slice.load_ended);
+    // The work of what the command left running would be subtracted from its cost.
+    if let Some(last) = last.filter(|last| last.exit.is_some_and(|exit| exit.left_running > 0)) {
+        quiet_slices.retain(|quiet| quiet.start_ns < last.start_ns || quiet.share(quiet.io_cpu_ns) < LEFTOVER_SHARE);
+    }
     // A phase says what it did only once, for all of its slices, so none of them can be left out.
     let is_whole =
         last.is_some_and(|last| last.exit.is_some() || slices.iter().all(|s| s.role.is_baseline() || is_sound(s)));

@@ -2,7 +2,7 @@
 
 use crate::analysis::tests::*;
 use crate::measure::sim::stream;
-use crate::model::experiment::{Experiment, Point};
+use crate::model::experiment::{Experiment, Point, Role};
 use crate::model::load::Load;
 use crate::model::report::PointReport;
 use crate::model::target::{TargetFacts, TargetKind};
@@ -46,6 +46,22 @@ fn intervals_hold_for_one_run_however_the_speed_drifts_or_wanders() {
             world.lasts_s
         );
     }
+}
+
+#[test]
+fn what_a_command_left_running_is_not_its_baseline() {
+    let mut record = command(Program::Once { repeats: 1 }, 3.0, mixed()).record(0);
+    let end = record.windows.iter().position(|window| window.load_ended).unwrap();
+    record.windows[end].exit.as_mut().unwrap().left_running = 1;
+    for window in record.windows[end..].iter_mut().filter(|window| window.role == Role::Quiet) {
+        let hog = window.cpus[0].hog.as_mut().unwrap();
+        hog.count /= 2;
+        hog.running_ns /= 2;
+        window.io_cpu_ns += hog.running_ns;
+    }
+    let report = analyse(&record);
+    assert_near(report.points[0].toll.as_ref().unwrap().taken, mixed().taken(), 0.02);
+    assert!(report.warnings.iter().any(|warning| warning.code() == WarningCode::LeftRunning));
 }
 
 #[test]
