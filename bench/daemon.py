@@ -16,7 +16,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
-from common import COUNT, CPUS, IOTOLL, Json, background, iotoll, main, note, peak_mib, verdict
+from common import COUNT, CPUS, IOTOLL, ROOT, Json, background, iotoll, main, note, output, peak_mib, verdict
 from watching import READS, timer_us
 
 # Only the cases `idle` and `busy` trace.
@@ -261,5 +261,18 @@ def slow(data: Path) -> None:
         verdict(f"{count} slow or idle connections", figures, "≤ 2 s", max(*waits, *ages) <= 2)
 
 
+def cluster(_: Path) -> None:
+    """The daemon's own code on a simulated node, with 250 pods and 20,000 short ones a day."""
+    test = ("--lib", "a_day_on_a_crowded_node", "--", "--ignored", "--nocapture")
+    printed = output("cargo", "test", "--locked", "--manifest-path", ROOT / "Cargo.toml", *test)
+    early, late = (json.loads(line) for line in re.findall(r"\{.*\}", printed))
+    figures = f"{late['most']} in a scrape, and {late['all']} in a day"
+    verdict("a crowded node's series", figures, "no more in a scrape than after 2 hours", late["most"] <= early["most"])
+    sizes = [run["peak_kib"] / 1024 for run in (early, late)]
+    figures = "{:.1f} MiB after 2 hours, and {:.1f} after a day".format(*sizes)
+    verdict("its memory", figures, "within 2 MiB", sizes[1] - sizes[0] <= 2)
+
+
 if __name__ == "__main__":
-    main(__doc__, {case.__name__: case for case in (idle, busy, passive, neighbour, half_loaded, large, kills, slow)})
+    cases = (idle, busy, passive, neighbour, half_loaded, large, kills, slow, cluster)
+    main(__doc__, {case.__name__: case for case in cases})

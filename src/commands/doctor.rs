@@ -35,6 +35,13 @@ pub fn run(path: Option<&Path>, format: Format) -> Result<Outcome> {
         Ok(unseen) => Check::limited("tracing", format!("misses {}", unseen.join("; and ")), "use a newer kernel"),
         Err(why) => Check::limited("tracing", format!("is not available: {why}"), why.remedy()),
     });
+    for lack in &machine.lacks {
+        checks.push(Check::limited(
+            "container",
+            format!("hides {}", lack.loss()),
+            format!("give it {}", lack.remedy()),
+        ));
+    }
     checks.extend([EngineKind::IoUring, EngineKind::Libaio].map(engine_check));
     let examine = || {
         let target = targets::open(&host, path, &[])?;
@@ -130,10 +137,10 @@ fn accounting_checks(host: &Host, machine: &MachineFacts) -> Vec<Check> {
         ),
         either(
             "interrupts",
-            host.interrupts().is_some(),
+            host.all_interrupts().is_some(),
             "are counted in /proc/interrupts",
             "/proc/interrupts is empty: no rate, CPUs or cost for the device's interrupts",
-            OUTSIDE,
+            "a watch does without it; to measure in a container, unmask /proc, as a privileged one has it",
         ),
         either(
             "kernel threads",

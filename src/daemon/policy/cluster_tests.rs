@@ -1,6 +1,7 @@
 //! The daemon on a simulated node with 250 pods, and 20,000 short ones a day.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::samples::monitor;
 use crate::model::status::Scraper;
@@ -35,6 +36,7 @@ fn series_in(length_s: u32) -> (usize, usize) {
     let mut started = 0;
     let mut spent_s = 0.0;
     let mut most = 0;
+    // Their hashes take little of the memory that is measured.
     let mut all = BTreeSet::new();
     for second in 1..=length_s {
         if u64::from(started) * u64::from(DAY_S) < u64::from(second) * u64::from(SHORT_PODS_A_DAY) {
@@ -51,7 +53,8 @@ fn series_in(length_s: u32) -> (usize, usize) {
             let latest = monitor.scrape(Scraper::Client { name: "prometheus".to_owned(), is_prometheus: true });
             let text = crate::render::metrics::text(&latest);
             let samples = text.lines().filter(|line| !line.starts_with('#'));
-            let series = Vec::from_iter(samples.filter_map(|line| Some(line.rsplit_once(' ')?.0.to_owned())));
+            let hash = |series: &str| BuildHasherDefault::<DefaultHasher>::default().hash_one(series) as u32;
+            let series = Vec::from_iter(samples.filter_map(|line| Some(hash(line.rsplit_once(' ')?.0))));
             most = most.max(series.len());
             all.extend(series);
         }
