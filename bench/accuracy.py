@@ -55,9 +55,9 @@ def no_load(data: Path) -> None:
     note(f"fio --idle-prof beside it: {min(peers):.1f} to {max(peers):.1f}, median error {median(map(abs, peers)):.1f}")
 
 
-def judge_known(setting: str) -> None:
-    # Each of the seven loads gets about the rounds of a run of 15 s. A self-test never stops early.
-    report = iotoll("selftest", "--runtime", 91, ok=(0, 3, 4))
+def judge_known(setting: str, rounds: int = 20) -> None:
+    """A self-test never stops early, so each of its seven loads is given the time for so many rounds."""
+    report = iotoll("selftest", "--runtime", round(7 * rounds * 0.65), ok=(0, 3, 4))
     for case, point in zip(report["selftest"]["cases"], report["points"], strict=True):
         known, lines, in_line = case["known"], point["toll"], case["in_line"]
         name = f"{case['name']}, {setting}"
@@ -75,6 +75,7 @@ def judge_known(setting: str) -> None:
 
 def known_loads(_: Path) -> None:
     judge_known("idle machine")
+    judge_known("in the rounds of the quickest run", rounds=6)
     with background(COUNT, 600, 0.25, new_session=True):
         judge_known("beside a foreign load of 25")
 
