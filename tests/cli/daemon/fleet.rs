@@ -54,8 +54,9 @@ fn systemd_passes_the_unit() {
 fn promtool_passes_the_configuration_and_the_alerts_fire() {
     if is_installed("promtool") {
         passes(Command::new("promtool").args(["check", "config"]).arg(deployed("prometheus.yml")));
-        for cases in ["../tests/fixtures/alert-cases.yml", "../tests/fixtures/alert-links.yml"] {
-            passes(Command::new("promtool").args(["test", "rules"]).arg(deployed(cases)));
+        for name in ["cases", "links", "pods"] {
+            let cases = deployed(&format!("../tests/fixtures/alert-{name}.yml"));
+            passes(Command::new("promtool").args(["test", "rules"]).arg(cases));
         }
     }
 }
@@ -82,7 +83,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
     let dashboard: Value = serde_json::from_str(&read("grafana.json")).unwrap();
     let targets = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
     let queries: Vec<&str> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
-    assert_eq!(queries.len(), 13);
+    assert_eq!(queries.len(), 19);
     let probed = daemon.probe(0, |probe| probe["outcome"] == "done" || probe["id"].as_i64() >= Some(8));
     if probed["message"].as_str().is_some_and(|message| message.contains("starved") || message.contains("noise")) {
         return skipped("the dashboard's queries, since this machine is too busy for a probe");
@@ -96,7 +97,10 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
             || query.contains("entry_exit") && !is_priced
             || query.contains("steal") && !has_steal
             || query.contains("interrupts") && !has_interrupts;
-        let filled = query.replace("$instance", ".+").replace("$__rate_interval", "1m");
+        // This machine has no pod and no fault. lab/kubernetes.py has both, and asks these queries too.
+        let needs_more = ["iotoll_pod_", "iotoll_finding_", "volume!="].iter().any(|part| query.contains(part));
+        let all_chosen = query.replace("$instance", ".*").replace("$node", ".*").replace("$namespace", ".*");
+        let filled = all_chosen.replace("$__rate_interval", "1m");
         let encoded: String = filled.bytes().map(|byte| format!("%{byte:02x}")).collect();
         let end_s = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         eventually(query, || {
@@ -104,7 +108,7 @@ fn prometheus_scrapes_the_daemon_and_answers_every_query_of_the_dashboard() {
                 format!("/api/v1/query_range?query={encoded}&start={}&end={}&step=0.5", probed["time_s"], end_s());
             let answer: Value = serde_json::from_str(&prometheus.get(&path).1).unwrap();
             assert_eq!(answer["status"], "success", "{answer}");
-            is_unknown_here || answer["data"]["result"][0].is_object()
+            is_unknown_here || needs_more || answer["data"]["result"][0].is_object()
         });
     }
     eventually("every rule is evaluated without an error", || {
