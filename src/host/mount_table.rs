@@ -22,21 +22,21 @@ pub struct Mounted {
     pub point: String,
     pub fs_type: String,
     pub source: String,
-    /// Of an overlay, the directory that takes its writes, or else its top layer.
-    pub top_layer: Option<String>,
+    /// Of an overlay, from the top. The first takes its writes, if it has any.
+    pub layers: Vec<String>,
 }
 
 impl Mounted {
     fn of(mount: MountInfo) -> Option<Self> {
         let text = |escaped: &str| unescape(escaped).to_string_lossy().into_owned();
         let (major, minor) = mount.majmin.split_once(':')?;
-        let layers =
-            ["upperdir", "lowerdir", "lowerdir+"].iter().find_map(|name| mount.super_options.get(*name)?.as_ref());
+        let options = ["upperdir", "lowerdir", "lowerdir+"];
+        let layers = options.iter().filter_map(|name| mount.super_options.get(*name)?.as_ref());
         Some(Self {
             device: major.parse::<u32>().ok()? << MINOR_BITS | minor.parse::<u32>().ok()?,
             root: text(&mount.root),
             point: mount.mount_point.to_string_lossy().into_owned(),
-            top_layer: layers.and_then(|list| list.split(':').next()).map(text),
+            layers: layers.flat_map(|list| list.split(':')).map(text).collect(),
             source: mount.mount_source.unwrap_or_default(),
             fs_type: mount.fs_type,
         })

@@ -173,8 +173,11 @@ __noinline __u64 identify_file(__u64 address, __u64 naming) {
         return FILE_UNKNOWN;
     struct inode *inode = BPF_CORE_READ(file, f_inode);
     __u64 id = id_of_inode(inode);
-    if (!is_announced(id))
-        id = identify_inode((__u64)inode, (__u64)BPF_CORE_READ(file, f_path.dentry), naming);
+    if (!is_announced(id)) {
+        // On older kernels, a mapped file of an overlay has the overlay's path and the inode of the file below.
+        struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+        id = identify_inode((__u64)BPF_CORE_READ(dentry, d_inode), (__u64)dentry, naming);
+    }
     if (id == FILE_NOT_STORAGE)
         return channel_of(file, inode);
     return id >= FILE_FIRST && BPF_CORE_READ(file, f_flags) & settings.direct_flags ? id + FILE_IS_DIRECT : id;

@@ -45,8 +45,8 @@ impl ContainerPaths {
             if on_host.as_ref() == Some(&mount.point) {
                 continue;
             }
-            // Writeback sees the layer under an overlay.
-            let paths = on_host.or_else(unmounted).into_iter().chain(mount.top_layer.clone());
+            // Writeback, disk requests and mappings see the layers under an overlay.
+            let paths = on_host.or_else(unmounted).into_iter().chain(mount.layers.clone());
             directories.extend(paths.map(|path| (path, mount.point.clone())));
         }
         let container = self.0.entry(cgroup).or_default();

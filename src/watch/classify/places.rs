@@ -162,7 +162,7 @@ impl Places {
         let found = self.find(device, inside);
         let mount = found.as_ref().map(|(mount, _)| mount);
         // An overlay is what lies under it.
-        let layer = mount.and_then(|mount| mount.top_layer.as_ref());
+        let layer = mount.and_then(|mount| mount.layers.first());
         let base = layer.and_then(|layer| self.tables.iter().find_map(|table| table.locate(layer)));
         let base = base.map(|(base, _)| base).or(mount);
         let base_device = base.map_or(device, |base| base.device);

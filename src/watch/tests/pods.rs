@@ -71,6 +71,7 @@ fn a_pods_file_goes_by_its_volume_or_as_its_container_sees_it() {
         (DATA_DISK, "/base", "pvc-7:/base", "/var/lib/kubelet/plugins/kubernetes.io/csi/x/globalmount", Some("pvc-7")),
         (OVERLAY, "/var/log/app.log", "shop/db-0/main:/var/log/app.log", "/run/containerd/task/rootfs", None),
         (ROOT_DISK, "/snapshots/2/var/log/app.log", "shop/db-0/main:/var/log/app.log", "/", None),
+        (ROOT_DISK, "/snapshots/1/bin/sh", "shop/db-0/main:/bin/sh", "/", None),
         (ROOT_DISK, empty_dir, "shop/db-0/main:/scratch/x", "/", None),
         (ROOT_DISK, "/srv/ab", "/srv/ab", "/", None),
     ];
