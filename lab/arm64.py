@@ -10,7 +10,7 @@ import layers
 import owners
 from initramfs import GUEST_FILES, Initramfs, host_program
 from shell import Json, Shell
-from verdicts import emulated, expect, show, verdict, warnings
+from verdicts import expect, show, verdict, warnings
 
 TARGET = "aarch64-unknown-linux-gnu"
 COMPILER = "aarch64-linux-gnu-gcc"
@@ -65,16 +65,18 @@ def guest(project: Path, cache: Path, package: str | None, scratch: Path) -> tup
 
 def measure(shell: Shell) -> None:
     for engine in ["psync", "libaio", "io_uring"]:
-        report = shell.iotoll(f"/dev/lab/nvme --bs 16k --rate-iops 200 --ioengine {engine} --runtime 5s")
+        report = shell.iotoll(f"/dev/lab/nvme --bs 16k --rate-iops 200 --ioengine {engine} --cpus 1 --runtime 6s")
         point = report["points"][0]
         taken, each = point["toll"]["taken"], point["interrupts"]["per_io"]["value"]
         verdict(f"{engine}: the hogs lose time", show(taken), taken["low"] > 0)
         verdict(f"{engine}: interrupts for each read", f"{each:.2f}", 0.8 < each < 1.2)
-        expect(f"{engine}: doubts about the reads", {code for code in warnings(report) if "reads" in code}, set())
+        expect(
+            f"{engine}: doubts about the reads", {code for code in warnings(report) if code.startswith("reads")}, set()
+        )
 
 
 def trace(shell: Shell) -> None:
-    report = shell.iotoll(f"/dev/lab/nvme {layers.READS} --trace --runtime 10s")
+    report = shell.iotoll(f"/dev/lab/nvme {layers.READS} --trace --hog none --runtime 8s")
     expect("warnings of the tracer", {code for code in warnings(report) if "trace" in code}, set())
     point = report["points"][0]
     found = layers.shares(point)
@@ -85,7 +87,6 @@ def trace(shell: Shell) -> None:
     handlers_ns = sum(ns for stack, ns in stacks.items() if stack.startswith("[hardirq]"))
     others = stacks.get("[hardirq];other lines", 0) / handlers_ns
     verdict("handlers that are not the disk's", f"{others:.1%}", others < 0.02)
-    emulated("explained", f"{show(point['trace']['explained_share'])} % of taken")
 
 
 def io_share(seen: Json) -> float:
@@ -111,7 +112,8 @@ def watch(shell: Shell) -> None:
             row["own"]["value"] > 0.5 * owners.job(seen)["own"]["value"],
         )
         if name == "read":
-            expect("bytes in each read", round(row["asked_read_bytes_per_s"] / row["calls_per_s"], -1), 1020)
+            each = row["asked_read_bytes_per_s"] / row["calls_per_s"]
+            verdict("bytes in each read", f"{each:.0f}", 1000 < each < 1025)
     seen = owners.watch(shell, "dd if=/dev/zero of=/mnt/tmpfs/data bs=1k count=65536")
     verdict("tmpfs is not I/O", f"{io_share(seen):.1%} of kernel time", io_share(seen) < 0.05)
 

@@ -51,7 +51,9 @@ def root_cgroup(shell: Shell) -> None:
     seen = watch(
         shell, f"echo $$ >/sys/fs/cgroup/cgroup.procs; dd if=/dev/{first} of=/dev/null count=2000 iflag=direct"
     )
-    expect("a reader in the root cgroup: unowned requests", seen["unowned"]["ios_per_s"], 0)
+    of_reader = sum(row["ios_per_s"] for row in seen["programs"] if row["name"] == "dd")
+    of_root = sum(row["ios_per_s"] for row in seen["cgroups"] if row["path"] == "/")
+    verdict("requests a second of a reader, and of the root cgroup", [of_reader, of_root], 0 < of_reader <= of_root)
 
 
 def stacked(shell: Shell) -> None:

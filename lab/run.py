@@ -37,7 +37,7 @@ CASES = controllers.CASES | faults.CASES | hostile.CASES | scheduler.CASES | own
 CASES |= causes.CASES | causes.WITHOUT_HARDENING | remote.CASES | claims.CASES | UNDER_SYSTEMD
 CASES |= threaded.CASES | arm64.CASES
 TRACING = remote.CASES | owners.CASES | layers.CASES | owners.UNDER_SYSTEMD
-TRACING |= causes.CASES | causes.WITHOUT_HARDENING | threaded.CASES | arm64.CASES
+TRACING |= causes.CASES | causes.WITHOUT_HARDENING | threaded.CASES
 
 
 class GuestKind(Enum):

@@ -6,7 +6,7 @@ import causes
 import layers
 import owners
 from shell import Json, Shell
-from verdicts import expect, show, verdict
+from verdicts import expect, verdict
 
 KERNEL_ARGUMENTS = ["threadirqs"]
 REALTIME_FLAVOUR = "rt-amd64"
@@ -16,10 +16,10 @@ DECRYPT_AT_ONCE = f"""
 modprobe -a ecb xts aesni_intel dm_crypt
 {causes.CRYPT} --perf-no_read_workqueue $(readlink /dev/lab/virtio)1 at-once
 """
-READ_PREEMPTED = """
-preempt & others=$!
-sh -c 'while :; do dd if=/dev/mapper/at-once of=/dev/null bs=256k iflag=direct; done' >/dev/null 2>&1 &
-iotoll watch --json --hog none --runtime 8; kill $! $others
+PREEMPTED_S = 8
+READ_PREEMPTED = f"""
+timeout {PREEMPTED_S} preempt &
+while kill -0 $!; do dd if=/dev/mapper/at-once of=/dev/null bs=256k count=8 iflag=direct; done
 """
 
 
@@ -37,23 +37,20 @@ def handlers(shell: Shell) -> None:
     verdict(
         "the handlers' threads are dd's interrupts", f"{owned:.1%}, and {unowned:.1%} unowned", owned > 10 * unowned
     )
-    point = shell.iotoll(f"/dev/lab/nvme {layers.READS} --trace --hog none --runtime 6s")["points"][0]
-    in_lines = sum(
-        line["handler_us"]["value"] * line["per_s"]["value"] for line in point["trace"]["lines"] if line["handler_us"]
-    )
-    layer = next(layer for layer in point["layers"] if layer["name"] == "hardirq")
-    share = in_lines / 1e6 / layer["cores"]["value"]
+    windows = shell.iotoll(f"/dev/lab/nvme {layers.READS} --trace --hog none --runtime 4s")["record"]["windows"]
+    traces = [window["trace"] for window in windows if window["role"] == "traced"]
+    in_lines_ns = sum(line["handler_ns"] for trace in traces for line in trace["lines"].values())
+    share = in_lines_ns / sum(trace["layers_ns"]["hardirq"] for trace in traces)
     verdict("the lines' handlers, over the layer hardirq", f"{share:.2f}", 0.8 < share < 1.2)
 
 
 def realtime(shell: Shell) -> None:
     handlers(shell)
     shell.output(f"set -e; {DECRYPT_AT_ONCE} echo 0 >{CPU_1}")
-    interrupts = shell.run(READ_PREEMPTED).json()["watch"]["total"]["interrupts"]
+    seen = owners.watch(shell, READ_PREEMPTED.strip())
     shell.output(f"echo 1 >{CPU_1}")
-    verdict(
-        "soft interrupts fit in the quarter of a CPU that is left", show(interrupts), 0.05 < interrupts["value"] < 0.3
-    )
+    cores = seen["total"]["interrupts"]["value"] * seen["elapsed_s"] / PREEMPTED_S
+    verdict("soft interrupts fit in the quarter of a CPU that is left", f"{cores:.0%}", 0.05 < cores < 0.3)
 
 
 CASES: dict[str, Callable[[Shell], None]] = {"threadirqs": handlers, "realtime": realtime}

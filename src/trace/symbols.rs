@@ -26,7 +26,8 @@ impl Symbols {
             // The compiler's suffixes, such as `.isra.0` and `.cold`, name parts of one function. `__pfx_` is padding.
             if let Some(name) = name.split('.').next().filter(|name| !name.is_empty() && !name.starts_with("__pfx_")) {
                 let start = symbols.names.len() as u32;
-                symbols.names.push_str(name);
+                // arm64 has a second name for its position-independent functions.
+                symbols.names.push_str(name.strip_prefix("__pi_").unwrap_or(name));
                 symbols.places.push((address, start, symbols.names.len() as u32));
             }
         }
@@ -54,6 +55,8 @@ mod tests {
         let found =
             [0xff, 0x100, 0x1ff, 0x340, 0x3f00_1010, 0x3f10_0000].map(|at| symbols.name(0xffff_ffff_8100_0000 + at));
         assert_eq!(found, [None, Some("vfs_read"), Some("vfs_read"), Some("bio_split"), Some("nvme_irq"), None]);
+        let on_arm64 = Symbols::parse("10 T clear_page\n10 T __pi_clear_page\n".as_bytes()).unwrap();
+        assert_eq!(on_arm64.name(0x14), Some("clear_page"));
         assert!(Symbols::parse("0000000000000000 T vfs_read\n".as_bytes()).is_none());
     }
 }
