@@ -15,6 +15,9 @@ const MOST_KEPT: usize = 4096;
 /// A runtime may record a container's name only after it has started it.
 const MOST_TRIES: u32 = 10;
 
+/// By path.
+type Found = Vec<(Name, Option<Name>)>;
+
 #[derive(Default)]
 struct Container {
     name: Option<Name>,
@@ -26,7 +29,7 @@ pub struct Names {
     /// By path.
     containers: BTreeMap<Name, Container>,
     /// The look-up that has yet to answer.
-    pending: Option<Receiver<Vec<(Name, Option<Name>)>>>,
+    pending: Option<Receiver<Found>>,
 }
 
 impl Names {

@@ -22,9 +22,7 @@ fn with_nothing_configured_it_only_watches() {
     eventually("the history has samples", || place.json("history --state-dir xdg/iotoll")["samples"][1].is_object());
     eventually("the textfile is written", || place.path("iotoll.prom").exists());
     assert!(text(&place.run("history --state-dir xdg/iotoll").stdout).contains("  idle "));
-    let (latest, stat) =
-        (daemon.latest(), procfs::process::Process::new(daemon.running.pid() as i32).unwrap().stat().unwrap());
-    assert_eq!((latest["targets"].as_array().unwrap().len(), stat.cminflt), (0, 0));
+    assert_eq!(daemon.latest()["targets"].as_array().unwrap().len(), 0);
     assert_refused(&place.run("daemon --listen 0 --state-dir xdg/iotoll"), 1, "another iotoll daemon is already using");
     assert_refused(&place.run(&format!("daemon --listen {} --state-dir other", daemon.address)), 1, "cannot listen on");
     daemon.stop();
@@ -49,6 +47,8 @@ fn it_counts_a_disks_traffic_once_and_exactly() {
     assert!(!daemon.get("/metrics").1.contains("tracing_up") && daemon.get("/").1.contains("no cost for running I/O"));
     let latest = daemon.latest();
     assert!(latest["cpu"].is_null() && latest["disks"][1].is_null(), "{latest}");
+    let stat = procfs::process::Process::new(daemon.running.pid() as i32).unwrap().stat().unwrap();
+    assert_eq!(stat.cminflt, 0, "without tracing or a probe, it starts no process");
     daemon.stop();
     let samples = place.json("history --state-dir state")["samples"].take();
     let bytes = samples.as_array().unwrap().iter().filter_map(|span| span["disks"]["sda"]["read_bytes"].as_f64());
