@@ -61,9 +61,10 @@ def io_scheduler(shell: Shell) -> None:
 
 
 def slow_clock(shell: Shell) -> None:
+    """Linux 6.12 reads the clock only once for a batch, so there this load does not have the cause."""
     for check, source in [(broken, "hpet"), (cured, "tsc")]:
         shell.output(f"echo {source} >{CLOCK}")
-        check(shell, "slow_clock", READS)
+        check(shell, "slow_clock", "timeout 7 scattered /dev/lab/nvme 64000000")
 
 
 def fill_cache(shell: Shell) -> str:
