@@ -144,7 +144,7 @@ pub struct HogFlags {
     cpus: CpuFlags,
     /// Also show the cost by kernel layer, and each interrupt's time
     ///
-    /// It uses eBPF, and needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON and CAP_SYSLOG. Without those the
+    /// It uses eBPF, and needs root, or CAP_BPF, CAP_PERFMON and CAP_SYSLOG. Without those the
     /// measurement still runs, with a warning.
     #[arg(long)]
     trace: bool,

@@ -49,7 +49,7 @@ pub struct Settings {
     force: bool,
     /// Do not trace, and so have no cost for running I/O
     ///
-    /// Otherwise the daemon traces with eBPF whenever it may. That needs Linux 5.15 and root, or CAP_BPF, CAP_PERFMON
+    /// Otherwise the daemon traces with eBPF whenever it may. That needs root, or CAP_BPF, CAP_PERFMON
     /// and CAP_SYSLOG.
     #[arg(long = "no-trace", action = ArgAction::SetFalse)]
     trace: bool,
