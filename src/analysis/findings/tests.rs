@@ -6,6 +6,7 @@ use super::*;
 use crate::analysis::compare;
 use crate::analysis::watch::tests::record;
 use crate::model::comparison::{Direction, Metric};
+use crate::model::doings::Doing;
 use crate::model::record::Record;
 use crate::model::stacks::Stacks;
 use crate::model::units::SECOND_NS;
@@ -105,6 +106,15 @@ fn a_servers_commits_are_no_finding_where_its_processes_are_hidden_either() {
     let mut seen = recorded("pgbench");
     seen.hide_programs_and_files();
     assert!(!codes(&seen).contains(&Code::FrequentSyncs));
+}
+
+#[test]
+fn syncs_are_found_where_their_interrupts_cost_more_than_the_calls() {
+    let seen = recorded("frequent_syncs");
+    let all = part::Part::of(&seen.rows);
+    let [calls, interrupts] = [Doing::Sync, Doing::Request].map(|doing| all.doing(&[doing]).share_of(&all));
+    assert!(calls < 0.2 && interrupts > calls, "{calls} and {interrupts}");
+    assert_eq!(codes(&seen), [Code::FrequentSyncs]);
 }
 
 #[test]

@@ -73,8 +73,11 @@ fn may_be_group_commit(syncing: &Part<'_>, ended_processes: f64) -> bool {
 }
 
 fn frequent_syncs<'a>(case: &Case<'a>) -> Option<Claim<'a>> {
-    let syncing = case.showing(&[Sync], 0.2)?;
+    let syncing = case.showing(&[Sync], 0.05)?;
     let cost = case.all.cost();
+    // The writes that a sync causes end in interrupts, which can cost more than the call.
+    let is_writer = cost.written_bytes.sum() >= cost.read_bytes.sum();
+    case.showing(if is_writer { &[Sync, Request] } else { &[Sync] }, 0.2)?;
     // With O_SYNC or O_DSYNC, each write is one.
     let writes = case.all.doing(&[Write]);
     let writes_sync = writes.doing(&[Sync]).share_of(&syncing) >= 0.5;
