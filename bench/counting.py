@@ -20,7 +20,7 @@ TREE_FILES = 20_000
 LOOP = (sys.executable, ROOT / "bench" / "loads.py")
 # Frames under which perf's samples are a call or a fault on a file. The programs below have files only on the disk.
 FILE_CALLS = re.compile(
-    r"__(x64|arm64|do)_sys_(p?read|p?write|open|close|new|stat|getdents|lseek|fcntl|f?d?a?t?a?sync|fallocate|ftrunc|unlink"
+    r"__(x64|arm64|se|do)_sys_(p?read|p?write|open|close|new|stat|getdents|lseek|fcntl|f?d?a?t?a?sync|fallocate|ftrunc|unlink"
     r"|rename|fadvise|readahead|access|readlink|fstatfs)|filemap_|do_read_fault|ext4_|xfs_"
 )
 FAULTS = re.compile(r"exc_page_fault|do_page_fault|_sys_m(un)?map")

@@ -9,6 +9,8 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import common
@@ -22,21 +24,27 @@ def is_tracing(pid: int) -> bool:
     return "bpf_link" in output("ls", "-l", f"/proc/{pid}/fd", ok=(0, 1, 2)).replace("-", "_")
 
 
-def watch(load: Load, keep: Path | None) -> Json:
-    """Of the whole machine, for one run of the load."""
-    shell(load.prepare)
+@contextmanager
+def watching() -> Iterator[Json]:
+    """Watches the whole machine. The report is filled in when the block ends."""
+    report: Json = {}
     with background(IOTOLL, "watch", "--json", "--runtime", "10m") as watcher:
         while not is_tracing(watcher.pid):
             if watcher.poll() is not None:
                 sys.exit("the watch ended before it traced")
             time.sleep(0.05)
         time.sleep(0.2)
-        shell(load.command)
+        yield report
         watcher.terminate()
-        text = watcher.communicate()[0]
+        report.update(json.loads(watcher.communicate()[0]))
+
+
+def watch(load: Load, keep: Path | None) -> Json:
+    shell(load.prepare)
+    with watching() as report:
+        shell(load.command)
     if keep:
-        keep.write_text(text)
-    report: Json = json.loads(text)
+        keep.write_text(json.dumps(report))
     return report
 
 
@@ -44,17 +52,24 @@ def codes(report: Json) -> list[str]:
     return [finding["code"] for finding in report.get("findings", [])]
 
 
-def hogs_s(load: Load) -> tuple[float, float]:
-    """All that the hogs lose to one run, and that without what no watch counts: the load's user time, and steal."""
+def found_s(report: Json, code: str) -> float:
+    cores = (finding["cores"]["value"] for finding in report["findings"] if finding["code"] == code)
+    seconds: float = next(cores, math.nan) * report["watch"]["elapsed_s"]
+    return seconds
+
+
+def beside_hogs(load: Load) -> tuple[float, Json]:
+    """What the hogs lose to one run, without its user time and steal, which no watch counts. And a watch of that run."""
     shell(load.prepare)
-    # A cured load can be too brief to measure.
-    report = iotoll("run", "--sync", "--", "sh", "-c", f"{load.command}; sleep 0.5")
+    with watching() as watched:
+        # A cured load can be too brief to measure.
+        report = iotoll("run", "--sync", "--", "sh", "-c", f"{load.command}; sleep 0.5")
     runs = report["points"][0]["runs"]
     if runs["cpu_s"] is None:
         note(f"the hogs gave no figure: {[warning['code'] for warning in report['warnings']]}")
-        return math.nan, math.nan
+        return math.nan, watched
     steal_s = runs["hypervisor_cpu_s"]["value"] if runs["hypervisor_cpu_s"] else 0.0
-    return runs["cpu_s"]["value"], runs["cpu_s"]["value"] - runs["time_user_s"] - steal_s
+    return runs["cpu_s"]["value"] - runs["time_user_s"] - steal_s, watched
 
 
 def kept(arguments: argparse.Namespace, name: str) -> Path | None:
@@ -62,21 +77,20 @@ def kept(arguments: argparse.Namespace, name: str) -> Path | None:
 
 
 def try_fault(code: str, directory: Path, arguments: argparse.Namespace) -> None:
-    firsts, left, whole_shares, shares = [], [], [], []
+    firsts, left, shares, apart = [], [], [], []
     with FAULTS[code](directory) as fault:
         for _ in range(arguments.trials):
             broken = watch(fault.broken, kept(arguments, code))
             firsts += codes(broken)[:1] or ["none"]
             left.append(codes(watch(fault.cured, kept(arguments, f"{code}.cured"))))
             if firsts[-1] == code and not arguments.no_hogs:
-                found_s = broken["findings"][0]["cores"]["value"] * broken["watch"]["elapsed_s"]
-                before, after = hogs_s(fault.broken), hogs_s(fault.cured)
-                whole_shares.append((before[0] - after[0]) / found_s)
-                shares.append((before[1] - after[1]) / found_s)
+                (before_s, watched), (after_s, _) = beside_hogs(fault.broken), beside_hogs(fault.cured)
+                shares.append((before_s - after_s) / found_s(watched, code))
+                apart.append((before_s - after_s) / found_s(broken, code))
     verdict(f"{code}: first", " ".join(firsts), "right in 90%", firsts.count(code) >= 0.9 * len(firsts))
     verdict(f"{code}: after the cure", str(left), "gone in all", not any(code in found for found in left))
     if shares:
-        figures = f"{spread(shares)} of the finding; {spread(whole_shares)} with user time and steal"
+        figures = f"{spread(shares)} of the finding in the same run; {spread(apart)} of that without hogs"
         if fault.removes_cause:
             verdict(f"{code}: saving", figures, "0.5 to 1.1", all(0.5 <= share <= 1.1 for share in shares))
         else:

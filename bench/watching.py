@@ -9,13 +9,13 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from statistics import mean, median, stdev
 
 import counting
 import postgres
-from common import CPUS, IOTOLL, background, iotoll, main, note, output, spread, verdict
+from common import COUNT, CPUS, IOTOLL, background, iotoll, main, note, output, spread, verdict
 
 LOADS = {
     "4 KiB direct reads": "--rw randread --bs 4k",
@@ -39,10 +39,17 @@ def by_hogs(load: list[object]) -> float:
 
 
 def by_watch(load: list[object]) -> float:
-    """The load runs beside hogs as before, since a CPU that sleeps between requests does the same work more slowly."""
-    with background(IOTOLL, *load, "--runtime", 60):
+    """Counters stand in for the hogs, since a CPU that sleeps between requests does the same work at another speed.
+    The load is steady, so that the watch's own hog meets its interrupts."""
+    with ExitStack() as stack:
+        for cpu in CPUS:
+            stack.enter_context(background("taskset", "-c", cpu, "chrt", "--idle", 0, COUNT, 60))
+        stack.enter_context(background(IOTOLL, *load, *FOREVER))
         time.sleep(1.5)
-        total = iotoll("watch", "--runtime", 6)["watch"]["total"]
+        seen = iotoll("watch", "--runtime", 6)["watch"]
+    if seen["entry_exit_us"] is None:
+        note("a watch left out the entry and exit of interrupts")
+    total = seen["total"]
     moved = total["read_bytes_per_s"] + total["written_bytes_per_s"]
     each: float = total["cores"]["value"] * 1e6 / (moved / 4096)
     return each
