@@ -47,7 +47,8 @@ def writeback(data: Path) -> None:
     """Alone and beside the neighbour in turn, so that a drift of the machine favours neither."""
     path = data.with_name("written")
     # It overwrites cached pages. In a guest, the cost of new ones varies fourfold with what the host must map.
-    line = f"dd if={data} of={path} bs=1M count=64 conv=notrunc status=none"
+    # With larger blocks it can end too soon to be measured.
+    line = f"dd if={data} of={path} bs=4k count=16k conv=notrunc status=none"
     output("sh", "-c", line)
     ways = {"run": ("run", "--", "sh", "-c", line), "versus": ("versus", "--runtime", 1, line, line)}
     # A trial of `versus` has six measured runs, and one of `run` has one.

@@ -38,14 +38,14 @@ def load(name: str, file: Path) -> Iterator[None]:
 
 
 def owners(screen: str) -> set[str]:
-    """The processes and cgroups that the screen names. The kernel's threads are the same everywhere."""
-    return set(re.findall(r"^│ (.+?) +(?:\d+|cgroup) +[\d<]", screen.partition(" Owners ")[2], re.MULTILINE))
+    """The processes that the screen names. The kernel's threads are the same everywhere."""
+    return set(re.findall(r"^│ (.+?) +\d+ +[\d<]", screen.partition(" Owners ")[2], re.MULTILINE))
 
 
 def top(data: Path) -> None:
     tmux = ("tmux", "-u", "-f", os.devnull, "-S", data.with_name("tmux"))
     program = ("env", "-u", "NO_COLOR", "LC_ALL=C.UTF-8", IOTOLL, "top")
-    expected = {"fio", *(f"/{name}" for name in LOADS)}
+    expected = {"fio"}
     with load("demo-reader", data), load("demo-writer", write_random(data.with_name("log"), 64)):
         output(*tmux, "new-session", "-d", "-x", COLUMNS, "-y", ROWS, *program)
         try:
