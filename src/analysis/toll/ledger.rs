@@ -19,6 +19,8 @@ use crate::model::units::MIB;
 const STARVED_SHARE: f64 = 0.05;
 /// A burst of other work also brings interrupts and cache damage of about this part of itself.
 const FOREIGN_ERROR: f64 = 0.03;
+/// Bytes in small pages can cost this many times as much to write back as the average beside a neighbour's large folios.
+const DEAREST_BYTES: f64 = 8.0;
 
 /// The CPUs whose hogs were starved in more than a quarter of the quiet windows.
 pub fn starved_cpus(pairs: &[Pair<'_>]) -> Vec<Cpu> {
@@ -50,6 +52,8 @@ pub struct Row<'a> {
     foreign: Option<f64>,
     /// The rise in the processes that work for the load.
     served: f64,
+    /// How much of the writeback that was left out may be the load's after all.
+    pub disputed: f64,
     slowdown: f64,
     other_cpus_slowdown: f64,
     quiet: Holders,
@@ -124,6 +128,7 @@ impl Row<'_> {
         self.slowdown *= kept;
         self.losses.iter_mut().for_each(|loss| loss.slowdown *= kept);
         self.taken -= cores;
+        self.disputed = cores.min((DEAREST_BYTES - 1.0) * self.unowned()).max(0.0);
         cores
     }
 
@@ -204,6 +209,7 @@ impl<'a> Ledger<'a> {
             taken: losses.iter().map(|loss| loss.taken).sum(),
             foreign: None,
             served: 0.0,
+            disputed: 0.0,
             slowdown: slowdown(true),
             other_cpus_slowdown: slowdown(false),
             quiet: self.accounting.holders(pair.quiet, &self.left_out),
@@ -253,9 +259,11 @@ pub fn toll(
     let foreign = size(&|row| row.foreign);
     let misjudged = (FOREIGN_ERROR * foreign).hypot(foreign.min(size(&|row| Some(row.unexplained()))));
     let doubted = |value: Value<'_>| doubt_share * size(value);
+    // This error is the same in each run, so their scatter does not show it.
+    let disputed = rows.mean(|row| Some(row.disputed)).map_or(0.0, |mean| mean.value);
     let error = |basis, doubted: f64| {
         let slowdown = if basis == Basis::Total { wander } else { 0.0 };
-        [bursts, rows.edges(), misjudged, doubted, slowdown].into_iter().fold(0.0, f64::hypot)
+        [bursts, rows.edges(), misjudged, doubted.max(disputed), slowdown].into_iter().fold(0.0, f64::hypot)
     };
     let unowned = doubted(&|row| Some(row.unowned()));
     let [total, taken] =

@@ -44,9 +44,10 @@ fn aftermath(
         Some(tails.as_ref().and_then(of).into_iter().fold(of(&rows)?, |sum, more| sum.plus(&more)))
     };
     let tails_s = tails.as_ref().map_or(0.0, |tails| tails.length_ns() / 1e9 / runs as f64);
+    let disputed_s = cpu_s(&|row| Some(row.disputed))?.value;
     let aftermath = Aftermath {
         elapsed_s: seconds(rounds, runs, |w| if w.role == Role::Aftermath { w.length_ns } else { 0 }) - tails_s,
-        cpu_s: cpu_s(&|row| Some(row.cost(toll.basis)))?,
+        cpu_s: cpu_s(&|row| Some(row.cost(toll.basis)))?.widened(disputed_s),
         dirty_bytes: excess(last, rounds.writeback.most_dirty_bytes),
         unwritten_bytes: excess(after().next_back()?, rounds.writeback.most_unwritten_bytes),
     };

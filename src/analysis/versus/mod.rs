@@ -28,6 +28,8 @@ const FEWEST_TURNS_TO_STOP: usize = 8;
 struct Run {
     wall_s: f64,
     lines: BTreeMap<&'static str, f64>,
+    /// Writeback that was left out as other people's, and may be its own.
+    disputed_s: f64,
 }
 
 impl Run {
@@ -49,18 +51,35 @@ fn runs(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -> BTr
         let seconds = row.pair.loaded.length_ns as f64 / 1e9;
         let run = all.entry(row.pair.loaded.round).or_insert(Run { wall_s: seconds, ..Run::default() });
         row.lines(basis).into_iter().for_each(|(name, cores)| *run.lines.entry(name).or_default() += cores * seconds);
+        run.disputed_s += row.disputed * seconds;
     }
     all
 }
 
+/// How far the disputed writeback can shift one side against the other. More turns do not reduce it.
+fn disputed_s(turns: &[(&Run, &Run)]) -> f64 {
+    estimate(turns.iter().map(|(first, own)| first.disputed_s.max(own.disputed_s))).map_or(0.0, |mean| mean.value)
+}
+
+/// The second side's CPU time beyond `factor` times the first's.
+fn excess_s(turns: &[(&Run, &Run)], factor: f64) -> Option<Estimate> {
+    let excess = estimate(turns.iter().map(|(first, own)| own.cpu_s() - factor * first.cpu_s()))?;
+    Some(excess.widened(disputed_s(turns)))
+}
+
+fn cpu_times(turns: &[(&Run, &Run)]) -> Option<Estimate> {
+    times(turns, Run::cpu_s, disputed_s(turns))
+}
+
 /// With an interval that is even on a log scale, as a ratio's error is.
-fn times(turns: &[(&Run, &Run)], value: fn(&Run) -> f64) -> Option<Estimate> {
+fn times(turns: &[(&Run, &Run)], value: fn(&Run) -> f64, doubt_s: f64) -> Option<Estimate> {
     let first = estimate(turns.iter().map(|(first, _)| value(first))).filter(Estimate::is_positive)?;
     estimate(turns.iter().map(|(_, own)| value(own))).filter(Estimate::is_positive)?;
     let times = ratio(turns.iter().map(|(first, own)| (value(own), value(first))))?;
     // What iotoll spends to start a run and see its end is in both, and draws their ratio towards 1.
     let bias = (times.value - 1.0).abs() * (EDGE_NS / 1e9 / first.value).min(1.0);
-    let factor = (times.margin().hypot(bias) / times.value).exp();
+    let doubt = times.value.max(1.0) * doubt_s / first.value;
+    let factor = (times.margin().hypot(bias).hypot(doubt) / times.value).exp();
     Some(Estimate { value: times.value, low: times.value / factor, high: times.value * factor })
         .filter(|_| factor.is_finite())
 }
@@ -109,17 +128,17 @@ pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> 
         turns.retain(|_| count >= ENOUGH_RUNS);
         let more = |value: &dyn Fn(&Run, &Run) -> f64| estimate(turns.iter().map(|(first, own)| value(first, own)));
         let names = turns.iter().take(1).flat_map(|(first, _)| first.lines.keys());
-        let cpu_ratio = times(&turns, Run::cpu_s);
+        let cpu_ratio = cpu_times(&turns);
         let verdict = limit.map(|limit| match is_doubted(0) || is_doubted(point) {
             true => Verdict::TooNoisy,
-            false => judge(cpu_ratio, more(&|first, own| own.cpu_s() - (1.0 + limit) * first.cpu_s()), limit),
+            false => judge(cpu_ratio, excess_s(&turns, 1.0 + limit), limit),
         });
         Versus {
             point,
             turns: count,
             cpu_ratio,
-            more_cpu_s: more(&|first, own| own.cpu_s() - first.cpu_s()),
-            wall_ratio: times(&turns, |run| run.wall_s),
+            more_cpu_s: excess_s(&turns, 1.0),
+            wall_ratio: times(&turns, |run| run.wall_s, 0.0),
             lines: resolved(names.map(|&name| (name, more(&|first, own| own.lines[name] - first.lines[name])))),
             layers: layers(&report.points[0], &report.points[point]),
             verdict,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Run, times};
+use super::{Run, cpu_times, excess_s};
 use crate::analysis::estimates::estimate;
 use crate::analysis::rounds::evidence::ENOUGH_RUNS;
 use crate::model::choice::Ranking;
@@ -25,8 +25,8 @@ pub(super) fn rank(all: &[BTreeMap<u32, Run>]) -> Option<Ranking> {
     let freedom = turns.len() - 1;
     let chance = FALSE_WIN_CHANCE / (all.len() * turns.len()) as f64;
     let stricter = stats::t_beyond(chance, freedom) / stats::t_95(freedom);
-    let excess =
-        |point: usize, over: usize| estimate(turns.iter().map(|turn| turn[point].cpu_s() - turn[over].cpu_s()));
+    let pairs = |first: usize, second: usize| Vec::from_iter(turns.iter().map(|turn| (turn[first], turn[second])));
+    let excess = |point: usize, over: usize| excess_s(&pairs(over, point), 1.0);
     let sure_excess = |point, over| excess(point, over).and_then(|e| Estimate::new(e.value, e.margin() * stricter));
     let total_s = |point: usize| turns.iter().map(|turn| turn[point].cpu_s()).sum::<f64>();
     let order = Vec::from_iter((0..all.len()).sorted_by(|&a, &b| total_s(a).total_cmp(&total_s(b))));
@@ -41,7 +41,7 @@ pub(super) fn rank(all: &[BTreeMap<u32, Run>]) -> Option<Ranking> {
         cheapest: (contenders.len() == 1).then_some(lowest),
         contenders,
         runner_up,
-        lead_ratio: times(&Vec::from_iter(turns.iter().map(|turn| (turn[lowest], turn[runner_up]))), Run::cpu_s),
+        lead_ratio: cpu_times(&pairs(lowest, runner_up)),
         lead_cpu_s: excess(runner_up, lowest)?,
         ruled_out_cpu_s,
         ruled_out_share: ruled_out_cpu_s.zip(lowest_s).map(|(gap_s, lowest_s)| gap_s / lowest_s.value),

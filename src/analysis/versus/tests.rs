@@ -149,3 +149,16 @@ fn two_that_beat_the_first_but_not_each_other_have_their_difference_bounded() {
         assert!(!found.contenders.contains(&0) && found.ruled_out_share > Some(0.02), "{found:?}");
     }
 }
+
+#[test]
+fn no_winner_is_named_on_a_lead_that_disputed_writeback_could_undo() {
+    let runs = |cpu_s: f64, disputed_s: f64| {
+        let run = || super::Run { wall_s: 1.0, lines: [("io_threads", cpu_s)].into(), disputed_s };
+        (0..8).map(|turn| (turn, run())).collect()
+    };
+    let verdict = |disputed_s| {
+        let ranking = super::ranking::rank(&[runs(0.10, disputed_s), runs(0.12, 0.0)]).unwrap();
+        (ranking.cheapest, ranking.lead_ratio.unwrap().low > 1.0)
+    };
+    assert_eq!([verdict(0.0), verdict(0.03)], [(Some(0), true), (None, false)]);
+}

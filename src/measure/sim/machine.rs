@@ -124,7 +124,7 @@ impl<'a> Sim<'a> {
         self.state.flushing -= flushed;
         self.state.flushed += flushed;
         self.state.written_through += through;
-        (flushed + through) * price_s
+        (flushed + through * (1.0 - self.world.stranger_saves)) * price_s
     }
 
     fn ops(&self) -> [f64; 2] {

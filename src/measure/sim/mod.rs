@@ -116,6 +116,8 @@ pub struct World {
     pub stranger: Option<Stranger>,
     /// It writes rather than reads, and its writeback costs as much for each byte as the first command's.
     pub stranger_writes: Option<Writes>,
+    /// The share of that cost which its flushed writes save, as large folios do.
+    pub stranger_saves: f64,
     /// What each point's preparation leaves dirty.
     pub prepared_bytes: Vec<f64>,
     /// Whether the load can be seen to hold a connection to its server.
@@ -208,6 +210,7 @@ impl World {
             stat_pace: 1.0,
             stranger: None,
             stranger_writes: None,
+            stranger_saves: 0.0,
             prepared_bytes: Vec::new(),
             connected: false,
             speed_beside_hogs: 1.0,

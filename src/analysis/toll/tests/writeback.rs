@@ -59,6 +59,14 @@ fn a_neighbours_writeback_is_left_out_whenever_it_was_dirtied_or_written() {
 }
 
 #[test]
+fn the_interval_holds_a_cost_whose_bytes_are_dearer_than_the_neighbours() {
+    let world = World { stranger_saves: 0.9, ..beside(2.3..2.8, Writes::Flushed, writer()) };
+    let cpu_s = runs(&analyse(&world.record(0))).cpu_s.unwrap();
+    assert!(cpu_s.value < 0.12 && cpu_s.high >= 0.15, "{cpu_s:?}");
+    assert!(runs(&analyse(&writer().record(0))).cpu_s.unwrap().margin() < 0.01);
+}
+
+#[test]
 fn a_paused_command_is_not_charged_for_what_a_neighbour_left_dirty() {
     let world = World { program: Program::Paused { repeats: 1 }, ..writer() };
     let report = analyse(&beside(0.0..0.5, Writes::Buffered, world).record(0));
