@@ -27,8 +27,10 @@ def known(_: Path) -> None:
     figures = f"interrupts {percent(interrupts)} of taken {percent(toll['taken'])}"
     verdict("timer interrupts", figures, "most of it", interrupts["value"] > toll["taken"]["value"] / 2)
     tolls = [run("--", "sleep", 3)["toll"] for _ in range(10)]
-    quiet = sum(toll[toll["basis"]]["low"] <= 0 for toll in tolls)
-    verdict("sleep", f"no measurable overhead in {quiet} of 10", "≥ 9", quiet >= 9)
+    # On a quiet machine, the millisecond in which `sleep` starts is measurable.
+    quiet = sum(toll[toll["basis"]]["low"] <= toll["parts"]["io_threads"]["value"] for toll in tolls)
+    largest = max(toll[toll["basis"]]["value"] for toll in tolls) * 100
+    verdict("sleep", f"no cost beyond its own CPU time in {quiet} of 10; at most {largest:.1f}", "≥ 9", quiet >= 9)
 
 
 def hogs_yield(_: Path) -> None:
