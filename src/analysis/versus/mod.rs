@@ -17,6 +17,7 @@ use crate::model::figures::{Estimate, Verdict};
 use crate::model::report::{PointReport, Report};
 use crate::model::trace::LayerCost;
 use crate::model::warning::Severity;
+use crate::stats;
 
 /// The turns go on until a ratio's interval reaches no further than this share from it.
 const PRECISION: f64 = 0.05;
@@ -58,7 +59,7 @@ fn runs(rounds: &Rounds<'_>, point: &PointReport, accounting: Accounting) -> BTr
 
 /// How far the disputed writeback can shift one side against the other. More turns do not reduce it.
 fn disputed_s(turns: &[(&Run, &Run)]) -> f64 {
-    estimate(turns.iter().map(|(first, own)| first.disputed_s.max(own.disputed_s))).map_or(0.0, |mean| mean.value)
+    stats::mean(&Vec::from_iter(turns.iter().map(|(first, own)| first.disputed_s.max(own.disputed_s)))).unwrap_or(0.0)
 }
 
 /// The second side's CPU time beyond `factor` times the first's.
@@ -126,7 +127,7 @@ pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> 
         let mut turns = Vec::from_iter(all[0].iter().filter_map(|(turn, first)| Some((first, all[point].get(turn)?))));
         let (count, limit) = (turns.len(), rounds[0].record.fail_above_share);
         turns.retain(|_| count >= ENOUGH_RUNS);
-        let more = |value: &dyn Fn(&Run, &Run) -> f64| estimate(turns.iter().map(|(first, own)| value(first, own)));
+        let more = |name: &str| estimate(turns.iter().map(|(first, own)| own.lines[name] - first.lines[name]));
         let names = turns.iter().take(1).flat_map(|(first, _)| first.lines.keys());
         let cpu_ratio = cpu_times(&turns);
         let verdict = limit.map(|limit| match is_doubted(0) || is_doubted(point) {
@@ -139,7 +140,7 @@ pub fn study(report: &Report, rounds: &[Rounds<'_>], accounting: Accounting) -> 
             cpu_ratio,
             more_cpu_s: excess_s(&turns, 1.0),
             wall_ratio: times(&turns, |run| run.wall_s, 0.0),
-            lines: resolved(names.map(|&name| (name, more(&|first, own| own.lines[name] - first.lines[name])))),
+            lines: resolved(names.map(|&name| (name, more(name)))),
             layers: layers(&report.points[0], &report.points[point]),
             verdict,
             fail_above_share: limit,
